@@ -1,0 +1,1 @@
+"""From source text to diagnostics and a process graph. Runs nothing."""

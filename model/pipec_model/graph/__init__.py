@@ -1,0 +1,1 @@
+"""The JSON process graph, and the stages and code that it names."""

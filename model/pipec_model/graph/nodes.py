@@ -1,0 +1,293 @@
+"""The process graph as typed data. The JSON Schema is generated from these classes.
+
+A type is written as in a `.pipe` file, an expression is CEL text, and a time is in seconds. The compiler spells out
+`order`, `units`, `body` and `alternatives`; validation works them out for a graph that leaves them absent.
+"""
+
+from typing import Annotated, Any
+
+from msgspec import UNSET, Meta, Struct, field
+
+FORMAT = "pipec.graph/1"
+
+INPUT = "input"
+OUTPUT = "output"
+AFTER = "after"
+OK = "ok"
+ERROR = "error"
+VALUE = "value"
+OTHERWISE = "otherwise"
+END = "end"
+DONE = "done"
+ITEM = "item"
+START = "start"
+INDEX = "index"
+BODY_PORTS = (ITEM, START, INDEX)
+EXPRESSION_SUFFIX = ".$"
+
+NodeId = Annotated[str, Meta(pattern=r"^[^/\[\]\x00-\x1f]+$", max_length=200)]
+Seconds = Annotated[float, Meta(ge=0, le=1e10)]
+
+
+class Part(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    pass
+
+
+class Position(Part, kw_only=True):
+    """Where a node is declared. `file` is relative to the graph's folder; `action_line` is where its action begins."""
+
+    file: str
+    line: int
+    column: int = 1
+    action_line: int | None = None
+
+
+class Port(Part, kw_only=True):
+    """A typed input, output or record field. On a `File` or `Dir` result, the default is the file's name."""
+
+    type: str
+    default: Any = UNSET
+    default_expression: str | None = field(default=None, name="default.$")
+    gather: bool = False
+    doc: str = ""
+
+
+class Edge(Part, kw_only=True):
+    """Into `after` an edge only orders. Into an input it carries the variable that its source writes for `port`."""
+
+    source: str = field(name="from")
+    port: str = OK
+    target: str = field(name="to")
+    input: str = AFTER
+
+
+class Arguments(Part, kw_only=True):
+    """What a stage or callee receives. `vars` names the node's inputs or, failing that, frame variables.
+
+    `types` gives the type of a computed argument, so that a file in it arrives as one.
+    """
+
+    const: dict[str, Any] = {}
+    vars: dict[str, str] | list[str] = {}
+    types: dict[str, str] = {}
+
+
+class Program(Part, kw_only=True):
+    """The code of a shell, Python, template or fail stage: `text` itself, or a Python `module:function`."""
+
+    text: str | None = None
+    function: str | None = None
+    html: bool = False
+
+
+class Retry(Part, kw_only=True):
+    times: Annotated[int, Meta(ge=0)]
+    backoff: Seconds = 1.0
+    on: list[str | int] = []
+
+
+class Send(Part, kw_only=True):
+    value: str
+    each: bool = False
+
+
+class BaseNode(Part, kw_only=True, tag_field="type"):
+    """`outputs` maps a port or a result's field to a frame variable.
+
+    Each list in `alternatives` holds ordering sources, as `node.port`, any of which stands in for the others.
+    `module` is the imported file that declared the node, relative to the graph's folder: the node's Python code is
+    found beside it, and its state variables are that file's.
+    """
+
+    id: NodeId
+    doc: str = ""
+    inputs: dict[str, Port] = {}
+    outputs: dict[str, str] = {}
+    consume: list[str] = []
+    expose: dict[str, str] = {}
+    next: str | list[str] | None = None
+    parallel: bool = False
+    alternatives: list[list[str]] | None = None
+    module: str = ""
+    source: Position | None = None
+
+
+class TaskNode(BaseNode, kw_only=True):
+    """`result` is one type, which takes the whole result as `value`, or named ports. Absent, any fields may come."""
+
+    result: str | dict[str, Port] | None = None
+    returns: str | None = field(default=None, name="return")
+    sets: dict[str, str] = field(default={}, name="set")
+    send: list[Send] = []
+    retry: Retry | None = None
+    timeout: Seconds | None = None
+    secrets: list[str] = []
+    idempotent: bool = False
+    always: bool = False
+    placement: str | None = None
+
+
+class StageNode(TaskNode, kw_only=True, tag="stage"):
+    """Does work, by running a registered stage."""
+
+    stage: str
+    program: Program | None = None
+    arguments: Arguments = field(default_factory=Arguments)
+    slots: Annotated[int, Meta(ge=1)] = 1
+    cache: bool = False
+
+
+class CallNode(TaskNode, kw_only=True, tag="call"):
+    """Runs one of the graph's `pipelines`."""
+
+    pipeline: str
+    arguments: Arguments = field(default_factory=Arguments)
+
+
+class AskNode(TaskNode, kw_only=True, tag="ask"):
+    """Waits for a person. `question` is a template and `choices` an expression."""
+
+    question: str
+    choices: str | None = None
+
+
+class WaitNode(TaskNode, kw_only=True, tag="wait"):
+    """Waits for a signal. `key` is an expression."""
+
+    signal: str
+    key: str | None = None
+
+
+class SignalNode(TaskNode, kw_only=True, tag="signal"):
+    """Wakes a waiter. `key` and `data` are expressions."""
+
+    signal: str
+    key: str | None = None
+    data: str | None = None
+
+
+class SleepNode(TaskNode, kw_only=True, tag="sleep"):
+    """Waits for a time."""
+
+    seconds: Seconds
+
+
+class Case(Part, kw_only=True):
+    name: str
+    when: str
+
+
+class SwitchNode(BaseNode, kw_only=True, tag="switch"):
+    """Leaves by the port of the first true case, or by `otherwise`, which carries its first input."""
+
+    cases: list[Case]
+
+
+class LoopNode(BaseNode, kw_only=True):
+    """Runs the nodes of `body` once a pass. `end` is the value that a pass gives back, if it gives one."""
+
+    body: list[str] | None = None
+    end: Port | None = None
+
+
+class ListLoopNode(LoopNode, kw_only=True):
+    concurrency: str | None = None
+
+
+class MapNode(ListLoopNode, kw_only=True, tag="map"):
+    """Gives a new element for each of its first input's."""
+
+
+class FilterNode(ListLoopNode, kw_only=True, tag="filter"):
+    """Keeps the elements of its first input whose pass gives true."""
+
+
+class ForeachNode(ListLoopNode, kw_only=True, tag="foreach"):
+    """Runs a pass for each element of its first input."""
+
+
+class WhileNode(LoopNode, kw_only=True, tag="while"):
+    """Repeats while `condition` holds, carrying its first input from pass to pass."""
+
+    condition: str | None = None
+    limit: str | None = None
+    fail_at_limit: bool = False
+
+
+class EndNode(BaseNode, kw_only=True, tag="end"):
+    """Marks where a path ends, and does nothing."""
+
+
+Node = (
+    StageNode
+    | CallNode
+    | AskNode
+    | WaitNode
+    | SignalNode
+    | SleepNode
+    | SwitchNode
+    | MapNode
+    | FilterNode
+    | ForeachNode
+    | WhileNode
+    | EndNode
+)
+
+
+class Flow(Part, kw_only=True):
+    """One pipeline. `nodes` are in written order, and `order` lists them as the lane takes them.
+
+    Edges may start at `input` and finish at `output`. An output with no edge is read from the frame by its name.
+    `unnamed` marks the one output of `-> T`. Each of `units` lists nodes that channels join.
+    """
+
+    doc: str = ""
+    module: str = ""
+    inputs: dict[str, Port] = {}
+    outputs: dict[str, Port] = {}
+    unnamed: bool = False
+    nodes: list[Node]
+    edges: list[Edge] = []
+    order: list[str] | None = None
+    units: list[list[str]] | None = None
+
+
+class StateVariable(Part, kw_only=True):
+    type: str
+    initial: Any
+    persistent: bool = False
+    doc: str = ""
+
+
+class Graph(Flow, kw_only=True):
+    """A pipeline with all that it calls.
+
+    `folder` holds its Python code, and is relative to the graph's file or, with none, to the current folder. `file`
+    is the source's name there. The keys of `state` come from `state_key`.
+    """
+
+    format: str
+    name: str
+    folder: str = "."
+    file: str | None = None
+    types: dict[str, dict[str, Port]] = {}
+    state: dict[str, StateVariable] = {}
+    pipelines: dict[str, Flow] = {}
+
+
+def state_key(module: str, name: str) -> str:
+    """What `state.NAME` stands for in a node of that module."""
+    return f"{module}:{name}" if module else name
+
+
+def all_edges(flow: Flow) -> list[Edge]:
+    """A flow's edges, with those that `next` stands for."""
+    return flow.edges + [
+        Edge(source=node.id, target=target)
+        for node in flow.nodes
+        for target in ([node.next] if isinstance(node.next, str) else node.next or ())
+    ]
+
+
+def variable_arguments(arguments: Arguments) -> dict[str, str]:
+    return {name: name for name in arguments.vars} if isinstance(arguments.vars, list) else arguments.vars

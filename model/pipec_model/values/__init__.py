@@ -1,0 +1,1 @@
+"""Types, and the data, expressions and templates that have them."""

@@ -1,0 +1,1 @@
+"""Runs a process graph durably. Knows nothing of source text or terminals."""

@@ -1,0 +1,105 @@
+"""One try of one step, and how it ended. Both can be pickled, so that any executor can take them."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from pipec_model.graph.nodes import Port, StageNode
+
+
+class Reads(Struct):
+    """All that a step may read: its inputs, and the frame, `state` and `flow` values that it names."""
+
+    inputs: dict[str, Any]
+    vars: dict[str, Any]
+    state: dict[str, Any]
+    flow: dict[str, Any]
+
+
+class Place(Struct, frozen=True):
+    """Where a run works, as absolute paths: the graph's `folder`, where steps run, and where they keep files."""
+
+    folder: str
+    cwd: str
+    files: str
+
+
+class Task(Struct, frozen=True, eq=False):
+    """A stage node with what is needed to compile it. `key` is unique to it, so a process compiles it only once."""
+
+    key: str
+    node: StageNode
+    types: dict[str, dict[str, Port]]
+    state_types: dict[str, str]
+    place: Place
+
+
+class Job(Struct):
+    """`number` is unique to this try within its run. It names the step's folder and log, made only when needed."""
+
+    step: str
+    number: int
+    attempt: int
+    task: Task
+    reads: Reads
+
+    @property
+    def folder(self) -> str:
+        return step_folder(self.task.place.files, self.number)
+
+    @property
+    def log(self) -> str:
+        return step_log(self.task.place.files, self.number)
+
+
+def step_folder(files: str, number: int) -> str:
+    return f"{files}/{number}"
+
+
+def step_log(files: str, number: int) -> str:
+    return f"{files}/{number}.log"
+
+
+class Succeeded(Struct):
+    """The result's checked fields, and the state variables to set. A computed `outputs` entry is a field too."""
+
+    fields: dict[str, Any]
+    sets: dict[str, Any] = {}
+
+
+class Failed(Struct):
+    """`causes` is what `retry … on` may match besides the code: the exception's classes, or the exit code."""
+
+    code: str
+    message: str
+    causes: list[str | int] = []
+    traceback: str = ""
+
+
+class Cancelled(Struct):
+    pass
+
+
+Outcome = Succeeded | Failed | Cancelled
+
+
+class StepError(Exception):
+    """Fails a step with one of the documented codes."""
+
+    def __init__(self, code: str, message: str, *causes: str | int) -> None:
+        super().__init__(message)
+        self.failure = Failed(code, message, list(causes))
+
+
+class Executor(Protocol):
+    """Runs each job at once; the scheduler has already counted its slots."""
+
+    def submit(self, job: Job, done: Callable[[Job, Outcome], None]) -> None:
+        """Call `done` exactly once, from any thread, when the work has ended."""
+
+    def cancel(self, job: Job) -> None:
+        """End the job's work without blocking. `done` then gets `Cancelled`, unless the job had just finished."""
+
+    def close(self) -> None:
+        """End all work and release every process."""
