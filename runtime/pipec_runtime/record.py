@@ -1,0 +1,94 @@
+"""What is recorded of a run, as its readers see it. Times are ISO 8601 text in the local zone."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+RunStatus = Literal["running", "waiting", "completed", "failed", "cancelled", "interrupted"]
+StepStatus = Literal["pending", "running", "waiting", "completed", "failed", "cancelled", "skipped"]
+SkipReason = Literal["branch_not_taken", "upstream_failed", "loop_body_not_entered", "run_stopped", "not_selected"]
+
+
+class Error(Struct):
+    """Why a step or run failed. `step` is the innermost step."""
+
+    code: str
+    message: str
+    step: str
+    attempts: int
+
+
+class Step(Struct, gc=False):
+    """One step of a run: `Load`, `Each[2]/Charge` in a loop, `Outer/Inner` in a call."""
+
+    id: str
+    node: str
+    status: StepStatus
+    reason: SkipReason | None = None
+    port: str | None = None
+    attempts: int = 0
+    reused: bool = False
+
+
+class Run(Struct):
+    """A run and its steps. `outputs` is None unless it completed, and `error` is None unless it failed."""
+
+    run_id: str
+    pipeline: str
+    status: RunStatus
+    outputs: dict[str, Any] | None
+    error: Error | None
+    steps: list[Step]
+
+
+class StepDetails(Step, kw_only=True, gc=False):
+    """`arguments` holds the step's inputs, and `read` the other values that it or its cases read.
+
+    `passes` counts a loop's finished passes, and `note` says what else a person should know. `log` and `folder` are
+    paths, if the step made them.
+    """
+
+    started_at: str | None
+    ended_at: str | None
+    seconds: float | None
+    arguments: dict[str, Any] | None
+    read: dict[str, Any] | None
+    result: dict[str, Any] | None
+    error: Error | None
+    handled: bool
+    traceback: str | None
+    passes: int | None
+    note: str | None
+    log: str | None
+    folder: str | None
+
+
+class RunSummary(Struct, kw_only=True):
+    run_id: str
+    pipeline: str
+    status: RunStatus
+    file: str | None
+    started_at: str
+    ended_at: str | None
+    seconds: float | None
+    started_by: str
+
+
+class RunDetails(RunSummary, kw_only=True):
+    inputs: dict[str, Any]
+    outputs: dict[str, Any] | None
+    error: Error | None
+    steps: list[StepDetails]
+
+
+class Progress(Struct, gc=False):
+    """A change of one step, told as soon as it is recorded. `total` is a loop's number of passes, if known."""
+
+    id: str
+    status: StepStatus
+    reason: SkipReason | None
+    attempts: int
+    seconds: float | None
+    error: Error | None
+    passes: int | None
+    total: int | None
