@@ -1,1 +1,54 @@
-"""Check, build and run `.pipe` pipelines."""
+"""Check, build and run `.pipe` pipelines. Only the names exported here are public."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__all__ = [
+    "Diagnostic",
+    "Error",
+    "PipecError",
+    "Run",
+    "Step",
+    "StepContext",
+    "build",
+    "check",
+    "context",
+    "evaluate",
+    "run",
+    "stage",
+]
+
+if TYPE_CHECKING:
+    from pipec.api.compiling import build, check
+    from pipec.api.diagnostics import Diagnostic
+    from pipec.api.expressions import evaluate
+    from pipec.api.running import run
+    from pipec_model.errors import PipecError
+    from pipec_model.graph.stages import stage
+    from pipec_runtime.context import StepContext, context
+    from pipec_runtime.record import Error, Run, Step
+else:
+    # Every command and every plug-in imports this package, so a name is loaded only when it is first used.
+    _HOMES = {
+        "Diagnostic": "pipec.api.diagnostics",
+        "Error": "pipec_runtime.record",
+        "PipecError": "pipec_model.errors",
+        "Run": "pipec_runtime.record",
+        "Step": "pipec_runtime.record",
+        "StepContext": "pipec_runtime.context",
+        "build": "pipec.api.compiling",
+        "check": "pipec.api.compiling",
+        "context": "pipec_runtime.context",
+        "evaluate": "pipec.api.expressions",
+        "run": "pipec.api.running",
+        "stage": "pipec_model.graph.stages",
+    }
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'pipec' has no attribute {name!r}")
+        globals()[name] = found = getattr(import_module(_HOMES[name]), name)
+        return found
+
+    def __dir__():
+        return __all__

@@ -1,0 +1,1 @@
+"""What pipec does, a module for each job. The front ends are thin over these, and nothing here prints."""

@@ -1,0 +1,155 @@
+"""From files to diagnostics and graphs."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from pipec.api.diagnostics import Diagnostic, GraphInvalid, published
+from pipec.project import Loader, files_under, invalid, is_graph_file, refusing
+from pipec_compiler.workspace import Workspace
+from pipec_grammar import diagnostic as compiler
+from pipec_grammar.diagnostic import has_errors, listed
+from pipec_grammar.parse import ParseError, decode
+from pipec_model.graph.nodes import Graph
+
+AnyPath = str | os.PathLike[str]
+DEFAULT_PIPELINE = "Main"
+
+
+class Compiled(msgspec.Struct):
+    """A valid graph, the absolute folder of its code, the file that it came from, and its warnings and infos."""
+
+    graph: Graph
+    folder: Path
+    file: Path | None
+    diagnostics: list[compiler.Diagnostic]
+
+    def graph_in(self, folder: Path) -> Graph:
+        """The graph as it must read in a file in `folder`."""
+        return msgspec.structs.replace(self.graph, folder=os.path.relpath(self.folder, os.path.realpath(folder)))
+
+
+def check(path: AnyPath) -> list[Diagnostic]:
+    """The diagnostics of a `.pipe` file, a JSON graph, or all of those below a folder. None of their code runs.
+
+    Raises `PipecError` if the path cannot be read.
+    """
+    return [published(found) for found in check_files(find_files([Path(path)]), Loader())]
+
+
+def build(path: AnyPath, *, pipeline: str | None = None) -> dict[str, Any]:
+    """The JSON graph of a file's pipeline: the one named, the only one, or `Main`.
+
+    The graph's `folder` is relative to the current folder. Raises `PipecError`, with the code `graph_invalid` and
+    `diagnostics` if the file has errors.
+    """
+    from pipec_model.graph.document import graph_bytes
+
+    return msgspec.json.decode(graph_bytes(compile_file(Path(path), pipeline).graph_in(Path())), type=dict[str, Any])
+
+
+def find_files(paths: Iterable[Path]) -> list[Path]:
+    """The paths, with the sources and graphs below each folder in the place of that folder."""
+    files = []
+    for path in paths:
+        with refusing(f"search {path}"):
+            files += files_under(path) if path.is_dir() else [path]
+    return list(dict.fromkeys(files))
+
+
+def check_files(files: Iterable[Path], load: Loader) -> list[compiler.Diagnostic]:
+    """The diagnostics of sources and graphs, each once however many of the files lead to it."""
+    workspace, real_path = Workspace(load), cache(os.path.realpath)
+    unique: dict[object, compiler.Diagnostic] = {}
+    for path in files:
+        data = _read(path, load)
+        for found in _check_graph(str(path), data)[1] if is_graph_file(path) else workspace.check(path):
+            span = found.span
+            unique.setdefault((real_path(span.source.name), span.start, span.end, found.code, found.message), found)
+    return list(unique.values())
+
+
+def compile_file(path: Path, pipeline: str | None = None) -> Compiled:
+    """Lower a source's pipeline, or validate a graph's file."""
+    from pipec_compiler.lower import lower
+
+    if is_graph_file(path):
+        return _compile_graph(_read(path, Loader()), path, pipeline)
+    workspace, _ = _checked_workspace(path)
+    name = _choose_pipeline(path, list(workspace.module(path).pipelines), pipeline)
+    folder = path.parent.resolve()
+    graph, found = lower(workspace, path, name, os.path.relpath(folder))
+    if graph is None:
+        raise GraphInvalid.of(found)
+    return Compiled(graph, folder, path.absolute(), found)
+
+
+def compile_data(graph: Mapping[str, Any], pipeline: str | None = None) -> Compiled:
+    """Validate a graph that is given as data."""
+    try:
+        data = msgspec.json.format(msgspec.json.encode(dict(graph)))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise invalid(f"the graph is not JSON data: {error}") from None
+    return _compile_graph(data, None, pipeline)
+
+
+def intermediate_form(path: Path) -> tuple[dict[str, Any], list[compiler.Diagnostic]]:
+    """The IR of a whole source as JSON data, with its warnings and infos."""
+    from pipec_compiler.ir_json import ir_json
+
+    if is_graph_file(path):
+        raise invalid(f"{path} is a graph, and only a source has an IR")
+    workspace, found = _checked_workspace(path)
+    return ir_json(workspace.module(path)), found
+
+
+def _read(path: Path, load: Loader) -> bytes:
+    with refusing(f"read {path}"):
+        return load(path)
+
+
+def _checked_workspace(path: Path) -> tuple[Workspace, list[compiler.Diagnostic]]:
+    load = Loader()
+    _read(path, load)
+    workspace = Workspace(load)
+    found = workspace.check(path)
+    if has_errors(found):
+        raise GraphInvalid.of(found)
+    return workspace, found
+
+
+def _check_graph(name: str, data: bytes) -> tuple[Graph | None, list[compiler.Diagnostic]]:
+    from pipec_compiler.validate import validate_graph
+    from pipec_model.graph.document import read_graph
+
+    try:
+        source = decode(name, data)
+        return validate_graph(read_graph(source), source)
+    except ParseError as error:
+        return None, [error.diagnostic]
+
+
+def _compile_graph(data: bytes, path: Path | None, pipeline: str | None) -> Compiled:
+    name = str(path or "<graph>")
+    graph, found = _check_graph(name, data)
+    if graph is None or has_errors(found):
+        raise GraphInvalid.of(found)
+    _choose_pipeline(name, [graph.name], pipeline)
+    base = path.resolve().parent if path else Path()
+    return Compiled(graph, Path(os.path.realpath(base / graph.folder)), path and path.absolute(), found)
+
+
+def _choose_pipeline(file: Path | str, names: Sequence[str], wanted: str | None) -> str:
+    if not names:
+        raise invalid(f"{file} has no pipeline; add one, as in `pipeline Main {{ use MyTask }}`")
+    if wanted is None:
+        if len(names) > 1 and DEFAULT_PIPELINE not in names:
+            raise invalid(f"{file} has several pipelines and no `Main`; choose {listed(names, 'or')} with -p")
+        return names[0] if len(names) == 1 else DEFAULT_PIPELINE
+    if wanted not in names:
+        raise invalid(f"{file} has no pipeline `{wanted}`; it has {listed(names)}")
+    return wanted

@@ -1,0 +1,135 @@
+"""The user's files: finding, reading and writing them, and the project's settings."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, BinaryIO
+
+import msgspec
+
+from pipec_grammar.diagnostic import listed
+from pipec_grammar.parse import MAX_SOURCE_BYTES
+from pipec_model.errors import PipecError
+
+SOURCE_SUFFIX = ".pipe"
+GRAPH_SUFFIX = ".json"
+
+
+class Settings(msgspec.Struct, forbid_unknown_fields=True):
+    """The table `[tool.pipec]`."""
+
+    jobs: Annotated[int, msgspec.Meta(ge=1)] | None = None
+
+
+class Loader:
+    """Reads each source once. `unsaved` holds contents that stand in for those on disk."""
+
+    def __init__(self, unsaved: Mapping[Path, bytes] | None = None) -> None:
+        self._contents = {os.path.realpath(path): data for path, data in (unsaved or {}).items()}
+
+    def __call__(self, path: Path) -> bytes:
+        key = os.path.realpath(path)
+        if key not in self._contents:
+            with path.open("rb") as file:
+                self._contents[key] = read_bounded(file)
+        return self._contents[key]
+
+
+def read_bounded(file: BinaryIO) -> bytes:
+    """A source's bytes. One byte past the limit is enough for it to be refused, however large it is."""
+    return file.read(MAX_SOURCE_BYTES + 1)
+
+
+def invalid(message: str) -> PipecError:
+    """The refusal of something that the caller gave: a path, an option, a setting or an input."""
+    return PipecError("input_invalid", message)
+
+
+@contextmanager
+def refusing(action: str) -> Iterator[None]:
+    """Refuse with "cannot ACTION" and the reason, if the system does."""
+    try:
+        yield
+    except OSError as error:
+        raise invalid(f"cannot {action}: {error.strerror or error}") from None
+
+
+def is_graph_file(path: Path) -> bool:
+    return path.suffix.lower() == GRAPH_SUFFIX
+
+
+def files_under(folder: Path) -> list[Path]:
+    """The sources and graphs below a folder, in name order, apart from hidden and installed ones."""
+    found = []
+    for parent, folders, names in os.walk(folder, onerror=_raise):
+        folders[:] = [name for name in folders if not _is_foreign(Path(parent, name))]
+        paths = (Path(parent, name) for name in names if not name.startswith("."))
+        found += [path for path in paths if _is_ours(path)]
+    return sorted(found)
+
+
+def store_home() -> Path:
+    return Path(os.environ.get("PIPEC_HOME") or ".pipec").absolute()
+
+
+def read_settings() -> Settings:
+    """The settings in the nearest `pyproject.toml`, from the current folder upwards."""
+    here = Path.cwd()
+    path = next((file for folder in (here, *here.parents) if os.path.isfile(file := folder / "pyproject.toml")), None)
+    if path is None:
+        return Settings()
+    try:
+        with refusing(f"read {path}"):
+            return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=_PyProject).tool.pipec
+    except msgspec.ValidationError as error:
+        raise invalid(f"{path}: {error}; [tool.pipec] takes {listed(Settings.__struct_fields__)}") from None
+    except (ValueError, RecursionError) as error:
+        raise invalid(f"{path} is not valid TOML: {error}") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` all at once if the block ends well."""
+    if path.exists() and not path.is_file():
+        # Renaming would destroy a device or a pipe, such as /dev/null.
+        yield path
+        return
+    target = Path(os.path.realpath(path))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".pipec-{os.urandom(8).hex()}.tmp")
+    try:
+        yield draft
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+class _Tools(msgspec.Struct):
+    pipec: Settings = msgspec.field(default_factory=Settings)
+
+
+class _PyProject(msgspec.Struct):
+    tool: _Tools = msgspec.field(default_factory=_Tools)
+
+
+_GRAPH_MARK = re.compile(rb'"format"\s*:\s*"pipec\.graph\\?/')
+_FOREIGN_FOLDERS = ("__pycache__", "node_modules", "site-packages")
+
+
+def _is_ours(path: Path) -> bool:
+    if is_graph_file(path):
+        return path.is_file() and _GRAPH_MARK.search(Loader()(path)) is not None
+    return path.suffix == SOURCE_SUFFIX and path.is_file()
+
+
+def _is_foreign(folder: Path) -> bool:
+    return folder.name.startswith(".") or folder.name in _FOREIGN_FOLDERS or os.path.exists(folder / "pyvenv.cfg")
+
+
+def _raise(error: OSError) -> None:
+    raise error

@@ -1,0 +1,1 @@
+"""Diagnostics and runs as text for people."""

@@ -1,0 +1,82 @@
+"""A run's progress: the running totals, and plain lines for a log."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+
+from pipec.render.runs import STATUS_STYLES, passes_text, status_counts
+from pipec.render.text import Paint, duration, harmless, shortened
+from pipec_runtime.record import Progress, StepStatus
+
+# Past these, a log gets only the totals, this often.
+MOST_STEP_LINES = 400
+MOST_FAILURE_LINES = 20
+SECONDS_BETWEEN_TOTALS = 10
+
+
+class Tally:
+    """The steps under way, each with the time when it began, and counts of those that have ended."""
+
+    def __init__(self) -> None:
+        self.active: dict[str, tuple[Progress, float]] = {}
+        self.ended: Counter[StepStatus] = Counter()
+
+    def add(self, change: Progress) -> bool:
+        """Take in a change, and say whether it is more than a loop's count going up."""
+        before = self.active.get(change.id)
+        if change.status in ("pending", "running", "waiting"):
+            self.active[change.id] = change, before[1] if before else time.monotonic()
+        else:
+            self.active.pop(change.id, None)
+            self.ended[change.status] += 1
+        return before is None or (before[0].status, before[0].attempts) != (change.status, change.attempts)
+
+    def totals(self) -> str:
+        return status_counts(self.ended + Counter(change.status for change, _ in self.active.values()))
+
+
+class LogProgress:
+    """A line as each step starts and ends. The passes of a loop are only summed up, apart from the first failures."""
+
+    def __init__(self, write: Callable[[str], None], paint: Paint) -> None:
+        self._write, self._paint = write, paint
+        self._tally = Tally()
+        self._step_lines = self._failure_lines = 0
+        self._last_written = time.monotonic()
+
+    def __call__(self, change: Progress) -> None:
+        is_news = self._tally.add(change)
+        if change.status == "failed" and self._failure_lines < MOST_FAILURE_LINES:
+            self._failure_lines += 1
+            self._say(self._line(change))
+        elif is_news and "[" not in change.id and self._step_lines < MOST_STEP_LINES:
+            self._step_lines += 1
+            self._say(self._line(change))
+            if self._step_lines == MOST_STEP_LINES:
+                self._say("From here on, only failures and totals are shown.")
+        elif time.monotonic() - self._last_written > SECONDS_BETWEEN_TOTALS:
+            self._say(self._totals())
+
+    def _say(self, line: str) -> None:
+        self._write(line)
+        self._last_written = time.monotonic()
+
+    def _line(self, change: Progress) -> str:
+        details = ", ".join(filter(None, [duration(change.seconds), *progress_details(change)]))
+        status = self._paint(f"{change.status:<9}", STATUS_STYLES[change.status])
+        return f"{status} {harmless(change.id)}" + (f" ({details})" if details else "")
+
+    def _totals(self) -> str:
+        loops = (change for change, _ in self._tally.active.values() if change.passes and "[" not in change.id)
+        parts = [f"{harmless(loop.id)}: {passes_text(loop.passes, loop.total)}" for loop in loops]
+        return "; ".join([f"so far    {self._tally.totals()}", *parts])
+
+
+def progress_details(change: Progress) -> list[str]:
+    details = [
+        change.reason,
+        passes_text(change.passes, change.total),
+        change.attempts > 1 and f"try {change.attempts}",
+        change.error and harmless(shortened(change.error.message.partition("\n")[0], 200)),
+    ]
+    return [detail for detail in details if detail]
