@@ -1,0 +1,139 @@
+"""Runs a script under bash, with values that stay values."""
+
+import os
+import re
+import select
+import signal
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from typing import BinaryIO
+
+from pipec_runtime.context import open_log
+from pipec_runtime.job import Job, StepError
+from pipec_runtime.stages.groups import ANNOUNCE, ProcessGroup
+
+MAX_OUTPUT_BYTES = 64 * 2**20
+
+_CHUNK_BYTES = 2**16
+# The most that a pipe can hold, so one read empties it.
+_PIPE_BYTES = 2**20
+_EXIT_CHECK_MILLISECONDS = 50
+_VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+
+
+def run_script(
+    job: Job, script: str, variables: Mapping[str, str | list[str]], group: ProcessGroup, *, capture: bool
+) -> bytes:
+    """Run it to its end, or raise `StepError`. Standard output is given back if captured, and logged if not."""
+    path = f"{job.folder}.sh"
+    source = _source(job, script, variables).encode("utf-8", "surrogateescape")
+    with ExitStack() as cleanup:
+        with open(path, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            cleanup.callback(os.unlink, path)
+            file.write(source)
+        log, output = _Log(job), _Output()
+        cleanup.callback(log.close)
+        readers, writers = {}, []
+        with ExitStack() as ours:
+            for sink in (output.write, log.write) if capture else (log.write,):
+                reader, writer = os.pipe()
+                cleanup.callback(os.close, reader)
+                ours.callback(os.close, writer)
+                readers[reader] = sink
+                writers.append(writer)
+            pid = group.start(["-euo", "pipefail", path], writers[0], writers[-1])
+        status = os.waitstatus_to_exitcode(_follow(pid, group, readers))
+    if status:
+        raise _exit_error(status)
+    return b"".join(output.chunks)
+
+
+def _source(job: Job, script: str, variables: Mapping[str, str | list[str]]) -> str:
+    """All on one line, so that `eval` numbers the script's lines from 1 and its syntax errors quote no value."""
+    commands = [
+        ANNOUNCE,
+        f"cd {_quote(job.task.place.cwd, 'the folder')}",
+        f"export PIPEC_STEP_DIR={_quote(job.folder, 'the folder')}",
+    ]
+    for name, value in variables.items():
+        if not _VARIABLE_NAME.fullmatch(name):
+            raise StepError("step_failed", f"`{name}` cannot be the name of a shell variable")
+        what = f"`{name}`"
+        word = _quote(value, what) if isinstance(value, str) else f"({' '.join(_quote(v, what) for v in value)})"
+        # An inherited variable of that name would carry the value into the environment, where its size is limited.
+        commands += [f"unset -v {name}", f"{name}={word}"]
+    return "; ".join([*commands, f"eval {_quote(script, 'the script')}\n"])
+
+
+def _quote(text: str, what: str) -> str:
+    if "\0" in text:
+        raise StepError("step_failed", f"{what} holds a NUL character, which bash cannot keep; pass it in a file")
+    return "$'" + text.replace("\\", "\\\\").replace("'", "\\'").replace("\n", "\\n") + "'"
+
+
+def _follow(pid: int, group: ProcessGroup, readers: dict[int, Callable[[bytes], None]]) -> int:
+    """Pass the pipes' data on until bash exits, end its group, and give its wait status."""
+    poll = select.poll()
+    for reader in readers:
+        poll.register(reader, select.POLLIN)
+    exited = status = 0
+    try:
+        while not exited:
+            for reader, _ in poll.poll(_EXIT_CHECK_MILLISECONDS):
+                if data := os.read(reader, _CHUNK_BYTES):
+                    readers[reader](data)
+                else:
+                    poll.unregister(reader)
+                    del readers[reader]
+            # A background child may hold the pipes open for ever, so their end is not waited for.
+            exited, status = os.waitpid(pid, os.WNOHANG if readers else 0)
+    finally:
+        group.end()
+        if not exited:
+            os.waitpid(pid, 0)
+    for reader, events in poll.poll(0):
+        if events & select.POLLIN:
+            readers[reader](os.read(reader, _PIPE_BYTES))
+    return status
+
+
+def _exit_error(status: int) -> StepError:
+    if status > 0:
+        return StepError("step_failed", f"the script exited with code {status}", status)
+    # Shells report a signal as 128 plus its number, so that is what `retry … on` matches.
+    return StepError(
+        "step_failed", f"the script was ended by signal {-status} ({signal.strsignal(-status)})", 128 - status
+    )
+
+
+class _Output:
+    def __init__(self) -> None:
+        self.chunks: list[bytes] = []
+        self._size = 0
+
+    def write(self, data: bytes) -> None:
+        self._size += len(data)
+        if self._size > MAX_OUTPUT_BYTES:
+            raise StepError(
+                "limit_exceeded",
+                f"the script printed more than {MAX_OUTPUT_BYTES // 2**20} MiB as its result; write it to a `File` output",
+            )
+        self.chunks.append(data)
+
+
+class _Log:
+    """Made by the first bytes written to it."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._file: BinaryIO | None = None
+
+    def write(self, data: bytes) -> None:
+        if data:
+            self._file = self._file or open(open_log(self._job), "ab")  # noqa: SIM115
+            self._file.write(data)
+            self._file.flush()
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()

@@ -1,0 +1,129 @@
+"""Process groups that outlive neither their step nor this process.
+
+A killed process cannot clean up, so a watcher in a session of its own reads a pipe that only this process keeps open.
+Each script announces its group there before it lets go of the pipe, which leaves no moment when it is unknown. When
+the pipe closes, the watcher kills the groups that were not withdrawn.
+"""
+
+import os
+import signal
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+
+from pipec_runtime.job import StepError
+
+GRACE_SECONDS = 1.0
+# A script's first commands. Its standard input is the watcher's pipe until then.
+ANNOUNCE = 'echo "$$ alive" >&0; exec </dev/null'
+
+_WATCH = """
+cd /
+while read -r group alive; do
+    if [[ $alive ]]; then groups[group]=-$group; else unset "groups[group]"; fi
+done
+kill -KILL -- "${groups[@]}"
+"""
+
+
+class ProcessGroup:
+    """One script and all that it starts. Any thread may call `cancel` and `kill`, before or after `start`."""
+
+    def __init__(self) -> None:
+        self.cancelled = False
+        self._leader: int | None = None
+        self._lock = threading.Lock()
+
+    def start(self, arguments: list[str], stdout: int, stderr: int) -> int:
+        """Start bash on a script that begins with `ANNOUNCE`, and give its process id."""
+        with self._lock:
+            if self.cancelled:
+                raise StepError("step_failed", "the step was cancelled")
+            self._leader = _spawn_bash(arguments, os.environb, _watcher.pipe(), stdout, stderr)
+            return self._leader
+
+    def cancel(self) -> None:
+        """Ask the group to end, and kill it shortly after. Does not block."""
+        self._stop(signal.SIGTERM)
+        timer = threading.Timer(GRACE_SECONDS, self.kill)
+        timer.daemon = True
+        timer.start()
+
+    def kill(self) -> None:
+        self._stop(signal.SIGKILL)
+
+    def end(self) -> None:
+        """Kill what is left of the group, and never signal its id again."""
+        with self._lock:
+            if self._leader is not None:
+                _signal(self._leader, signal.SIGKILL)
+                _watcher.withdraw(self._leader)
+                self._leader = None
+
+    def _stop(self, number: int) -> None:
+        with self._lock:
+            self.cancelled = True
+            if self._leader is not None:
+                _signal(self._leader, number)
+
+
+class _Watcher:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._pid = 0
+        self._pipe: int | None = None
+
+    def pipe(self) -> int:
+        with self._lock:
+            if self._pipe is None or os.waitpid(self._pid, os.WNOHANG)[0]:
+                self._pipe = None
+                self._pipe = self._start()
+            return self._pipe
+
+    def withdraw(self, group: int) -> None:
+        if self._pipe is not None:
+            with suppress(BrokenPipeError):
+                os.write(self._pipe, b"%d\n" % group)
+
+    def disown(self) -> None:
+        """A forked child must not keep the pipe open, or the watcher would wait for it too."""
+        if self._pipe is not None:
+            os.close(self._pipe)
+        self._lock, self._pipe = threading.Lock(), None
+
+    def _start(self) -> int:
+        reader, writer = os.pipe()
+        try:
+            with open(os.devnull, "wb") as null:
+                self._pid = _spawn_bash(["--norc", "-c", _WATCH], {}, reader, null.fileno(), null.fileno())
+        except BaseException:
+            os.close(writer)
+            raise
+        finally:
+            os.close(reader)
+        return writer
+
+
+def _spawn_bash(arguments: list[str], environment: Mapping[bytes, bytes], *streams: int) -> int:
+    """In a new session there is no terminal, so a command that wants one fails rather than waits."""
+    try:
+        return os.posix_spawnp(
+            "bash",
+            ["bash", *arguments],
+            environment,
+            file_actions=[(os.POSIX_SPAWN_DUP2, stream, number) for number, stream in enumerate(streams)],
+            setsid=True,
+            # Python ignores the first two, and whatever started it may have ignored the others.
+            setsigdef=(signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGTERM),
+        )
+    except FileNotFoundError:
+        raise StepError("step_failed", "shell steps need `bash`, which is not on the PATH") from None
+
+
+def _signal(group: int, number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, number)
+
+
+_watcher = _Watcher()
+os.register_at_fork(after_in_child=_watcher.disown)

@@ -1,0 +1,88 @@
+"""The `python` action, and the calling of any Python function as a step."""
+
+import ast
+import os
+from collections.abc import AsyncIterator, Callable, Mapping
+from functools import reduce
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
+from typing import Any
+
+from pipec_model.values.conform import to_python
+
+from pipec_model.graph.nodes import EXPRESSION_SUFFIX, variable_arguments
+from pipec_model.graph.python_code import function_source
+from pipec_model.values.types import JSON, Type
+from pipec_runtime.binding import Binding
+from pipec_runtime.context import InsideStep
+from pipec_runtime.job import Job, StepError, Succeeded, Task
+from pipec_runtime.stages.action import Action, program_text
+from pipec_runtime.stages.modules import CodeFolder, Modules
+
+
+def python_action(task: Task, binding: Binding, modules: Modules) -> Action:
+    folder = modules.folder(os.path.normpath(os.path.join(task.place.folder, os.path.dirname(task.node.module))))
+    reference = task.node.program.function if task.node.program else None
+    function = None if reference else _in_place(task, folder)
+    copiers = argument_copiers(task, binding.argument_types)
+
+    def act(job: Job, _: object) -> Succeeded:
+        nonlocal function
+        arguments = binding.arguments(job.reads)
+        with InsideStep(job):
+            # Importing runs the user's code, which may print or fail like the rest of the step.
+            function = function or _imported(str(reference), folder)
+            result = call(function, {name: copiers[name](value) for name, value in arguments.items()})
+            return binding.finish(job.reads, result)
+
+    return act
+
+
+def argument_copiers(task: Task, types: Mapping[str, Type]) -> dict[str, Callable[[Any], Any]]:
+    """For each argument, what makes the function's own copy of it."""
+    return {name: to_python(types.get(name, JSON)) for name in _argument_names(task)}
+
+
+def call(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+    """What the function returns. A coroutine is run, and a generator gives a list."""
+    result = function(**arguments)
+    if isinstance(result, GeneratorType):
+        return list(result)
+    if isinstance(result, _ASYNCHRONOUS):
+        import asyncio
+
+        return asyncio.run(result if isinstance(result, CoroutineType) else _collect(result))
+    return result
+
+
+_ASYNCHRONOUS = (CoroutineType, AsyncGeneratorType)
+
+
+async def _collect(items: AsyncIterator[Any]) -> list[Any]:
+    return [item async for item in items]
+
+
+def _argument_names(task: Task) -> list[str]:
+    keys = task.node.arguments.const | variable_arguments(task.node.arguments)
+    return list(dict.fromkeys(key.removesuffix(EXPRESSION_SUFFIX) for key in keys))
+
+
+def _in_place(task: Task, folder: CodeFolder) -> Callable[..., Any]:
+    tree = function_source(program_text(task), _argument_names(task))
+    source = task.node.source
+    file = f"<{task.node.id}>"
+    if source and source.action_line:
+        file = os.path.normpath(os.path.join(task.place.folder, source.file))
+        ast.increment_lineno(tree, source.action_line - 1)
+    names: dict[str, Any] = {"__name__": folder.package, "__builtins__": folder.builtins}
+    exec(compile(tree, file, "exec", dont_inherit=True), names)
+    function: Callable[..., Any] = names["step"]
+    return function
+
+
+def _imported(reference: str, folder: CodeFolder) -> Callable[..., Any]:
+    module, _, name = reference.partition(":")
+    loaded: Any = folder.load(module)
+    function: Callable[..., Any] = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), loaded)
+    if not callable(function):
+        raise StepError("step_failed", f"the module `{module}` has no function `{name}`")
+    return function

@@ -1,0 +1,140 @@
+"""The `shell` action: how arguments become variables, and how output and files become the result."""
+
+import os
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from pipec_model.graph.nodes import EXPRESSION_SUFFIX, VALUE
+from pipec_model.values.types import JSON, TEXT, ListOf, Nullable, Scalar, Type, required
+from pipec_runtime.binding import Binding
+from pipec_runtime.job import Job, StepError, Succeeded, Task
+from pipec_runtime.results import fields_of, is_file, output_missing
+from pipec_runtime.stages.action import program_text
+from pipec_runtime.stages.bash import run_script
+from pipec_runtime.stages.groups import ProcessGroup
+
+_UNNAMED_FILE = "out"
+_EXCERPT_CHARACTERS = 80
+
+
+class ShellAction:
+    def __init__(self, task: Task, binding: Binding) -> None:
+        node = task.node
+        self._script = program_text(task)
+        self._binding = binding
+        self._unnamed = isinstance(node.result, str)
+        self._returns = node.returns is not None
+        ports = binding.result_types
+        self._file_variables = {
+            port: _UNNAMED_FILE if self._unnamed else port for port, type in ports.items() if is_file(type)
+        }
+        # What standard output is read as, if a port takes it.
+        self._printed: Type | None = None
+        if node.result is None and ports.keys() <= {VALUE}:
+            self._printed = TEXT if ports or any(key.endswith(EXPRESSION_SUFFIX) for key in node.outputs) else None
+        elif len(ports) > len(self._file_variables):
+            self._printed = ports[VALUE] if self._unnamed else Nullable(JSON)
+        if self._returns:
+            self._printed = None
+
+    def __call__(self, job: Job, group: ProcessGroup | None) -> Succeeded:
+        binding = self._binding
+        variables = {
+            name: _shell_value(value, binding.argument_types.get(name))
+            for name, value in binding.arguments(job.reads).items()
+        }
+        paths = self._fresh_paths(job)
+        for port, path in paths.items():
+            if self._file_variables[port] in variables:
+                raise StepError("step_failed", f"`{self._file_variables[port]}` names an argument and a file output")
+            variables[self._file_variables[port]] = path
+        capture = binding.reads_output or self._printed is not None
+        try:
+            for folder in {job.folder, *map(os.path.dirname, paths.values())}:
+                os.makedirs(folder, exist_ok=True)
+            text = _decode(run_script(job, self._script, variables, group or ProcessGroup(), capture=capture))
+        finally:
+            with suppress(OSError):
+                os.rmdir(job.folder)
+        files = self._files_made(paths)
+        result = None if self._printed is None else _read(text, self._printed)
+        if files:
+            result = files[VALUE] if self._unnamed else {**fields_of(result), **files}
+        return binding.finish(job.reads, result, output=text.removesuffix("\n"), files=files)
+
+    def _fresh_paths(self, job: Job) -> dict[str, str]:
+        paths: dict[str, str] = {}
+        for port, variable in self._file_variables.items():
+            name = self._binding.default(port, job.reads)
+            if name is msgspec.UNSET or name is None:
+                name = variable
+            folder = os.path.normpath(job.folder)
+            path = os.path.normpath(os.path.join(folder, name)) if isinstance(name, str) else ""
+            if not path.startswith(folder + os.sep):
+                raise StepError("step_failed", f"the name {name!r} of `{port}` must be a path inside the step's folder")
+            if path in paths.values():
+                raise StepError("step_failed", f"two outputs are both named {name!r}")
+            paths[port] = path
+        return paths
+
+    def _files_made(self, paths: dict[str, str]) -> dict[str, str]:
+        made = {port: path for port, path in paths.items() if os.path.exists(path)}
+        for port, variable in self._file_variables.items():
+            type = self._binding.result_types[port]
+            if port not in made and not self._returns and not isinstance(type, Nullable):
+                raise output_missing(f'the script did not create its `{type}` output at "${variable}"')
+        return made
+
+
+def _shell_value(value: Any, type: Type | None) -> str | list[str]:
+    """The declared type decides, so that a variable has one form whatever its value. With no type the value does."""
+    if _is_array(value, type):
+        return [_word(each) for each in value or ()]
+    return _json(value) if value is not None and type and required(type) == JSON else _word(value)
+
+
+def _is_array(value: Any, type: Type | None) -> bool:
+    if type is None:
+        return isinstance(value, list) and not any(isinstance(each, list | dict) for each in value)
+    match required(type):
+        case ListOf(element):
+            return isinstance(required(element), Scalar) and required(element) != JSON
+    return False
+
+
+def _word(value: Any) -> str:
+    return value if isinstance(value, str) else "" if value is None else _json(value)
+
+
+def _json(value: Any) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def _decode(output: bytes) -> str:
+    try:
+        return output.decode()
+    except UnicodeDecodeError as error:
+        raise StepError(
+            "type_mismatch", f"the script's output is not UTF-8 at byte {error.start}; write it to a `File` output"
+        ) from None
+
+
+def _read(text: str, type: Type) -> Any:
+    if required(type) == TEXT:
+        return text.removesuffix("\n")
+    text = text.removeprefix("\N{BYTE ORDER MARK}")
+    if required(type) == ListOf(TEXT):
+        return [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")] if text else []
+    if not text.strip():
+        if isinstance(type, Nullable):
+            return None
+        raise StepError("type_mismatch", f"the script printed nothing, but its result is a `{type}`")
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise StepError(
+            "type_mismatch",
+            f"the script's output, which begins {text[:_EXCERPT_CHARACTERS]!r}, must be one JSON value ({error})",
+        ) from None
