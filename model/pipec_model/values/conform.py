@@ -1,0 +1,328 @@
+"""Data where it enters: checked against a type, and copied as plain JSON data."""
+
+import os
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
+from math import isfinite
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import UNSET
+
+from pipec_grammar.diagnostic import listed
+from pipec_model.values.data import KINDS, MAX_DEPTH, MAX_ELEMENTS, MAX_INT, MIN_INT, describe, plain, quoted
+from pipec_model.values.types import (
+    BOOL,
+    DIR,
+    FILE,
+    FLOAT,
+    INT,
+    JSON,
+    NULL,
+    TEXT,
+    Channel,
+    ListOf,
+    MapOf,
+    Nullable,
+    Record,
+    Type,
+    parts,
+    required,
+)
+
+
+class Mismatch(Exception):
+    """A value does not fit its type. `place` leads to the part at fault, outermost key first."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(problem)
+        self.problem = problem
+        self.place: list[str | int] = []
+
+    @property
+    def message(self) -> str:
+        steps = [f".{key}" if str(key).isidentifier() else f"[{_key(key)}]" for key in self.place]
+        if len(steps) > 12:
+            steps[8:] = ["…"]
+        return f"at `{''.join(steps).removeprefix('.')}`: {self.problem}" if steps else self.problem
+
+    def __str__(self) -> str:
+        return self.message
+
+
+@lru_cache(maxsize=4096)
+def conformer(type: Type) -> Callable[[Any], Any]:
+    """A function that gives a value as plain data of this type, with paths absolute, or raises `Mismatch`."""
+    convert = _converter(type)
+    return lambda value: convert(value, _Walk(_existing_path))
+
+
+def conform_literal(value: Any, type: Type) -> Any:
+    """Conform at compile time, when paths stay as written and need not exist."""
+    return _converter(type)(value, _Walk(lambda path, _: path))
+
+
+@lru_cache(maxsize=4096)
+def to_python(type: Type) -> Callable[[Any], Any]:
+    """A function that gives a step its own copy of a conformed value, with each `File` and `Dir` as a `Path`."""
+    if not _holds_paths(type):
+        return _copy
+    convert = _converter(type)
+    return lambda value: convert(value, _Walk(lambda path, _: Path(path)))
+
+
+def paths_in(value: Any, type: Type) -> Iterator[str]:
+    """Each `File` and `Dir` in a conformed value, in order."""
+    found: list[str] = []
+    if value is not None and _holds_paths(type):
+        _converter(type)(value, _Walk(lambda path, _: found.append(path)))
+    return iter(found)
+
+
+def read_typed(text: str, type: Type) -> Any:
+    """Read what was typed on a command line: text and paths as they are, all else as JSON."""
+    if required(type) in (TEXT, FILE, DIR):
+        return conformer(type)(text)
+    try:
+        value = msgspec.json.decode(text)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        hint = _SPELLINGS.get(required(type), f"written as JSON ({error})")
+        raise Mismatch(f"expected {type}, {hint}, but got {quoted(text)}") from None
+    return conformer(type)(value)
+
+
+_SPELLINGS: dict[Type, str] = {INT: "a whole number", FLOAT: "a number", BOOL: "`true` or `false`"}
+
+
+class _Walk:
+    """One pass over a value: what it does with paths, and how far it has gone."""
+
+    __slots__ = ("depth", "elements", "on_path")
+
+    def __init__(self, on_path: Callable[[str, Type], Any]) -> None:
+        self.on_path = on_path
+        self.depth = self.elements = 0
+
+    def enter(self, size: int) -> None:
+        self.depth += 1
+        self.elements += size
+        if self.depth > MAX_DEPTH:
+            raise Mismatch(f"the value holds itself, or is nested more than {MAX_DEPTH} deep")
+        if self.elements > MAX_ELEMENTS:
+            raise Mismatch(f"the value has more than {MAX_ELEMENTS:,} elements; pass it as a File")
+
+
+_Converter = Callable[[Any, _Walk], Any]
+
+
+@lru_cache(maxsize=4096)
+def _converter(type: Type) -> _Converter:
+    match type:
+        case Nullable(inner):
+            convert = _converter(inner)
+            return lambda value, walk: None if value is None else convert(value, walk)
+        case ListOf(element) | Channel(_, element):
+            return _list_of(_converter(element), type)
+        case MapOf(element):
+            return _map_of(_converter(element), type)
+        case Record():
+            return _record(type)
+    return _path(type) if type in (FILE, DIR) else _SCALARS.get(type, _json)
+
+
+def _as(kind: type, value: Any, expected: Type) -> Any:
+    found = plain(value)
+    if type(found) is not kind:
+        raise Mismatch(f"expected {expected}, but got {describe(found)}")
+    return found
+
+
+def _int(value: Any, _: _Walk) -> Any:
+    if type(value) is not int:
+        value = _as(int, value, INT)
+    if not MIN_INT <= value <= MAX_INT:
+        raise Mismatch("the whole number does not fit in 64 bits")
+    return value
+
+
+def _float(value: Any, _: _Walk) -> Any:
+    if type(value) is not float:
+        try:
+            value = float(value) if type(plain(value)) is int else _as(float, value, FLOAT)
+        except OverflowError:
+            raise Mismatch("the number is too large for a Float") from None
+    if not isfinite(value):
+        raise Mismatch(f"expected a finite number, but got {value}")
+    return value
+
+
+def _text(value: Any, _: _Walk) -> Any:
+    if type(value) is not str:
+        value = _as(str, value, TEXT)
+    if not value.isascii():
+        try:
+            value.encode()
+        except UnicodeEncodeError as error:
+            raise Mismatch(f"the text is not valid Unicode: character {error.start + 1} is a lone surrogate") from None
+    return value
+
+
+def _path(expected: Type) -> _Converter:
+    def convert(value: Any, walk: _Walk) -> Any:
+        path = os.fsdecode(value) if isinstance(value, os.PathLike) else _as(str, value, expected)
+        if not path:
+            raise Mismatch(f"expected {expected}, but got an empty path")
+        return walk.on_path(_text(path, walk), expected)
+
+    return convert
+
+
+def _existing_path(written: str, expected: Type) -> str:
+    path = os.path.abspath(written)
+    if os.pardir in written.split(os.sep) and os.path.exists(written):
+        # After a symbolic link, `..` is not the folder that the text suggests.
+        folder, name = os.path.split(written)
+        path = os.path.normpath(os.path.join(os.path.realpath(folder), name))
+    wanted, other = ("file", "folder") if expected == FILE else ("folder", "file")
+    if not os.path.exists(path):
+        raise Mismatch(f"the {wanted} {quoted(path, 500)} does not exist")
+    if os.path.isdir(path) != (expected == DIR):
+        raise Mismatch(f"expected a {wanted}, but {quoted(path, 500)} is a {other}")
+    return path
+
+
+def _list_of(element: _Converter, expected: Type) -> _Converter:
+    def convert(value: Any, walk: _Walk) -> Any:
+        items = value if type(value) is list else _as(list, value, expected)
+        walk.enter(len(items))
+        result: list[Any] = []
+        try:
+            for item in items:
+                result.append(element(item, walk))
+        except Mismatch as mismatch:
+            mismatch.place.insert(0, len(result))
+            raise
+        walk.depth -= 1
+        return result
+
+    return convert
+
+
+def _map_of(element: _Converter, expected: Type) -> _Converter:
+    def convert(value: Any, walk: _Walk) -> Any:
+        entries = value if type(value) is dict else _as(dict, value, expected)
+        walk.enter(len(entries))
+        result = {}
+        for key, item in entries.items():
+            if type(key) is not str or not key.isascii():
+                if not isinstance(key, str):
+                    raise Mismatch(f"the keys of a map must be Text, but one is {describe(key)}")
+                key = _text(key, walk)
+            try:
+                result[key] = element(item, walk)
+            except Mismatch as mismatch:
+                mismatch.place.insert(0, key)
+                raise
+        walk.depth -= 1
+        return result
+
+    return convert
+
+
+def _record(record: Record) -> _Converter:
+    @cache  # Made at first use, since a field may lead back to this record.
+    def converters() -> list[tuple[str, _Converter]]:
+        return [(name, _converter(field.type)) for name, field in record.fields.items()]
+
+    def convert(value: Any, walk: _Walk) -> Any:
+        given = value if type(value) is dict else _fields_of(value, record)
+        walk.enter(len(record.fields))
+        result = {}
+        for name, convert_field in converters():
+            item = given[name] if name in given else _absent(record, name, given)
+            try:
+                result[name] = convert_field(item, walk)
+            except Mismatch as mismatch:
+                mismatch.place.insert(0, name)
+                raise
+        walk.depth -= 1
+        return result
+
+    return convert
+
+
+def _fields_of(value: Any, record: Record) -> Any:
+    if hasattr(value, "_asdict"):
+        return value._asdict()
+    if type(plain(value)) in KINDS or isinstance(value, os.PathLike | bytes | set):
+        return _as(dict, value, record)
+    return {name: getattr(value, name) for name in record.fields if hasattr(value, name)}
+
+
+def _absent(record: Record, name: str, given: dict[Any, Any]) -> Any:
+    field = record.fields[name]
+    if field.default is not UNSET:
+        return field.default
+    if isinstance(field.type, Nullable):
+        return None
+    present = f"it has {listed(map(str, given))}" if given else "it has no fields"
+    raise Mismatch(f"{record} needs the field `{name}`; {present}")
+
+
+def _json(value: Any, walk: _Walk) -> Any:
+    convert = _JSON_KINDS.get(type(value))
+    if convert is None:
+        value = _json_form(value)
+        convert = _JSON_KINDS[type(value)]
+    return convert(value, walk)
+
+
+def _json_form(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, msgspec.Struct):
+        return msgspec.structs.asdict(value)
+    if hasattr(type(value), "__dataclass_fields__"):
+        from dataclasses import fields
+
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    found = plain(value)
+    if type(found) not in KINDS:
+        raise Mismatch(f"expected JSON data, but got {describe(found)}")
+    return found
+
+
+_SCALARS: dict[Type, _Converter] = {
+    INT: _int,
+    FLOAT: _float,
+    TEXT: _text,
+    BOOL: lambda value, _: _as(bool, value, BOOL),
+    NULL: lambda value, _: _as(type(None), value, NULL),
+}
+_JSON_KINDS: dict[type, _Converter] = {
+    int: _int,
+    float: _float,
+    str: _text,
+    bool: _SCALARS[BOOL],
+    type(None): _SCALARS[NULL],
+    list: _list_of(_json, JSON),
+    dict: _map_of(_json, JSON),
+}
+
+
+@lru_cache(maxsize=4096)
+def _holds_paths(type: Type) -> bool:
+    return any(part in (FILE, DIR) for part in parts(type))
+
+
+def _copy(value: Any) -> Any:
+    if type(value) is list:
+        return [_copy(item) for item in value]
+    if type(value) is dict:
+        return {key: _copy(item) for key, item in value.items()}
+    return value
+
+
+def _key(key: str | int) -> str:
+    return quoted(key) if isinstance(key, str) else str(key)

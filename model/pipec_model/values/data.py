@@ -1,0 +1,62 @@
+"""Plain JSON data: its limits, how other Python values become it, and how messages speak of it."""
+
+import json
+from collections.abc import Mapping
+from enum import Enum
+from numbers import Integral, Real
+from typing import Any
+
+MIN_INT = -(2**63)
+MAX_INT = 2**63 - 1
+MAX_DEPTH = 200
+MAX_ELEMENTS = 20_000_000
+
+KINDS: Mapping[type, str] = {
+    type(None): "null",
+    bool: "Bool",
+    int: "Int",
+    float: "Float",
+    str: "Text",
+    list: "List",
+    dict: "Map",
+}
+
+
+def plain(value: Any) -> Any:
+    """The built-in value that `value` stands for, or else `value`. What it holds is left as it is."""
+    match value:
+        case _ if type(value) in KINDS:
+            return value
+        case Enum():
+            return plain(value.value)
+        case str():
+            return str.__str__(value)
+        case Integral():
+            return int(value)
+        case Real():
+            return float(value)
+        case Mapping():
+            return dict(value)
+        case list() | tuple():
+            return list(value)
+    # Arrays, and numpy's booleans, belong to no abstract class.
+    return value.tolist() if hasattr(type(value), "tolist") else value
+
+
+def kind_of(value: Any) -> str:
+    return KINDS.get(type(value)) or f"a Python `{type(value).__name__}`"
+
+
+def describe(value: Any) -> str:
+    """A value's kind and, for a scalar, enough of it to recognise."""
+    if type(value) is str:
+        return f"Text {quoted(value)}"
+    if type(value) in (bool, float) or (type(value) is int and MIN_INT <= value <= MAX_INT):
+        return f"{kind_of(value)} {json.dumps(value)}"
+    return kind_of(value)
+
+
+def quoted(text: str, most: int = 60) -> str:
+    """The start of a text, in quotes and safe to print."""
+    shown = json.dumps(text[:most], ensure_ascii=False).encode(errors="backslashreplace").decode()
+    return shown + "…" if len(text) > most else shown
