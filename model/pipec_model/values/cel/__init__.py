@@ -1,0 +1,1 @@
+"""CEL expressions: their functions, checker and evaluator."""

@@ -1,0 +1,147 @@
+"""Every operator and function, with its signatures and code. The checker reads the types; the evaluator, the code."""
+
+import operator
+from collections.abc import Callable, Iterable
+from functools import cache
+from itertools import product
+from typing import Any
+
+from msgspec import Struct
+
+from pipec_grammar.expression import Call, Expression, Name
+from pipec_model.values.cel import operations as op
+from pipec_model.values.cel import strings
+from pipec_model.values.data import KINDS
+from pipec_model.values.types import BOOL, FLOAT, INT, JSON, TEXT, ListOf, MapOf, Scalar, Type
+
+# Any type, but the same one wherever it stands in a signature.
+T = Scalar("T")
+
+ARITHMETIC = ("+", "-", "*", "/")
+# Macros bind a variable, so the checker and the evaluator each build them; these are their numbers of arguments.
+MACROS = {"all": (2,), "exists": (2,), "exists_one": (2,), "filter": (2,), "map": (2, 3)}
+
+
+class Signature(Struct, frozen=True):
+    """A method's name starts with a dot, and its first parameter is its target."""
+
+    name: str
+    parameters: tuple[Type, ...]
+    result: Type
+    code: Callable[..., Any]
+
+
+def resolve_call(call: Call) -> tuple[str, tuple[Expression, ...]]:
+    """The name under which the table would hold this call, and its operands."""
+    name, target = call.function.text, call.target
+    if target is None:
+        return name, call.arguments
+    if isinstance(target, Name) and f"{target.text}.{name}" in FUNCTIONS:
+        return f"{target.text}.{name}", call.arguments
+    return f".{name}", (target, *call.arguments)
+
+
+def macro_variable(call: Call) -> str | None:
+    """The variable that this call binds, if it is a well-formed macro."""
+    if call.target is None or len(call.arguments) not in MACROS.get(call.function.text, ()):
+        return None
+    return call.arguments[0].text if isinstance(call.arguments[0], Name) else None
+
+
+@cache
+def code_by_classes(name: str) -> dict[tuple[type, ...], Callable[..., Any]]:
+    """A function's code for each combination of its operands' Python classes."""
+    return {
+        classes: signature.code
+        for signature in FUNCTIONS.get(name, ())
+        for classes in product(*map(_classes, signature.parameters))
+    }
+
+
+def _classes(parameter: Type) -> Iterable[type]:
+    kind = str(parameter).partition("<")[0]
+    return [each for each, name in KINDS.items() if name == kind] or KINDS
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+_LIST, _MAP, _TEXTS = ListOf(T), MapOf(T), ListOf(TEXT)
+_NUMBERS = (INT, FLOAT)
+_ORDERED = (*_NUMBERS, TEXT, BOOL)
+_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+_TABLE: list[tuple[str, tuple[Type, ...], Type, Callable[..., Any]]] = [
+    ("!", (BOOL,), BOOL, operator.not_),
+    ("-", (INT,), INT, lambda number: op.in_range(-number)),
+    ("-", (FLOAT,), FLOAT, operator.neg),
+    ("+", (INT, INT), INT, lambda left, right: op.in_range(left + right)),
+    ("+", (FLOAT, FLOAT), FLOAT, operator.add),
+    ("+", (TEXT, TEXT), TEXT, op.add_texts),
+    ("+", (_LIST, _LIST), _LIST, op.add_lists),
+    ("-", (INT, INT), INT, lambda left, right: op.in_range(left - right)),
+    ("-", (FLOAT, FLOAT), FLOAT, operator.sub),
+    ("*", (INT, INT), INT, lambda left, right: op.in_range(left * right)),
+    ("*", (FLOAT, FLOAT), FLOAT, operator.mul),
+    ("/", (INT, INT), INT, op.divide_ints),
+    ("/", (FLOAT, FLOAT), FLOAT, op.divide_floats),
+    ("%", (INT, INT), INT, op.remainder),
+    ("==", (T, T), BOOL, op.equal),
+    ("!=", (T, T), BOOL, lambda left, right: not op.equal(left, right)),
+    *[
+        (name, pair, BOOL, code)
+        for name, code in _ORDERINGS.items()
+        for pair in [*product(_NUMBERS, _NUMBERS), (TEXT, TEXT), (BOOL, BOOL)]
+    ],
+    ("in", (T, _LIST), BOOL, op.in_list),
+    *[("in", (key, _MAP), BOOL, op.in_map) for key in _ORDERED],
+    *[("[]", (_LIST, index), T, op.element) for index in _NUMBERS],
+    *[("[]", (_MAP, key), T, op.entry) for key in _ORDERED],
+    *[(name, (sized,), INT, len) for name in ("size", ".size") for sized in (TEXT, _LIST, _MAP)],
+    ("dyn", (T,), JSON, _same),
+    ("int", (INT,), INT, _same),
+    ("int", (FLOAT,), INT, op.float_to_int),
+    ("int", (TEXT,), INT, op.text_to_int),
+    *[("double", (number,), FLOAT, float) for number in _NUMBERS],
+    ("double", (TEXT,), FLOAT, op.text_to_float),
+    *[("string", (scalar,), TEXT, strings.to_text) for scalar in _ORDERED],
+    ("bool", (BOOL,), BOOL, _same),
+    ("bool", (TEXT,), BOOL, op.text_to_bool),
+    (".contains", (TEXT, TEXT), BOOL, lambda text, wanted: wanted in strings.searched(text)),
+    (".startsWith", (TEXT, TEXT), BOOL, str.startswith),
+    (".endsWith", (TEXT, TEXT), BOOL, str.endswith),
+    *[(name, (TEXT, TEXT), BOOL, strings.matches) for name in ("matches", ".matches")],
+    (".charAt", (TEXT, INT), TEXT, strings.char_at),
+    (".indexOf", (TEXT, TEXT), INT, strings.index_of),
+    (".indexOf", (TEXT, TEXT, INT), INT, strings.index_of),
+    (".lastIndexOf", (TEXT, TEXT), INT, strings.last_index_of),
+    (".lastIndexOf", (TEXT, TEXT, INT), INT, strings.last_index_of),
+    (".lowerAscii", (TEXT,), TEXT, lambda text: strings.copied(text).translate(strings.TO_LOWER)),
+    (".upperAscii", (TEXT,), TEXT, lambda text: strings.copied(text).translate(strings.TO_UPPER)),
+    (".trim", (TEXT,), TEXT, lambda text: strings.copied(text).strip(strings.WHITE_SPACE)),
+    (".replace", (TEXT, TEXT, TEXT), TEXT, strings.replace),
+    (".replace", (TEXT, TEXT, TEXT, INT), TEXT, strings.replace),
+    (".split", (TEXT, TEXT), _TEXTS, strings.split),
+    (".split", (TEXT, TEXT, INT), _TEXTS, strings.split),
+    (".substring", (TEXT, INT), TEXT, op.part),
+    (".substring", (TEXT, INT, INT), TEXT, op.part),
+    (".join", (_TEXTS,), TEXT, strings.join),
+    (".join", (_TEXTS, TEXT), TEXT, strings.join),
+    (".format", (TEXT, _LIST), TEXT, strings.format_text),
+    ("strings.quote", (TEXT,), TEXT, strings.quote),
+    *[(".reverse", (each,), each, lambda whole: op.part(whole, 0)[::-1]) for each in (TEXT, _LIST)],
+    *[(".sum", (ListOf(number),), number, op.total) for number in _NUMBERS],
+    *[(".min", (ListOf(each),), T, lambda items: min(op.not_empty(op.ordered(items)))) for each in _ORDERED],
+    *[(".max", (ListOf(each),), T, lambda items: max(op.not_empty(op.ordered(items)))) for each in _ORDERED],
+    *[(".sort", (ListOf(each),), _LIST, lambda items: sorted(op.ordered(items))) for each in _ORDERED],
+    (".distinct", (_LIST,), _LIST, op.distinct),
+    (".flatten", (ListOf(_LIST),), _LIST, op.flatten),
+    (".flatten", (_LIST, INT), ListOf(JSON), op.flatten),
+    (".slice", (_LIST, INT, INT), _LIST, op.part),
+    ("lists.range", (INT,), ListOf(INT), op.count_up),
+]
+
+FUNCTIONS: dict[str, list[Signature]] = {}
+for _row in _TABLE:
+    FUNCTIONS.setdefault(_row[0], []).append(Signature(*_row))

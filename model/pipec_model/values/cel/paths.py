@@ -1,0 +1,77 @@
+"""The variables and fields that an expression names, and which of them a test shows not to be null."""
+
+from pipec_grammar.expression import (
+    Binary,
+    Call,
+    Conditional,
+    Expression,
+    Index,
+    ListLiteral,
+    Literal,
+    MapLiteral,
+    Name,
+    Select,
+    Unary,
+)
+from pipec_grammar.unparse import unparse
+from pipec_model.values.cel.functions import macro_variable, resolve_call
+from pipec_model.values.reads import FieldPath
+
+
+def path_of(expression: Expression) -> FieldPath:
+    """("a", "b") for `a.b` or `a["b"]`, and () for what is not a name and its fields."""
+    match expression:
+        case Name(_, name):
+            return (name,)
+        case Select(_, operand, Name(_, field)) | Index(_, operand, Literal(_, str(field))):
+            start = path_of(operand)
+            return (*start, field) if start else ()
+    return ()
+
+
+def paths_read(expression: Expression) -> list[FieldPath]:
+    """The longest paths that start at a free variable, in written order."""
+    found: dict[FieldPath, None] = {}
+    pending: list[tuple[Expression, tuple[str, ...]]] = [(expression, ())]
+    while pending:
+        node, bound = pending.pop()
+        if path := path_of(node):
+            if path[0] not in bound:
+                found[path] = None
+        elif isinstance(node, Call) and node.target and (variable := macro_variable(node)):
+            pending += [(each, (*bound, variable)) for each in reversed(node.arguments)]
+            pending.append((node.target, bound))
+        else:
+            pending += [(each, bound) for each in reversed(_children(node))]
+    return list(found)
+
+
+def known_present(test: Expression, outcome: bool) -> frozenset[str]:
+    """The canonical text of each expression that cannot be null when `test` has this outcome."""
+    match test:
+        case Unary(_, "!", operand):
+            return known_present(operand, not outcome)
+        case Binary(_, "&&" | "||" as operator, left, right):
+            first, second = known_present(left, outcome), known_present(right, outcome)
+            return first | second if outcome == (operator == "&&") else first & second
+        case Binary(_, operator, Literal(_, None), other) | Binary(_, operator, other, Literal(_, None)):
+            if operator == ("!=" if outcome else "=="):
+                return frozenset([unparse(other)])
+    return frozenset()
+
+
+def _children(expression: Expression) -> tuple[Expression, ...]:
+    match expression:
+        case Select(_, operand, _) | Unary(_, _, operand):
+            return (operand,)
+        case Index(_, left, right) | Binary(_, _, left, right):
+            return left, right
+        case Conditional(_, condition, then, otherwise):
+            return condition, then, otherwise
+        case Call():
+            return resolve_call(expression)[1]
+        case ListLiteral(_, elements):
+            return elements
+        case MapLiteral(_, entries):
+            return tuple(side for entry in entries for side in entry)
+    return ()
