@@ -1,0 +1,25 @@
+"""`// pipec: allow CODE` silences warnings and infos in the declaration or connection below it."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Sequence
+
+from pipec_grammar.diagnostic import Diagnostic
+from pipec_grammar.source import Span
+from pipec_grammar.syntax import Allowance
+
+
+def without_allowed(diagnostics: list[Diagnostic], allowances: Sequence[Allowance]) -> list[Diagnostic]:
+    # Stretches nest or lie apart, so the outermost ones, in order, can be searched by bisection.
+    outermost: dict[str, list[Span]] = defaultdict(list)
+    for allowance in sorted(allowances, key=lambda each: (each.covers.start, -each.covers.end)):
+        for code in allowance.codes:
+            if not outermost[code] or outermost[code][-1].end <= allowance.covers.start:
+                outermost[code].append(allowance.covers)
+
+    def covered(code: str, span: Span) -> bool:
+        stretches = outermost[code]
+        index = bisect_right(stretches, span.start, key=lambda each: each.start) - 1
+        return index >= 0 and stretches[index].source is span.source and span.start < stretches[index].end
+
+    return [each for each in diagnostics if each.severity == "error" or not covered(each.code.id, each.span)]

@@ -1,0 +1,194 @@
+"""A checked file: declarations with their names resolved and their types known. Expressions are canonical CEL text.
+
+A declaration is made from its header and filled in later, since declarations refer to each other in any order.
+Whatever failed to check is `UNKNOWN` or absent, so only a module with no errors may be lowered.
+"""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import UNSET, Struct
+
+from pipec_compiler.wiring import Layout, Wiring
+from pipec_grammar import syntax
+from pipec_grammar.diagnostic import Diagnostic
+from pipec_grammar.source import Span
+from pipec_model.graph.nodes import Program, Retry, Send
+from pipec_model.values.types import Record, Type
+
+
+class Port(Struct, frozen=True):
+    """A parameter or an output. On a script's `File` or `Dir` output, the default is the file's name."""
+
+    name: str
+    type: Type
+    span: Span
+    doc: str = ""
+    default: Any = UNSET
+    default_expression: str | None = None
+
+    @property
+    def has_default(self) -> bool:
+        return self.default is not UNSET or self.default_expression is not None
+
+
+class Declared(Struct, kw_only=True, eq=False):
+    """`span` is the name's, and `file` is the absolute path of the file that declares it."""
+
+    name: str
+    span: Span
+    file: Path
+    doc: str
+
+
+class RecordDeclaration(Declared, kw_only=True):
+    type: Record
+
+
+class StateVariable(Declared, kw_only=True):
+    type: Type
+    persistent: bool
+    initial: Any = None
+
+
+class Ported(Declared, kw_only=True):
+    """A node or a pipeline. `reads` and `writes` include the state that its callees and members touch.
+
+    `unnamed` marks `-> T`. With `sound` false its ports are in doubt, and its uses go unchecked.
+    """
+
+    parameters: dict[str, Port] = {}
+    outputs: dict[str, Port] = {}
+    unnamed: bool = False
+    sound: bool = True
+    reads: set[StateVariable] = set()
+    writes: set[StateVariable] = set()
+
+
+class Argument(Struct, frozen=True):
+    """What an action receives: the parameter called `value`, or if `computed`, the expression `value`."""
+
+    name: str
+    span: Span
+    type: Type
+    value: str
+    computed: bool = False
+
+
+class Run(Struct, frozen=True, tag="run"):
+    """An action that a stage performs."""
+
+    stage: str
+    arguments: tuple[Argument, ...] = ()
+    program: Program | None = None
+
+
+class Call(Struct, frozen=True, tag="call"):
+    callee: "Task | Pipeline"
+    span: Span
+    arguments: tuple[Argument, ...]
+
+
+class Ask(Struct, frozen=True, tag="ask"):
+    question: str
+    choices: str | None
+
+
+class Wait(Struct, frozen=True, tag="wait"):
+    signal: str
+    key: str | None
+
+
+class Signal(Struct, frozen=True, tag="signal"):
+    signal: str
+    key: str | None
+    data: str | None
+
+
+class Sleep(Struct, frozen=True, tag="sleep"):
+    seconds: float
+
+
+Action = Run | Call | Ask | Wait | Signal | Sleep
+
+
+class Task(Ported, kw_only=True):
+    placement: str | None = None
+    action: Action | None = None
+    action_span: Span | None = None
+    returns: str | None = None
+    sets: dict[str, str] = {}
+    sends: list[Send] = []
+    retry: Retry | None = None
+    timeout: float | None = None
+    slots: int = 1
+    secrets: list[str] = []
+    idempotent: bool = False
+    cache: bool = False
+    always: bool = False
+
+
+class Switch(Ported, kw_only=True):
+    """`cases` gives each case's condition. Its ports are not among `outputs`, as they need not carry a value."""
+
+    cases: list[tuple[syntax.Name, str]] = []
+
+
+class Loop(Ported, kw_only=True):
+    """`element` enters the body and `end` comes back from it; each is None if it is no value. `outputs` has `done`."""
+
+    kind: Literal["map", "filter", "foreach", "while"]
+    element: Type | None = None
+    end: Type | None = None
+    concurrency: str | None = None
+    condition: str | None = None
+    limit: str | None = None
+    fail_at_limit: bool = False
+
+
+Node = Task | Switch | Loop
+
+
+class Pipeline(Ported, kw_only=True):
+    """`connections` are as written, with their groups and repeats. `members` go by the names that the file uses."""
+
+    connections: tuple[syntax.Use | syntax.Parallel, ...]
+    members: dict[str, Node] = {}
+    wiring: Wiring | None = None
+    layout: Layout | None = None
+
+
+Named = RecordDeclaration | Node | Pipeline
+
+
+class Module(Struct, kw_only=True, eq=False):
+    """One file. `names` holds all that it declares or imports, with None for what is broken.
+
+    `files` lists the scripts, templates and Python modules that checking it read. `diagnostics` leave out those of
+    its `imports`. With `readable` false, nothing is known of what it declares.
+    """
+
+    file: Path
+    readable: bool = True
+    imports: list["Module"] = []
+    names: dict[str, Named | None] = {}
+    state: dict[str, StateVariable] = {}
+    files: list[Path] = []
+    diagnostics: list[Diagnostic] = []
+
+    @property
+    def pipelines(self) -> dict[str, Pipeline]:
+        """The pipelines that the file itself declares."""
+        return {
+            name: found for name, found in self.names.items() if isinstance(found, Pipeline) and found.file == self.file
+        }
+
+    def with_imports(self) -> list["Module"]:
+        """This module and all that it imports, directly or not, each once."""
+        found, seen = [self], {self}
+        for module in found:
+            for imported in module.imports:
+                if imported not in seen:
+                    seen.add(imported)
+                    found.append(imported)
+        return found

@@ -1,0 +1,79 @@
+"""Which names may be declared, and what an import brings."""
+
+from collections.abc import Callable, Collection, Iterator
+
+from pipec_compiler import ir
+from pipec_grammar import syntax
+from pipec_grammar.diagnostic import Code, Diagnostic, Label, listed
+from pipec_grammar.expression import Name
+from pipec_grammar.source import Span
+
+DUPLICATE_NAME = Code("S0001", "name.duplicate")
+UNRESOLVED_IMPORT = Code("S0008", "import.unresolved")
+
+Report = Callable[[Diagnostic], None]
+
+_EXPRESSION_WORDS = ("true", "false", "null", "in")
+
+
+class Namespace:
+    """Names that must differ from each other. `what` is one of them in a message, such as "a parameter"."""
+
+    def __init__(self, what: str, report: Report, reserved: Collection[str] = (), *, read: bool = False) -> None:
+        """`read` says that expressions read these names."""
+        self._what = what
+        self._report = report
+        self._reserved = (*reserved, *_EXPRESSION_WORDS) if read else reserved
+        self._read = read
+        self._declared: dict[str, Span] = {}
+
+    def declare(self, name: Name) -> bool:
+        """Take a name, or report why it cannot be had."""
+        if name.text in self._reserved:
+            message = f"`{name.text}` is reserved, so {self._what} cannot have that name"
+            found = DUPLICATE_NAME.at(name.span, message, help="choose another name")
+        elif self._read and not name.text.isascii():
+            message = f"`{name.text}` is not ASCII, so expressions could not read it"
+            help = f"name {self._what} with the letters a to z, digits and `_`"
+            found = DUPLICATE_NAME.at(name.span, message, help=help)
+        elif first := self._declared.get(name.text):
+            related = [Label(first, "first declared here")]
+            found = DUPLICATE_NAME.at(
+                name.span, f"`{name.text}` is declared twice", help="rename or remove one of them", related=related
+            )
+        else:
+            self._declared[name.text] = name.span
+            return True
+        self._report(found)
+        return False
+
+
+def imported_names(
+    statement: syntax.Import, module: ir.Module | None, report: Report
+) -> Iterator[tuple[Name, ir.Named | None]]:
+    """Each name that an import declares, with what it stands for: None if that is missing or broken."""
+    for each in statement.names:
+        name = each.name.text
+        if module is not None and module.readable and name not in module.names:
+            message = f"`{statement.path.value}` has no node, pipeline or record called `{name}`"
+            if name in module.state:
+                help = "state stays with its file: import a task that reads or sets it"
+                report(UNRESOLVED_IMPORT.at(each.name.span, message, help=help))
+            else:
+                help = f"it has {listed(module.names)}" if module.names else "it declares nothing to import"
+                report(UNRESOLVED_IMPORT.unknown(each.name.span, message, name, module.names, help=help))
+        yield each.alias or each.name, module.names.get(name) if module else None
+
+
+def unreadable(path: syntax.Text, error: OSError | ValueError) -> Diagnostic:
+    """A file named in the source cannot be loaded. A ValueError means that the text is no path at all."""
+    cause = getattr(error, "strerror", None) or str(error)
+    help = "check the path, which starts from this file's folder"
+    return UNRESOLVED_IMPORT.at(path.span, f"cannot read `{path.value}`: {cause}", help=help)
+
+
+def kind_of(named: ir.Named) -> str:
+    """What the user calls a declaration."""
+    if isinstance(named, ir.Loop):
+        return "loop"
+    return "record" if isinstance(named, ir.RecordDeclaration) else type(named).__name__.lower()

@@ -1,0 +1,139 @@
+"""Each of a task's actions: what it is given, and what it gives."""
+
+from collections.abc import Mapping
+
+from msgspec import UNSET
+
+from pipec_compiler import ir
+from pipec_compiler.resolve import kind_of
+from pipec_compiler.typecheck.context import Scope
+from pipec_compiler.typecheck.contracts import BROKEN_CONTRACT, UNKNOWN_STAGE, Contract, check_arguments
+from pipec_compiler.typecheck.headers import channel_among
+from pipec_compiler.typecheck.options import seconds
+from pipec_compiler.typecheck.python import check_python
+from pipec_compiler.typecheck.results import Result, outputs_type
+from pipec_compiler.typecheck.shell import check_shell
+from pipec_grammar import syntax
+from pipec_grammar.diagnostic import Label, listed
+from pipec_model.graph import stages
+from pipec_model.graph.nodes import VALUE, Program
+from pipec_model.values.codes import UNKNOWN_NAME, WRONG_TYPE
+from pipec_model.values.types import BOOL, JSON, TEXT, UNKNOWN, Field, ListOf, Record, Type
+
+
+def check_action(
+    written: syntax.Statement, choices: syntax.Statement | None, task: ir.Task, scope: Scope
+) -> Result | None:
+    """Set the task's action, and say what that gives, if anything."""
+    task.action_span = written.text.locate(0, 0) if isinstance(written, syntax.Script) else written.span
+    match written, written.keyword.text:
+        case syntax.Script(), "shell":
+            task.action = check_shell(written, scope)
+            return Result(TEXT)
+        case syntax.Script(), "python":
+            task.action = check_python(written, scope)
+            return Result(JSON)
+        case syntax.Script(), _:
+            task.action = _template(written, scope)
+            return Result(TEXT, {VALUE: TEXT}, "a template", WRONG_TYPE)
+        case syntax.Invoke(), "stage":
+            return _stage(written, task, scope)
+        case syntax.Invoke(), _:
+            return _call(written, task, scope)
+        case syntax.Textual(), "ask":
+            answer = outputs_type(task) if task.outputs and not channel_among(task.outputs.values()) else JSON
+            scope.check_template(written.text.value, written.text.locate)
+            offered = scope.text(choices.value, ListOf(answer)) if isinstance(choices, syntax.Valued) else None
+            task.action = ir.Ask(written.text.value, offered)
+            return Result(answer)
+        case syntax.Textual(), _:
+            scope.check_template(written.text.value, written.text.locate)
+            task.action = ir.Run(stages.FAIL, check_arguments(None, scope), Program(text=written.text.value))
+        case syntax.Signal(), "wait":
+            task.action = ir.Wait(written.name.value, scope.text(written.key))
+            return Result(JSON)
+        case syntax.Signal(), _:
+            task.action = ir.Signal(written.name.value, scope.text(written.key), scope.text(written.data))
+            return Result(BOOL, {VALUE: BOOL}, "`signal`", WRONG_TYPE)
+        case syntax.Timed(), _:
+            task.action = ir.Sleep(seconds(written.duration, scope.context))
+    return None
+
+
+def _template(written: syntax.Script, scope: Scope) -> ir.Run:
+    arguments = check_arguments(written.arguments, scope, reserved=("state", "flow"))
+    seen = Scope(scope.node, scope.context, {argument.name: argument.type for argument in arguments})
+    text, html = written.text.value, written.html
+    if not written.external:
+        seen.check_template(text, written.text.locate)
+    elif source := scope.context.read(written.text):
+        text, html = source.text, html or text.lower().endswith((".html", ".html.j2"))
+        seen.check_template(text, source.span)
+    return ir.Run(stages.TEMPLATE, arguments, Program(text=text, html=html))
+
+
+def _stage(written: syntax.Invoke, task: ir.Task, scope: Scope) -> Result:
+    name, span = written.name.text, written.name.span
+    try:
+        spec = stages.find_stage(name)
+        if spec is None or name in _ACTION_STAGES:
+            known = [each for each in stages.stage_names() if each not in _ACTION_STAGES]
+            help = f"install the package that offers it, or use {listed(known, 'or')}"
+            scope.context.report(UNKNOWN_STAGE.unknown(span, f"there is no stage `{name}`", name, known, help=help))
+            spec = None
+    except stages.StageUnavailable as error:
+        scope.context.report(UNKNOWN_STAGE.at(span, error.message, help="repair or reinstall its package"))
+        spec = None
+    if spec is None:
+        check_arguments(written.arguments, scope)
+        return Result(UNKNOWN)
+    contract = Contract(f"`{name}`", span, spec.arguments, spec.open_arguments)
+    task.action = ir.Run(name, check_arguments(written.arguments, scope, contract))
+    return Result(JSON) if spec.outputs is None else Result(_record(spec.outputs), spec.outputs, f"`{name}`")
+
+
+def _call(written: syntax.Invoke, task: ir.Task, scope: Scope) -> Result:
+    name, span = written.name.text, written.name.span
+    callee = _callee(written, scope)
+    if callee is None:
+        check_arguments(written.arguments, scope)
+        return Result(UNKNOWN)
+    accepts = {each: Field(port.type, None if port.has_default else UNSET) for each, port in callee.parameters.items()}
+    contract = Contract(f"`{name}`", span, accepts, related=(Label(callee.span, f"`{name}` is declared here"),))
+    task.action = ir.Call(callee, span, check_arguments(written.arguments, scope, contract))
+    passed = (task.parameters[each.value] for each in task.action.arguments if not each.computed)
+    if channel := channel_among(passed):
+        help = f"take `{channel.name}` as a list, or connect the channel straight to its reader"
+        scope.context.invalid(channel.span, "a channel cannot go into a call", help)
+    return Result(outputs_type(callee), {each: port.type for each, port in callee.outputs.items()}, f"`{name}`")
+
+
+def _callee(written: syntax.Invoke, scope: Scope) -> ir.Task | ir.Pipeline | None:
+    name, span, context = written.name.text, written.name.span, scope.context
+    names = context.module.names
+    if name in context.doubtful:
+        return None
+    if name not in names:
+        known = (each for each, named in names.items() if isinstance(named, ir.Task | ir.Pipeline))
+        message = f"there is no task or pipeline `{name}` to call"
+        context.report(UNKNOWN_NAME.unknown(span, message, name, known, help="declare it, or import it"))
+    elif (named := names[name]) is None:
+        return None
+    elif not isinstance(named, ir.Task | ir.Pipeline):
+        message = f"`{name}` is a {kind_of(named)}, and only a task or a pipeline can be called"
+        help = "name a task or a pipeline here; a switch or a loop can go inside the pipeline"
+        context.report(UNKNOWN_NAME.at(span, message, help=help, related=[Label(named.span, "declared here")]))
+    elif channel := channel_among([*named.parameters.values(), *named.outputs.values()]):
+        message = f"`{name}` has a channel, which cannot cross into or out of a call"
+        help = "call a pipeline that holds both the channel's sender and its reader"
+        context.report(BROKEN_CONTRACT.at(span, message, help=help, related=[Label(channel.span, "the channel")]))
+    elif named.sound:
+        return named
+    return None
+
+
+def _record(fields: Mapping[str, Type]) -> Record:
+    return Record("outputs", {name: Field(type) for name, type in fields.items()})
+
+
+_ACTION_STAGES = (stages.SHELL, stages.PYTHON, stages.TEMPLATE, stages.FAIL, stages.EMPTY)

@@ -1,0 +1,53 @@
+"""What follows from who calls whom: no call may reach itself, and a call touches the state that its callee does."""
+
+from collections.abc import Iterable, Sequence
+
+from pipec_compiler import ir
+from pipec_compiler.typecheck.context import Context
+from pipec_grammar.diagnostic import Code, Label
+
+RECURSIVE_CALL = Code("S0011", "call.recursive")
+
+
+def follow_calls(declarations: Sequence[ir.Task | ir.Pipeline], context: Context) -> None:
+    """Imported declarations have been through this already, and cannot lead back here."""
+    runners: list[ir.Ported] = [each for each in declarations if _runs(each)]
+    if any(isinstance(each, ir.Task) for each in runners):
+        runners = _callees_first(runners, context)
+    for runner in runners:
+        for inner in _runs(runner):
+            runner.reads |= inner.reads
+            runner.writes |= inner.writes
+
+
+def _callees_first(runners: list[ir.Ported], context: Context) -> list[ir.Ported]:
+    """Report each knot of calls, and put the rest in order."""
+    import networkx as nx
+
+    index = {runner: number for number, runner in enumerate(runners)}
+    graph: nx.DiGraph[int] = nx.DiGraph()
+    graph.add_nodes_from(range(len(runners)))
+    graph.add_edges_from((index[each], index[inner]) for each in runners for inner in _runs(each) if inner in index)
+    for knot in list(nx.strongly_connected_components(graph)):
+        if len(knot) > 1 or graph.has_edge(min(knot), min(knot)):
+            first = min(number for number in knot if isinstance(runners[number], ir.Task))
+            way_back = nx.shortest_path(graph.subgraph(knot), next(graph.successors(first)), first)
+            _report_recursion([runners[number] for number in (first, *way_back)], context)
+            graph.remove_nodes_from(knot)
+    return [runners[number] for number in nx.topological_sort(graph.reverse(copy=False))]
+
+
+def _report_recursion(chain: list[ir.Ported], context: Context) -> None:
+    calls = [each.action for each in chain[:-1] if isinstance(each, ir.Task) and isinstance(each.action, ir.Call)]
+    message = f"`{chain[0].name}` calls itself: {' -> '.join(each.name for each in chain)}"
+    related = [Label(call.span, f"then `{call.callee.name}` is called here") for call in calls[1:6]]
+    help = "to repeat work, use a `while`, `map` or `foreach` loop"
+    context.report(RECURSIVE_CALL.at(calls[0].span, message, help=help, related=related))
+
+
+def _runs(declaration: ir.Ported) -> Iterable[ir.Ported]:
+    if isinstance(declaration, ir.Pipeline):
+        return declaration.members.values()
+    if isinstance(declaration, ir.Task) and isinstance(declaration.action, ir.Call):
+        return [declaration.action.callee]
+    return ()

@@ -1,0 +1,85 @@
+"""The parameters and outputs of nodes and pipelines."""
+
+from collections.abc import Iterable
+
+from msgspec import structs
+
+from pipec_compiler import ir
+from pipec_compiler.resolve import Namespace
+from pipec_compiler.typecheck.context import Context
+from pipec_grammar import syntax
+from pipec_model.graph.nodes import AFTER, END, ERROR, OK, OTHERWISE, VALUE
+from pipec_model.values.types import DIR, FILE, FLOW, TEXT, UNKNOWN, Channel, Type, required, resolve_type
+
+RESERVED_PARAMETERS = (AFTER, "state", "flow", "loop", "output")
+RESERVED_OUTPUTS = (OK, ERROR, OTHERWISE)
+
+
+def check_header(
+    written: syntax.Task | syntax.Switch | syntax.Loop | syntax.Pipeline, made: ir.Ported, context: Context
+) -> None:
+    # A loop's `end` and a pipeline's `output.after` are inputs already.
+    reserved = (*RESERVED_PARAMETERS, END) if isinstance(made, ir.Loop) else RESERVED_PARAMETERS
+    for field, port in _ports(written.parameters, "a parameter", reserved, made, context):
+        made.parameters[port.name] = _with_default(port, field, context)
+    outputs = written.outputs if isinstance(written, syntax.Task | syntax.Pipeline) else None
+    if isinstance(outputs, syntax.TypeName):
+        made.unnamed = True
+        made.outputs[VALUE] = ir.Port(VALUE, _type(outputs, made, context), outputs.span)
+    elif outputs:
+        reserved = (*RESERVED_OUTPUTS, AFTER) if isinstance(made, ir.Pipeline) else RESERVED_OUTPUTS
+        for field, port in _ports(outputs, "an output", reserved, made, context):
+            made.outputs[port.name] = _with_file_name(port, field, made, context)
+    channel = channel_among(made.outputs.values())
+    if channel and len(made.outputs) > 1:
+        help = "send records that hold all of the values, or move the other outputs to another task"
+        context.invalid(channel.span, "a channel must be its task's only output", help)
+        made.sound = False
+
+
+def channel_among(ports: Iterable[ir.Port]) -> ir.Port | None:
+    return next((port for port in ports if isinstance(port.type, Channel)), None)
+
+
+def is_path(type: Type) -> bool:
+    return required(type) in (FILE, DIR)
+
+
+def _ports(
+    fields: Iterable[syntax.Field], what: str, reserved: tuple[str, ...], owner: ir.Ported, context: Context
+) -> list[tuple[syntax.Field, ir.Port]]:
+    """A port whose name is refused stays, with no type, so that the expressions that read it are not blamed."""
+    names = Namespace(what, context.report, reserved, read=True)
+    ports = []
+    for field in fields:
+        type = _type(field.type, owner, context)
+        if not names.declare(field.name):
+            owner.sound, type = False, UNKNOWN
+        ports.append((field, ir.Port(field.name.text, type, field.name.span, field.doc)))
+    return ports
+
+
+def _type(written: syntax.TypeName, owner: ir.Ported, context: Context) -> Type:
+    return resolve_type(written, context.types, context.report, channel=isinstance(owner, ir.Task | ir.Loop))
+
+
+def _with_default(port: ir.Port, field: syntax.Field, context: Context) -> ir.Port:
+    if field.default is None:
+        return port
+    if isinstance(port.type, Channel):
+        context.invalid(field.default.span, "a channel cannot have a default", "remove it, and connect a sender")
+        return structs.replace(port, default=None)
+    value, expression = context.default(field.default, port.type, {"flow": FLOW})
+    return structs.replace(port, default=value, default_expression=expression)
+
+
+def _with_file_name(port: ir.Port, field: syntax.Field, owner: ir.Ported, context: Context) -> ir.Port:
+    if field.default is None or port.type == UNKNOWN:
+        return port
+    if not isinstance(owner, ir.Task) or not is_path(port.type):
+        help = "remove it: only a script's `File` or `Dir` output takes a value here, to name the file"
+        context.invalid(field.default.span, f"the output `{port.name}` cannot have a default", help)
+        return port
+    names: dict[str, Type] = {"flow": FLOW} | {name: each.type for name, each in owner.parameters.items()}
+    value, expression = context.default(field.default, TEXT, names)
+    return structs.replace(port, default=value, default_expression=expression)

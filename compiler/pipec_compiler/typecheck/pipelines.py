@@ -1,0 +1,39 @@
+"""Hands a file's pipelines to port inference and the topology rules."""
+
+from collections.abc import Mapping, Sequence
+
+from pipec_compiler import ir, wiring
+from pipec_compiler.connect import connect
+from pipec_compiler.members import boundary, uses, wiring_node
+from pipec_compiler.resolve import kind_of
+from pipec_compiler.topology import analyse, analyse_file
+from pipec_compiler.typecheck.context import Context
+from pipec_grammar import syntax
+from pipec_grammar.expression import Name
+
+
+def find_members(pipeline: ir.Pipeline, context: Context) -> None:
+    for use in uses(pipeline.connections):
+        for end in filter(None, (use.source, use.target)):
+            node = context.module.names.get(end.node.text)
+            if isinstance(node, ir.Node):
+                pipeline.members[end.node.text] = node
+
+
+def wire(pipelines: Sequence[tuple[syntax.Pipeline, ir.Pipeline]], names: Mapping[str, Name], context: Context) -> None:
+    """`names` tells where the file declares or imports each name."""
+    nodes: dict[str, wiring.Node] = {}
+    other_names: dict[str, str] = {}
+    for name, named in context.module.names.items():
+        if named is None or name in context.doubtful:
+            nodes[name] = wiring.Node(name=name, kind="unknown", span=names[name].span)
+        elif isinstance(named, ir.Node):
+            nodes[name] = wiring_node(name, named, context.module.file)
+        else:
+            other_names[name] = kind_of(named)
+    wirings = []
+    for written, pipeline in pipelines:
+        pipeline.wiring = connect(written, *boundary(pipeline), nodes, other_names, context.report)
+        pipeline.layout = analyse(pipeline.wiring, context.report)
+        wirings.append(pipeline.wiring)
+    analyse_file(wirings, context.report)

@@ -1,0 +1,100 @@
+"""The files that a check or a build reads: each is loaded once, and checked after those that it imports."""
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from msgspec import Struct
+from pipec_grammar.parse import ParseError, decode, parse_file
+
+from pipec_compiler import ir
+from pipec_compiler.allowances import without_allowed
+from pipec_compiler.python_modules import PythonModules
+from pipec_compiler.resolve import UNRESOLVED_IMPORT, unreadable
+from pipec_compiler.typecheck import check_file
+from pipec_compiler.typecheck.context import Context
+from pipec_grammar import syntax
+from pipec_grammar.diagnostic import Diagnostic
+from pipec_grammar.source import Source
+
+
+class Workspace:
+    """`load` gives a file's bytes or raises OSError, which reaches the caller only for a file that the caller named."""
+
+    def __init__(self, load: Callable[[Path], bytes]) -> None:
+        self._load = load
+        self._python = PythonModules(load)
+        self._modules: dict[Path, ir.Module] = {}
+
+    def check(self, path: Path) -> list[Diagnostic]:
+        """What there is to say of a file and of all that it imports."""
+        return in_source_order([found for each in self.module(path).with_imports() for found in each.diagnostics])
+
+    def module(self, path: Path) -> ir.Module:
+        file = _identity(path)
+        if file not in self._modules:
+            importers = {file: self._open(path)}
+            while importers:
+                self._advance(importers)
+        return self._modules[file]
+
+    def _advance(self, importers: dict[Path, "_Open"]) -> None:
+        """Go on with the last of a chain of files that import each other: open its next import, or check it."""
+        current = next(reversed(importers.values()))
+        statement = next(current.pending, None)
+        if statement is None:
+            self._finish(importers.popitem()[1])
+            return
+        path = current.context.beside(statement.path.value)
+        file = _identity(path)
+        if file in importers:
+            chain = [each.context.path.name for each in list(importers.values())[list(importers).index(file) :]]
+            message = f"these files import each other: {' -> '.join([*chain, chain[0]])}"
+            help = "move what they share into a file that imports none of them"
+            current.context.report(UNRESOLVED_IMPORT.at(statement.path.span, message, help=help))
+            return
+        if file not in self._modules:
+            try:
+                importers[file] = self._open(path)
+            except (OSError, ValueError) as error:
+                current.context.report(unreadable(statement.path, error))
+                return
+        current.imported[statement.path.value] = file
+
+    def _open(self, path: Path) -> "_Open":
+        module = ir.Module(file=_identity(path))
+        try:
+            tree = parse_file(decode(str(path), self._load(path)))
+        except ParseError as error:
+            module.readable = False
+            tree = syntax.File(Source(str(path), ""), (), (), (error.diagnostic,))
+        module.diagnostics += tree.diagnostics
+        imports = (each for each in tree.declarations if isinstance(each, syntax.Import))
+        return _Open(tree, Context(path, module, self._load, self._python), imports, {})
+
+    def _finish(self, opened: "_Open") -> None:
+        module = opened.context.module
+        imported = {written: self._modules[file] for written, file in opened.imported.items()}
+        module.imports = list(dict.fromkeys(imported.values()))
+        check_file(opened.tree, imported, opened.context)
+        module.diagnostics = without_allowed(module.diagnostics, opened.tree.allowances)
+        self._modules[module.file] = module
+
+
+def in_source_order(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
+    """By file and place. A mistake that several pipelines or tasks run into is given once."""
+    distinct = {(each.span.source.name, each.span.start, each.code.id, each.message): each for each in diagnostics}
+    return [distinct[place] for place in sorted(distinct)]
+
+
+class _Open(Struct):
+    """A file that waits for its imports. `imported` gives the file that each written path leads to."""
+
+    tree: syntax.File
+    context: Context
+    pending: Iterator[syntax.Import]
+    imported: dict[str, Path]
+
+
+def _identity(path: Path) -> Path:
+    return Path(os.path.abspath(path))
