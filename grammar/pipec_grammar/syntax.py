@@ -1,5 +1,7 @@
 """The tree of a `.pipe` file, as written. `doc` holds the `///` lines above a node."""
 
+from bisect import bisect_right
+from operator import itemgetter
 from typing import Literal
 
 from msgspec import Struct
@@ -10,13 +12,24 @@ from pipec_grammar.source import Source, Span
 
 
 class Text(Node, frozen=True):
-    """A string or a block, with its escapes and indentation resolved."""
+    """A string or a block, with its escapes and indentation resolved.
+
+    Each anchor pairs an offset in `value` with one in the source; the two run in step until the next anchor.
+    """
 
     value: str
+    anchors: tuple[tuple[int, int], ...] = ()
 
     def locate(self, start: int, end: int) -> Span:
         """Where `value[start:end]` is written."""
-        return self.span
+        if not self.anchors:
+            return self.span
+        return self.span.source.span(self._in_source(start), self._in_source(max(start, end)))
+
+    def _in_source(self, offset: int) -> int:
+        offset = max(0, min(offset, len(self.value)))
+        in_value, in_source = self.anchors[bisect_right(self.anchors, offset, key=itemgetter(0)) - 1]
+        return in_source + offset - in_value
 
 
 class Number(Node, frozen=True):

@@ -1,0 +1,81 @@
+"""An expression's tree back to text."""
+
+from collections.abc import Iterable
+from typing import assert_never
+
+from pipec_grammar import expression as cel
+from pipec_grammar.literals import ESCAPED
+
+_CONDITIONAL, _OR, _AND, _RELATION, _SUM, _PRODUCT, _UNARY, _MEMBER = range(8)
+_BINARY = {
+    "||": _OR,
+    "&&": _AND,
+    **dict.fromkeys(("==", "!=", "<", "<=", ">", ">=", "in"), _RELATION),
+    **dict.fromkeys("+-", _SUM),
+    **dict.fromkeys("*/%", _PRODUCT),
+}
+_ESCAPES = {'"': '\\"', "\\": "\\\\"} | {character: f"\\{letter}" for letter, character in ESCAPED.items()}
+
+
+def unparse(expression: cel.Expression) -> str:
+    """One canonical line, with the fewest parentheses that parse back to the same tree."""
+    match expression:
+        case cel.Literal(value=value):
+            return _literal(value)
+        case cel.Name(text=text):
+            return text
+        case cel.Select(operand=operand, field=field):
+            return f"{_operand(operand, _MEMBER)}.{field.text}"
+        case cel.Index(operand=operand, index=index):
+            return f"{_operand(operand, _MEMBER)}[{unparse(index)}]"
+        case cel.Call(target=target, function=function, arguments=arguments):
+            receiver = "" if target is None else f"{_operand(target, _MEMBER)}."
+            return f"{receiver}{function.text}({_listed(arguments)})"
+        case cel.Unary(operator=operator, operand=operand):
+            text = _operand(operand, _UNARY)
+            # A minus directly before a number would become part of it.
+            return f"-({text})" if operator == "-" and text[0].isdigit() else operator + text
+        case cel.Binary(operator=operator, left=left, right=right):
+            level = _BINARY[operator]
+            return f"{_operand(left, level)} {operator} {_operand(right, level + 1)}"
+        case cel.Conditional(condition=condition, then=then, otherwise=otherwise):
+            return f"{_operand(condition, _OR)} ? {_operand(then, _OR)} : {unparse(otherwise)}"
+        case cel.ListLiteral(elements=elements):
+            return f"[{_listed(elements)}]"
+        case cel.MapLiteral(entries=entries):
+            return "{" + ", ".join([f"{unparse(key)}: {unparse(value)}" for key, value in entries]) + "}"
+        case _:
+            assert_never(expression)
+
+
+def _operand(expression: cel.Expression, least: int) -> str:
+    text = unparse(expression)
+    return text if _level(expression) >= least else f"({text})"
+
+
+def _level(expression: cel.Expression) -> int:
+    match expression:
+        case cel.Conditional():
+            return _CONDITIONAL
+        case cel.Binary(operator=operator):
+            return _BINARY[operator]
+        case cel.Unary():
+            return _UNARY
+    return _MEMBER
+
+
+def _listed(expressions: Iterable[cel.Expression]) -> str:
+    return ", ".join(map(unparse, expressions))
+
+
+def _literal(value: bool | int | float | str | None) -> str:
+    if isinstance(value, str):
+        return '"' + "".join(map(_character, value)) + '"'
+    return "null" if value is None else repr(value).lower()
+
+
+def _character(character: str) -> str:
+    if character in _ESCAPES or character.isprintable():
+        return _ESCAPES.get(character, character)
+    point = ord(character)
+    return f"\\u{point:04x}" if point <= 0xFFFF else f"\\U{point:08x}"
