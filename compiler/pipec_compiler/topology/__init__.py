@@ -1,0 +1,54 @@
+"""The rules of wiring, a pass to a module. Sources and JSON graphs go through the same passes.
+
+Importing networkx takes longer than checking a small file, so a pass imports it only once it has work for it.
+"""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from pipec_compiler.topology.edge_types import check_edge_types, find_gathers
+from pipec_compiler.topology.fans import check_fans
+from pipec_compiler.topology.guards import Guards
+from pipec_compiler.topology.knots import find_cycles
+from pipec_compiler.topology.merges import check_merges
+from pipec_compiler.topology.repeats import check_repeats
+from pipec_compiler.topology.shape import Shape
+from pipec_compiler.topology.unconnected import check_unconnected
+from pipec_compiler.topology.units import find_units
+from pipec_compiler.wiring import Layout, Report, Wiring
+from pipec_grammar.diagnostic import Diagnostic
+
+
+def analyse(wiring: Wiring, report: Report) -> Layout:
+    """Check one pipeline and lay it out. The layout of one that holds a cycle is incomplete."""
+    shape = Shape(wiring)
+    check_repeats(wiring, report)
+    check_edge_types(shape, report)
+    check_unconnected(shape, report)
+    alternatives = {}
+    if not shape.has_cycle:
+        guards = Guards(shape)
+        check_merges(shape, guards, report)
+        alternatives = guards.alternatives
+    return Layout(
+        edges=shape.edges,
+        order=shape.order,
+        gathers=find_gathers(shape),
+        alternatives=alternatives,
+        bodies=shape.bodies,
+        units=find_units(shape),
+    )
+
+
+def analyse_file(wirings: Iterable[Wiring], report: Report) -> None:
+    """The rules that look at all of a file's pipelines together."""
+    shapes = [Shape(wiring) for wiring in wirings]
+    for cycle in find_cycles(shapes):
+        report(cycle)
+    check_fans(shapes, report)
+
+
+def cycles(wiring: Wiring) -> list[Diagnostic]:
+    """The cycles that keep this pipeline from running, as errors."""
+    return [replace(cycle, severity="error") for cycle in find_cycles([Shape(wiring)])]

@@ -1,0 +1,96 @@
+"""Whether what an edge carries fits the port that it enters."""
+
+from pipec_compiler.topology.shape import Shape
+from pipec_compiler.wiring import Edge, Node, Report
+from pipec_grammar.diagnostic import Code, Diagnostic, Label
+from pipec_model.graph.nodes import AFTER, END
+from pipec_model.values.types import UNKNOWN, Channel, ListOf, Nullable, Type, fits, required
+
+TYPE_MISMATCH = Code("T0007", "graph.type_mismatch")
+CHANNEL_MISMATCH = Code("T0008", "graph.channel_mismatch")
+
+
+def check_edge_types(shape: Shape, report: Report) -> None:
+    for name, feeds in shape.feeds.items():
+        node = shape.nodes[name]
+        for input, edges in feeds.items():
+            wanted = node.takes(input)
+            if wanted is None or wanted == UNKNOWN:
+                continue
+            if node.ends_pass(input):
+                edges = _valued_ends(shape, edges, wanted, report)
+            mismatches = [found for edge in edges if (found := _mismatch(shape, edge, wanted))]
+            for found in mismatches:
+                report(found)
+            if node.always and not mismatches and not isinstance(wanted, Nullable):
+                report(_required_by_clean_up(node, edges[0], wanted))
+
+
+def find_gathers(shape: Shape) -> set[tuple[str, str]]:
+    return {(edge.target, edge.input) for edge in shape.edges if is_gathered(shape, edge)}
+
+
+def is_gathered(shape: Shape, edge: Edge) -> bool:
+    value, wanted = shape.carried(edge), shape.nodes[edge.target].takes(edge.input)
+    return value is not None and wanted is not None and fits_as_element(value, wanted)
+
+
+def fits_as_element(value: Type, port: Type) -> bool:
+    """Whether a value fits only the element of a list port."""
+    whole = required(port)
+    return isinstance(whole, ListOf) and not fits(value, port) and fits(value, whole.element)
+
+
+def _valued_ends(shape: Shape, edges: list[Edge], wanted: Type, report: Report) -> list[Edge]:
+    """Into a loop's `end`, an edge with no value only orders; but one of them must bring the value."""
+    valued, loop = [edge for edge in edges if shape.carried(edge) is not None], edges[0].target
+    if not valued and not shape.wiring.may_be_fed(loop, END):
+        message = f"each pass of `{loop}` must give back `{wanted}`, but `{edges[0].source}` gives no value here"
+        report(TYPE_MISMATCH.at(edges[0].span, message, help=f"connect an output of type `{wanted}` to `{loop}.end`"))
+    return valued
+
+
+def _mismatch(shape: Shape, edge: Edge, wanted: Type) -> Diagnostic | None:
+    value = shape.carried(edge)
+    if value is not None and (fits(value, wanted) or fits_as_element(value, wanted)):
+        return None
+    source, target = shape.nodes[edge.source], shape.nodes[edge.target]
+    code, help = _advice(edge, value, wanted)
+    gives = "no value" if value is None else f"`{value}`"
+    declared = [(source.outputs.get(edge.port), gives), (target.inputs.get(edge.input, target.end), f"`{wanted}`")]
+    return code.at(
+        edge.span,
+        f"`{edge.origin}` gives {gives}, but `{edge.target}.{edge.input}` takes `{wanted}`",
+        help=help,
+        related=[Label(port.span, f"declared as {type} here") for port, type in declared if port],
+    )
+
+
+def _advice(edge: Edge, value: Type | None, wanted: Type) -> tuple[Code, str]:
+    port = f"`{edge.target}.{edge.input}`"
+    match value, wanted:
+        case None, _:
+            return TYPE_MISMATCH, f"to only run `{edge.target}` later, connect to `{edge.target}.{AFTER}`"
+        case Channel(kind), Channel(other) if kind != other:
+            return CHANNEL_MISMATCH, f"declare both ends as `{kind}`, or both as `{other}`"
+        case Channel(), Channel():
+            return TYPE_MISMATCH, "give both ends the same element type"
+        case Channel(), _:
+            return CHANNEL_MISMATCH, f"only a channel port reads a channel: declare {port} as `{value}`"
+        case _, Channel():
+            return CHANNEL_MISMATCH, f"only a channel feeds a channel port: declare {port} as `{value}`"
+        case Nullable(inner), _ if fits(inner, wanted):
+            return TYPE_MISMATCH, f"the value may be null: declare {port} as `{wanted}?`"
+        case ListOf(element), _ if fits(element, wanted):
+            return TYPE_MISMATCH, f"to run `{edge.target}` for each element, put it in a `map` or `foreach` loop"
+    return TYPE_MISMATCH, "change one of the two types, or convert the value in a task between them"
+
+
+def _required_by_clean_up(node: Node, edge: Edge, wanted: Type) -> Diagnostic:
+    is_channel = isinstance(wanted, Channel)
+    return TYPE_MISMATCH.at(
+        node.inputs[edge.input].span,
+        f"`{edge.target}` always runs, even when no value comes, so its parameter `{edge.input}` must be optional",
+        help="a channel cannot be optional, so remove `always`" if is_channel else f"declare it as `{wanted}?`",
+        related=[Label(edge.span, "connected here")],
+    )

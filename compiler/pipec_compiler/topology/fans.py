@@ -1,0 +1,44 @@
+"""Nodes with many connections out or in."""
+
+from collections import defaultdict
+
+from pipec_compiler.topology.shape import Shape
+from pipec_compiler.wiring import Edge, Node, Report
+from pipec_grammar.diagnostic import Code, Label, listed
+from pipec_model.graph.nodes import INPUT, OUTPUT
+
+FAN_OUT = Code("T0003", "graph.fan_out", "info")
+FAN_IN = Code("T0004", "graph.fan_in", "info")
+
+WIDE = 4
+
+# A node's name, after its pipeline's for `input` and `output`, which are each pipeline's own.
+_Key = tuple[str, str]
+_Fans = defaultdict[_Key, dict[tuple[_Key, str], Edge]]
+
+
+def check_fans(shapes: list[Shape], report: Report) -> None:
+    nodes: dict[_Key, Node] = {}
+    outward: _Fans = defaultdict(dict)
+    inward: _Fans = defaultdict(dict)
+    for shape in shapes:
+        keys = {name: (shape.wiring.name if name in (INPUT, OUTPUT) else "", name) for name in shape.nodes}
+        nodes |= {keys[name]: node for name, node in shape.nodes.items()}
+        for edge in shape.edges:
+            outward[keys[edge.source]].setdefault((keys[edge.target], edge.input), edge)
+            inward[keys[edge.target]].setdefault((keys[edge.source], edge.port), edge)
+    for code, fans, verb in ((FAN_OUT, outward, "feeds"), (FAN_IN, inward, "is fed by")):
+        for key, fan in fans.items():
+            if len(fan) < WIDE:
+                continue
+            widening, declared = list(fan.values())[WIDE - 1].span, nodes[key].span
+            # An allowance can only be written in this file, so an imported node is reported where it is used.
+            is_local = declared.source is widening.source
+            report(
+                code.at(
+                    declared if is_local else widening,
+                    f"`{key[1]}` {verb} {len(fan)} ports: {listed(f'{name}.{port}' for (_, name), port in fan)}",
+                    help=f"if that is intended, write `// pipec: allow {code.id}` above this line",
+                    related=[Label(widening, f"connection number {WIDE}")] if is_local else [],
+                )
+            )

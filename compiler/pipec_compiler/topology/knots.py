@@ -1,0 +1,71 @@
+"""Cycles. A knot is a set of nodes that all wait for each other; each gets one report, however many cycles it holds."""
+
+from collections import defaultdict
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+
+from pipec_compiler.topology.shape import Shape
+from pipec_compiler.wiring import Edge
+from pipec_grammar.diagnostic import Code, Diagnostic, Label, listed
+
+CYCLE = Code("T0001", "graph.cycle", "warning")
+
+MOST_LABELS = 8
+
+# For each (first, second) pair: the edge that makes the second wait, and the pipeline that holds it.
+_Waits = dict[tuple[str, str], tuple[Edge, str]]
+
+
+def find_cycles(shapes: list[Shape]) -> list[Diagnostic]:
+    waits: _Waits = {}
+    for shape in shapes:
+        for first, second, edge in shape.waits():
+            waits.setdefault((first, second), (edge, shape.wiring.name))
+    return [_describe(knot) for knot in _knots(waits)] if _has_cycle(waits) else []
+
+
+def _has_cycle(waits: _Waits) -> bool:
+    sorter: TopologicalSorter[str] = TopologicalSorter()
+    for first, second in waits:
+        sorter.add(second, first)
+    try:
+        sorter.prepare()
+    except CycleError:
+        return True
+    return False
+
+
+def _knots(waits: _Waits) -> list[_Waits]:
+    import networkx as nx
+
+    components = nx.strongly_connected_components(nx.DiGraph(list(waits)))
+    number_of = {name: number for number, component in enumerate(components) for name in component}
+    knots: defaultdict[int, _Waits] = defaultdict(dict)
+    for (first, second), cause in waits.items():
+        if number_of[first] == number_of[second]:
+            knots[number_of[first]][first, second] = cause
+    return list(knots.values())
+
+
+def _describe(knot: _Waits) -> Diagnostic:
+    """Report at the knot's last connection, since that is the one that closed it."""
+    import networkx as nx
+
+    last, first = next(reversed(knot))
+    graph: nx.DiGraph[str] = nx.DiGraph(list(knot))
+    chain = [*nx.shortest_path(graph, first, last), first]
+    causes = [knot[step] for step in pairwise(chain)]
+    message = "these connections form a cycle: " + " -> ".join(f"`{name}`" for name in chain)
+    on_chain = set(chain)
+    if others := [name for name in graph if name not in on_chain]:
+        message += f"; further cycles tie in {listed(others, most=len(others))}"
+    if len(pipelines := dict.fromkeys(pipeline for _, pipeline in causes)) > 1:
+        message += f" (across the pipelines {listed(pipelines)})"
+    help = "remove one of these connections; to repeat work, use a `while` loop"
+    for loop, (edge, _) in zip(chain[1:], causes, strict=True):
+        if edge.target != loop:
+            help = (
+                f"`{loop}` waits for `{edge.source}`, as that feeds its body; a body cannot use what follows its loop"
+            )
+    related = [Label(edge.span, f"`{edge.target}` waits for `{edge.source}`") for edge, _ in causes[:-1][:MOST_LABELS]]
+    return CYCLE.at(causes[-1][0].span, message, help=help, related=related)

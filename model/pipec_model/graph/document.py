@@ -1,0 +1,182 @@
+"""Read and write a graph's JSON text, and describe it as a JSON Schema."""
+
+import re
+from bisect import bisect_left
+from itertools import islice
+from typing import Any, get_args
+
+import msgspec
+from pipec_grammar.parse import PAST_LIMIT, ParseError
+
+from pipec_grammar.diagnostic import Code, Diagnostic, listed
+from pipec_grammar.source import Source
+from pipec_model.graph.nodes import FORMAT, Graph, Node
+from pipec_model.graph.places import Path, Places
+
+MALFORMED = Code("G0001", "graph.malformed")
+
+MAX_DEPTH = 200
+
+_OUTLINE = f'a graph is one JSON object: {{"format": "{FORMAT}", "name": …, "nodes": […]}}'
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]')
+_PATH_STEP = re.compile(r"\.(\w+(?:\.\$)?)|\[(\d+)\]|\[\.\.\.\]")
+
+
+def read_graph(source: Source) -> Graph:
+    """The graph that a text holds, checked against the schema only. Raises ParseError."""
+    data = _decode(source)
+    _check_format(data, source)
+    try:
+        return msgspec.convert(data, Graph)
+    except msgspec.ValidationError as error:
+        raise ParseError(_against_schema(str(error), data, Places(source))) from None
+
+
+def graph_bytes(graph: Graph) -> bytes:
+    fields = {"format": graph.format, "name": graph.name} | msgspec.to_builtins(graph)
+    return msgspec.json.format(msgspec.json.encode(fields)) + b"\n"
+
+
+def schema() -> dict[str, Any]:
+    generated = msgspec.json.schema(Graph)
+    generated["$defs"]["Graph"]["properties"]["format"] = {"const": FORMAT}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **generated}
+
+
+def _decode(source: Source) -> Any:
+    if not source.text.strip():
+        raise ParseError(MALFORMED.at(source.span(0, 0), "this file is empty, so it is no graph", help=_OUTLINE))
+    try:
+        data = msgspec.json.decode(source.text)
+    except RecursionError:
+        raise ParseError(_too_deep(source)) from None
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise ParseError(_not_json(str(error), source)) from None
+    level = [data]
+    for _ in range(MAX_DEPTH + 1):
+        containers = [each.values() if isinstance(each, dict) else each for each in level if type(each) in (dict, list)]
+        if not containers:
+            return data
+        level = [value for container in containers for value in container]
+    raise ParseError(_too_deep(source))
+
+
+def _too_deep(source: Source) -> Diagnostic:
+    depth, offset = 0, 0
+    for token in _STRING_OR_BRACKET.finditer(source.text):
+        depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
+        if depth > MAX_DEPTH:
+            offset = token.start()
+            break
+    message = f"this JSON is nested more than {MAX_DEPTH} deep"
+    return PAST_LIMIT.at(source.span(offset, offset + 1), message, help="flatten the value, or pass it in a file")
+
+
+def _not_json(error: str, source: Source) -> Diagnostic:
+    if "truncated" in error:
+        end = len(source.text.rstrip())
+        help = "close its open strings and brackets; was the file written completely?"
+        return MALFORMED.at(source.span(end - 1, end), "the JSON ends too early", help=help)
+    reason, _, byte = error.removeprefix("JSON is malformed: ").partition(" (byte ")
+    offset = len(source.text.encode()[: int(byte.rstrip(")"))].decode(errors="ignore")) if byte else 0
+    span = source.span(offset, min(offset + 1, len(source.text)))
+    return MALFORMED.at(span, f"this is not valid JSON: {reason}", help="a graph is strict JSON, with no comments")
+
+
+def _check_format(data: Any, source: Source) -> None:
+    """This comes before the schema, since another format's fields are no mistakes."""
+    help = _OUTLINE
+    if not isinstance(data, dict):
+        message = "this JSON is not an object, so it is no graph"
+    elif "format" not in data:
+        message = "this JSON has no `format`, so it is no graph"
+    elif data["format"] != FORMAT:
+        message = f"the format `{str(data['format'])[:80]}` is unknown; this pipec reads `{FORMAT}`"
+        if str(data["format"]).startswith("pipec.graph/"):
+            help = "upgrade pipec, or build the graph again with this version"
+    else:
+        return
+    raise ParseError(MALFORMED.at(Places(source).value(("format",)), message, help=help))
+
+
+def _against_schema(error: str, data: dict[str, Any], places: Places) -> Diagnostic:
+    """Put msgspec's complaint in the graph's terms."""
+    problem, _, written_path = error.rpartition(" - at `$") if " - at `$" in error else (error, "", "")
+    path = _resolve(written_path, error, data)
+    holder = _describe(path, data)
+    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
+        field, known = unknown[1], _fields_at(path, data)
+        span = places.key((*path, field))
+        help = f"remove it; the fields here are {listed(known, most=len(known))}"
+        return MALFORMED.unknown(span, f"{holder} has the unknown field `{field}`", field, known, help=help)
+    if missing := re.fullmatch(r"Object missing required field `(.*)`", problem):
+        return MALFORMED.at(places.key(path), f"{holder} has no `{missing[1]}`", help=f"add the field `{missing[1]}`")
+    help = "graph.schema.json, which is shipped with pipec, says what each field may hold"
+    if problem.startswith("Invalid value") and path[-1] == "type":
+        help = f"a node's type is {listed((kind.__struct_config__.tag for kind in get_args(Node)), 'or')}"
+    elif "matching regex" in problem:
+        problem, help = "this is no valid id", "an id is not empty, and holds no `/`, `[`, `]` or control character"
+    return MALFORMED.at(places.value(path), f"{holder}: {problem[0].lower()}{problem[1:]}", help=help)
+
+
+def _resolve(written_path: str, error: str, data: dict[str, Any]) -> Path:
+    path: Path = ()
+    value: Any = data
+    for found in _PATH_STEP.finditer(written_path):
+        step = found[1] or (int(found[2]) if found[2] else _faulty_key(value, error, data))
+        path, value = (*path, step), value[step]
+    return path
+
+
+def _faulty_key(entries: dict[str, Any], error: str, data: dict[str, Any]) -> str:
+    """msgspec hides a map's keys, so cut the map to the fewest entries that give the error. This changes `data`."""
+    original = dict(entries)
+
+    def fails_through(last: int) -> bool:
+        entries.clear()
+        entries.update(islice(original.items(), last + 1))
+        try:
+            msgspec.convert(data, Graph)
+        except msgspec.ValidationError as found:
+            return str(found) == error
+        return False
+
+    fails_through(bisect_left(range(len(original)), True, key=fails_through))
+    return next(reversed(entries))
+
+
+def _describe(path: Path, data: dict[str, Any]) -> str:
+    """A place as a message names it: "`retry.times` of node `Load`"."""
+    holder, flow = "the graph", data
+    if len(path) > 2 and path[0] == "pipelines":
+        holder, flow, path = f"pipeline `{path[1]}`", data["pipelines"][path[1]], path[2:]
+    if len(path) > 1 and path[0] == "nodes":
+        node = flow["nodes"][path[1]]
+        if isinstance(node, dict) and isinstance(node.get("id"), str):
+            holder, path = f"node `{node['id'][:200]}`" + ("" if flow is data else f" in {holder}"), path[2:]
+    inside = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
+    return f"`{inside}` of {holder}" if inside else holder
+
+
+def _fields_at(path: Path, data: Any) -> list[str]:
+    """The fields that the schema allows in the object at `path`."""
+    from msgspec.inspect import DictType, ListType, StructType, UnionType, type_info
+
+    def narrow(expected: Any, value: Any) -> Any:
+        for option in expected.types if isinstance(expected, UnionType) else ():
+            if isinstance(option, StructType) and isinstance(value, dict):
+                if option.tag is None or option.tag == value.get("type"):
+                    return option
+            elif isinstance(option, DictType if isinstance(value, dict) else ListType):
+                return option
+        return expected
+
+    expected: Any = type_info(Graph)
+    for step in path:
+        if isinstance(expected, StructType):
+            inner = next(field.type for field in expected.fields if field.encode_name == step)
+        else:
+            inner = expected.value_type if isinstance(expected, DictType) else expected.item_type
+        data = data[step]
+        expected = narrow(inner, data)
+    return [field.encode_name for field in expected.fields]
