@@ -12,6 +12,7 @@ from msgspec import UNSET, Struct
 from pipec_compiler.wiring import Layout, Wiring
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Diagnostic
+from pipec_grammar.expression import Name
 from pipec_grammar.source import Span
 from pipec_model.graph.nodes import Program, Retry, Send
 from pipec_model.values.types import Record, Type
@@ -131,7 +132,7 @@ class Task(Ported, kw_only=True):
 class Switch(Ported, kw_only=True):
     """`cases` gives each case's condition. Its ports are not among `outputs`, as they need not carry a value."""
 
-    cases: list[tuple[syntax.Name, str]] = []
+    cases: list[tuple[Name, str]] = []
 
 
 class Loop(Ported, kw_only=True):

@@ -15,7 +15,7 @@ from pipec_compiler.workspace import Workspace, in_source_order
 from pipec_grammar.diagnostic import Diagnostic, has_errors, listed
 from pipec_model.errors import PipecError
 from pipec_model.graph import nodes
-from pipec_model.graph.nodes import AFTER, END, ERROR, INPUT, OUTPUT
+from pipec_model.graph.nodes import AFTER, END, INPUT, OUTPUT
 
 
 def lower(
@@ -107,11 +107,9 @@ def _alone(task: ir.Task) -> Layout:
 
 
 def _carries_value(edge: Edge, wired: dict[str, Node]) -> bool:
-    end = wired[edge.target].end if edge.input == END and edge.target != OUTPUT else None
-    if end is None:
-        return edge.input != AFTER
-    port = wired[edge.source].outputs.get(edge.port)
-    return end.type is not None and (edge.port == ERROR or (port is not None and port.type is not None))
+    if wired[edge.target].ends_pass(edge.input):
+        return wired[edge.target].takes(END) is not None and wired[edge.source].gives(edge.port) is not None
+    return edge.input != AFTER
 
 
 def _join_variables(edges: list[Edge], joints: dict[str, Joints]) -> None:

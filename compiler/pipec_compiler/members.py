@@ -23,7 +23,7 @@ def wiring_node(name: str, node: ir.Node, file: Path) -> wiring.Node:
         span=node.span,
         inputs=_ports(node.parameters),
         outputs={port.name: port for port in _exits(node)} | _ports(node.outputs),
-        end=loop and wiring.Port(END, loop.end, node.span),
+        end=wiring.Port(END, loop.end, node.span) if loop else None,
         always=task is not None and task.always,
         never_succeeds=task is not None and isinstance(task.action, ir.Run) and task.action.stage == FAIL,
         concurrent=loop is not None and loop.concurrency not in (None, "1"),

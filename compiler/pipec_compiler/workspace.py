@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from msgspec import Struct
-from pipec_grammar.parse import ParseError, decode, parse_file
 
 from pipec_compiler import ir
 from pipec_compiler.allowances import without_allowed
@@ -15,6 +14,7 @@ from pipec_compiler.typecheck import check_file
 from pipec_compiler.typecheck.context import Context
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Diagnostic
+from pipec_grammar.parse import ParseError, decode, parse_file
 from pipec_grammar.source import Source
 
 

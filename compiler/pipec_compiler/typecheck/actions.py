@@ -20,6 +20,9 @@ from pipec_model.graph.nodes import VALUE, Program
 from pipec_model.values.codes import UNKNOWN_NAME, WRONG_TYPE
 from pipec_model.values.types import BOOL, JSON, TEXT, UNKNOWN, Field, ListOf, Record, Type
 
+# What the other actions lower to. A `stage` statement cannot name these.
+_ACTION_STAGES = (stages.SHELL, stages.PYTHON, stages.TEMPLATE, stages.FAIL, stages.EMPTY)
+
 
 def check_action(
     written: syntax.Statement, choices: syntax.Statement | None, task: ir.Task, scope: Scope
@@ -134,6 +137,3 @@ def _callee(written: syntax.Invoke, scope: Scope) -> ir.Task | ir.Pipeline | Non
 
 def _record(fields: Mapping[str, Type]) -> Record:
     return Record("outputs", {name: Field(type) for name, type in fields.items()})
-
-
-_ACTION_STAGES = (stages.SHELL, stages.PYTHON, stages.TEMPLATE, stages.FAIL, stages.EMPTY)

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import UNSET
-from pipec_grammar.parse import ParseError, decode
 
 from pipec_compiler import ir
 from pipec_compiler.python_modules import PythonModules
@@ -14,6 +13,7 @@ from pipec_compiler.resolve import unreadable
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Code, Diagnostic
 from pipec_grammar.expression import Expression
+from pipec_grammar.parse import ParseError, decode
 from pipec_grammar.source import Source, Span
 from pipec_model.values.cel.check import Checked, check_expression
 from pipec_model.values.cel.evaluate import ExpressionError, compile_expression

@@ -6,20 +6,20 @@ from msgspec import structs
 
 from pipec_compiler import ir
 from pipec_compiler.resolve import Namespace
-from pipec_compiler.typecheck.context import Context
+from pipec_compiler.typecheck.context import Context, as_read
 from pipec_grammar import syntax
 from pipec_model.graph.nodes import AFTER, END, ERROR, OK, OTHERWISE, VALUE
-from pipec_model.values.types import DIR, FILE, FLOW, TEXT, UNKNOWN, Channel, Type, required, resolve_type
+from pipec_model.values.types import DIR, FILE, FLOW, TEXT, UNKNOWN, Channel, Type, nullable, required, resolve_type
 
-RESERVED_PARAMETERS = (AFTER, "state", "flow", "loop", "output")
-RESERVED_OUTPUTS = (OK, ERROR, OTHERWISE)
+RESERVED_PARAMETERS: tuple[str, ...] = (AFTER, "state", "flow", "loop", "output")
+RESERVED_OUTPUTS: tuple[str, ...] = (OK, ERROR, OTHERWISE)
 
 
 def check_header(
     written: syntax.Task | syntax.Switch | syntax.Loop | syntax.Pipeline, made: ir.Ported, context: Context
 ) -> None:
     # A loop's `end` and a pipeline's `output.after` are inputs already.
-    reserved = (*RESERVED_PARAMETERS, END) if isinstance(made, ir.Loop) else RESERVED_PARAMETERS
+    reserved = RESERVED_PARAMETERS + ((END,) if isinstance(made, ir.Loop) else ())
     for field, port in _ports(written.parameters, "a parameter", reserved, made, context):
         made.parameters[port.name] = _with_default(port, field, context)
     outputs = written.outputs if isinstance(written, syntax.Task | syntax.Pipeline) else None
@@ -27,9 +27,9 @@ def check_header(
         made.unnamed = True
         made.outputs[VALUE] = ir.Port(VALUE, _type(outputs, made, context), outputs.span)
     elif outputs:
-        reserved = (*RESERVED_OUTPUTS, AFTER) if isinstance(made, ir.Pipeline) else RESERVED_OUTPUTS
+        reserved = RESERVED_OUTPUTS + ((AFTER,) if isinstance(made, ir.Pipeline) else ())
         for field, port in _ports(outputs, "an output", reserved, made, context):
-            made.outputs[port.name] = _with_file_name(port, field, made, context)
+            made.outputs[port.name] = _with_output_default(port, field, made, context)
     channel = channel_among(made.outputs.values())
     if channel and len(made.outputs) > 1:
         help = "send records that hold all of the values, or move the other outputs to another task"
@@ -73,13 +73,16 @@ def _with_default(port: ir.Port, field: syntax.Field, context: Context) -> ir.Po
     return structs.replace(port, default=value, default_expression=expression)
 
 
-def _with_file_name(port: ir.Port, field: syntax.Field, owner: ir.Ported, context: Context) -> ir.Port:
+def _with_output_default(port: ir.Port, field: syntax.Field, owner: ir.Ported, context: Context) -> ir.Port:
+    """For a file the default is its name, and otherwise the value to give when the result lacks the field."""
     if field.default is None or port.type == UNKNOWN:
         return port
-    if not isinstance(owner, ir.Task) or not is_path(port.type):
-        help = "remove it: only a script's `File` or `Dir` output takes a value here, to name the file"
-        context.invalid(field.default.span, f"the output `{port.name}` cannot have a default", help)
-        return port
-    names: dict[str, Type] = {"flow": FLOW} | {name: each.type for name, each in owner.parameters.items()}
-    value, expression = context.default(field.default, TEXT, names)
+    if not isinstance(owner, ir.Task):
+        help = f"remove it, and declare `{port.name}: {nullable(port.type)}` if it may get no value"
+        context.invalid(field.default.span, "a pipeline's output cannot have a default", help)
+        return structs.replace(port, default=None)
+    if isinstance(port.type, Channel):
+        return _with_default(port, field, context)
+    names: dict[str, Type] = {"flow": FLOW} | {name: as_read(each.type) for name, each in owner.parameters.items()}
+    value, expression = context.default(field.default, TEXT if is_path(port.type) else port.type, names)
     return structs.replace(port, default=value, default_expression=expression)

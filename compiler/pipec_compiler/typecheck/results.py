@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 
 from pipec_compiler import ir
 from pipec_compiler.typecheck.context import Context, Scope
 from pipec_compiler.typecheck.contracts import BROKEN_CONTRACT, is_required
-from pipec_compiler.typecheck.headers import channel_among
+from pipec_compiler.typecheck.headers import channel_among, is_path
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Code, listed
 from pipec_grammar.expression import Conditional, MapLiteral
 from pipec_grammar.source import Span
 from pipec_model.graph.nodes import VALUE
+from pipec_model.graph.stages import SHELL
 from pipec_model.values.codes import WRONG_TYPE
 from pipec_model.values.types import JSON, UNKNOWN, Field, MapOf, Record, Type, fits, required
 
@@ -48,7 +49,7 @@ def check_return(statement: syntax.Valued, task: ir.Task, scope: Scope) -> None:
         help = "write `send` for one item, or `send each` for a list"
         context.invalid(statement.keyword.span, "a channel's items are sent, not returned", help)
     elif task.unnamed or isinstance(value, MapLiteral | Conditional):
-        task.returns = scope.check(value, outputs_type(task)).text
+        task.returns = scope.check(value, outputs_type(task) if task.unnamed else _wanted(task)).text
     else:
         checked = scope.check(value)
         task.returns = checked.text
@@ -61,7 +62,7 @@ def check_produced(
 ) -> None:
     """`statements` are the task's, by keyword, and `result` is None if its action gives nothing."""
     for port in task.outputs.values():
-        if port.has_default and "shell" not in statements:
+        if port.has_default and is_path(port.type) and "shell" not in statements:
             message = f"only a `shell` script is given a file name for `{port.name}`"
             context.invalid(port.span, message, "remove the `= …`, and give the file's path as the result")
     if not task.outputs or statements.keys() & {"return", "send", "fail"}:
@@ -113,6 +114,8 @@ def _check_fields(result: Result, ports: Mapping[str, ir.Port], context: Context
         return
     for name, port in ports.items():
         span = at or port.span
+        if name not in result.fields and port.has_default:
+            continue
         if name not in result.fields:
             message = f"{result.giver} has nothing for the output `{name}`"
             help = f"it gives {listed(result.fields) or 'nothing'}"
@@ -122,9 +125,19 @@ def _check_fields(result: Result, ports: Mapping[str, ir.Port], context: Context
             context.report(result.code.at(span, message, help=f"declare it as `{name}: {type}`"))
 
 
+def _wanted(task: ir.Task) -> Record:
+    """What `return` has to give to named outputs. It may leave out those with a default, and a script's files."""
+    is_script = isinstance(task.action, ir.Run) and task.action.stage == SHELL
+    fields = {
+        name: Field(port.type, None if port.has_default or (is_script and is_path(port.type)) else UNSET)
+        for name, port in task.outputs.items()
+    }
+    return Record("outputs", fields)
+
+
 def _fields_of(type: Type, task: ir.Task) -> dict[str, Type] | None:
     """What a returned value offers to named outputs. An optional output may go without."""
-    optional = {name: port.type for name, port in task.outputs.items() if not is_required(Field(port.type))}
+    optional = {name: field.type for name, field in _wanted(task).fields.items() if not is_required(field)}
     match required(type):
         case Record() as record:
             return optional | {name: field.type for name, field in record.fields.items()}
