@@ -1,0 +1,1 @@
+"""What lies behind `templates`. Importing any of it imports Jinja2."""
