@@ -7,7 +7,6 @@ from msgspec import structs
 
 from pipec_compiler import ir
 from pipec_compiler.lower_node import Joints, lower_node
-from pipec_compiler.members import wiring_node
 from pipec_compiler.naming import GraphNames
 from pipec_compiler.topology import cycles
 from pipec_compiler.wiring import Edge, Layout, Node
@@ -76,7 +75,7 @@ def _flow(callee: ir.Task | ir.Pipeline, names: GraphNames) -> nodes.Flow:
     else:
         # Alone in its pipeline, it has nothing to clean up after.
         members = {callee.name: structs.replace(callee, always=False)}
-        wired, layout, parallel = {callee.name: wiring_node(callee.name, callee, callee.file)}, _alone(callee), set()
+        wired, layout, parallel = {}, _alone(callee), set()
     joints = {name: Joints(name in parallel, layout.alternatives.get(name, [])) for name in members}
     for name, body in layout.bodies.items():
         joints[name].body = body
@@ -107,7 +106,7 @@ def _alone(task: ir.Task) -> Layout:
 
 
 def _carries_value(edge: Edge, wired: dict[str, Node]) -> bool:
-    if wired[edge.target].ends_pass(edge.input):
+    if edge.target in wired and wired[edge.target].ends_pass(edge.input):
         return wired[edge.target].takes(END) is not None and wired[edge.source].gives(edge.port) is not None
     return edge.input != AFTER
 

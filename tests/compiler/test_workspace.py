@@ -99,7 +99,7 @@ def test_a_python_mistake_is_underlined_in_the_body():
     ],
 )
 def test_a_function_is_judged_only_where_its_text_is_certain(project, module, expected):
-    project.write("jobs/work.py", module)
+    project.write("jobs/work.py", f"\n{module}")
     project.write("jobs/__init__.py", "raise SystemExit")
     assert codes('task A(n: Int) { python from "jobs.work:f" }') == expected
 

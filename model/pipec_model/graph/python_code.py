@@ -19,7 +19,7 @@ def locate_module(name: str, folder: Path) -> Path | None:
             break
         if spec.submodule_search_locations is None:
             # Only the standard library makes up submodules of a plain module, as with `os.path`.
-            return Path(sys.executable) if top in sys.stdlib_module_names else None
+            return Path(sys.executable) if top in sys.stdlib_module_names and name in sys.modules else None
         spec = PathFinder.find_spec(part, list(spec.submodule_search_locations))
     if spec is None:
         return None
