@@ -71,7 +71,7 @@ def _declare(
         if isinstance(written, syntax.Import):
             for name, named in imported_names(written, imported.get(written.path.value), context.report):
                 bind(name, named)
-        elif isinstance(written, syntax.Broken) and written.keyword not in ("state", "persistent"):
+        elif isinstance(written, syntax.Broken) and written.keyword != "state":
             for name in written.names:
                 bind(name, None)
         elif isinstance(written, _Written):

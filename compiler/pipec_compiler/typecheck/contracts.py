@@ -11,7 +11,7 @@ from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Code, Label, listed
 from pipec_grammar.expression import Name
 from pipec_grammar.source import Span
-from pipec_model.values.types import JSON, UNKNOWN, Field, Nullable, fits
+from pipec_model.values.types import DIR, FILE, JSON, TEXT, UNKNOWN, Field, Nullable, fits
 
 UNKNOWN_STAGE = Code("S0006", "stage.unknown")
 BROKEN_CONTRACT = Code("S0007", "stage.contract")
@@ -48,10 +48,12 @@ def is_required(field: Field) -> bool:
 
 def _argument(written: syntax.Argument, scope: Scope, contract: Contract | None) -> ir.Argument:
     name, value = written.name, written.value
-    if isinstance(value, Name) and value.text in scope.node.parameters:
-        return ir.Argument(name.text, name.span, scope.node.parameters[value.text].type, value.text)
     accepted = contract.accepts.get(name.text) if contract else None
     expected = accepted.type if accepted and accepted.type not in (JSON, UNKNOWN) else None
+    parameter = scope.node.parameters.get(value.text) if isinstance(value, Name) else None
+    # Between a path and text only an expression converts, so there a bare parameter is taken as one.
+    if parameter and not (expected and {parameter.type, expected} in ({TEXT, FILE}, {TEXT, DIR})):
+        return ir.Argument(name.text, name.span, parameter.type, parameter.name)
     checked = scope.check(value, expected)
     return ir.Argument(name.text, name.span, expected or checked.type, checked.text, computed=True)
 

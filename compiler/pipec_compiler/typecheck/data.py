@@ -34,7 +34,7 @@ def check_records(records: Sequence[tuple[syntax.Record, ir.RecordDeclaration]],
 def check_state(declarations: Iterable[syntax.Declaration], context: Context) -> None:
     names = Namespace("a state variable", context.report, read=True)
     for written in declarations:
-        if isinstance(written, syntax.Broken) and written.keyword in ("state", "persistent"):
+        if isinstance(written, syntax.Broken) and written.keyword == "state":
             context.state.fields |= {name.text: Field(UNKNOWN) for name in written.names}
         elif isinstance(written, syntax.State):
             name = written.name.text
