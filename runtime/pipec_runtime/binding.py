@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from msgspec import UNSET
-from pipec_model.graph.typing import GraphTypes
-from pipec_model.values.cel.evaluate import ExpressionError, compile_expression
-from pipec_model.values.templates import compile_template
 
 from pipec_model.graph import nodes, stages
 from pipec_model.graph.nodes import EXPRESSION_SUFFIX, VALUE, Arguments, TaskNode
+from pipec_model.graph.typing import GraphTypes
+from pipec_model.values.cel.evaluate import ExpressionError, compile_expression
+from pipec_model.values.templates import compile_template
 from pipec_model.values.types import JSON, Type
 from pipec_runtime.job import Reads, StepError, Succeeded
 from pipec_runtime.results import Fields, OutputPorts, checker, fields_of, is_file, whole_of

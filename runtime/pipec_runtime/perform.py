@@ -2,9 +2,8 @@
 
 import os
 
-from pipec_model.graph.typing import GraphTypes
-
 from pipec_model.graph import stages
+from pipec_model.graph.typing import GraphTypes
 from pipec_runtime.binding import Binding
 from pipec_runtime.job import Cancelled, Job, Outcome, Place, StepError, Task
 from pipec_runtime.stages.action import Action

@@ -5,9 +5,9 @@ from os import PathLike
 from typing import Any
 
 from msgspec import Struct
-from pipec_model.values.conform import Mismatch, conformer
 
 from pipec_model.graph.nodes import VALUE
+from pipec_model.values.conform import Mismatch, conformer
 from pipec_model.values.types import DIR, FILE, JSON, MapOf, Nullable, Record, Type, required
 from pipec_runtime.job import StepError
 

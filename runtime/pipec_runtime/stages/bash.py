@@ -33,7 +33,8 @@ def run_script(
             file.write(source)
         log, output = _Log(job), _Output()
         cleanup.callback(log.close)
-        readers, writers = {}, []
+        readers: dict[int, Callable[[bytes], None]] = {}
+        writers = []
         with ExitStack() as ours:
             for sink in (output.write, log.write) if capture else (log.write,):
                 reader, writer = os.pipe()
@@ -43,7 +44,7 @@ def run_script(
                 writers.append(writer)
             pid = group.start(["-euo", "pipefail", path], writers[0], writers[-1])
         status = os.waitstatus_to_exitcode(_follow(pid, group, readers))
-    if status:
+    if status or group.cancelled:
         raise _exit_error(status)
     return b"".join(output.chunks)
 
@@ -85,6 +86,8 @@ def _follow(pid: int, group: ProcessGroup, readers: dict[int, Callable[[bytes], 
                 else:
                     poll.unregister(reader)
                     del readers[reader]
+            if readers and group.ending:
+                continue
             # A background child may hold the pipes open for ever, so their end is not waited for.
             exited, status = os.waitpid(pid, os.WNOHANG if readers else 0)
     finally:
@@ -98,7 +101,7 @@ def _follow(pid: int, group: ProcessGroup, readers: dict[int, Callable[[bytes], 
 
 
 def _exit_error(status: int) -> StepError:
-    if status > 0:
+    if status >= 0:
         return StepError("step_failed", f"the script exited with code {status}", status)
     # Shells report a signal as 128 plus its number, so that is what `retry … on` matches.
     return StepError(
@@ -114,10 +117,8 @@ class _Output:
     def write(self, data: bytes) -> None:
         self._size += len(data)
         if self._size > MAX_OUTPUT_BYTES:
-            raise StepError(
-                "limit_exceeded",
-                f"the script printed more than {MAX_OUTPUT_BYTES // 2**20} MiB as its result; write it to a `File` output",
-            )
+            limit = f"{MAX_OUTPUT_BYTES // 2**20} MiB"
+            raise StepError("limit_exceeded", f"the script's result is over {limit}; write it to a `File` output")
         self.chunks.append(data)
 
 

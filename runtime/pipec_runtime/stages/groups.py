@@ -27,10 +27,12 @@ kill -KILL -- "${groups[@]}"
 
 
 class ProcessGroup:
-    """One script and all that it starts. Any thread may call `cancel` and `kill`, before or after `start`."""
+    """One script and all that it starts. Any thread may call `cancel`, before or after `start`."""
 
     def __init__(self) -> None:
         self.cancelled = False
+        # Asked to end but not yet killed: its processes may still be tidying up.
+        self.ending = False
         self._leader: int | None = None
         self._lock = threading.Lock()
 
@@ -44,13 +46,12 @@ class ProcessGroup:
 
     def cancel(self) -> None:
         """Ask the group to end, and kill it shortly after. Does not block."""
+        if self.cancelled:
+            return
         self._stop(signal.SIGTERM)
-        timer = threading.Timer(GRACE_SECONDS, self.kill)
+        timer = threading.Timer(GRACE_SECONDS, self._stop, [signal.SIGKILL])
         timer.daemon = True
         timer.start()
-
-    def kill(self) -> None:
-        self._stop(signal.SIGKILL)
 
     def end(self) -> None:
         """Kill what is left of the group, and never signal its id again."""
@@ -62,7 +63,7 @@ class ProcessGroup:
 
     def _stop(self, number: int) -> None:
         with self._lock:
-            self.cancelled = True
+            self.cancelled, self.ending = True, number == signal.SIGTERM
             if self._leader is not None:
                 _signal(self._leader, number)
 

@@ -7,10 +7,9 @@ from functools import reduce
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
 
-from pipec_model.values.conform import to_python
-
 from pipec_model.graph.nodes import EXPRESSION_SUFFIX, variable_arguments
 from pipec_model.graph.python_code import function_source
+from pipec_model.values.conform import to_python
 from pipec_model.values.types import JSON, Type
 from pipec_runtime.binding import Binding
 from pipec_runtime.context import InsideStep

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from pipec_model.values.templates import compile_template
-
 from pipec_runtime.binding import Binding, evaluate
 from pipec_runtime.job import Job, Reads, StepError, Succeeded, Task
 from pipec_runtime.stages.action import Action, program_text

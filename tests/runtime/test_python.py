@@ -1,0 +1,117 @@
+import os
+
+import pytest
+
+from pipec_model.errors import PipecError
+from pipec_runtime.context import context
+from pipec_runtime.perform import release
+from stepping import failure, fields, log, value
+from stepping import job as job
+
+PYTHON = "PythonStage"
+
+
+def function(job, reference, result="Json", **more):
+    return job(PYTHON, None, result, program={"function": reference}, **more)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return [1]",
+        "yield 1",
+        "import asyncio\nreturn await asyncio.sleep(0, [1])",
+        "import asyncio\nyield await asyncio.sleep(0, 1)",
+    ],
+)
+def test_every_kind_of_function_runs(job, body):
+    assert value(job(PYTHON, body, "List<Int>")) == [1]
+
+
+def test_arguments_are_copies_with_paths(job, project):
+    given = {"rows": ("Json", [[1]]), "file": ("File", str(project.write("a.txt", "hi")))}
+    assert value(job(PYTHON, "rows[0].append(2)\nreturn file.read_text()", "Text", given)) == "hi\n"
+    assert given["rows"][1] == [[1]]
+
+
+def test_a_body_fails_at_its_line_in_the_pipe_file(job, project):
+    project.write("main.pipe", 'task Step { python """\n    x = 0\n    return 1 / x\n""" }')
+    source = {"file": "main.pipe", "line": 1, "action_line": 2}
+    failed = failure(job(PYTHON, "x = 0\nreturn 1 / x", "Int", source=source))
+    assert failed.message == "ZeroDivisionError: division by zero"
+    assert failed.traceback.splitlines()[1:-1] == [
+        f'  File "{project / "main.pipe"}", line 3, in step',
+        "    return 1 / x",
+    ]
+
+
+def test_a_traceback_holds_only_the_users_frames(job, project):
+    project.write("errors.py", "class Busy(OSError): pass")
+    project.write(
+        "work.py", "import errors\nasync def go():\n    try: 1 / 0\n    except Exception: raise errors.Busy('later')"
+    )
+    failed = failure(function(job, "work:go"))
+    assert {"Busy", "errors.Busy", "OSError", "BaseException"} <= set(failed.causes)
+    assert failed.traceback.count("File ") == failed.traceback.count("work.py") == 2
+    assert failed.traceback.endswith("\nerrors.Busy: later\n")
+
+
+@pytest.mark.parametrize("name", ["SystemExit", "KeyboardInterrupt", "GeneratorExit"])
+def test_any_exception_fails_the_step(job, name):
+    assert failure(job(PYTHON, f"raise {name}", {})).message == name
+
+
+def test_what_cannot_be_imported_is_named(job, project):
+    project.write("work.py", "x = 1")
+    project.write("broken.py", "def (")
+    assert "`go`" in failure(function(job, "work:go")).message
+    assert "'absent'" in failure(function(job, "absent:go")).message
+    assert "broken.py" in failure(function(job, "broken:go")).traceback
+
+
+def test_folders_keep_their_own_modules(job, project):
+    for name in "ab":
+        project.write(
+            f"{name}/work.py",
+            "def go():\n    import lib.names\n    from lib import other\n    return lib.names.NAME + other.NAME",
+        )
+        project.write(f"{name}/lib/names.py", f"NAME = '{name}'")
+        project.write(f"{name}/lib/other.py", "from .names import NAME")
+    assert [value(function(job, "work:go", module=f"{name}/x.pipe")) for name in "aba"] == ["aa", "bb", "aa"]
+    assert value(job(PYTHON, "from work import go\nreturn go()", "Text", module="b/x.pipe")) == "bb"
+
+
+def test_a_module_beside_the_file_comes_first_but_a_plain_folder_does_not(job, project):
+    project.write("calendar.py", "def go(): return 'mine'")
+    project.write("html/index.html", "")
+    assert value(function(job, "calendar:go")) == "mine"
+    assert value(function(job, "html:escape", given={"s": ("Text", "<")})) == "&lt;"
+
+
+def test_an_edited_module_is_read_afresh_by_the_next_run(job, project):
+    for number in (1, 2):
+        os.utime(project.write("work.py", f"def go(): return {number}"), (0, 0))
+        made = function(job, "work:go")
+        assert value(made) == number
+        release(made.task.place)
+
+
+def test_prints_go_to_the_log_and_a_quiet_step_has_none(job, project, capsys):
+    assert fields(job(PYTHON, "pass", {})) == {} and not (project / "files").exists()
+    made = job(PYTHON, "import sys\nprint('é')\nprint('b', file=sys.stderr)", {})
+    fields(made)
+    print("outside")
+    assert log(made) == "é\nb\n" and capsys.readouterr() == ("outside\n", "")
+
+
+def test_the_context_describes_the_step(job):
+    body = "from pipec_runtime.context import context\nc = context()\nreturn {'d': c.dir, 'is': [c.step, c.attempt]}"
+    made = job(PYTHON, body, {"d": "Dir", "is": "Json"})
+    assert fields(made) == {"d": made.folder, "is": ["Step", 1]}
+    with pytest.raises(PipecError, match="running Python step"):
+        context()
+
+
+def test_a_change_of_folder_does_not_reach_the_next_step(job, project):
+    fields(job(PYTHON, "import os\nos.mkdir('in')\nos.chdir('in')", {}))
+    assert value(job(PYTHON, "import os\nreturn os.getcwd()", "Text")) == str(project.path)
