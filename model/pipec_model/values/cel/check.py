@@ -29,7 +29,7 @@ from pipec_grammar.source import Span
 from pipec_grammar.unparse import unparse
 from pipec_model.values.cel import mistakes
 from pipec_model.values.cel.functions import ARITHMETIC, FUNCTIONS, macro_variable, resolve_call
-from pipec_model.values.cel.matching import accepts, as_read, common_type, element_type, result_type
+from pipec_model.values.cel.matching import accepts, as_read, common_type, element_type, field_type, result_type
 from pipec_model.values.cel.paths import known_present, paths_read
 from pipec_model.values.cel.strings import pattern
 from pipec_model.values.codes import INVALID_TEXT, WRONG_TYPE
@@ -118,7 +118,8 @@ class _Checker(Struct, frozen=True):
                 element, trees = self._elements(elements, hint.element if isinstance(hint, ListOf) else None, hint)
                 return ListOf(element), ListLiteral(span, trees)
             case MapLiteral():
-                return self._record(node, hint) if isinstance(hint, Record) else self._map(node, hint)
+                # The values of a map are often unrelated, so by default each keeps its own type.
+                return self._record(node, hint) if isinstance(hint, Record) else self._map(node, hint or JSON)
             case Call(_, None, Name(_, "has"), (Select() as selection,)):
                 return self._has(node, selection)
             case Call():
@@ -148,18 +149,15 @@ class _Checker(Struct, frozen=True):
         return result or UNKNOWN
 
     def _field(self, owner: Type, name: str, span: Span) -> Type:
-        match required(owner):
-            case Record() as record if name in record.fields:
-                return as_read(record.fields[name].type)
-            case MapOf(element):
-                return element
-            case other if other in (JSON, UNKNOWN):
-                return other
+        if found := field_type(owner, name):
+            return found
         self.report(mistakes.unknown_field(span, name, required(owner)))
         return UNKNOWN
 
     def _index(self, node: Index) -> _Typed:
-        owner, operand = self.infer(node.operand)
+        # A literal that is indexed is a table, whose values are alike.
+        operand = node.operand
+        owner, operand = self._map(operand, None) if isinstance(operand, MapLiteral) else self.infer(operand)
         container = required(owner)
         if isinstance(container, ListOf | MapOf | Record):
             key, index = self.expect(node.index, Nullable(INT if isinstance(container, ListOf) else TEXT))

@@ -1,7 +1,7 @@
 """Evaluate CEL, compiled once to closures. Nothing is assumed of types, so unchecked text is safe to run."""
 
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NoReturn
 
 from pipec_grammar.diagnostic import listed
@@ -20,7 +20,7 @@ from pipec_grammar.expression import (
 )
 from pipec_grammar.parse import ParseError, parse_expression
 from pipec_grammar.source import Source
-from pipec_model.values.cel.functions import ARITHMETIC, code_by_classes, macro_variable, resolve_call
+from pipec_model.values.cel.functions import ARITHMETIC, FUNCTIONS, code_by_classes, macro_variable, resolve_call
 from pipec_model.values.cel.paths import paths_read
 from pipec_model.values.data import describe, kind_of
 from pipec_model.values.reads import reads_of
@@ -128,14 +128,7 @@ class _Builder:
         if name in ARITHMETIC and len(runs) == 2:
             table = _with_float_literal(table, operands)
 
-        def refuse(*values: Any) -> NoReturn:
-            if not table:
-                raise ExpressionError(f"there is no function `{name.lstrip('.')}`")
-            for operand, value in zip(operands, values, strict=True):
-                if value is None:
-                    raise ExpressionError(f"`{_shown(operand)}` is null")
-            kinds = " and ".join(map(kind_of, values)) or "nothing"
-            raise ExpressionError(f"`{name.lstrip('.')}` does not apply to {kinds}")
+        refuse: Callable[..., Any] = partial(_no_signature, name, operands)
 
         def apply(variables: Variables) -> Any:
             values = [run(variables) for run in runs]
@@ -244,7 +237,7 @@ def _map(entries: list[tuple[_Run, _Run]]) -> _Run:
 def _logical(first: _Run, second: _Run, node: Binary, *, decisive: bool) -> _Run:
     """`&&` and `||`. A decisive value on either side wins, even over an error on the other."""
 
-    def run(variables: Variables) -> bool:
+    def run(variables: Variables) -> Any:
         try:
             left = first(variables)
             if left is decisive:
@@ -264,7 +257,7 @@ def _logical(first: _Run, second: _Run, node: Binary, *, decisive: bool) -> _Run
 def _quantifier(items_of: _Run, variable: str, test: _Run, steps: int, *, decisive: bool) -> _Run:
     """`all` and `exists`, which treat errors as `&&` and `||` do."""
 
-    def run(variables: Variables) -> bool:
+    def run(variables: Variables) -> Any:
         scope, failure, passes = dict(variables), None, 0
         try:
             for item in items_of(variables):
@@ -283,6 +276,19 @@ def _quantifier(items_of: _Run, variable: str, test: _Run, steps: int, *, decisi
         return not decisive
 
     return run
+
+
+def _no_signature(name: str, operands: tuple[Expression, ...], *values: Any) -> NoReturn:
+    if name not in FUNCTIONS:
+        raise ExpressionError(f"there is no function `{name.lstrip('.')}`")
+    for operand, value in zip(operands, values, strict=True):
+        if value is None:
+            raise ExpressionError(f"`{_shown(operand)}` is null")
+    kinds = " and ".join(map(kind_of, values)) or "nothing"
+    help = (
+        " (convert one with `double` or `int`)" if name in ARITHMETIC and {*map(type, values)} == {int, float} else ""
+    )
+    raise ExpressionError(f"`{name.lstrip('.')}` does not apply to {kinds}{help}")
 
 
 def _wrong(node: Expression, value: Any, wanted: str) -> NoReturn:

@@ -32,6 +32,17 @@ def as_read(type: Type) -> Type:
     return ListOf(type.element) if isinstance(type, Channel) else type
 
 
+def field_type(owner: Type, name: str) -> Type | None:
+    """The type of `owner.name`, or None if it can have no such field."""
+    match required(owner):
+        case Record(fields=fields) if name in fields:
+            return as_read(fields[name].type)
+        case MapOf(element):
+            return element
+        case other:
+            return other if other in (JSON, UNKNOWN) else None
+
+
 def accepts(expected: Type, found: Type) -> bool:
     """Like `fits`, but text is a valid path, and a path valid text."""
     match expected, found:

@@ -45,7 +45,7 @@ def equal(left: Any, right: Any) -> bool:
     kind = type(left)
     if kind is list or kind is dict:
         return type(right) is kind and len(left) == len(right) and _identity(left) == _identity(right)
-    return left == right and (kind is bool) == (type(right) is bool)  # type: ignore[no-any-return]
+    return left == right and (kind is bool) == (type(right) is bool)
 
 
 def _identity(value: Any) -> Hashable:
@@ -61,7 +61,7 @@ def _identity(value: Any) -> Hashable:
         raise ExpressionError(f"{kind_of(value)} cannot be compared")
     if value != value:  # NaN equals nothing.
         return object()
-    return (bool, value) if kind is bool else value  # type: ignore[no-any-return]
+    return (bool, value) if kind is bool else value
 
 
 def in_list(value: Any, items: list[Any]) -> bool:

@@ -7,7 +7,7 @@ from jinja2 import nodes
 
 from pipec_grammar.diagnostic import Diagnostic
 from pipec_grammar.source import Source, Span
-from pipec_model.values.cel.matching import as_read
+from pipec_model.values.cel.matching import as_read, field_type
 from pipec_model.values.cel.mistakes import unknown_field, unknown_name
 from pipec_model.values.codes import INVALID_TEXT, UNKNOWN_NAME
 from pipec_model.values.jinja.environment import ENVIRONMENT
@@ -158,13 +158,8 @@ class _Checker:
         return UNKNOWN
 
     def _field(self, owner: Type, name: str, offset: int) -> Type:
-        match required(owner):
-            case Record() as record if name in record.fields:
-                return as_read(record.fields[name].type)
-            case MapOf(element):
-                return element
-            case other if other in (JSON, UNKNOWN):
-                return other
+        if found := field_type(owner, name):
+            return found
         self.report(unknown_field(self._span(name, offset), name, required(owner)))
         return UNKNOWN
 

@@ -1,7 +1,7 @@
 """The one Jinja2 environment: sandboxed, strict, bounded, and printing values as JSON does."""
 
 import json
-from collections.abc import Callable, Iterator, MappingView
+from collections.abc import Callable, Iterable, Iterator, MappingView
 from functools import wraps
 from typing import Any, NoReturn
 
@@ -29,10 +29,15 @@ def show(value: Any) -> str:
     if isinstance(value, str):
         spend_on_text(len(value))
         return value
-    if type(value) is int:
+    # What is undefined raises its error here, except that `a if test` with no `else` prints as nothing.
+    if type(value) is int or isinstance(value, Undefined):
         return str(value)
     spend_on_value(value)
     return json.dumps(value, ensure_ascii=False, default=_as_data)
+
+
+def _for_format(values: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(show(each) if each is None or isinstance(each, bool | list) else each for each in values)
 
 
 def _as_data(value: Any) -> Any:
@@ -85,7 +90,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
         def bounded(*arguments: Any, **keywords: Any) -> Any:
             pay_for_call(name, owner, arguments, keywords)
-            return code(*arguments, **keywords)
+            return code(*(_for_format(arguments) if name == "format" else arguments), **keywords)
 
         return bounded
 
@@ -97,6 +102,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         pay_for_operator(operator, left, right)
+        if operator == "%" and isinstance(left, str) and not isinstance(right, dict):
+            right = _for_format(right if isinstance(right, tuple) else [right])
         return super().call_binop(context, operator, left, right)
 
     def unsafe_undefined(self, obj: Any, attribute: str) -> NoReturn:
@@ -122,6 +129,8 @@ def _bounded(name: str, code: Callable[..., Any]) -> Callable[..., Any]:
         subject, rest = arguments[position], arguments[position + 1 :]
         if name in _TEXT_FILTERS:
             subject = show(subject)
+        elif name == "format":
+            rest = _for_format(rest)
         pay_for_call(name, subject, rest, keywords)
         result = code(*arguments[:position], subject, *rest, **keywords)
         # A list can be measured, indexed and read twice, as `map` and `select`'s generators cannot.

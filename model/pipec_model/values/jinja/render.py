@@ -80,7 +80,7 @@ class _AddHooks(NodeTransformer):
         return node
 
 
-def _hook(name: str, subject: nodes.Expr, *constants: Any) -> nodes.Filter:
+def _hook(name: str, subject: nodes.Node, *constants: Any) -> nodes.Filter:
     arguments = [nodes.Const(each) for each in constants]
     return nodes.Filter(subject, f"pipec {name}", arguments, [], None, None, lineno=subject.lineno)
 

@@ -1,0 +1,123 @@
+from collections import namedtuple
+from dataclasses import dataclass
+from enum import IntEnum
+from fractions import Fraction
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pipec_grammar.parse import ParseError
+from pipec_model.graph.nodes import Port
+from pipec_model.graph.typing import GraphTypes
+from pipec_model.values.conform import Mismatch, conform_literal, conformer, paths_in, read_typed, to_python
+
+TYPES = GraphTypes(
+    {
+        "Item": {"id": Port(type="Int"), "price": Port(type="Float", default=1), "note": Port(type="Text?")},
+        "Tree": {"children": Port(type="List<Tree>"), "file": Port(type="File?")},
+    }
+)
+ITEM = {"id": 7, "price": 1.0, "note": None}
+
+
+@dataclass
+class Row:
+    id: int
+    extra: str = "x"
+
+
+def conform(type, value):
+    return conformer(TYPES.resolve(type))(value)
+
+
+@pytest.mark.parametrize(
+    ("type", "value", "result"),
+    [
+        ("Float", 2, 2.0),
+        ("Float", Fraction(1, 2), 0.5),
+        ("Int", IntEnum("Level", "LOW").LOW, 1),
+        ("List<Int?>", (1, None), [1, None]),
+        ("Item", {"id": 7, "other": object()}, ITEM),
+        ("Item", Row(7), ITEM),
+        ("Item", namedtuple("Pair", "id")(7), ITEM),
+        ("Json", {"a": (Path("x"), Row(1))}, {"a": ["x", {"id": 1, "extra": "x"}]}),
+        ("Tree", {"children": [{"children": []}]}, {"children": [{"children": [], "file": None}], "file": None}),
+    ],
+)
+def test_accepts(type, value, result):
+    assert repr(conform(type, value)) == repr(result)
+
+
+@pytest.mark.parametrize(
+    ("type", "value", "message"),
+    [
+        ("Int", True, "expected Int, but got Bool true"),
+        ("Float", False, "expected Float"),
+        ("Int", 1.0, "expected Int"),
+        ("Int", 2**63, "64 bits"),
+        ("Float", 10**400, "too large"),
+        ("Json", [float("nan")], "finite"),
+        ("Text", "a\ud800", "surrogate"),
+        ("Text", Path("x"), "expected Text"),
+        ("Map<Int>", {1: 1}, "keys"),
+        ("List<Text>", "abc", "expected List<Text>"),
+        ("Json", {1, 2}, "`set`"),
+        ("Map<List<Item>>", {"a b": [{"id": "1"}]}, 'at `["a b"][0].id`: expected Int'),
+        ("Item", {"ID": 1}, "needs the field `id`; it has `ID`"),
+        ("Item", 3, "expected Item"),
+        ("File", "", "empty path"),
+        ("File", "no\0such", "does not exist"),
+        ("File", ".", "is a folder"),
+    ],
+)
+def test_refuses(type, value, message):
+    with pytest.raises(Mismatch) as raised:
+        conform(type, value)
+    assert message in str(raised.value)
+
+
+@pytest.mark.parametrize("type", ["Json", "Tree"])
+def test_refuses_a_value_that_holds_itself(type):
+    tree = {"children": []}
+    tree["children"].append(tree)
+    with pytest.raises(Mismatch, match="holds itself"):
+        conform(type, tree)
+
+
+def test_paths(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    file = tmp_path / "é a.txt"
+    file.touch()
+    tree = TYPES.resolve("Tree")
+    value = conformer(tree)({"children": [{"children": [], "file": Path(file.name)}]})
+    assert list(paths_in(value, tree)) == [str(file)]
+    assert to_python(tree)(value)["children"][0]["file"] == file
+    assert conform_literal("later.txt", TYPES.resolve("File")) == "later.txt"
+
+
+def test_reads_text_by_its_type():
+    assert read_typed("007", TYPES.resolve("Text?")) == "007"
+    assert read_typed("null", TYPES.resolve("Int?")) is None
+    assert read_typed('{"id": 7}', TYPES.resolve("Item")) == ITEM
+    for text, type in [("yes", "Bool"), ("1.5", "Int"), ("NaN", "Float"), ("[" * 100_000, "Json")]:
+        with pytest.raises(Mismatch):
+            read_typed(text, TYPES.resolve(type))
+
+
+@pytest.mark.parametrize("type", ["Nope", "List<", "chan<Int>"])
+def test_a_graph_refuses_a_bad_field_type(type):
+    with pytest.raises(ParseError):
+        GraphTypes({"R": {"a": Port(type=type)}})
+
+
+SCALARS = st.none() | st.booleans() | st.integers(-(2**63), 2**63 - 1) | st.sampled_from(["", "é", 0.5])
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from("abc"), inner)))
+def test_json_is_copied_unchanged(value):
+    for copy in conform("Json", [value])[0], to_python(TYPES.resolve("Json"))(value):
+        assert repr(copy) == repr(value)
+        assert copy is not value or not isinstance(value, list | dict)

@@ -1,0 +1,195 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pipec_grammar.parse import parse_expression
+from pipec_grammar.source import Source
+from pipec_model.graph.nodes import Port
+from pipec_model.graph.typing import GraphTypes
+from pipec_model.values.cel.check import check_expression
+from pipec_model.values.cel.evaluate import ExpressionError, compile_expression, values_read
+
+TYPES = GraphTypes({"Sale": {"id": Port(type="Int"), "total": Port(type="Float"), "note": Port(type="Text?")}})
+SCOPE = {
+    "n": ("Int", 3),
+    "x": ("Float", 2.5),
+    "c": ("Bool", True),
+    "s": ("Text", "a,b"),
+    "maybe": ("Int?", None),
+    "j": ("Json", {"ratio": 0.5}),
+    "file": ("File", "/a.csv"),
+    "none": ("List<Float>", []),
+    "gaps": ("List<Int?>", [1, None]),
+    "feed": ("chan<Int>", [1, 2]),
+    "sale": ("Sale", {"id": 1, "total": 12.0, "note": None}),
+    "sales": ("List<Sale>", []),
+    "state": ("Sale", {"id": 1, "total": 12.0, "note": None}),
+}
+VARIABLES = {name: value for name, (_, value) in SCOPE.items()}
+
+
+def check(text, expected=None):
+    found = []
+    names = {name: TYPES.resolve(type) for name, (type, _) in SCOPE.items()}
+    tree = parse_expression(Source("test", text))
+    return check_expression(tree, names, expected and TYPES.resolve(expected), found.append), found
+
+
+def evaluate(text):
+    return compile_expression(text)(VARIABLES)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected", "value"),
+    [
+        ("-7 / 2 + -7 % 2", "Int", -4),
+        ("2 * x + 1", "Float", 6.0),
+        ("1", "Float?", 1.0),
+        ("c ? 0 : x", None, 0.0),
+        ("(c ? 1 : 2) * x", None, 2.5),
+        ("[1, 2.5]", None, [1.0, 2.5]),
+        ("[1, 2.5]", "Json", [1, 2.5]),
+        ("{'count': 1, 'mean': 2.5}", "Json", {"count": 1, "mean": 2.5}),
+        ("{'count': 1, 'mean': 2.5}", None, {"count": 1, "mean": 2.5}),
+        ("{'a': 1, 'b': 2.5}['a'] * x", None, 2.5),
+        ("none + [1]", None, [1.0]),
+        ("j.ratio * 2", "Float", 1.0),
+        ("none.sum() + 1", "Float", 1.0),
+        ("feed.sum()", "Int", 3),
+        ("n < x || n == 3.0", "Bool", True),
+        ("maybe != null ? maybe : 0", "Int", 0),
+        ("maybe == null || !c ? 0 : maybe", "Int", 0),
+        ("c && sale.note != null ? sale.note : ''", "Text", ""),
+        ("has(sale.note) ? sale.note : 'none'", "Text", "none"),
+        ("gaps.filter(g, g != null)", "List<Int>", [1]),
+        ("gaps.map(g, g != null, g)", "List<Int>", [1]),
+        ("c ? null : 1", "Int?", None),
+        ("c ? 1 : 'a'", "Json", 1),
+        ("c ? [] : feed", "List<Int>", []),
+        ("{'id': n, 'total': 2}", "Sale", {"id": 3, "total": 2.0}),
+        ("sales + [{'id': 1, 'total': 2}]", None, [{"id": 1, "total": 2.0}]),
+        ("[1].map(i, {'id': i, 'total': 0})", "List<Sale>", [{"id": 1, "total": 0.0}]),
+        ("file + '.bak'", "File", "/a.csv.bak"),
+        ("[file].sort()", "List<File>", ["/a.csv"]),
+        ("[1, true, 1.0, [1], [true]].distinct()", "Json", [1, True, [1], [True]]),
+        ("dyn(true) in [1] || dyn(true) in {1: 2} || dyn([1]) == [true]", "Bool", False),
+        ("s.split(',').reverse().join('-').upperAscii()", "Text", "B-A"),
+        ("'aébc'.split('', 3)", "List<Text>", ["a", "é", "bc"]),
+        ("'%s: %d at %.2f%%'.format([c, 2, x])", "Text", "true: 2 at 2.50%"),
+        ("'%d %f'.format([1, 0.5])", "Text", "1 0.500000"),
+        ("string(x) + string(c) + string(int('-07'))", "Text", "2.5true-7"),
+        ("[[2], [1]].flatten().sort().slice(0, 1)", "List<Int>", [1]),
+        ("s.matches('^a.b$')", "Bool", True),
+        ("lists.range(1000000).map(i, i * 2).size()", "Int", 1_000_000),
+    ],
+)
+def test_checks_and_evaluates(text, expected, value):
+    checked, found = check(text, expected)
+    assert found == []
+    assert repr(evaluate(checked.text)) == repr(value)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected", "code", "place", "help"),
+    [
+        ("sael.total * 2 + 1", "Text", "S0003", "sael", "`sale`"),
+        ("sales.map(e, e.totl).sum()", "Float", "S0003", "totl", "`total`"),
+        ("sales.fliter(e, e.id > 1)", None, "S0003", "fliter", "`filter`"),
+        ("len(s)", None, "S0003", "len", "`size`"),
+        ("sum(none)", None, "S0003", "sum", ".sum()"),
+        ("True", None, "S0003", "True", "`true`"),
+        ("n * x", None, "S0004", "n * x", "double"),
+        ("s + n", None, "S0004", "s + n", "string"),
+        ("n == c", None, "S0004", "n == c", "never equal"),
+        ("n", "Float", "S0004", "n", "double(n)"),
+        ("n && c", None, "S0004", "n", "compare"),
+        ("maybe", "Int", "S0004", "maybe", "!= null"),
+        ("maybe != null || c ? maybe : 0", "Int", "S0004", "maybe", "!= null"),
+        ("maybe != null ? gaps.map(maybe, maybe) : []", "List<Int>", "S0004", "maybe", "!= null"),
+        ("c ? 1 : 'a'", None, "S0004", "c ? 1 : 'a'", "same type"),
+        ("[1, 'a']", "List<Int>", "S0004", "'a'", "int("),
+        ("file", "Dir", "S0004", "file", "`Dir`"),
+        ("{'id': 1}", "Sale", "S0004", "{'id': 1}", '"total"'),
+        ("{'id': 1, 'totl': 2}", "Sale", "S0003", "'totl'", "`total`"),
+        ("{id: 1}", "Sale", "S0004", "id", "quotes"),
+        ("s.matches('(')", None, "S0010", "'('", "RE2"),
+    ],
+)
+def test_one_mistake_gives_one_diagnostic(text, expected, code, place, help, capfd):
+    (found,) = check(text, expected)[1]
+    assert (found.code.id, found.span.text) == (code, place)
+    assert help in found.help
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("nope + 1", "`nope` has no value"),
+        ("j.rate", "`j` has no field `rate`; it has `ratio`"),
+        ("maybe + 1", "`maybe` is null"),
+        ("sale.note.size", "`sale.note` is null"),
+        ("feed[-1]", "no index -1"),
+        ("{1: 2}[true]", "no key Bool true"),
+        ("none.max()", "empty list"),
+        ("[1, true].sum()", "needs numbers"),
+        ("int('1_0')", "not a 64-bit whole number"),
+        ("n * x", "does not apply to Int and Float"),
+        ("1 +", "does not parse"),
+        ("lists.range(1000000000000) == [] || true", "steps of work"),
+        ("lists.range(100000).map(a, lists.range(1000000)).size()", "steps of work"),
+        ("['ab']" + ".map(t, t.replace('', t))" * 8, "steps of work"),
+    ],
+)
+def test_errors_name_their_cause(text, message):
+    with pytest.raises(ExpressionError) as raised:
+        evaluate(text)
+    assert message in str(raised.value)
+
+
+def test_reads():
+    text = "feed.exists(n, n > state.id) && sale.total > 1"
+    assert check(text)[0].reads == compile_expression(text).reads == {"feed", "state", "state.id", "sale"}
+    assert compile_expression("size(state)").reads == {"state", "state.*"}
+    assert values_read(compile_expression("sale.total > j.no.such + gone"), VARIABLES) == {
+        "sale.total": 12.0,
+        "j": {"ratio": 0.5},
+    }
+
+
+def test_the_deepest_expressions_are_handled():
+    for text in ["+".join(["n"] * 190), "[" * 190 + "]" * 190, "c ? 1 : " * 190 + "2"]:
+        checked, found = check(text, "Json")
+        assert found == []
+        assert evaluate(checked.text) is not None
+
+
+FORMS = [
+    "({} + {})",
+    "({} / {})",
+    "({} == {})",
+    "({} in {})",
+    "(c ? {} : {})",
+    "[{}, {}]",
+    "({})[{}]",
+    "({}).map(e, {})",
+]
+FORMS += ["({}).sum() < {}", "string({}).split({})", "{{{}: {}}}", "({} || {})"]
+TEXTS = st.recursive(
+    st.sampled_from([*SCOPE, "1", "0.0", "null", "'a'", "[]"]),
+    lambda inner: st.builds(str.format, st.sampled_from(FORMS), inner, inner),
+    max_leaves=5,
+)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(TEXTS)
+def test_checked_text_checks_to_itself_and_fails_only_cleanly(text):
+    checked, found = check(text)
+    if not found:
+        again, found = check(checked.text)
+        assert (found, again.type) == ([], checked.type)
+    try:
+        evaluate(checked.text)
+    except ExpressionError as error:
+        assert error.code == "expression_failed"
