@@ -1,0 +1,141 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from driving import COMMAND
+from pipec.api.outputs import places
+
+FAILING = """
+    task Name -> Text { return "ledger" }
+    task Open(name: Text) {
+        shell 'seq 100; echo "no $name here" >&2; exit 4'
+    }
+    pipeline Main { use Name -> Open }
+"""
+FILES = """
+    task A -> (f: File = "r.txt") { shell 'echo a > "$f"; echo made a' }
+    task B -> (f: File = "r.txt") { shell 'echo b > "$f"' }
+    task C -> (d: Dir = "site") { shell 'mkdir -p "$d"; echo c > "$d/index"' }
+    pipeline Main -> (both: List<File>, site: Dir) { use A -> output.both use B -> output.both use C -> output.site }
+"""
+
+
+@pytest.mark.parametrize(
+    ("result", "value", "printed"),
+    [("Text", '"é"', "é\n"), ("List<Text>", '["é"]', '["é"]\n'), ("(n: Int)", '{"n": 1}', '{"n": 1}\n')],
+)
+def test_the_result_is_printed_by_its_type(project, command, result, value, printed):
+    project.write("main.pipe", f"task T -> {result} {{ return {value} }} pipeline P -> {result} {{ use T -> output }}")
+    assert command("run", "main.pipe")[:2] == (0, printed)
+
+
+def test_standard_output_is_the_result_in_utf8_whatever_steps_print_and_the_locale(project, monkeypatch):
+    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
+        monkeypatch.setenv(name, value)
+    project.write(
+        "main.pipe",
+        '''
+        task Loud -> Text { python """
+            import atexit, os
+            os.system("echo child")
+            atexit.register(print, "late")
+            return "café"
+        """ }
+        pipeline Main -> Text { use Loud -> output }
+        ''',
+    )
+    assert project.command("run", "main.pipe").stdout == "café\n"
+
+
+def test_a_run_goes_on_when_nobody_reads_it(project):
+    project.write("main.pipe", 'task T -> Text { shell "touch ran; echo x" } pipeline P -> Text { use T -> output }')
+    reader, writer = os.pipe()
+    os.close(reader)
+    status = subprocess.run([COMMAND, "run", "main.pipe"], stdout=writer, stderr=writer).returncode
+    os.close(writer)
+    assert status == 0 and (project / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("source", "arguments", "status", "code"),
+    [
+        ("pipeline A {} pipeline B {}", [], 2, "input_invalid"),
+        ("pipeline A {}", ["-p", "B"], 2, "input_invalid"),
+        ("pipeline A {}", ["-j", "0"], 2, "input_invalid"),
+        ("", [], 2, "input_invalid"),
+        ("pipeline A { use X }", [], 1, "graph_invalid"),
+    ],
+)
+def test_refusals_are_json_and_record_nothing(project, command, source, arguments, status, code):
+    project.write("main.pipe", source)
+    ended = command("run", "main.pipe", "--json", *arguments)
+    assert (ended.status, ended.json["error"]["code"]) == (status, code)
+    assert ("diagnostics" in ended.json) == (code == "graph_invalid")
+    assert not (project / ".pipec").exists()
+
+
+def test_a_run_mentions_warnings_but_not_infos(project, command):
+    tasks = " ".join(f"task {name} {{}}" for name in "ABCDE")
+    project.write("main.pipe", tasks + " pipeline P { use A -> B use A -> C use A -> D use A -> E use A -> E }")
+    said = command("run", "main.pipe").err
+    assert "T0010" in said and "T0003" not in said and "5 steps completed" in said
+
+
+def test_a_failure_shows_its_line_its_arguments_and_the_end_of_its_log(project, command):
+    project.write("main.pipe", FAILING)
+    ended = command("run", "main.pipe")
+    assert (ended.status, ended.out) == (1, "")
+    for shown in (ended.err, command("runs", "show").out):
+        assert "main.pipe:2\n2 | task Open(name: Text) {\n3 |     shell 'seq" in shown
+        assert 'name = "ledger"' in shown and "    no ledger here\n" in shown and "    50\n" not in shown
+    assert command("runs", "logs", "last", "Open").out.startswith("1\n2\n")
+
+
+def test_output_files_are_copied_without_colliding(project, command):
+    project.write("main.pipe", FILES)
+    project.write("out/site/mine", "kept")
+    assert command("run", "main.pipe", "--output-dir", "out").status == 0
+    copied = {str(path): path.read_text().strip() for path in Path("out").rglob("*") if path.is_file()}
+    assert copied == {"out/both/0/r.txt": "a", "out/both/1/r.txt": "b", "out/site/index": "c", "out/site/mine": "kept"}
+
+
+NAMES = st.sampled_from(["a", "b", "0", "p", "q"])
+
+
+@given(st.dictionaries(st.sampled_from(["p", "q", "../r"]), st.lists(st.builds(Path, NAMES, NAMES), max_size=4)))
+def test_every_output_gets_a_place_of_its_own(by_port):
+    found = places(by_port)
+    assert set(found.values()) == {path for paths in by_port.values() for path in paths}
+    assert not any(parent in found or parent.name == ".." for place in found for parent in place.parents)
+
+
+def test_past_runs_can_be_read(project, command):
+    project.write("main.pipe", FILES)
+    run_id = command("run", "main.pipe", "--json").json["run_id"]
+    assert [run["run_id"] for run in command("runs", "list", "--json").json["runs"]] == [run_id]
+    assert command("runs", "list", "-p", "Other", "--json").json == {"runs": []}
+    assert run_id in command("runs", "list").out
+    assert [(log["step"], log["text"]) for log in command("runs", "logs", "--json").json["logs"]] == [("A", "made a\n")]
+    (made,) = command("runs", "files", run_id, "B", "--json").json["files"]
+    assert Path(made["path"]).read_text() == "b\n"
+    assert "r.txt" in command("runs", "files").out and "r.txt" in command("runs", "show", "last", "A").out
+    assert command("runs", "show", "never", "--json").json["error"]["code"] == "run_not_found"
+
+
+def test_the_store_can_be_moved(project, command, monkeypatch):
+    monkeypatch.setenv("PIPEC_HOME", "elsewhere")
+    project.write("main.pipe", "pipeline Main {}")
+    assert command("run", "main.pipe").status == 0
+    assert (project / "elsewhere").is_dir() and not (project / ".pipec").exists()
+
+
+@pytest.mark.parametrize(("setting", "said"), [("job = 2", "`job`"), ('jobs = "2"', "jobs"), ("jobs =", "TOML")])
+def test_bad_settings_are_refused(project, command, monkeypatch, setting, said):
+    project.write("pyproject.toml", f"[tool.pipec]\n{setting}")
+    monkeypatch.chdir(project.write("flows/main.pipe", "pipeline Main {}").parent)
+    ended = command("run", "main.pipe")
+    assert ended.status == 2 and "pyproject.toml" in ended.err and said in ended.err
