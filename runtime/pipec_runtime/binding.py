@@ -37,11 +37,8 @@ class Binding:
             for name, text in node.sets.items()
         }
         self._computed_outputs = {key: compile_expression(text) for key, text in _computed(node.outputs).items()}
-        self.reads_output = any(
-            name.partition(".")[0] == "output"
-            for text in filter(None, (node.returns, *node.sets.values()))
-            for name in compile_expression(text).reads
-        )
+        after_action = filter(None, (node.returns, *node.sets.values()))
+        self.reads_output = any("output" in compile_expression(text).reads for text in after_action)
         self.reads = frozenset(
             [name for name in _names_read(node) if name.startswith(_SHARED_ROOTS)]
             + [f"vars.{variable}" for variable in self._from_frame.values()]
@@ -49,7 +46,7 @@ class Binding:
 
     def variables(self, reads: Reads) -> dict[str, Any]:
         """What the node's expressions see."""
-        return {**reads.inputs, "state": reads.state, "flow": reads.flow, "vars": reads.vars}
+        return {"state": reads.state, "flow": reads.flow, "vars": reads.vars, **reads.inputs}
 
     def arguments(self, reads: Reads) -> dict[str, Any]:
         """What the action receives, as plain data that other steps share."""
@@ -149,7 +146,9 @@ _plain = checker(JSON, "the result")
 
 
 def _plain_result(result: Any) -> Any:
-    return _plain(result.values if isinstance(result, Fields) else result)
+    if isinstance(result, Fields):
+        result = result.values[VALUE] if result.unnamed else result.values
+    return _plain(result)
 
 
 def _direct(entries: Mapping[str, Any]) -> dict[str, Any]:

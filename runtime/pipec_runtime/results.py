@@ -15,10 +15,15 @@ _MAX_FIELDS_LISTED = 20
 
 
 class Fields(Struct):
-    """The outputs of a stage or callee. `open` marks a dict whose keys no specification names."""
+    """The outputs of a stage or callee.
+
+    `open` marks a dict whose keys no specification names. `unnamed` marks a callee's `-> T`, which expressions see as
+    the value itself.
+    """
 
     values: dict[str, Any]
     open: bool = False
+    unnamed: bool = False
 
 
 class OutputPorts:

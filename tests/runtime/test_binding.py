@@ -71,6 +71,12 @@ def test_one_output_is_the_whole_result(job, type, result, whole):
     assert bound(made).finish(made.reads, result).fields == {"value": whole}
 
 
+@pytest.mark.parametrize(("unnamed", "read"), [(True, "output"), (False, "output.value")])
+def test_a_callees_unnamed_output_is_read_as_its_value(job, unnamed, read):
+    made = job("EmptyStage", result="Int", return_=f"{read} + 1")
+    assert bound(made).finish(made.reads, Fields({"value": 1}, unnamed=unnamed)).fields == {"value": 2}
+
+
 def test_a_wrong_result_names_its_port(job):
     assert "`a`" in failure(job("PythonStage", "return {'a': True}", {"a": "Int"}), "type_mismatch").message
 

@@ -66,14 +66,15 @@ def test_what_cannot_be_imported_is_named(job, project):
     project.write("broken.py", "def (")
     assert "`go`" in failure(function(job, "work:go")).message
     assert "'absent'" in failure(function(job, "absent:go")).message
-    assert "broken.py" in failure(function(job, "broken:go")).traceback
+    shown = failure(function(job, "broken:go")).traceback
+    assert "broken.py" in shown and shown.count("File ") == 1
 
 
 def test_folders_keep_their_own_modules(job, project):
     for name in "ab":
         project.write(
             f"{name}/work.py",
-            "def go():\n    import lib.names\n    from lib import other\n    return lib.names.NAME + other.NAME",
+            "\ndef go():\n    import lib.names\n    from lib import other\n    return lib.names.NAME + other.NAME",
         )
         project.write(f"{name}/lib/names.py", f"NAME = '{name}'")
         project.write(f"{name}/lib/other.py", "from .names import NAME")

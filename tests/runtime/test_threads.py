@@ -63,7 +63,12 @@ def test_close_ends_scripts(running, job, project):
 
 def test_cancel_abandons_a_python_step(running, job, project):
     project.write("gate.py", "import threading\nopened = threading.Event()\nthreads = []")
-    body = "import gate, threading\ngate.threads.append(threading.current_thread())\nopen('began', 'w').close()\ngate.opened.wait(30)"
+    body = """
+        import gate, threading
+        gate.threads.append(threading.current_thread())
+        open("began", "w").close()
+        gate.opened.wait(30)
+    """
     made = running.submit(job("PythonStage", body, {}))
     until((project / "began").exists)
     running.executor.cancel(made)

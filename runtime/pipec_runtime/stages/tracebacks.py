@@ -1,5 +1,6 @@
 """Turns an exception into a failure that shows only the user's code."""
 
+import importlib
 import os
 from itertools import dropwhile
 from traceback import FrameSummary, StackSummary, TracebackException
@@ -10,7 +11,8 @@ from pipec_runtime.job import Failed
 from pipec_runtime.stages.modules import as_written
 
 _MAX_MESSAGE_CHARACTERS = 10_000
-_OURS = (*(os.path.join(package.__path__[0], "") for package in (pipec_model, pipec_runtime)), "<frozen importlib")
+_HIDDEN_PACKAGES = (pipec_model, pipec_runtime, importlib)
+_HIDDEN = (*(os.path.join(package.__path__[0], "") for package in _HIDDEN_PACKAGES), "<frozen importlib")
 _EVENT_LOOP = os.path.join(os.path.dirname(os.__file__), "asyncio", "")
 
 
@@ -30,7 +32,7 @@ def failure_of(error: BaseException) -> Failed:
 
 
 def _users_frames(stack: StackSummary) -> StackSummary:
-    frames = (frame for frame in stack if not frame.filename.startswith(_OURS))
+    frames = (frame for frame in stack if not frame.filename.startswith(_HIDDEN))
     return StackSummary.from_list(
         # A body's columns are not those of its `.pipe` file, so nothing is underlined there.
         frame if frame.filename.endswith(".py") else FrameSummary(frame.filename, frame.lineno, frame.name)
