@@ -3,7 +3,13 @@
 from collections.abc import Iterator, Mapping
 
 from pipec_compiler.topology.edge_types import fits_as_element
-from pipec_compiler.topology.references import UNKNOWN_NODE, PortCheck, check_source_port, check_target_port
+from pipec_compiler.topology.references import (
+    MOST_SUGGESTIONS,
+    UNKNOWN_NODE,
+    PortCheck,
+    check_source_port,
+    check_target_port,
+)
 from pipec_compiler.wiring import Edge, Node, Report, Wiring
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Code, Edit, Fix, Label, listed, nearest_name
@@ -13,9 +19,6 @@ from pipec_model.graph.nodes import AFTER, INPUT, OK, OUTPUT
 from pipec_model.values.types import UNKNOWN, Type, fits, parts
 
 AMBIGUOUS_PORT = Code("T0006", "graph.ambiguous_port")
-
-# Finding the nearest name reads every declared name, so a file with thousands of slips stops getting suggestions.
-MOST_SUGGESTIONS = 50
 
 
 def connect(

@@ -9,6 +9,9 @@ from pipec_grammar.source import Span
 UNKNOWN_NODE = Code("T0002", "graph.unknown_task")
 UNKNOWN_PORT = Code("T0005", "graph.unknown_port")
 
+# Finding the nearest name reads every declared name, so a file with thousands of slips stops getting suggestions.
+MOST_SUGGESTIONS = 50
+
 PortCheck = Callable[[str, Node, str, Span, Report], bool]
 
 

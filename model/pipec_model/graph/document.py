@@ -6,9 +6,9 @@ from itertools import islice
 from typing import Any, get_args
 
 import msgspec
-from pipec_grammar.parse import PAST_LIMIT, ParseError
 
 from pipec_grammar.diagnostic import Code, Diagnostic, listed
+from pipec_grammar.parse import PAST_LIMIT, ParseError
 from pipec_grammar.source import Source
 from pipec_model.graph.nodes import FORMAT, Graph, Node
 from pipec_model.graph.places import Path, Places

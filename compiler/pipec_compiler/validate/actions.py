@@ -1,0 +1,78 @@
+"""What each kind of task node takes and gives."""
+
+from msgspec import UNSET, Struct
+
+from pipec_compiler.typecheck.contracts import UNKNOWN_STAGE
+from pipec_compiler.validate.declarations import Declarations
+from pipec_compiler.validate.site import Site
+from pipec_model.graph import nodes, stages
+from pipec_model.graph.nodes import VALUE
+from pipec_model.values.codes import UNKNOWN_NAME
+from pipec_model.values.types import BOOL, JSON, TEXT, UNKNOWN, Field, Record, Type
+
+
+class Action(Struct, frozen=True):
+    """`output` is what expressions see of its result, and `fields` what that offers, or None if any may come."""
+
+    name: str
+    output: Type | None
+    fields: dict[str, Type] | None
+    accepts: dict[str, Field] = {}
+    open_arguments: bool = True
+    takes_program: bool = False
+
+
+def find_action(node: nodes.TaskNode, site: Site, declarations: Declarations) -> Action:
+    match node:
+        case nodes.StageNode():
+            return _stage(node.stage, site.at("stage"))
+        case nodes.CallNode():
+            return _call(node.pipeline, site.at("pipeline"), declarations)
+        case nodes.SignalNode():
+            return Action("a signal", BOOL, {VALUE: BOOL})
+        case nodes.SleepNode():
+            return Action("a sleep", None, {})
+    return Action("a wait", JSON, None)
+
+
+def as_record(fields: dict[str, Type]) -> Record:
+    return Record("outputs", {name: Field(type) for name, type in fields.items()})
+
+
+def _stage(name: str, site: Site) -> Action:
+    try:
+        spec = stages.find_stage(name)
+    except stages.StageUnavailable as error:
+        site.refuse(UNKNOWN_STAGE, error.message, "repair or reinstall its package")
+        return _NOT_FOUND
+    if spec is None:
+        site.unknown(UNKNOWN_STAGE, f"there is no stage `{name}`", name, stages.stage_names())
+        return _NOT_FOUND
+    fields = {} if name == stages.EMPTY else spec.outputs
+    output = _OUTPUT_OF_ACTIONS.get(name, JSON if fields is None else as_record(fields))
+    return Action(f"`{name}`", output, fields, spec.arguments, spec.open_arguments, spec.takes_program)
+
+
+def _call(name: str, site: Site, declarations: Declarations) -> Action:
+    callee = declarations.pipelines.get(name)
+    if callee is None:
+        site.unknown(UNKNOWN_NAME, f"`pipelines` holds no `{name}` to call", name, declarations.pipelines)
+        return _NOT_FOUND
+    # The callee's own check reports any mistake in these.
+    inputs, fields = (declarations.types_of(ports, site.silenced()) for ports in (callee.inputs, callee.outputs))
+    accepts = {each: Field(inputs[each], None if has_default(port) else UNSET) for each, port in callee.inputs.items()}
+    output = fields.get(VALUE, UNKNOWN) if callee.unnamed else as_record(fields)
+    return Action(f"the pipeline `{name}`", output, fields, accepts, open_arguments=False)
+
+
+def has_default(port: nodes.Port) -> bool:
+    return port.default is not UNSET or port.default_expression is not None
+
+
+_NOT_FOUND = Action("", UNKNOWN, None)
+_OUTPUT_OF_ACTIONS: dict[str, Type | None] = {
+    stages.SHELL: TEXT,
+    stages.TEMPLATE: TEXT,
+    stages.FAIL: None,
+    stages.EMPTY: None,
+}

@@ -1,0 +1,161 @@
+"""What a node does: its expressions and templates, and whether its declared results get values."""
+
+from collections.abc import Iterator
+
+from pipec_compiler.typecheck.context import INVALID_DECLARATION, as_read
+from pipec_compiler.typecheck.contracts import BROKEN_CONTRACT, is_required
+from pipec_compiler.typecheck.headers import is_path
+from pipec_compiler.validate.actions import Action, as_record
+from pipec_compiler.validate.arguments import check_arguments, check_program
+from pipec_compiler.validate.declarations import Declarations, check_default
+from pipec_compiler.validate.signatures import Signature
+from pipec_compiler.validate.site import Names, Site
+from pipec_grammar.expression import Conditional, MapLiteral
+from pipec_model.graph import nodes, stages
+from pipec_model.graph.nodes import EXPRESSION_SUFFIX, VALUE
+from pipec_model.values import types
+from pipec_model.values.codes import UNKNOWN_NAME
+from pipec_model.values.types import BOOL, INT, JSON, TEXT, UNKNOWN, Channel, ListOf, MapOf, Record, Type, fits
+
+
+def check_behaviour(signature: Signature, frame: Record, declarations: Declarations) -> None:
+    node, site, names = signature.node, signature.site, _names(signature, frame, declarations)
+    match node:
+        case nodes.TaskNode():
+            _check_task(node, signature, names, frame, declarations)
+        case nodes.SwitchNode():
+            for number, case in enumerate(node.cases):
+                case.when = site.at("cases", number, "when").expression(case.when, names, BOOL)
+        case nodes.WhileNode():
+            node.condition = site.at("condition").optional(node.condition, names | {"loop": types.LOOP}, BOOL)
+            node.limit = site.at("limit").optional(node.limit, names, INT)
+        case nodes.ListLoopNode():
+            node.concurrency = site.at("concurrency").optional(node.concurrency, names, INT)
+
+
+def computed_outputs(
+    signature: Signature, frame: Record, declarations: Declarations, site: Site
+) -> Iterator[tuple[str, str, Type]]:
+    """The key, the checked text and the type of each `.$` entry in `outputs`."""
+    for key, text in signature.node.outputs.items():
+        if key.endswith(EXPRESSION_SUFFIX):
+            output = JSON if signature.is_open else as_record(_results(signature))
+            names = _names(signature, frame, declarations) | {"output": output}
+            yield key, *site.at("outputs", key).typed(text, names)
+
+
+def _names(signature: Signature, frame: Record, declarations: Declarations) -> dict[str, Type]:
+    shared: dict[str, Type] = {"state": declarations.state[signature.node.module], "flow": types.FLOW, "vars": frame}
+    return shared | {name: as_read(type) for name, type in signature.inputs.items()}
+
+
+def _results(signature: Signature) -> dict[str, Type]:
+    return {name: type or UNKNOWN for name, type in signature.outputs.items()}
+
+
+def _check_task(
+    node: nodes.TaskNode, signature: Signature, names: dict[str, Type], frame: Record, declarations: Declarations
+) -> None:
+    site, action, results = signature.site, signature.action, _results(signature)
+    assert action is not None
+    channel = next((type for type in results.values() if isinstance(type, Channel)), None)
+    whole = results[VALUE] if isinstance(node.result, str) else as_record(results)
+    output = action.output
+    match node:
+        case nodes.StageNode():
+            arguments = check_arguments(node.arguments, signature, action, names, frame, declarations)
+            check_program(node, action, arguments, names, site)
+        case nodes.CallNode():
+            check_arguments(node.arguments, signature, action, names, frame, declarations)
+        case nodes.AskNode():
+            output = whole if node.result and not channel else JSON
+            site.at("question").template(node.question, names)
+            node.choices = site.at("choices").optional(node.choices, names, ListOf(output))
+        case nodes.WaitNode():
+            node.key = site.at("key").optional(node.key, names)
+        case nodes.SignalNode():
+            node.key = site.at("key").optional(node.key, names)
+            node.data = site.at("data").optional(node.data, names)
+    for name, port in node.result.items() if isinstance(node.result, dict) else ():
+        check_default(name, port, TEXT if is_path(results[name]) else results[name], site.at("result", name), names)
+    after = names if output is None else names | {"output": output}
+    _check_sets(node, after, declarations.state[node.module], site)
+    _check_channel(node, channel, signature, after)
+    if node.returns is not None:
+        node.returns = _check_return(node.returns, node, whole, after, site.at("return"))
+    elif node.result is not None and channel is None:
+        _check_given(action, node, whole, site.at("result"))
+    for key, text, _ in list(computed_outputs(signature, frame, declarations, site)):
+        node.outputs[key] = text
+
+
+def _check_sets(node: nodes.TaskNode, names: Names, state: Record, site: Site) -> None:
+    for name, text in node.sets.items():
+        if name in state.fields:
+            node.sets[name] = site.at("set", name).expression(text, names, state.fields[name].type)
+        else:
+            site.at("set", name).unknown(UNKNOWN_NAME, f"there is no state variable `{name}`", name, state.fields)
+    if node.sets and isinstance(node, nodes.StageNode) and node.cache:
+        site.at("cache").refuse(INVALID_DECLARATION, "`cache` does not go with `set`", "remove `cache`")
+
+
+def _check_channel(node: nodes.TaskNode, channel: Channel | None, signature: Signature, names: Names) -> None:
+    site = signature.site
+    if channel is None:
+        if node.send and UNKNOWN not in signature.outputs.values():
+            site.at("send").refuse(INVALID_DECLARATION, "it has no channel to send to", "declare one in `result`")
+    elif len(signature.outputs) > 1:
+        site.at("result").refuse(INVALID_DECLARATION, "a channel must be its node's only output", "remove the others")
+    elif node.returns is not None:
+        site.at("return").refuse(INVALID_DECLARATION, "a channel's items are sent, not returned", "use `send`")
+    elif not node.send and getattr(node, "stage", None) not in (stages.SHELL, stages.PYTHON, stages.FAIL):
+        site.at("result").refuse(INVALID_DECLARATION, "nothing sends items to its channel", "add `send`")
+    for number, send in enumerate(node.send):
+        item = channel.element if channel else UNKNOWN
+        send.value = site.at("send", number, "value").expression(send.value, names, ListOf(item) if send.each else item)
+    has_channel = channel or any(isinstance(type, Channel) for type in signature.inputs.values())
+    if has_channel and isinstance(node, nodes.StageNode) and node.cache:
+        site.at("cache").refuse(INVALID_DECLARATION, "`cache` does not go with channels", "remove `cache`")
+
+
+def _check_return(text: str, node: nodes.TaskNode, whole: Type, names: Names, site: Site) -> str:
+    if node.result is None:
+        return site.expression(text, names)
+    if isinstance(node.result, str) or isinstance(site.silenced().parse(text), MapLiteral | Conditional):
+        return site.expression(text, names, whole)
+    text, type = site.typed(text, names)
+    assert isinstance(whole, Record)
+    match types.required(type):
+        case Record() as record:
+            _check_fields("`return`", {name: field.type for name, field in record.fields.items()}, whole, site)
+        case MapOf(element):
+            _check_fields("`return`", dict.fromkeys(whole.fields, element), whole, site)
+        case other if other not in (JSON, UNKNOWN):
+            _check_fields("`return`", {VALUE: type}, whole, site)
+    return text
+
+
+def _check_given(action: Action, node: nodes.TaskNode, whole: Type, site: Site) -> None:
+    """One type takes the action's only field, or else all of them together."""
+    fields, wanted = action.fields, types.required(whole)
+    if fields is None or whole == UNKNOWN:
+        return
+    if isinstance(wanted, Record) and (isinstance(node.result, dict) or len(fields) > 1):
+        _check_fields(action.name, fields, wanted, site)
+    elif len(fields) == 1:
+        _check_fields(action.name, {VALUE: next(iter(fields.values()))}, as_record({VALUE: whole}), site)
+    elif not fields:
+        site.refuse(BROKEN_CONTRACT, f"{action.name} gives no result", "add `return`, or remove `result`")
+    elif not all(fits(MapOf(type), whole) for type in fields.values()):
+        message = f"{action.name} gives several fields, which together are no `{whole}`"
+        site.refuse(BROKEN_CONTRACT, message, "name those you want in `result`")
+
+
+def _check_fields(giver: str, given: Names, wanted: Record, site: Site) -> None:
+    for name, field in wanted.fields.items():
+        if name not in given:
+            if is_required(field):
+                site.at(name).unknown(BROKEN_CONTRACT, f"{giver} has nothing for the output `{name}`", name, given)
+        elif not fits(given[name], field.type):
+            message = f"{giver} gives `{name}` as `{given[name]}`, but the output is `{field.type}`"
+            site.at(name).refuse(BROKEN_CONTRACT, message, f"declare it as `{given[name]}`")

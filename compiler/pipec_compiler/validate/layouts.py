@@ -1,0 +1,99 @@
+"""What a graph may spell out or leave to the analysis: order, bodies, units, alternatives and gathers."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+
+from pipec_compiler.topology.references import UNKNOWN_NODE
+from pipec_compiler.topology.shape import Shape
+from pipec_compiler.validate.signatures import Signature
+from pipec_compiler.validate.site import Site
+from pipec_compiler.wiring import Layout, Wiring
+from pipec_grammar.diagnostic import listed
+from pipec_model.graph import nodes
+from pipec_model.graph.document import MALFORMED
+from pipec_model.graph.nodes import END, OUTPUT
+
+_LEAVE_OUT = "correct it, or leave it out to have it worked out"
+
+
+def apply_layout(
+    layout: Layout, wiring: Wiring, flow: nodes.Flow, site: Site, signatures: Mapping[str, Signature]
+) -> None:
+    """Check what is spelled out and fill in the rest. Each edge ends up in `edges`, once."""
+    flow.edges = [nodes.Edge(source=e.source, port=e.port, target=e.target, input=e.input) for e in layout.edges]
+    if flow.order is None:
+        flow.order = layout.order
+    elif _are_nodes(flow.order, "order", site, signatures):
+        _check_order(flow.order, wiring, site.at("order"))
+    if flow.units is None:
+        flow.units = layout.units
+    elif _are_nodes((name for unit in flow.units for name in unit), "units", site, signatures):
+        _compare("units", sorted(map(sorted, flow.units)) == sorted(map(sorted, layout.units)), layout.units, site)
+    _apply_gathers(OUTPUT, flow.outputs, layout, site.at("outputs"))
+    for name, signature in signatures.items():
+        node, here = signature.node, signature.site
+        node.next = None
+        _apply_gathers(name, node.inputs, layout, here.at("inputs"))
+        _apply_alternatives(node, layout.alternatives.get(name, []), here, signatures)
+        if isinstance(node, nodes.LoopNode):
+            _apply_gathers(name, {END: node.end} if node.end else {}, layout, here)
+            if node.body is None:
+                node.body = layout.bodies[name]
+            elif _are_nodes(node.body, "body", here, signatures):
+                _compare("body", sorted(node.body) == sorted(layout.bodies[name]), layout.bodies[name], here)
+
+
+def _are_nodes(names: Iterable[str], field: str, site: Site, signatures: Mapping[str, Signature]) -> bool:
+    unknown = [name for name in dict.fromkeys(names) if name not in signatures]
+    if unknown:
+        site.at(field).refuse(UNKNOWN_NODE, f"`{field}` names what is no node: {listed(unknown)}", _LEAVE_OUT)
+    return not unknown
+
+
+def _compare(field: str, agrees: bool, found: list[str] | list[list[str]], site: Site) -> None:
+    if not agrees:
+        gives = listed(each if isinstance(each, str) else ", ".join(each) for each in found) or "none"
+        site.at(field).refuse(MALFORMED, f"`{field}` disagrees with the edges, which give {gives}", _LEAVE_OUT)
+
+
+def _check_order(order: list[str], wiring: Wiring, site: Site) -> None:
+    """Any order will do in which no node comes before one that it waits for."""
+    shape, times = Shape(wiring), Counter(order)
+    if wrong := [name for name in shape.members if times[name] != 1]:
+        site.refuse(MALFORMED, f"`order` must list each node once, and does not so list {listed(wrong)}", _LEAVE_OUT)
+        return
+    place = {name: number for number, name in enumerate(order)}
+    for first, second, _ in shape.waits():
+        if place[first] > place[second]:
+            site.refuse(MALFORMED, f"`order` puts `{second}` before `{first}`, which it waits for", _LEAVE_OUT)
+            return
+
+
+def _apply_gathers(owner: str, ports: Mapping[str, nodes.Port], layout: Layout, site: Site) -> None:
+    for name, port in ports.items():
+        gathers = (owner, name) in layout.gathers
+        if port.gather and not gathers:
+            message = f"`{name}` is marked `gather`, but no edge brings it single elements"
+            site.at(name, "gather").refuse(MALFORMED, message, _LEAVE_OUT)
+        port.gather = gathers
+
+
+def _apply_alternatives(
+    node: nodes.Node, found: list[list[str]], site: Site, signatures: Mapping[str, Signature]
+) -> None:
+    written = node.alternatives
+    if written is None:
+        node.alternatives = found
+    elif written != found:
+        sources = (origin.rpartition(".")[0] or origin for group in written for origin in group)
+        if _are_nodes(sources, "alternatives", site, signatures):
+            _compare("alternatives", _stand_ins(written) == _stand_ins(found), found, site)
+
+
+def _stand_ins(groups: list[list[str]]) -> dict[str, set[str]]:
+    """The same pairs can be grouped in several ways, so they are compared source by source."""
+    found: defaultdict[str, set[str]] = defaultdict(set)
+    for group in groups:
+        for origin in group:
+            found[origin].update(group)
+    return found
