@@ -1,6 +1,8 @@
 """The `pipec` command. Each name in `COMMANDS` is a module here whose `app` holds that command."""
 
+import gc
 import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -14,9 +16,9 @@ COMMANDS = ("check", "build", "run", "runs")
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and exit with its status."""
     arguments = sys.argv[1:] if arguments is None else arguments
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Imports and syntax trees make many objects that all stay alive, so searching them often for garbage is wasted.
+    gc.set_threshold(100_000)
+    _prepare_streams()
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,
@@ -26,7 +28,19 @@ def main(arguments: Sequence[str] | None = None) -> None:
     app.callback()(_options)
     for name in _commands_needed(arguments[0] if arguments else ""):
         app.add_typer(import_module(f"{__name__}.{name}").app)
-    typer.main.get_command(app).main(arguments, prog_name="pipec")
+    command = typer.main.get_command(app)
+    gc.freeze()
+    command.main(arguments, prog_name="pipec")
+
+
+def _prepare_streams() -> None:
+    """Make all three standard streams exist, even if the caller closed one, and write UTF-8 in any locale."""
+    sys.stdin = sys.stdin or open(os.devnull)  # noqa: SIM115
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def _commands_needed(first_argument: str) -> Sequence[str]:

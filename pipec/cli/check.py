@@ -27,7 +27,7 @@ class Format(StrEnum):
 def check(
     paths: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[PATH]...", help="Sources, graphs, folders, or - for standard input. By default `.`"),
+        typer.Argument(metavar="PATH", help="Sources, graphs, folders, or - for standard input. By default `.`"),
     ] = None,
     format: Annotated[Format, typer.Option(help="How to print the diagnostics.")] = Format.TEXT,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
