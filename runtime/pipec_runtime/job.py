@@ -16,6 +16,10 @@ class Reads(Struct):
     state: dict[str, Any]
     flow: dict[str, Any]
 
+    def variables(self) -> dict[str, Any]:
+        """What the node's expressions see. An input may be called `vars`, and then hides the frame."""
+        return {"state": self.state, "flow": self.flow, "vars": self.vars, **self.inputs}
+
 
 class Place(Struct, frozen=True):
     """Where a run works, as absolute paths: the graph's `folder`, where steps run, and where they keep files."""
@@ -36,13 +40,17 @@ class Task(Struct, frozen=True, eq=False):
 
 
 class Job(Struct):
-    """`number` is unique to this try within its run. It names the step's folder and log, made only when needed."""
+    """`number` is unique to this try within its run. It names the step's folder and log, made only when needed.
+
+    `timed` is true inside a call that has a timeout, where the work must be of a kind that can be killed.
+    """
 
     step: str
     number: int
     attempt: int
     task: Task
     reads: Reads
+    timed: bool = False
 
     @property
     def folder(self) -> str:
@@ -75,6 +83,10 @@ class Failed(Struct):
     message: str
     causes: list[str | int] = []
     traceback: str = ""
+
+    @classmethod
+    def by_timeout(cls, seconds: float) -> "Failed":
+        return cls("step_timeout", f"it did not finish within its timeout of {seconds:g}s")
 
 
 class Cancelled(Struct):

@@ -1,5 +1,6 @@
 """What is recorded of a run, as its readers see it. Times are ISO 8601 text in the local zone."""
 
+from datetime import datetime
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -7,6 +8,10 @@ from msgspec import Struct
 RunStatus = Literal["running", "waiting", "completed", "failed", "cancelled", "interrupted"]
 StepStatus = Literal["pending", "running", "waiting", "completed", "failed", "cancelled", "skipped"]
 SkipReason = Literal["branch_not_taken", "upstream_failed", "loop_body_not_entered", "run_stopped", "not_selected"]
+
+
+def local_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="milliseconds")
 
 
 class Error(Struct):

@@ -291,3 +291,8 @@ def all_edges(flow: Flow) -> list[Edge]:
 
 def variable_arguments(arguments: Arguments) -> dict[str, str]:
     return {name: name for name in arguments.vars} if isinstance(arguments.vars, list) else arguments.vars
+
+
+def variable_written(field: str, value: str) -> str:
+    """The variable that an entry of `outputs` writes: a computed entry has the name in its key."""
+    return field.removesuffix(EXPRESSION_SUFFIX) if field.endswith(EXPRESSION_SUFFIX) else value

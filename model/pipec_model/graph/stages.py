@@ -21,6 +21,9 @@ PLACEHOLDERS = "TemplateStage"
 GLOB = "GlobStage"
 COPY = "CopyStage"
 
+# Repeating one of these is harmless, whatever its task says.
+WITHOUT_EFFECTS = frozenset({TEMPLATE, FAIL, EMPTY, PLACEHOLDERS, GLOB})
+
 ENTRY_POINT_GROUP = "pipec.stages"
 
 Function = TypeVar("Function", bound=Callable[..., Any])

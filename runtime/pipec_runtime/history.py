@@ -1,0 +1,154 @@
+"""Reading past and live runs."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pipec_grammar.diagnostic import nearest_name
+from pipec_model.errors import PipecError
+from pipec_model.graph.nodes import CallNode, Flow, Graph, LoopNode, Node
+from pipec_runtime.job import step_folder, step_log
+from pipec_runtime.record import Run, RunDetails, RunSummary, Step, StepDetails, local_time
+from pipec_runtime.row import Row
+from pipec_runtime.store import Store, runs
+from pipec_runtime.store.runs import StoredRun
+from pipec_runtime.store.steps import Steps
+
+AnyStep = TypeVar("AnyStep", Step, Row)
+
+_PASS = re.compile(r"\[\d+\]")
+
+
+def list_runs(store: Store, pipeline: str | None = None) -> list[RunSummary]:
+    return [RunSummary(**_summary(run)) for run in runs.all_runs(store, pipeline)]
+
+
+def outcome_of(store: Store, name: str) -> Run:
+    run = runs.find_run(store, name)
+    values = runs.values_of(store, run)
+    steps = Steps(store, run.number).summaries()
+    steps += [Step(step, node, "pending") for step, node in _still_to_come(store, run, steps)]
+    return Run(run.id, run.pipeline, run.status, values.outputs, values.error, steps)
+
+
+def show_run(store: Store, name: str, step: str | None = None) -> RunDetails:
+    """`step` keeps one step or pass, and those inside it."""
+    run = runs.find_run(store, name)
+    values = runs.values_of(store, run)
+    folder = str(store.run_folder(run.id))
+    made = set(os.listdir(folder)) if os.path.isdir(folder) else set()
+    steps = [_details(row, folder, made) for row in _rows(store, run, step)]
+    return RunDetails(
+        **_summary(run), inputs=values.origin.inputs, outputs=values.outputs, error=values.error, steps=steps
+    )
+
+
+def graph_of(store: Store, name: str) -> tuple[Graph, Path]:
+    """The run's graph, and the folder that its paths are relative to."""
+    run = runs.find_run(store, name)
+    return runs.stored_graph(store, run), Path(runs.values_of(store, run).origin.folder)
+
+
+def node_of(graph: Graph, step: str) -> Node:
+    """Raises `KeyError` for an id that names no node, such as `output`."""
+    flow: Flow = graph
+    for name in _PASS.sub("", step).split("/"):
+        node = {node.id: node for node in flow.nodes}[name]
+        if isinstance(node, CallNode):
+            flow = graph.pipelines[node.pipeline]
+    return node
+
+
+def files_of(store: Store, name: str, step: str | None = None) -> list[tuple[str, Path]]:
+    """The files in the folder of each step's last try."""
+    return [
+        (each.id, path)
+        for each in show_run(store, name, step).steps
+        if each.folder is not None
+        for path in sorted(Path(each.folder).rglob("*"))
+        if not path.is_dir()
+    ]
+
+
+def _rows(store: Store, run: StoredRun, within: str | None) -> list[Row]:
+    steps = Steps(store, run.number)
+    rows = list(steps.rows(within=within))
+    if within is None:
+        return rows + [Row(step, node, 0, "pending") for step, node in _still_to_come(store, run, rows)]
+    if not rows:
+        recorded = steps.summaries()
+        known = {each.id: each.node for each in recorded} | dict(_still_to_come(store, run, recorded))
+        if within in known:
+            return [Row(within, known[within], 0, "pending")]
+        nearest = nearest_name(within, list(known)[:2000])
+        advice = f"did you mean `{nearest}`?" if nearest else f"`pipec runs show {run.id}` lists its steps"
+        raise PipecError("input_invalid", f"the run {run.id} has no step `{within}`; {advice}")
+    return rows
+
+
+def _still_to_come(store: Store, run: StoredRun, steps: list[AnyStep]) -> Iterator[tuple[str, str]]:
+    """The id and node of each step that an open scope of an unfinished run has yet to reach."""
+    if run.status in ("completed", "failed", "cancelled"):
+        return
+    graph = runs.stored_graph(store, run)
+    recorded = {step.id for step in steps}
+    unfinished = {step.id for step in steps if step.status in ("pending", "running", "waiting")}
+    members: dict[str, list[str]] = {}
+    for prefix in dict.fromkeys(["", *(step.id[: step.id.rfind("/") + 1] for step in steps)]):
+        owner = re.sub(r"(\[\d+\])?/$", "", prefix)
+        if not owner or owner in unfinished:
+            shape = _PASS.sub("", owner)
+            if shape not in members:
+                members[shape] = _members(graph, node_of(graph, owner) if owner else None)
+            yield from ((prefix + node, node) for node in members[shape] if prefix + node not in recorded)
+
+
+def _members(graph: Graph, owner: Node | None) -> list[str]:
+    if isinstance(owner, LoopNode):
+        return owner.body or []
+    flow = graph.pipelines[owner.pipeline] if isinstance(owner, CallNode) else graph
+    in_bodies = {member for node in flow.nodes if isinstance(node, LoopNode) for member in node.body or ()}
+    return [name for name in flow.order or () if name not in in_bodies]
+
+
+def _summary(run: StoredRun) -> dict[str, Any]:
+    return {
+        "run_id": run.id,
+        "pipeline": run.pipeline,
+        "status": run.status,
+        "file": run.file,
+        "started_at": local_time(run.started_at),
+        "ended_at": run.ended_at and local_time(run.ended_at),
+        "seconds": run.ended_at and round(run.ended_at - run.started_at, 6),
+        "started_by": run.started_by,
+    }
+
+
+def _details(row: Row, run_folder: str, made: set[str]) -> StepDetails:
+    def if_made(path: str) -> str | None:
+        return path if os.path.basename(path) in made else None
+
+    return StepDetails(
+        row.id,
+        row.node,
+        row.status,
+        row.reason,
+        row.port,
+        row.attempts,
+        row.reused,
+        started_at=None if row.started_at is None else local_time(row.started_at),
+        ended_at=None if row.ended_at is None else local_time(row.ended_at),
+        seconds=row.seconds,
+        arguments=row.arguments,
+        read=row.read,
+        result=row.result,
+        error=row.error,
+        handled=row.handled,
+        traceback=row.traceback,
+        passes=row.passes,
+        note=row.note,
+        log=if_made(step_log(run_folder, row.jobs[-1])) if row.jobs else None,
+        folder=if_made(step_folder(run_folder, row.jobs[-1])) if row.jobs else None,
+    )

@@ -1,0 +1,20 @@
+"""How one attempt of a run is carried out."""
+
+from msgspec import Struct
+
+DEFAULT_ITERATIONS = 100
+
+
+class Options(Struct, kw_only=True, omit_defaults=True):
+    """`jobs` of None means the number of CPUs or the largest `concurrency`. `budget` is in seconds.
+
+    With `steps`, the attempt pauses after starting that many.
+    """
+
+    jobs: int | None = None
+    keep_going: bool = False
+    max_items: int = 1_000_000
+    max_iterations: int | None = None
+    max_nodes: int = 1_000_000
+    budget: float | None = None
+    steps: int | None = None

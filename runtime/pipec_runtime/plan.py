@@ -1,0 +1,315 @@
+"""A validated graph, indexed so that an event costs only its own edges.
+
+A *block* is the nodes that share a frame and a lane: a pipeline's own nodes, or a loop's body. Its nodes are numbered
+in lane order. An edge from outside into a body is a source of the body's node, and also holds the loop back.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from os import urandom
+
+from msgspec import Struct
+
+from pipec_model.graph import nodes as graph
+from pipec_model.graph import stages
+from pipec_model.graph.nodes import AFTER, BODY_PORTS, DONE, END, ERROR, INPUT, OK, OUTPUT, VALUE
+from pipec_model.graph.typing import GraphTypes
+from pipec_model.values.cel.evaluate import compile_expression
+from pipec_runtime.binding import Binding
+from pipec_runtime.job import Task
+from pipec_runtime.ports import TypedPort
+
+# The index of whatever feeds a block from its start: `input`, or the loop's `item`, `start` and `index`.
+ENTRY = -1
+
+
+class Source(Struct, frozen=True):
+    """An edge, seen from its target. It is delivered when node `index` has left by `exit`."""
+
+    index: int
+    outside: bool
+    exit: str
+    variable: str | None
+    needs_check: bool
+
+
+class Inlet(Struct):
+    port: TypedPort
+    sources: list[Source]
+
+
+class Ordering(Struct):
+    source: Source
+    groups: list[int]
+
+
+class Join(Struct):
+    """All that enters a node, or a block's end. Orderings that share a group are alternatives."""
+
+    inlets: list[Inlet]
+    orderings: list[Ordering]
+    sources: list[Source]
+
+
+class PlanNode:
+    def __init__(self, plan: "Plan", node: graph.Node, index: int, written: int) -> None:
+        self.node = node
+        self.id = node.id
+        self.index = index
+        self.written = written
+        self.always = isinstance(node, graph.TaskNode) and node.always
+        self.retry = node.retry if isinstance(node, graph.TaskNode) else None
+        self.timed = isinstance(node, graph.TaskNode) and node.timeout is not None
+        self.slots = node.slots if isinstance(node, graph.StageNode) else 0
+        self.has_scopes = has_scopes(node)
+        # Whether a resume takes it up where it was, instead of trying it anew.
+        self.resumes = self.has_scopes or isinstance(node, graph.AskNode | graph.WaitNode | graph.SleepNode)
+        self.repeatable = not isinstance(node, graph.StageNode) or (
+            node.idempotent or node.cache or node.stage in stages.WITHOUT_EFFECTS
+        )
+        self.task: Task | None = None
+        self.join = Join([], [], [])
+        self.successors: list[int] = []
+        self.releases: list[str] = []
+        self.body: Block | None = None
+        # For a loop: the edges into its body from outside, and those of them that it cannot do without.
+        self.body_sources: list[Source] = []
+        self.body_needs: list[Join] = []
+        # The nodes that may handle its failure, and whether the block's end does.
+        self.handlers: set[int] = set()
+        self.error_leaves = False
+        self._plan = plan
+
+    @cached_property
+    def binding(self) -> Binding:
+        assert isinstance(self.node, graph.TaskNode)
+        return Binding(self.node, self._plan.types, self._plan.state_types(self.node.module))
+
+    @cached_property
+    def reads(self) -> dict[str, list[str]]:
+        """The names that it reads under `state`, `flow` and `vars`; "*" stands for all of them."""
+        paths = set(self.binding.reads) if isinstance(self.node, graph.TaskNode) else set()
+        for text in _own_expressions(self.node):
+            paths |= compile_expression(text).reads
+        found: dict[str, list[str]] = {}
+        for root, _, name in sorted(path.partition(".") for path in paths):
+            if name and root in ("state", "flow", "vars") and root not in self.node.inputs:
+                found.setdefault(root, []).append(name)
+        return found
+
+
+class Block:
+    def __init__(self, flow: graph.Flow) -> None:
+        self.flow = flow
+        self.inputs: dict[str, TypedPort] = {}
+        # The outputs that have no edge, and are read from the frame.
+        self.written_by_name: set[str] = set()
+        self.nodes: list[PlanNode] = []
+        self.end = Join([], [], [])
+        self.sources_to_settle: list[int] = []
+        self.first: list[int] = []
+        # How many nodes must settle before each consumed variable is dropped.
+        self.readers: dict[str, int] = {}
+
+
+class Plan:
+    def __init__(self, process: graph.Graph) -> None:
+        self.graph = process
+        self.identity = urandom(8).hex()
+        self.types = GraphTypes(process.types)
+        self._blocks: dict[str | None, Block] = {}
+        self._state_types: dict[str, dict[str, str]] = defaultdict(dict)
+        for key, variable in process.state.items():
+            module, _, name = key.rpartition(":")
+            self._state_types[module][name] = variable.type
+
+    def block(self, pipeline: str | None = None) -> Block:
+        """The block of a called pipeline, or of the graph itself."""
+        if pipeline not in self._blocks:
+            flow = self.graph if pipeline is None else self.graph.pipelines[pipeline]
+            self._blocks[pipeline] = _Indexer(self, flow).top
+        return self._blocks[pipeline]
+
+    def state_types(self, module: str) -> dict[str, str]:
+        return self._state_types[module]
+
+    def all_nodes(self) -> Iterator[graph.Node]:
+        for flow in (self.graph, *self.graph.pipelines.values()):
+            yield from flow.nodes
+
+
+class _Indexer:
+    """Splits one flow into its blocks."""
+
+    def __init__(self, plan: Plan, flow: graph.Flow) -> None:
+        self._plan = plan
+        self._flow = flow
+        self.top = Block(flow)
+        self._nodes: dict[str, PlanNode] = {}
+        loops = [node for node in flow.nodes if isinstance(node, graph.LoopNode)]
+        self._bodies = {loop.id: Block(flow) for loop in loops}
+        self._loop_of = {member: loop.id for loop in loops for member in loop.body or ()}
+        self._entering: dict[tuple[str, bool], list[graph.Edge]] = defaultdict(list)
+        for edge in {
+            (edge.source, edge.port, edge.target, edge.input): edge for edge in graph.all_edges(flow)
+        }.values():
+            self._entering[edge.target, edge.input == END and edge.target in self._bodies].append(edge)
+        self.top.inputs = self._ports(flow.inputs)
+        self.top.written_by_name = flow.outputs.keys() & _variables_written(flow)
+        self._number_nodes()
+        self._join_nodes()
+        self._link(self.top)
+        for body in self._bodies.values():
+            self._link(body)
+
+    def _number_nodes(self) -> None:
+        written = {node.id: (place, node) for place, node in enumerate(self._flow.nodes)}
+        for name in self._flow.order or ():
+            place, node = written[name]
+            block = self._bodies[self._loop_of[name]] if name in self._loop_of else self.top
+            self._nodes[name] = PlanNode(self._plan, node, len(block.nodes), place)
+            self._nodes[name].body = self._bodies.get(name)
+            block.nodes.append(self._nodes[name])
+
+    def _join_nodes(self) -> None:
+        for name, planned in self._nodes.items():
+            node, edges = planned.node, self._entering[name, False]
+            planned.join = self._join(self._ports(node.inputs), edges, self._loop_of.get(name), node.alternatives)
+            if isinstance(node, graph.LoopNode):
+                ports = self._ports({END: node.end} if node.end else {}, "the value for")
+                self._bodies[name].end = self._join(ports, self._entering[name, True], name, None)
+        self.top.end = self._join(self._ports(self._flow.outputs, "output"), self._entering[OUTPUT, False], None, None)
+
+    def _ports(self, ports: dict[str, graph.Port], label: str = "input") -> dict[str, TypedPort]:
+        return {name: TypedPort(name, port, self._plan.types, label) for name, port in ports.items()}
+
+    def _join(
+        self, ports: dict[str, TypedPort], edges: list[graph.Edge], loop: str | None, groups: list[list[str]] | None
+    ) -> Join:
+        inlets = {name: Inlet(port, []) for name, port in ports.items()}
+        groups_of = defaultdict(list)
+        for number, group in enumerate(groups or ()):
+            for member in group:
+                groups_of[member].append(number)
+        join = Join(list(inlets.values()), [], [])
+        for edge in edges:
+            inlet = inlets.get(edge.input) if edge.input != AFTER and edge.port != OK else None
+            source = self._source(edge, inlet.port if inlet else None, loop)
+            join.sources.append(source)
+            if inlet:
+                inlet.sources.append(source)
+            else:
+                join.orderings.append(Ordering(source, groups_of[f"{edge.source}.{edge.port}"]))
+        return join
+
+    def _source(self, edge: graph.Edge, port: TypedPort | None, loop: str | None) -> Source:
+        if edge.source == INPUT:
+            sent = self._flow.inputs[edge.port].type if port else None
+            return Source(ENTRY, loop is not None, OK, edge.port if port else None, _differs(sent, port))
+        planned = self._nodes[edge.source]
+        node = planned.node
+        variable = node.outputs[edge.port] if port else None
+        needs_check = _differs(_type_sent(node, edge.port), port)
+        if edge.source == loop and edge.port in BODY_PORTS:
+            return Source(ENTRY, False, OK, variable, needs_check)
+        exit = edge.port if edge.port == ERROR or isinstance(node, graph.SwitchNode) else OK
+        return Source(planned.index, self._loop_of.get(edge.source) != loop, exit, variable, needs_check)
+
+    def _link(self, block: Block) -> None:
+        """Work out who waits for whom, who handles whose failure, and when each variable can be dropped."""
+        for planned in block.nodes:
+            inside = [source for source in planned.join.sources if not source.outside]
+            if planned.body is not None:
+                planned.body_needs = [need for member in planned.body.nodes if (need := _needs_from_outside(member))]
+                planned.body_sources = _sources_outside(planned.body)
+                inside += planned.body_sources
+            earlier = {source.index for source in inside} - {ENTRY}
+            for index in earlier:
+                block.nodes[index].successors.append(planned.index)
+            block.sources_to_settle.append(len(earlier))
+            for source in inside:
+                if source.exit == ERROR and not planned.always:
+                    block.nodes[source.index].handlers.add(planned.index)
+        block.first = [index for index, count in enumerate(block.sources_to_settle) if not count]
+        for source in block.end.sources:
+            if source.exit == ERROR and not source.outside:
+                block.nodes[source.index].error_leaves = True
+        _count_readers(block, kept=self._flow.outputs if block is self.top else ())
+
+
+def has_scopes(node: graph.Node) -> bool:
+    return isinstance(node, graph.CallNode | graph.LoopNode)
+
+
+def _variables_written(flow: graph.Flow) -> set[str]:
+    written = set(flow.inputs)
+    for node in flow.nodes:
+        written.update(node.expose.values())
+        for field, variable in node.outputs.items():
+            written.add(graph.variable_written(field, variable))
+    return written
+
+
+def _own_expressions(node: graph.Node) -> list[str]:
+    if isinstance(node, graph.SwitchNode):
+        return [case.when for case in node.cases]
+    if isinstance(node, graph.WhileNode):
+        return [text for text in (node.condition, node.limit) if text]
+    return [node.concurrency] if isinstance(node, graph.ListLoopNode) and node.concurrency else []
+
+
+def _type_sent(node: graph.Node, port: str) -> str | None:
+    """The type that a port's value is already known to have, where the graph says so."""
+    first = next((each.type for each in node.inputs.values()), None)
+    if port == ERROR:
+        return "Error"
+    if isinstance(node, graph.SwitchNode) or port == graph.START:
+        return first
+    if isinstance(node, graph.TaskNode):
+        if isinstance(node.result, dict):
+            return node.result[port].type if port in node.result else None
+        return node.result if port == VALUE else None
+    if port == graph.ITEM and first:
+        return first.removesuffix("?").partition("<")[2][:-1]
+    if port == DONE and isinstance(node, graph.MapNode) and node.end:
+        return f"List<{node.end.type}>"
+    return None
+
+
+def _differs(sent: str | None, port: TypedPort | None) -> bool:
+    """Checking a value costs its size, so it is left out where the source's type is the port's own."""
+    if port is None:
+        return False
+    return (
+        port.port.type.removesuffix("?") != (f"List<{sent}>" if port.port.gather else sent) and port.port.type != sent
+    )
+
+
+def _sources_outside(body: Block) -> list[Source]:
+    joins = [*(member.join for member in body.nodes), body.end]
+    return [source for join in joins for source in join.sources if source.outside]
+
+
+def _needs_from_outside(member: PlanNode) -> Join | None:
+    """The part of a body node's join that is decided before any pass."""
+    join = member.join
+    inner_groups = {group for each in join.orderings if not each.source.outside for group in each.groups}
+    inlets = [each for each in join.inlets if each.sources and all(source.outside for source in each.sources)]
+    orderings = [each for each in join.orderings if each.source.outside and inner_groups.isdisjoint(each.groups)]
+    return Join(inlets, orderings, []) if (inlets or orderings) and not member.always else None
+
+
+def _count_readers(block: Block, kept: Iterable[str]) -> None:
+    members = {planned: [planned, *(planned.body.nodes if planned.body else ())] for planned in block.nodes}
+    consumed = {variable for group in members.values() for each in group for variable in each.node.consume}
+    consumed -= {*kept, *(source.variable for source in block.end.sources)}
+    if not consumed:
+        return
+    for planned, group in members.items():
+        touched = {source.variable for source in planned.body.end.sources} if planned.body else set()
+        for each in group:
+            touched.update(each.node.consume, each.node.expose, each.reads.get("vars", ()))
+            touched.update(source.variable for source in each.join.sources)
+        planned.releases = sorted(consumed if "*" in touched else consumed.intersection(touched))
+    block.readers = dict(Counter(variable for planned in block.nodes for variable in planned.releases))

@@ -1,0 +1,277 @@
+"""The life of a step, whatever its kind: it begins, and settles as completed, failed, cancelled or skipped.
+
+Nothing recurses along the graph: a step that settles puts its ready successors on the agenda.
+"""
+
+from collections import deque
+from collections.abc import Callable, Mapping
+from heapq import heappush
+from itertools import count
+from os import cpu_count
+from typing import Any
+
+from msgspec import to_builtins
+
+from pipec_model.errors import PipecError
+from pipec_model.graph.nodes import ERROR, OK, state_key, variable_written
+from pipec_runtime.job import Failed, StepError, Succeeded
+from pipec_runtime.options import Options
+from pipec_runtime.plan import Block, Plan
+from pipec_runtime.record import Error, SkipReason, StepStatus
+from pipec_runtime.row import Row
+from pipec_runtime.scheduler.joins import node_inputs
+from pipec_runtime.scheduler.memory import Memory, Setting
+from pipec_runtime.scheduler.messages import Forget, Instruction, Record
+from pipec_runtime.scheduler.tree import Mark, Scope, Step
+from pipec_runtime.scheduler.turns import Turns
+
+MAX_BACKOFF = 300.0
+
+
+class Engine:
+    def __init__(
+        self,
+        plan: Plan,
+        setting: Setting,
+        options: Options,
+        past: dict[str, Row],
+        activities: Mapping[type, Callable[["Engine", Step], Any]],
+    ) -> None:
+        self.plan = plan
+        self.setting = setting
+        self.options = options
+        self.memory = Memory(plan, setting, past)
+        self.turns = Turns(options.jobs or cpu_count() or 1)
+        self.now = 0.0
+        self.instructions: list[Instruction] = []
+        # A scope with one of its nodes that is ready, or with None once they have all settled.
+        self.agenda: deque[tuple[Scope, int | None]] = deque()
+        self.to_halt: list[Scope] = []
+        self.want_a_pass: dict[Step, None] = {}
+        self.live: dict[str, Step] = {}
+        self.working: dict[Step, None] = {}
+        self.sleeping: set[Step] = set()
+        self.deadlines: list[tuple[float, int, Step]] = []
+        # Set by a limit of the whole run, which no `error` route or `retry` may catch.
+        self.fatal: Error | None = None
+        # Set by a second stop, which spares no `always` task.
+        self.abandoned = False
+        self._activities = activities
+        self._tie_breaker = count()
+        self.root = self.open_scope(plan.block(), dict(setting.inputs), None, None, 0)
+
+    def open_scope(
+        self, block: Block, frame: dict[str, Any], owner: Step | None, number: int | None, floor: int
+    ) -> Scope:
+        scope = Scope(block, frame, owner, number, floor)
+        if owner is not None:
+            owner.scopes[scope] = None
+            self.turns.watch(owner)
+        for index in block.first or (None,):
+            self.agenda.append((scope, index))
+        return scope
+
+    def record(self, row: Row) -> None:
+        self.instructions.append(Record(row))
+
+    def attempt(self, step: Step, action: Callable[..., None], *arguments: Any) -> None:
+        """Call a method of the step's activity; a fault in it fails the step."""
+        try:
+            action(*arguments)
+        except StepError as error:
+            self.fail(step, error.failure)
+        except PipecError as error:
+            self.fail(step, Failed("step_failed", error.message))
+
+    def begin(self, step: Step) -> None:
+        """Start a new try."""
+        row = step.row
+        if row.attempts:
+            self._forget_inside(step)
+        row.began = self.memory.stamp()
+        row.attempts += 1
+        row.earlier_sets = row.sets
+        row.started_at = row.started_at or self.now
+        row.deadline = None
+        self.carry_on(step)
+
+    def carry_on(self, step: Step) -> None:
+        """Get the current try going, be it new or left by an earlier attempt."""
+        row = step.row
+        row.status, row.backing_off = "running", False
+        row.error = row.traceback = row.ended_at = None
+        self.record(row)
+        self.attempt(step, self._start, step)
+
+    def wait_until(self, step: Step, deadline: float) -> None:
+        step.row.deadline = deadline
+        heappush(self.deadlines, (deadline, next(self._tie_breaker), step))
+
+    def pause(self, step: Step) -> None:
+        """A waiting step holds neither a slot nor the lane."""
+        step.row.status = "waiting"
+        self.record(step.row)
+        self.turns.release(step)
+
+    def wake(self, step: Step) -> None:
+        step.row.deadline = None
+        self.sleeping.discard(step)
+        if step.activity is not None:
+            self.attempt(step, step.activity.wake)
+        else:
+            self.turns.request(step)
+
+    def back_off(self, step: Step) -> None:
+        if step.halted:
+            self.cancel(step)
+        else:
+            self.sleeping.add(step)
+            self.wait_until(step, step.row.deadline or self.now)
+            self.pause(step)
+
+    def succeed(self, step: Step, outcome: Succeeded, port: str | None = None) -> None:
+        row = step.row
+        row.result, row.port = outcome.fields, port
+        if outcome.sets:
+            sets = {state_key(step.plan.node.module, name): value for name, value in outcome.sets.items()}
+            row.sets = (row.sets or {}) | sets
+            self.memory.write(step, sets)
+            self.instructions += self.memory.to_persist(sets)
+        self._end_row(row, "completed")
+        self.settle_completed(step)
+
+    def fail(self, step: Step, failure: Failed, inner: Error | None = None) -> None:
+        """A try has failed: back off for another, or settle. `inner` is the error of a step inside this one."""
+        row, retry = step.row, step.plan.retry
+        row.error = inner or Error(failure.code, failure.message, row.id, row.attempts)
+        row.causes, row.traceback, row.outcome_unknown = tuple(failure.causes), failure.traceback or None, False
+        step.activity = step.doom = None
+        if (
+            retry is None
+            or row.retries_used >= retry.times
+            or (retry.on and {failure.code, *failure.causes}.isdisjoint(retry.on))
+            or (self.fatal and step.halted)
+        ):
+            self._end_row(row, "failed")
+            self.settle_failed(step)
+        else:
+            doubled = retry.backoff * 2 ** min(row.retries_used, 64)
+            row.deadline = self.now + min(doubled, max(MAX_BACKOFF, retry.backoff))
+            row.retries_used += 1
+            row.backing_off = True
+            self.back_off(step)
+
+    def cancel(self, step: Step) -> None:
+        """A step was stopped, before it began or midway. Its row keeps what a resume needs."""
+        row = step.row
+        if step.doom is not None:
+            self.fail(step, step.doom)
+        elif not row.began:
+            self.skip(step, "run_stopped")
+        else:
+            row.status, row.ended_at = "cancelled", self.now
+            self.record(row)
+            step.scope.cut_short = True
+            self._settle(step, Mark(None, "run_stopped", row.began, blocks=True))
+
+    def skip(self, step: Step, reason: SkipReason) -> None:
+        self.renew(step)
+        step.row.status, step.row.reason = "skipped", reason
+        self.record(step.row)
+        self.skip_body(step)
+        step.scope.cut_short |= reason == "run_stopped"
+        self._settle(step, Mark(None, reason, step.floor, blocks=reason == "run_stopped"))
+
+    def skip_body(self, loop: Step) -> None:
+        for member in loop.plan.body.nodes if loop.plan.body else ():
+            row = self.memory.row(f"{loop.row.id}/{member.id}", member.id)
+            row.status, row.reason = "skipped", "loop_body_not_entered"
+            self.record(row)
+
+    def renew(self, step: Step) -> None:
+        """Drop what an earlier attempt recorded of a step, but for its place and its tries."""
+        old = step.row
+        if old.attempts or old.reason:
+            self._forget_inside(step)
+            step.row = Row(old.id, old.node, old.position, attempts=old.attempts, jobs=old.jobs)
+
+    def settle_completed(self, step: Step) -> None:
+        row, node, scope = step.row, step.plan.node, step.scope
+        fields = row.result or {}
+        for field, variable in node.outputs.items():
+            if field in fields:
+                scope.frame[variable_written(field, variable)] = fields[field]
+        for variable, second_name in node.expose.items():
+            if variable in (visible := scope.variables()):
+                scope.frame[second_name] = visible[variable]
+        if step.worked and scope.owner is not None:
+            scope.owner.worked = True
+        self._settle(step, Mark(row.port or OK, "branch_not_taken", row.ended, False, step.worked or step.follows_work))
+
+    def settle_failed(self, step: Step) -> None:
+        plan, scope = step.plan, step.scope
+        routed = bool(plan.handlers or plan.error_leaves) and self.fatal is None
+        if ERROR in plan.node.outputs:
+            scope.frame[plan.node.outputs[ERROR]] = to_builtins(step.row.error)
+        self._settle(step, Mark(ERROR, "upstream_failed", step.row.ended, blocks=not routed, worked=True))
+        if routed and not plan.error_leaves:
+            scope.undecided[plan.index] = (step, set(plan.handlers))
+        else:
+            self.decide(step, handled=routed)
+
+    def decide(self, failed: Step, handled: bool) -> None:
+        scope = failed.scope
+        if handled != failed.row.handled:
+            failed.row.handled = handled
+            self.record(failed.row)
+        if handled:
+            return
+        scope.unhandled.append(failed)
+        # Where something further out may catch the failure, the steps beside it finish, so that it sees no race.
+        if not scope.catchable and not self.options.keep_going:
+            self.to_halt.append(scope.halts or scope)
+        if scope.owner is not None and (scope.catchable or not self.options.keep_going):
+            scope.owner.failing = True
+
+    def _start(self, step: Step) -> None:
+        scope, row = step.scope, step.row
+        given = self.setting.given.get(row.id, {})
+        row.arguments = step.inputs = node_inputs(
+            scope, step.plan, given, lambda: self.memory.flow(scope.block, row.id)
+        )
+        step.failing = False
+        activity = step.activity = self._activities[type(step.plan.node)](self, step)
+        activity.start()
+
+    def _forget_inside(self, step: Step) -> None:
+        if step.plan.has_scopes:
+            self.memory.forget_inside(step.row.id)
+            self.instructions.append(Forget(step.row))
+
+    def _end_row(self, row: Row, status: StepStatus) -> None:
+        row.status, row.ended, row.ended_at = status, self.memory.stamp(), self.now
+        row.deadline, row.outcome_unknown = None, False
+        self.record(row)
+
+    def _settle(self, step: Step, mark: Mark) -> None:
+        scope, plan = step.scope, step.plan
+        if step.blocked_by is not None:
+            mark.blocks, mark.reason = True, step.blocked_by
+        scope.marks[plan.index] = mark
+        scope.latest = max(scope.latest, mark.stamp)
+        del scope.steps[plan.index]
+        self.live.pop(step.row.id, None)
+        self.sleeping.discard(step)
+        self.turns.release(step)
+        step.activity = None
+        for variable in plan.releases:
+            scope.readers[variable] -= 1
+            if not scope.readers[variable]:
+                scope.frame.pop(variable, None)
+        for successor in plan.successors:
+            scope.unsettled_sources[successor] -= 1
+            if not scope.unsettled_sources[successor]:
+                self.agenda.append((scope, successor))
+        scope.unsettled_nodes -= 1
+        if not scope.unsettled_nodes:
+            self.agenda.append((scope, None))

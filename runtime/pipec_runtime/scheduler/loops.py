@@ -1,0 +1,180 @@
+"""The activities of loops. Each pass is a scope, opened only when there is room for it."""
+
+from typing import Any
+
+from pipec_model.graph import nodes as graph
+from pipec_model.graph.nodes import DONE, INDEX, ITEM, START
+from pipec_model.values.cel.evaluate import compile_expression
+from pipec_runtime.job import Failed, StepError, Succeeded
+from pipec_runtime.options import DEFAULT_ITERATIONS
+from pipec_runtime.scheduler.endings import fail_with, first_failure
+from pipec_runtime.scheduler.joins import delivered_value
+from pipec_runtime.scheduler.messages import Report
+from pipec_runtime.scheduler.tasks import NodeActivity, truth
+from pipec_runtime.scheduler.tree import Scope, Step
+
+
+class LoopActivity(NodeActivity):
+    node: graph.LoopNode
+
+    def start(self) -> None:
+        self.opened = 0
+        self.floor = self.step.row.began
+        self.step.row.passes = 0
+        self._cut_short = False
+        self._failures: dict[int, Step | Failed] = {}
+
+    def scope_ended(self, scope: Scope) -> None:
+        assert scope.number is not None
+        if failed := first_failure(scope):
+            self._failures[scope.number] = failed
+        elif scope.cut_short:
+            self._cut_short = True
+        else:
+            try:
+                self.pass_gave(scope, self._value_of(scope))
+            except StepError as error:
+                failure = error.failure
+                self._failures[scope.number] = Failed(failure.code, f"pass {scope.number}: {failure.message}")
+                self.step.failing = True
+            else:
+                self.step.row.passes = (self.step.row.passes or 0) + 1
+                self.engine.instructions.append(Report(self.step.row))
+        self.go_on()
+
+    def pass_gave(self, scope: Scope, value: Any) -> None:
+        """Take the value of a pass that completed."""
+
+    def go_on(self) -> None:
+        """Open the passes that may start, or end the loop."""
+
+    def open(self, port: str, value: Any) -> None:
+        outputs = self.node.outputs
+        frame = {outputs[name]: given for name, given in ((port, value), (INDEX, self.opened)) if name in outputs}
+        assert self.step.plan.body is not None
+        self.engine.open_scope(self.step.plan.body, frame, self.step, self.opened, self.floor)
+        self.opened += 1
+
+    def finish(self, value: Any, complete: bool) -> None:
+        """End the loop, now that no pass is open. It is `complete` if it wanted no further one."""
+        engine, step = self.engine, self.step
+        if self._failures and not (self._cut_short and (step.scope.catchable or step.may_catch())):
+            lowest = self._failures[min(self._failures)]
+            engine.fail(step, lowest) if isinstance(lowest, Failed) else fail_with(engine, step, lowest)
+        elif self._cut_short or not complete:
+            engine.cancel(step)
+        else:
+            if not self.opened:
+                engine.skip_body(step)
+            engine.succeed(step, Succeeded({DONE: value}))
+
+    def whole_number(self, expression: str, what: str, least: int) -> int:
+        value = compile_expression(expression)(self.engine.memory.reads(self.step).variables())
+        if type(value) is not int or value < least:
+            raise StepError("step_failed", f"`{what}` must be a whole number from {least} up, but is {value!r:.60}")
+        return value
+
+    def _value_of(self, scope: Scope) -> Any:
+        for inlet in scope.block.end.inlets:
+            found, value = delivered_value(scope, inlet)
+            if found or (inlet.port.optional and isinstance(self.node, graph.MapNode)):
+                return value
+            raise StepError("output_missing", f"no value reached `{self.node.id}.end`")
+        return None
+
+
+class ListLoopActivity(LoopActivity):
+    node: graph.ListLoopNode
+
+    def start(self) -> None:
+        super().start()
+        self._items = next(iter(self.step.inputs.values()))
+        if self._items is None:
+            raise StepError("type_mismatch", "expected a list, got null")
+        most = self.engine.options.max_items
+        if len(self._items) > most:
+            raise StepError("limit_exceeded", f"the list has {len(self._items):,} items, and --max-items is {most:,}")
+        self._concurrency = self.whole_number(self.node.concurrency or "1", "concurrency", least=1)
+        if self.engine.options.jobs is None:
+            self.engine.turns.jobs = max(self.engine.turns.jobs, self._concurrency)
+        self.step.row.total = len(self._items)
+        self._given: list[Any] = [None] * len(self._items)
+        self.go_on()
+
+    def pass_gave(self, scope: Scope, value: Any) -> None:
+        assert scope.number is not None
+        self._given[scope.number] = value
+        if scope.wrote_state:
+            self.floor = scope.latest
+
+    def go_on(self) -> None:
+        step = self.step
+        while self._has_room() and (self._was_running() or (not step.scopes and not step.failing)):
+            self.open(ITEM, self._items[self.opened])
+        if not step.scopes:
+            self.finish(self._result(), complete=self.opened == len(self._items))
+        elif self._has_room():
+            self.engine.want_a_pass[step] = None
+
+    def open_pass(self) -> None:
+        if self._has_room() and not self.step.failing:
+            self.open(ITEM, self._items[self.opened])
+            self.go_on()
+
+    def _has_room(self) -> bool:
+        return self.opened < len(self._items) and len(self.step.scopes) < self._concurrency and not self.step.halted
+
+    def _was_running(self) -> bool:
+        """Whether an earlier attempt started the next pass beside others, which makes it one that has to finish."""
+        return self._concurrency > 1 and self.engine.memory.has_past(f"{self.step.row.id}[{self.opened}]/")
+
+    def _result(self) -> Any:
+        if isinstance(self.node, graph.FilterNode):
+            return [item for item, keep in zip(self._items, self._given, strict=True) if keep]
+        return self._given if isinstance(self.node, graph.MapNode) else len(self._items)
+
+
+class WhileActivity(LoopActivity):
+    node: graph.WhileNode
+
+    def start(self) -> None:
+        super().start()
+        self._carrier = next(iter(self.step.inputs), None)
+        self._carried = self.step.inputs[self._carrier] if self._carrier else None
+        self._limit = None if self.node.limit is None else self.whole_number(self.node.limit, "limit", least=0)
+        self.go_on()
+
+    def pass_gave(self, scope: Scope, value: Any) -> None:
+        self._carried = value
+        self.floor = scope.latest
+
+    def go_on(self) -> None:
+        if self.step.row.passes != self.opened:
+            self.finish(None, complete=False)
+        elif not self._wants_a_pass():
+            self.finish(self._carried if self._carrier else self.opened, complete=True)
+        elif self.step.halted:
+            self.finish(None, complete=False)
+        else:
+            self.open(START, self._carried)
+
+    def _wants_a_pass(self) -> bool:
+        if self.node.condition is not None:
+            variables = self.engine.memory.reads(self.step).variables() | {"loop": {INDEX: self.opened}}
+            if self._carrier:
+                variables[self._carrier] = self._carried
+            if not truth(self.node.condition, variables, "the condition"):
+                return False
+        passes, cap = self.opened, self.engine.options.max_iterations
+        if passes == self._limit and not self.node.fail_at_limit:
+            self.step.row.note = f"ended at its limit of {passes:,} passes"
+            return False
+        if passes == self._limit:
+            advice = "its `limit`"
+        elif passes == cap:
+            advice = "--max-iterations"
+        elif passes == DEFAULT_ITERATIONS and self._limit is None and cap is None:
+            advice = "the default; write a `limit`, or pass --max-iterations"
+        else:
+            return True
+        raise StepError("limit_exceeded", f"the condition still holds after {passes:,} passes ({advice})")

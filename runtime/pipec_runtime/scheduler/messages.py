@@ -1,0 +1,110 @@
+"""What the scheduler is told, and what it asks the driver to do."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from pipec_runtime.job import Job, Outcome
+from pipec_runtime.record import Error
+from pipec_runtime.row import Row
+
+
+class JobEnded(Struct):
+    step: str
+    outcome: Outcome
+    reused: bool = False
+
+
+class Replied(Struct):
+    """An answer to a question, or the data of a signal."""
+
+    step: str
+    value: Any
+    declined: bool
+    by: str
+
+
+class SignalSent(Struct):
+    step: str
+    woke: bool
+
+
+class Stop(Struct):
+    """Stop one step, loop or call, or else the run. Stopping the run a second time also ends its `always` tasks."""
+
+    step: str | None = None
+
+
+class Tick(Struct):
+    """A deadline has come."""
+
+
+Event = JobEnded | Replied | SignalSent | Stop | Tick
+
+
+class Record(Struct):
+    row: Row
+
+
+class Report(Struct):
+    """Progress that is worth showing but not storing."""
+
+    row: Row
+
+
+class Forget(Struct):
+    """Drop the rows inside a loop or call, which belong to an outdated try."""
+
+    row: Row
+
+
+class Persist(Struct):
+    key: str
+    value: Any
+
+
+class Start(Struct):
+    """`follows_work` is true when an ordering predecessor really ran, so that an earlier run's result cannot stand in."""
+
+    job: Job
+    row: Row
+    follows_work: bool
+
+
+class Cancel(Struct):
+    job: Job
+
+
+class OpenWait(Struct, kw_only=True):
+    """A question or a wait for a signal. Opening it again after a resume keeps its place in line and any reply."""
+
+    step: str
+    began: int
+    kind: Literal["ask", "signal"]
+    text: str
+    key: str | None = None
+    choices: list[Any] | None = None
+    deadline: float | None
+
+
+class CloseWait(Struct):
+    """With `keep_reply`, a reply that came too late for this attempt stays for the next."""
+
+    step: str
+    keep_reply: bool
+
+
+class SendSignal(Struct):
+    step: str
+    name: str
+    key: str | None
+    data: Any
+
+
+Instruction = Record | Report | Forget | Persist | Start | Cancel | OpenWait | CloseWait | SendSignal
+
+
+class Ending(Struct):
+    status: Literal["completed", "failed", "cancelled", "waiting"]
+    outputs: dict[str, Any] | None = None
+    error: Error | None = None

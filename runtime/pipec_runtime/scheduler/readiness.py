@@ -1,0 +1,81 @@
+"""What becomes of a node once all its connections have settled: it is skipped, replayed, taken up or queued.
+
+A step whose row from an earlier attempt still holds needs no turn, so the past is replayed before anything new starts.
+"""
+
+from pipec_runtime.plan import Source
+from pipec_runtime.record import SkipReason
+from pipec_runtime.scheduler import joins
+from pipec_runtime.scheduler.engine import Engine
+from pipec_runtime.scheduler.tree import Mark, Scope, Step
+
+
+def make_ready(engine: Engine, scope: Scope, index: int) -> None:
+    plan = scope.block.nodes[index]
+    marks = {source: joins.mark_of(scope, source) for source in plan.join.sources}
+    for source in plan.body_sources:
+        marks[source] = scope.marks[source.index]
+    step = scope.steps[index] = Step(scope, plan, engine.memory.row(scope.prefix + plan.id, plan.id))
+    step.halted = engine.abandoned or (scope.halted and not plan.always)
+    all_delivered = True
+    for source, mark in marks.items():
+        step.floor = max(step.floor, mark.stamp)
+        step.follows_work |= mark.worked and source.variable is None
+        all_delivered &= mark.exit == source.exit and not mark.blocks
+    if not all_delivered and (blocking := [mark for mark in marks.values() if mark.blocks]):
+        step.blocked_by = joins.most_telling(blocking)
+    selected = engine.setting.selected
+    if selected is not None and scope.owner is None and plan.id not in selected:
+        reason: SkipReason | None = "not_selected"
+    else:
+        reason = None if all_delivered or plan.always else step.blocked_by or _reason_to_skip(step, marks)
+    if scope.undecided and reason != "run_stopped":
+        _decide_failures(engine, step, marks, runs=reason is None)
+    if reason is None:
+        _admit(engine, step)
+    else:
+        engine.skip(step, reason)
+
+
+def _reason_to_skip(step: Step, marks: dict[Source, Mark]) -> SkipReason | None:
+    for join in (step.plan.join, *step.plan.body_needs):
+        if reason := joins.reason_to_skip(join, marks):
+            # A selected node is given the values that a partial run cuts off.
+            return None if reason == "not_selected" else reason
+    return None
+
+
+def _decide_failures(engine: Engine, handler: Step, marks: dict[Source, Mark], runs: bool) -> None:
+    """A failure is handled once a target of its `error` runs, and unhandled once all of them are skipped."""
+    undecided = handler.scope.undecided
+    for source in marks:
+        failed, handlers = undecided.get(source.index, (None, set()))
+        if failed is not None and handler.plan.index in handlers:
+            handlers.remove(handler.plan.index)
+            if runs or not handlers:
+                del undecided[source.index]
+                engine.decide(failed, handled=runs)
+
+
+def _admit(engine: Engine, step: Step) -> None:
+    if step.row.began <= step.floor:
+        engine.renew(step)
+    row, plan = step.row, step.plan
+    has_result = row.status in ("completed", "failed")
+    if not has_result and not row.backing_off:
+        row.sets = row.earlier_sets
+    if row.sets:
+        engine.memory.write(step, row.sets)
+    if has_result:
+        step.worked = not row.reused
+        (engine.settle_completed if row.status == "completed" else engine.settle_failed)(step)
+        return
+    engine.live[row.id] = step
+    if step.halted:
+        engine.cancel(step)
+    elif row.backing_off:
+        engine.back_off(step)
+    elif row.began and plan.resumes:
+        engine.carry_on(step)
+    else:
+        engine.turns.request(step)

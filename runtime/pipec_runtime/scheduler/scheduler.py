@@ -1,0 +1,173 @@
+"""The scheduler's face: take an event, move everything that can move, and give the instructions."""
+
+from heapq import heappop
+
+from pipec_model.errors import PipecError
+from pipec_model.graph import nodes as graph
+from pipec_runtime.job import Failed, StepError
+from pipec_runtime.options import Options
+from pipec_runtime.plan import Plan
+from pipec_runtime.record import Error
+from pipec_runtime.row import Row
+from pipec_runtime.scheduler import loops, tasks, waits
+from pipec_runtime.scheduler.endings import outputs_of
+from pipec_runtime.scheduler.engine import Engine
+from pipec_runtime.scheduler.halting import give_up, halt_scope, halt_steps
+from pipec_runtime.scheduler.memory import Setting
+from pipec_runtime.scheduler.messages import Ending, Event, Instruction, Stop, Tick
+from pipec_runtime.scheduler.readiness import make_ready
+from pipec_runtime.scheduler.tree import Scope, Step
+
+_ACTIVITIES: dict[type, type[tasks.NodeActivity]] = {
+    graph.StageNode: tasks.StageActivity,
+    graph.CallNode: tasks.CallActivity,
+    graph.SwitchNode: tasks.SwitchActivity,
+    graph.EndNode: tasks.EndActivity,
+    graph.MapNode: loops.ListLoopActivity,
+    graph.FilterNode: loops.ListLoopActivity,
+    graph.ForeachNode: loops.ListLoopActivity,
+    graph.WhileNode: loops.WhileActivity,
+    graph.AskNode: waits.ReplyActivity,
+    graph.WaitNode: waits.ReplyActivity,
+    graph.SignalNode: waits.SignalActivity,
+    graph.SleepNode: waits.SleepActivity,
+}
+
+# So that a long stretch with no job in it is still committed, and can be stopped.
+_MOVES_AT_ONCE = 2000
+
+
+class Scheduler:
+    """`past` holds the rows of earlier attempts, and `seconds_worked` what they used of the budget.
+
+    While it is `busy`, it has more to do without any event: call `handle` again. Once it has an `ending`, the run is over.
+    """
+
+    def __init__(
+        self, plan: Plan, setting: Setting, options: Options, past: dict[str, Row], seconds_worked: float = 0.0
+    ) -> None:
+        self._engine = Engine(plan, setting, options, past, _ACTIVITIES)
+        self._steps_allowed = options.steps
+        self._stopped = False
+        self.seconds_worked = seconds_worked
+        self.busy = True
+        self.ending: Ending | None = None
+
+    @property
+    def is_working(self) -> bool:
+        return self.busy or bool(self._engine.working)
+
+    @property
+    def needs_a_process(self) -> bool:
+        """False when only a person or a signal can move the run on."""
+        return self.is_working or bool(self._engine.sleeping)
+
+    @property
+    def next_deadline(self) -> float | None:
+        engine = self._engine
+        while engine.deadlines and not self._holds(*engine.deadlines[0]):
+            heappop(engine.deadlines)
+        deadlines = [engine.deadlines[0][0]] if engine.deadlines else []
+        if engine.options.budget is not None and engine.working and engine.fatal is None:
+            deadlines.append(engine.now + engine.options.budget - self.seconds_worked)
+        return min(deadlines, default=None)
+
+    def handle(self, event: Event | None, now: float) -> list[Instruction]:
+        """With no event, only go on with what is left to do."""
+        engine = self._engine
+        if engine.now and self.is_working:
+            self.seconds_worked += max(now - engine.now, 0.0)
+        engine.now = now
+        if isinstance(event, Tick):
+            self._pass_deadlines()
+        elif isinstance(event, Stop):
+            self._stop(event.step)
+        elif event is not None and (step := engine.live.get(event.step)) and step.activity is not None:
+            engine.attempt(step, step.activity.receive, event)
+        if engine.options.budget is not None:
+            self._check_budget(engine.options.budget)
+        for _ in range(_MOVES_AT_ONCE):
+            self.busy = self._move()
+            if not self.busy:
+                break
+        instructions, engine.instructions = engine.instructions, []
+        return instructions
+
+    def _move(self) -> bool:
+        """Make the most urgent move. Their order gives depth-first lanes, and a replay before any halt or start."""
+        engine = self._engine
+        if engine.agenda:
+            scope, index = engine.agenda.popleft()
+            self._close(scope) if index is None else make_ready(engine, scope, index)
+        elif engine.to_halt:
+            halt_scope(engine, engine.to_halt.pop(), kill=False)
+        elif self._steps_allowed == 0 and not engine.root.halted:
+            return False
+        elif step := engine.turns.next():
+            self._begin(step)
+        elif engine.want_a_pass and not engine.turns.slots_are_wanted:
+            loop = next(iter(engine.want_a_pass))
+            del engine.want_a_pass[loop]
+            if loop.activity is not None:
+                loop.activity.open_pass()
+        else:
+            return engine.turns.release_idle()
+        return True
+
+    def _begin(self, step: Step) -> None:
+        engine, most = self._engine, self._engine.options.max_nodes
+        if step.row.position >= most and engine.fatal is None:
+            give_up(engine, Failed("limit_exceeded", f"the run needs more steps than --max-nodes, {most:,}"), step)
+            if step.halted:
+                return
+        if self._steps_allowed and not step.plan.has_scopes:
+            self._steps_allowed -= 1
+        engine.begin(step)
+
+    def _close(self, scope: Scope) -> None:
+        owner = scope.owner
+        if owner is None:
+            self.ending = self._ending(scope)
+        elif owner.activity is not None:
+            del owner.scopes[scope]
+            self._engine.turns.watch(owner)
+            self._engine.attempt(owner, owner.activity.scope_ended, scope)
+
+    def _ending(self, root: Scope) -> Ending:
+        engine = self._engine
+        if engine.fatal is not None:
+            return Ending("failed", error=engine.fatal)
+        if root.unhandled and not (self._stopped and root.cut_short):
+            return Ending("failed", error=min(root.unhandled, key=lambda step: step.plan.written).row.error)
+        if root.cut_short:
+            return Ending("cancelled")
+        try:
+            return Ending("completed", outputs_of(engine, root, partial=engine.setting.selected is not None))
+        except StepError as error:
+            return Ending("failed", error=Error(error.failure.code, error.failure.message, graph.OUTPUT, 0))
+        except PipecError as error:
+            return Ending("failed", error=Error("step_failed", error.message, graph.OUTPUT, 0))
+
+    def _stop(self, name: str | None) -> None:
+        engine = self._engine
+        if name is None:
+            engine.abandoned, self._stopped = self._stopped, True
+            halt_scope(engine, engine.root, kill=True)
+        elif name in engine.live:
+            halt_steps(engine, [engine.live[name]], kill=True)
+
+    def _pass_deadlines(self) -> None:
+        engine = self._engine
+        while engine.deadlines and engine.deadlines[0][0] <= engine.now:
+            deadline, order, step = heappop(engine.deadlines)
+            if self._holds(deadline, order, step):
+                engine.wake(step)
+
+    def _holds(self, deadline: float, _: int, step: Step) -> bool:
+        return step.row.deadline == deadline and self._engine.live.get(step.row.id) is step
+
+    def _check_budget(self, budget: float) -> None:
+        engine = self._engine
+        if self.seconds_worked >= budget and engine.fatal is None and engine.live:
+            failure = Failed("budget_exceeded", f"the run has used its budget of {budget:g}s of work (--budget)")
+            give_up(engine, failure, next(iter(engine.working or engine.live.values())))

@@ -1,0 +1,130 @@
+"""The activities of stages, calls, switches and ends."""
+
+from typing import Any
+
+from pipec_model.graph import nodes as graph
+from pipec_model.graph.nodes import OTHERWISE, VALUE
+from pipec_model.values.cel.evaluate import compile_expression, values_read
+from pipec_runtime.job import Cancelled, Failed, Job, Reads, StepError, Succeeded, Task
+from pipec_runtime.results import Fields
+from pipec_runtime.scheduler.endings import fail_with, first_failure, outputs_of
+from pipec_runtime.scheduler.engine import Engine
+from pipec_runtime.scheduler.halting import halt_scope
+from pipec_runtime.scheduler.messages import Cancel, JobEnded, Replied, SignalSent, Start
+from pipec_runtime.scheduler.tree import Activity, Scope, Step
+
+
+class NodeActivity(Activity):
+    def __init__(self, engine: Engine, step: Step) -> None:
+        self.engine = engine
+        self.step = step
+        self.node: Any = step.plan.node
+
+    def read(self) -> Reads:
+        """Take what the step reads, and record the part that its inputs do not show."""
+        reads = self.engine.memory.reads(self.step)
+        if self.step.plan.reads:
+            roots = {"vars": reads.vars, "state": reads.state, "flow": reads.flow}
+            self.step.row.read = {
+                f"{root}.{name}": value for root, values in roots.items() for name, value in values.items()
+            }
+        return reads
+
+    def timed_out(self) -> Failed:
+        return Failed.by_timeout(self.node.timeout)
+
+
+class StageActivity(NodeActivity):
+    node: graph.StageNode
+
+    def start(self) -> None:
+        engine, step, row = self.engine, self.step, self.step.row
+        if step.plan.task is None:
+            state_types = engine.plan.state_types(self.node.module)
+            key = f"{engine.plan.identity}/{id(step.plan)}"
+            step.plan.task = Task(key, self.node, engine.plan.graph.types, state_types, engine.setting.place)
+        self._job = Job(row.id, row.began, row.attempts, step.plan.task, self.read(), step.scope.timed)
+        row.jobs += (row.began,)
+        row.outcome_unknown = not step.plan.repeatable
+        engine.working[step] = None
+        engine.instructions.append(Start(self._job, row, step.follows_work))
+
+    def interrupt(self, kill: bool) -> None:
+        if kill:
+            self.engine.instructions.append(Cancel(self._job))
+
+    def receive(self, event: JobEnded | Replied | SignalSent) -> None:
+        assert isinstance(event, JobEnded)
+        del self.engine.working[self.step]
+        self.step.row.reused = event.reused
+        self.step.worked = not event.reused
+        match event.outcome:
+            case Succeeded() as succeeded:
+                self.engine.succeed(self.step, succeeded)
+            case Failed() as failed:
+                self.engine.fail(self.step, failed)
+            case Cancelled():
+                self.engine.cancel(self.step)
+
+
+class CallActivity(NodeActivity):
+    node: graph.CallNode
+
+    def start(self) -> None:
+        engine, step = self.engine, self.step
+        self._reads = self.read()
+        arguments = step.plan.binding.arguments(self._reads)
+        block = engine.plan.block(self.node.pipeline)
+        frame = {}
+        for name, port in block.inputs.items():
+            if name not in arguments:
+                frame[name] = port.when_unconnected(lambda: engine.memory.flow(block, step.row.id))
+            elif step.plan.binding.argument_types.get(name) == port.type:
+                frame[name] = arguments[name]
+            else:
+                frame[name] = port.check(arguments[name])
+        if self.node.timeout is not None:
+            engine.wait_until(step, step.row.deadline or engine.now + self.node.timeout)
+        engine.open_scope(block, frame, step, None, step.row.began)
+
+    def wake(self) -> None:
+        self.step.doom = self.timed_out()
+        for scope in list(self.step.scopes):
+            halt_scope(self.engine, scope, kill=True)
+
+    def scope_ended(self, scope: Scope) -> None:
+        if self.step.doom is None and (failed := first_failure(scope)):
+            fail_with(self.engine, self.step, failed)
+        elif scope.cut_short or scope.unhandled:
+            self.engine.cancel(self.step)
+        else:
+            outputs = outputs_of(self.engine, scope)
+            output = outputs[VALUE] if scope.block.flow.unnamed else outputs
+            self.engine.succeed(self.step, self.step.plan.binding.finish(self._reads, Fields(outputs), output=output))
+
+
+class SwitchActivity(NodeActivity):
+    node: graph.SwitchNode
+
+    def start(self) -> None:
+        variables = self.engine.memory.reads(self.step).variables()
+        read = self.step.row.read = {}
+        port = OTHERWISE
+        for case in self.node.cases:
+            read.update(values_read(compile_expression(case.when), variables))
+            if truth(case.when, variables, f"case `{case.name}`"):
+                port = case.name
+                break
+        self.engine.succeed(self.step, Succeeded({port: next(iter(self.step.inputs.values()), None)}), port)
+
+
+class EndActivity(NodeActivity):
+    def start(self) -> None:
+        self.engine.succeed(self.step, Succeeded({}))
+
+
+def truth(expression: str, variables: dict[str, Any], what: str) -> bool:
+    value = compile_expression(expression)(variables)
+    if not isinstance(value, bool):
+        raise StepError("step_failed", f"{what} must give true or false, but `{expression}` gave {value!r:.60}")
+    return value

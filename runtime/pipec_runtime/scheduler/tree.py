@@ -1,0 +1,139 @@
+"""The live part of a run: a tree of scopes and their unsettled steps."""
+
+from collections import deque
+from collections.abc import Iterator
+from enum import Enum
+from typing import Any
+
+from msgspec import Struct
+
+from pipec_model.graph.nodes import OK
+from pipec_runtime.job import Failed
+from pipec_runtime.plan import Block, PlanNode
+from pipec_runtime.record import SkipReason
+from pipec_runtime.row import Row
+from pipec_runtime.scheduler.messages import JobEnded, Replied, SignalSent
+
+
+class Mark(Struct):
+    """How a node settled. Its edges from `exit` are delivered, and the others are dead for `reason`.
+
+    A mark that `blocks` (an unhandled failure, or a stop) skips all that is downstream, optional inputs or not.
+    `worked` says that it, or an ordering predecessor of it, really ran and was not reused.
+    """
+
+    exit: str | None
+    reason: SkipReason
+    stamp: int
+    blocks: bool = False
+    worked: bool = False
+
+
+class Turn(Enum):
+    NONE = 0
+    QUEUED = 1
+    HELD = 2
+
+
+class Activity:
+    """What one kind of node does between its start and its result. Any method may raise `StepError`."""
+
+    def start(self) -> None:
+        """Begin a try, or take up the one that the row describes."""
+
+    def interrupt(self, kill: bool) -> None:
+        """Start nothing more; with `kill`, also end the work in hand."""
+
+    def wake(self) -> None:
+        """The row's deadline has come."""
+
+    def receive(self, event: JobEnded | Replied | SignalSent) -> None:
+        """Take an event that names this step."""
+
+    def scope_ended(self, scope: "Scope") -> None:
+        """All nodes of one of its scopes have settled."""
+
+    def open_pass(self) -> None:
+        """There is room for the pass that it asked for."""
+
+
+class Step:
+    def __init__(self, scope: "Scope", plan: PlanNode, row: Row) -> None:
+        self.scope = scope
+        self.plan = plan
+        self.row = row
+        # The latest stamp of all that it depends on.
+        self.floor = scope.floor
+        self.blocked_by: SkipReason | None = None
+        self.inputs: dict[str, Any] = {}
+        self.follows_work = scope.follows_work
+        self.worked = False
+        self.activity: Activity | None = None
+        self.scopes: dict[Scope, None] = {}
+        self.turn = Turn.NONE
+        self.slots_held = 0
+        self.turns_inside = 0
+        self.halted = False
+        # Set on a loop once a pass has failed, and no more may start.
+        self.failing = False
+        # Set when its work is being killed for a fault, which it then fails with.
+        self.doom: Failed | None = None
+
+    def may_catch(self) -> bool:
+        retry = self.plan.retry
+        return bool(self.plan.handlers or self.plan.error_leaves or (retry and self.row.retries_used < retry.times))
+
+    def ancestors(self) -> Iterator["Step"]:
+        owner = self.scope.owner
+        while owner is not None:
+            yield owner
+            owner = owner.scope.owner
+
+
+class Scope:
+    """The run itself, a call or a pass: one frame, one lane, and one settling of each node of a block."""
+
+    def __init__(self, block: Block, frame: dict[str, Any], owner: Step | None, number: int | None, floor: int) -> None:
+        self.block = block
+        self.frame = frame
+        self.owner = owner
+        self.number = number
+        self.floor = floor
+        self.latest = floor
+        self.unsettled_sources = block.sources_to_settle.copy()
+        self.unsettled_nodes = len(block.nodes)
+        self.readers = block.readers.copy()
+        # The last mark is the entry's, where `ENTRY` finds it.
+        self.marks: list[Any] = [None] * len(block.nodes) + [Mark(OK, "branch_not_taken", floor)]
+        self.steps: dict[int, Step] = {}
+        self.unhandled: list[Step] = []
+        # Failed steps whose `error` was delivered, with the handlers that have yet to settle the matter.
+        self.undecided: dict[int, tuple[Step, set[int]]] = {}
+        self.wrote_state = False
+        self.cut_short = False
+        self.lane_holder: Step | None = None
+        self.lane_queue: list[int] = []
+        self.parallel_queue: deque[Step] = deque()
+        self.prefix = ""
+        self.priority: tuple[int, ...] = ()
+        self.catchable = self.halted = self.follows_work = self.timed = False
+        # A failure that nothing can catch halts this far out: the run, or the enclosing `always` call.
+        self.halts: Scope | None = None
+        if owner is not None:
+            outer = owner.scope
+            self.prefix = f"{owner.row.id}/" if number is None else f"{owner.row.id}[{number}]/"
+            self.priority = (*outer.priority, owner.plan.index, number or 0)
+            self.catchable = outer.catchable or owner.may_catch()
+            self.halted = owner.halted
+            self.timed = outer.timed or owner.plan.timed
+            self.follows_work = owner.follows_work
+            self.halts = None if owner.plan.always else outer.halts or outer
+
+    @property
+    def outer(self) -> "Scope":
+        assert self.owner is not None
+        return self.owner.scope
+
+    def variables(self) -> dict[str, Any]:
+        """The frame; a pass also sees that of its loop."""
+        return self.frame if self.number is None else self.outer.frame | self.frame

@@ -1,0 +1,113 @@
+"""Who may go next: the lane of each scope, and the run's job slots.
+
+A step first needs a *turn* in its scope. Parallel nodes all get one; the others share the lane, lowest number first.
+A loop or call keeps its turn while any step inside has one, and gives it up when they are all waiting; the next step
+inside then queues it again. A step that works also needs slots, which go to the earliest pass and node.
+"""
+
+from collections import deque
+from heapq import heappop, heappush
+from itertools import count
+
+from pipec_runtime.scheduler.tree import Scope, Step, Turn
+
+
+class Turns:
+    def __init__(self, jobs: int) -> None:
+        self.jobs = jobs
+        self._slots_held = 0
+        self._stirred: dict[Scope, None] = {}
+        self._slotless: deque[Step] = deque()
+        self._slot_queue: list[tuple[tuple[int, ...], int, int, Step]] = []
+        self._tie_breaker = count()
+        self._maybe_idle: list[Step] = []
+
+    @property
+    def slots_are_wanted(self) -> bool:
+        return bool(self._slot_queue)
+
+    def request(self, step: Step) -> None:
+        if step.turn is Turn.NONE:
+            step.turn = Turn.QUEUED
+            if step.plan.node.parallel:
+                step.scope.parallel_queue.append(step)
+            else:
+                heappush(step.scope.lane_queue, step.plan.index)
+            self._stirred[step.scope] = None
+
+    def release(self, step: Step) -> None:
+        """Give up a turn, held or queued, with its slots."""
+        if step.turn is Turn.HELD:
+            scope = step.scope
+            self._slots_held -= step.slots_held
+            step.slots_held = 0
+            if scope.lane_holder is step:
+                scope.lane_holder = None
+                if scope.lane_queue:
+                    self._stirred[scope] = None
+            if scope.owner is not None:
+                scope.owner.turns_inside -= 1
+                if not scope.owner.turns_inside:
+                    self._maybe_idle.append(scope.owner)
+        step.turn = Turn.NONE
+
+    def next(self) -> Step | None:
+        """A step that may start now."""
+        while self._stirred:
+            self._admit(self._stirred.popitem()[0])
+        while self._slotless:
+            step = self._slotless.popleft()
+            if step.turn is Turn.HELD:
+                return step
+        while self._slot_queue:
+            step = self._slot_queue[0][-1]
+            slots = min(step.plan.slots, self.jobs)
+            if step.turn is Turn.HELD and self._slots_held + slots > self.jobs:
+                return None
+            heappop(self._slot_queue)
+            if step.turn is Turn.HELD:
+                step.slots_held = slots
+                self._slots_held += slots
+                return step
+        return None
+
+    def watch(self, step: Step) -> None:
+        """Note a loop or call that has just opened a scope, in which nothing may need a turn."""
+        self._maybe_idle.append(step)
+
+    def release_idle(self) -> bool:
+        """Take the turn from a loop or call in which nothing has one. Call it only once nothing else can move."""
+        while self._maybe_idle:
+            step = self._maybe_idle.pop()
+            if step.turn is Turn.HELD and step.scopes and not step.turns_inside:
+                self.release(step)
+                return True
+        return False
+
+    def _admit(self, scope: Scope) -> None:
+        owner = scope.owner
+        if owner is not None and owner.turn is not Turn.HELD:
+            if scope in owner.scopes:
+                self.request(owner)
+            return
+        while scope.parallel_queue:
+            self._grant(scope.parallel_queue.popleft())
+        while scope.lane_queue and scope.lane_holder is None:
+            step = scope.steps.get(heappop(scope.lane_queue))
+            if step is not None and self._grant(step):
+                scope.lane_holder = step
+
+    def _grant(self, step: Step) -> bool:
+        if step.turn is not Turn.QUEUED:
+            return False
+        step.turn = Turn.HELD
+        if step.scope.owner is not None:
+            step.scope.owner.turns_inside += 1
+        if step.activity is not None:
+            self._stirred.update(step.scopes)
+            self.watch(step)
+        elif step.plan.slots:
+            heappush(self._slot_queue, (step.scope.priority, step.plan.index, next(self._tie_breaker), step))
+        else:
+            self._slotless.append(step)
+        return True

@@ -1,0 +1,151 @@
+"""The stored runs themselves, without their steps."""
+
+import hashlib
+import time
+from typing import Any
+
+from msgspec import Struct, json
+
+from pipec_model.errors import PipecError
+from pipec_model.graph.nodes import Graph
+from pipec_runtime.options import Options
+from pipec_runtime.record import Error, RunStatus
+from pipec_runtime.store.database import Store
+from pipec_runtime.store.ownership import unowned
+
+LAST = "last"
+
+
+class StoredRun(Struct):
+    number: int
+    id: str
+    pipeline: str
+    file: str | None
+    status: RunStatus
+    started_at: float
+    ended_at: float | None
+    started_by: str
+    stopped_by: str | None
+    attempts: int
+    seconds_worked: float
+    kept: bool
+    graph: str
+
+
+class Origin(Struct, kw_only=True, omit_defaults=True):
+    """What a run started from. `state` is every variable's value then.
+
+    A partial run has only the `selected` nodes, with `given` values for the inputs that this cuts off.
+    """
+
+    folder: str
+    cwd: str
+    inputs: dict[str, Any]
+    state: dict[str, Any]
+    selected: set[str] | None = None
+    given: dict[str, dict[str, Any]] = {}
+
+
+class RunValues(Struct):
+    origin: Origin
+    options: Options
+    outputs: dict[str, Any] | None
+    error: Error | None
+
+
+_SELECT = f"SELECT {', '.join(StoredRun.__struct_fields__)} FROM runs"
+
+
+def new_run_id(store: Store, now: float) -> str:
+    second = time.strftime("%Y-%m-%d_%H-%M-%S", time.localtime(now))
+    with store.transaction() as connection:
+        connection.execute("INSERT INTO run_ids VALUES (?, 1) ON CONFLICT DO UPDATE SET used = used + 1", (second,))
+        (used,) = connection.execute("SELECT used FROM run_ids WHERE second = ?", (second,)).fetchone()
+    return second if used == 1 else f"{second}_{used}"
+
+
+def add_run(
+    store: Store, run_id: str, graph: Graph, file: str | None, origin: Origin, options: Options, now: float, by: str
+) -> StoredRun:
+    document = json.encode(graph)
+    digest = hashlib.sha256(document).hexdigest()
+    with store.transaction() as connection:
+        connection.execute("INSERT OR IGNORE INTO graphs VALUES (?, ?)", (digest, document))
+        number = connection.execute(
+            "INSERT INTO runs (id, pipeline, file, status, started_at, started_by, graph) VALUES (?,?,?,'running',?,?,?)",
+            (run_id, graph.name, file, now, by, digest),
+        ).lastrowid
+        connection.execute(
+            "INSERT INTO run_values (run, origin, options) VALUES (?, ?, ?)",
+            (number, json.encode(origin), json.encode(options)),
+        )
+        return _select(store, "WHERE number = ?", number)[0]
+
+
+def end_run(
+    store: Store, run: StoredRun, status: RunStatus, outputs: dict[str, Any] | None, error: Error | None, now: float
+) -> None:
+    with store.transaction() as connection:
+        connection.execute(
+            "UPDATE runs SET status = ?, ended_at = ?, seconds_worked = ?, stopped_by = ? WHERE number = ?",
+            (status, None if status == "waiting" else now, run.seconds_worked, run.stopped_by, run.number),
+        )
+        connection.execute(
+            "UPDATE run_values SET outputs = ?, error = ? WHERE run = ?",
+            (json.encode(outputs), json.encode(error), run.number),
+        )
+
+
+def find_run(store: Store, name: str, pipeline: str | None = None) -> StoredRun:
+    """The run of that id, or for "last" the newest one (of that pipeline)."""
+    found = (
+        all_runs(store, pipeline, most=1) if name == LAST else _with_status(store, _select(store, "WHERE id = ?", name))
+    )
+    if not found:
+        what = f"no run `{name}`" if name != LAST else f"no run of `{pipeline}`" if pipeline else "no run yet"
+        raise PipecError("run_not_found", f"there is {what} in {store.home}; `pipec runs list` shows the runs")
+    return found[0]
+
+
+def all_runs(store: Store, pipeline: str | None = None, most: int = -1) -> list[StoredRun]:
+    """The newest first."""
+    clause = "WHERE ?1 IS NULL OR pipeline = ?1 ORDER BY number DESC LIMIT ?2"
+    return _with_status(store, _select(store, clause, pipeline, most))
+
+
+def values_of(store: Store, run: StoredRun) -> RunValues:
+    statement = "SELECT origin, options, outputs, error FROM run_values WHERE run = ?"
+    for origin, options, outputs, error in store.query(statement, run.number):
+        return RunValues(
+            store.decode(origin, Origin),
+            store.decode(options, Options),
+            store.decode(outputs or b"null", Any),
+            store.decode(error or b"null", Error | None),
+        )
+    raise _cleared(run)
+
+
+def stored_graph(store: Store, run: StoredRun) -> Graph:
+    for (document,) in store.query("SELECT document FROM graphs WHERE digest = ?", run.graph):
+        graph: Graph = store.decode(document, Graph)
+        return graph
+    raise _cleared(run)
+
+
+def _cleared(run: StoredRun) -> PipecError:
+    return PipecError("run_not_found", f"the run {run.id} has just been cleared")
+
+
+def _select(store: Store, clause: str, *parameters: Any) -> list[StoredRun]:
+    return [StoredRun(*columns) for columns in store.query(f"{_SELECT} {clause}", *parameters)]
+
+
+def _with_status(store: Store, runs: list[StoredRun]) -> list[StoredRun]:
+    """A running run whose lock is free has lost its process, unless it has ended since it was read."""
+    for place, run in enumerate(runs):
+        if run.status == "running":
+            with unowned(store, run.id) as free:
+                if free:
+                    run = runs[place] = next(iter(_select(store, "WHERE number = ?", run.number)), run)
+                    run.status = "interrupted" if run.status == "running" else run.status
+    return runs

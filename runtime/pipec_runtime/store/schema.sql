@@ -1,0 +1,60 @@
+-- Format 1 of the run store. Columns of type BLOB hold JSON; times are seconds since 1970.
+
+CREATE TABLE graphs (
+    digest TEXT PRIMARY KEY,
+    document BLOB NOT NULL
+);
+
+CREATE TABLE runs (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    pipeline TEXT NOT NULL,
+    file TEXT,
+    status TEXT NOT NULL,
+    started_at REAL NOT NULL,
+    ended_at REAL,
+    started_by TEXT NOT NULL,
+    stopped_by TEXT,
+    attempts INTEGER NOT NULL DEFAULT 1,
+    seconds_worked REAL NOT NULL DEFAULT 0,
+    kept INTEGER NOT NULL DEFAULT 0,
+    graph TEXT NOT NULL REFERENCES graphs (digest)
+);
+
+-- Apart from `runs`, since these may be large and listing runs does not need them.
+CREATE TABLE run_values (
+    run INTEGER PRIMARY KEY,
+    origin BLOB NOT NULL,
+    options BLOB NOT NULL,
+    outputs BLOB,
+    error BLOB
+);
+
+-- How many runs started in each second, so that an id is not used again once its run is cleared.
+CREATE TABLE run_ids (
+    second TEXT PRIMARY KEY,
+    used INTEGER NOT NULL
+) WITHOUT ROWID;
+
+-- `key` is the run's number times 2^32, plus the step's position. With no other index, a commit writes one page.
+CREATE TABLE steps (
+    key INTEGER PRIMARY KEY,
+    id TEXT NOT NULL,
+    status TEXT NOT NULL,
+    row BLOB NOT NULL
+);
+
+CREATE TABLE large_values (
+    run INTEGER NOT NULL,
+    digest TEXT NOT NULL,
+    value BLOB NOT NULL,
+    UNIQUE (run, digest)
+);
+
+-- Persistent state. `file` is relative to the folder that holds the store's.
+CREATE TABLE variables (
+    file TEXT NOT NULL,
+    name TEXT NOT NULL,
+    value BLOB NOT NULL,
+    UNIQUE (file, name)
+);

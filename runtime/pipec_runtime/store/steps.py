@@ -1,0 +1,107 @@
+"""The stored steps of one run."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec import json
+from msgspec.structs import replace
+
+from pipec_runtime.record import Step
+from pipec_runtime.row import Row
+from pipec_runtime.store.database import Store
+
+SAVE_STEP = "INSERT OR REPLACE INTO steps VALUES (?, ?, ?, ?)"
+
+_RUN_SPAN = 1 << 32
+_LARGE_BYTES = 4096
+_LARGE_REMEMBERED = 8
+_VALUE_FIELDS = ("arguments", "read", "result")
+
+
+class Steps:
+    """A large value is stored once a run, so that one which every pass of a loop reads is not written for each."""
+
+    def __init__(self, store: Store, run: int) -> None:
+        self._store = store
+        self._run = run
+        self._first = run * _RUN_SPAN
+        self._last = self._first + _RUN_SPAN - 1
+        self._encode = json.Encoder().encode
+        # By identity. Each value is held, so that its identity cannot pass to another.
+        self._large: dict[int, tuple[Any, str]] = {}
+
+    def parameters(self, row: Row) -> tuple[int, str, str, bytes]:
+        """What `SAVE_STEP` takes for this row."""
+        stored = self._apart(row, new=False) if self._large else row
+        data = self._encode(stored)
+        if len(data) > _LARGE_BYTES:
+            data = self._encode(self._apart(stored, new=True))
+        return self._first + row.position, row.id, row.status, data
+
+    def save(self, rows: Iterable[Row]) -> None:
+        with self._store.transaction() as connection:
+            connection.executemany(SAVE_STEP, [self.parameters(row) for row in rows])
+
+    def forget_inside(self, row: Row) -> None:
+        with self._store.transaction() as connection:
+            connection.execute(
+                "DELETE FROM steps WHERE key > ? AND key <= ? AND substr(id, 1, ?) IN (?, ?)",
+                (self._first + row.position, self._last, len(row.id) + 1, f"{row.id}/", f"{row.id}["),
+            )
+
+    def delete(self) -> None:
+        with self._store.transaction() as connection:
+            connection.execute("DELETE FROM steps WHERE key BETWEEN ? AND ?", (self._first, self._last))
+            connection.execute("DELETE FROM large_values WHERE run = ?", (self._run,))
+
+    def summaries(self) -> list[Step]:
+        return [self._store.decode(data, Step) for data in self._select("")]
+
+    def rows(self, *statuses: str, within: str | None = None) -> Iterator[Row]:
+        """In the order in which they became ready. `within` keeps one step or pass, and the steps inside it."""
+        clause = f"AND status IN ({','.join('?' * len(statuses))})" if statuses else ""
+        parameters: list[Any] = list(statuses)
+        if within is not None:
+            clause += " AND (id = ? OR substr(id, 1, ?) IN (?, ?))"
+            parameters += [within, len(within) + 1, f"{within}/", f"{within}["]
+        fetched: dict[str, Any] = {}
+        for data in self._select(clause, *parameters):
+            row: Row = self._store.decode(data, Row)
+            for place, digest in (row.large or {}).items():
+                field, _, name = place.partition(".")
+                if digest not in fetched:
+                    fetched[digest] = self._fetch(digest)
+                getattr(row, field)[name] = fetched[digest]
+            row.large = None
+            yield row
+
+    def _select(self, clause: str, *parameters: Any) -> Iterator[bytes]:
+        statement = f"SELECT row FROM steps WHERE key BETWEEN ? AND ? {clause} ORDER BY key"
+        return (data for (data,) in self._store.scan(statement, self._first, self._last, *parameters))
+
+    def _fetch(self, digest: str) -> Any:
+        found = self._store.query("SELECT value FROM large_values WHERE run = ? AND digest = ?", self._run, digest)
+        return self._store.decode(found[0][0] if found else b"", Any)
+
+    def _apart(self, row: Row, new: bool) -> Row:
+        """The row with its large values left out: those already stored, or else `new` ones."""
+        for field in _VALUE_FIELDS:
+            for name, value in (getattr(row, field) or {}).items():
+                known = self._large.pop(id(value), None) or (self._keep(value) if new else None)
+                if known is not None:
+                    self._large[id(value)] = known
+                    large = (row.large or {}) | {f"{field}.{name}": known[1]}
+                    row = replace(row, large=large, **{field: getattr(row, field) | {name: None}})
+        while len(self._large) > _LARGE_REMEMBERED:
+            del self._large[next(iter(self._large))]
+        return row
+
+    def _keep(self, value: Any) -> tuple[Any, str] | None:
+        data = self._encode(value)
+        if len(data) < _LARGE_BYTES // 2:
+            return None
+        digest = hashlib.sha256(data).hexdigest()
+        with self._store.transaction() as connection:
+            connection.execute("INSERT OR IGNORE INTO large_values VALUES (?, ?, ?)", (self._run, digest, data))
+        return value, digest
