@@ -38,7 +38,8 @@ def _has_cycle(waits: _Waits) -> bool:
 def _knots(waits: _Waits) -> list[_Waits]:
     import networkx as nx
 
-    components = nx.strongly_connected_components(nx.DiGraph(list(waits)))
+    graph: nx.DiGraph[str] = nx.DiGraph(list(waits))
+    components = nx.strongly_connected_components(graph)
     number_of = {name: number for number, component in enumerate(components) for name in component}
     knots: defaultdict[int, _Waits] = defaultdict(dict)
     for (first, second), cause in waits.items():

@@ -11,7 +11,8 @@ def find_units(shape: Shape) -> list[list[str]]:
         return []
     import networkx as nx
 
-    components = nx.connected_components(nx.Graph(joined))
+    graph: nx.Graph[str] = nx.Graph(joined)
+    components = nx.connected_components(graph)
     number_of = {name: number for number, component in enumerate(components) for name in component}
     units: dict[int, list[str]] = {}
     for name in shape.order:

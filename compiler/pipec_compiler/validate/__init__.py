@@ -7,7 +7,7 @@ from pipec_compiler.validate.flows import check_flow
 from pipec_compiler.validate.site import Site
 from pipec_grammar.diagnostic import Diagnostic
 from pipec_grammar.source import Source
-from pipec_model.graph.nodes import Graph
+from pipec_model.graph.nodes import Flow, Graph
 from pipec_model.graph.places import Places
 
 _REPORTING_ORDER = (
@@ -31,7 +31,7 @@ def validate_graph(graph: Graph, source: Source | None) -> tuple[Graph, list[Dia
     graph = msgspec.convert(msgspec.to_builtins(graph), Graph)
     found: list[Diagnostic] = []
     root = Site(Places(source or Source("<graph>", "")), found.append)
-    flows = [(graph.name, graph, root)]
+    flows: list[tuple[str, Flow, Site]] = [(graph.name, graph, root)]
     flows += [
         (name, flow, root.at("pipelines", name).named(f"pipeline `{name}`")) for name, flow in graph.pipelines.items()
     ]

@@ -106,9 +106,8 @@ def _check_fit(name: str, given: Type, wanted: Type, taker: str, site: Site) -> 
 def _is_variable_name(name: str, stage: str) -> bool:
     if stage == stages.PYTHON:
         return name.isidentifier() and not keyword.iskeyword(name)
-    return (
-        name.isidentifier() and name.isascii() and not (name in _BASH_VARIABLES or name.startswith(_RESERVED_PREFIXES))
-    )
+    is_reserved = name in _BASH_VARIABLES or name.startswith(_RESERVED_PREFIXES)
+    return name.isidentifier() and name.isascii() and not is_reserved
 
 
 def _check_python(body: str, parameters: list[str], site: Site) -> None:

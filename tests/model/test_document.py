@@ -1,0 +1,76 @@
+"""Reading a graph's JSON text."""
+
+import json
+from importlib.resources import files
+
+import jsonschema
+import pytest
+
+from pipec_grammar.parse import ParseError
+from pipec_grammar.source import Source
+from pipec_model.graph.document import graph_bytes, read_graph, schema
+
+NODE = {"id": "nap", "type": "sleep", "seconds": 1}
+GRAPH = {"format": "pipec.graph/1", "name": "Zażółć", "nodes": [NODE]}
+
+
+def refusal(text):
+    with pytest.raises(ParseError) as caught:
+        read_graph(Source("graph.json", text))
+    return caught.value.diagnostic
+
+
+def test_the_shipped_schema_is_current():
+    """After changing nodes.py, write `json.dumps(schema(), indent=2)` to graph.schema.json."""
+    assert json.loads(files("pipec_model.graph").joinpath("graph.schema.json").read_bytes()) == schema()
+    jsonschema.Draft202012Validator.check_schema(schema())
+
+
+def test_a_graph_survives_writing_and_reading():
+    graph = read_graph(Source("graph.json", json.dumps(GRAPH)))
+    written = graph_bytes(graph).decode()
+    assert written.startswith('{\n  "format"') and written.endswith("}\n")
+    assert read_graph(Source("graph.json", written)) == graph
+    jsonschema.validate(json.loads(written), schema())
+
+
+@pytest.mark.parametrize(
+    ("changes", "words", "marked"),
+    [
+        ({"format": "pipec.graph/2", "novelty": 1}, "`pipec.graph/2`", '"pipec.graph/2"'),
+        ({"nodes": [NODE | {"nxet": "a"}]}, "node `nap` has the unknown field `nxet`", '"nxet"'),
+        ({"nodes": [NODE | {"type": "slep"}]}, "`type` of node `nap`", '"slep"'),
+        ({"nodes": [NODE | {"id": "a/b"}]}, "no valid id", '"a/b"'),
+        ({"nodes": [NODE | {"retry": {}}]}, "`retry` of node `nap` has no `times`", '"retry"'),
+        ({"inputs": {"a": {"type": "Int"}, "b": {"type": 7}, "c": {"type": 8}}}, "`inputs.b.type`", "7"),
+        ({"inputs": {"a": {"type": "Int", "default.$": 7}}}, "`inputs.a.default.$`", "7"),
+        (
+            {"pipelines": {"P": {"nodes": []}, "Q": {"nodes": [NODE | {"result": {"n": {"type": "Int", "x": 1}}}]}}},
+            "`result.n` of node `nap` in pipeline `Q` has the unknown field `x`",
+            '"x"',
+        ),
+    ],
+)
+def test_what_breaks_the_schema_is_named_and_marked(changes, words, marked):
+    found = refusal(json.dumps(GRAPH | changes, ensure_ascii=False))
+    assert (found.code.id, found.span.text) == ("G0001", marked) and words in found.message
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(GRAPH | changes, schema())
+
+
+@pytest.mark.parametrize(
+    ("text", "code", "words", "offset"),
+    [
+        (" \n", "G0001", "empty", 0),
+        ('{"a": [1,\n', "G0001", "ends too early", 8),
+        ('{"żółć": nope}', "G0001", "not valid JSON", 13),
+        (" [1]", "G0001", "not an object", 1),
+        ("{}", "G0001", "no `format`", 0),
+        ("[" * 50_000, "P0003", "nested", 200),
+        ("[" * 300 + "]" * 300, "P0003", "nested", 200),
+    ],
+    ids=["empty", "cut", "word", "list", "foreign", "bottomless", "deep"],
+)
+def test_what_is_no_graph_gets_one_message(text, code, words, offset):
+    found = refusal(text)
+    assert (found.code.id, found.span.start) == (code, offset) and words in found.message
