@@ -32,13 +32,19 @@ def places(by_port: Mapping[str, Sequence[Path]]) -> dict[Path, Path]:
     """Each copy's place, with its source: `name`, or where names collide `port/name` or `port/index/name`."""
     # Names that differ only in case collide on some file systems.
     uses = Counter(path.name.casefold() for path in {path for paths in by_port.values() for path in paths})
-    if any(count > 1 for count in uses.values()):
-        uses.update(_port_folder(port).casefold() for port in by_port)
+    colliding = {name for name, count in uses.items() if count > 1}
+    # A port's folder takes a name too, which may push another port's file into a folder of its own.
+    while taken := {
+        _port_folder(port).casefold()
+        for port, paths in by_port.items()
+        if any(path.name.casefold() in colliding for path in paths)
+    }.difference(colliding):
+        colliding |= taken
     found = {}
     for port, paths in by_port.items():
         for index, path in enumerate(paths):
             own_folder = Path(_port_folder(port), str(index) if len(paths) > 1 else "")
-            found[own_folder / path.name if uses[path.name.casefold()] > 1 else Path(path.name)] = path
+            found[own_folder / path.name if path.name.casefold() in colliding else Path(path.name)] = path
     return found
 
 
