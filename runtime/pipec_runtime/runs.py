@@ -20,6 +20,7 @@ from pipec_runtime.inputs import checked_inputs
 from pipec_runtime.job import Place
 from pipec_runtime.journal import Journal
 from pipec_runtime.options import Options
+from pipec_runtime.perform import release
 from pipec_runtime.plan import Plan
 from pipec_runtime.record import Run, local_time
 from pipec_runtime.scheduler.memory import Setting, flow_facts
@@ -56,11 +57,12 @@ def start(
     lock = ownership.claim(store, run_id)
     assert lock is not None
     with lock:
-        run = runs.add_run(store, run_id, graph, file and os.path.abspath(file), origin, options, now, _user())
+        run = runs.add_run(store, run_id, graph, os.path.abspath(file) if file else None, origin, options, now, _user())
         place = Place(origin.folder, origin.cwd, str(store.run_folder(run.id)))
         setting = Setting(run_id=run.id, started_at=local_time(now), place=place, inputs=checked, state=state)
         scheduler = Scheduler(plan, setting, options, {})
-        with closing(ThreadExecutor()) as executor, chdir(origin.cwd):
+        with closing(ThreadExecutor()) as executor, chdir(origin.cwd), ExitStack() as cleanup:
+            cleanup.callback(release, place)
             driver = Driver(scheduler, Journal(store, run, graph, folder), executor, clock, watch)
             with _stopped_by_signals(driver):
                 driver.drive()

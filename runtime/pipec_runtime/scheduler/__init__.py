@@ -1,1 +1,1 @@
-"""Events in, instructions out. The scheduler does no work and reads no clock, so a resume replays through it exactly."""
+"""Events in, instructions out. It does no work and reads no clock, so a resume replays through it exactly."""

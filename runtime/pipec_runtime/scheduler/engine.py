@@ -193,7 +193,7 @@ class Engine:
         old = step.row
         if old.attempts or old.reason:
             self._forget_inside(step)
-            step.row = Row(old.id, old.node, old.position, attempts=old.attempts, jobs=old.jobs)
+            step.row = Row(old.id, old.node, old.position, "pending", attempts=old.attempts, jobs=old.jobs)
 
     def settle_completed(self, step: Step) -> None:
         row, node, scope = step.row, step.plan.node, step.scope

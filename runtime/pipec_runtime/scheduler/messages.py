@@ -64,7 +64,7 @@ class Persist(Struct):
 
 
 class Start(Struct):
-    """`follows_work` is true when an ordering predecessor really ran, so that an earlier run's result cannot stand in."""
+    """`follows_work` is true when an ordering predecessor really ran, so that no earlier result may stand in."""
 
     job: Job
     row: Row

@@ -40,7 +40,7 @@ _MOVES_AT_ONCE = 2000
 class Scheduler:
     """`past` holds the rows of earlier attempts, and `seconds_worked` what they used of the budget.
 
-    While it is `busy`, it has more to do without any event: call `handle` again. Once it has an `ending`, the run is over.
+    While it is `busy`, `handle` has more to do without any event. Once it has an `ending`, the run is over.
     """
 
     def __init__(

@@ -3,7 +3,7 @@
 from typing import Any
 
 from pipec_model.graph import nodes as graph
-from pipec_model.graph.nodes import OTHERWISE, VALUE
+from pipec_model.graph.nodes import OTHERWISE
 from pipec_model.values.cel.evaluate import compile_expression, values_read
 from pipec_runtime.job import Cancelled, Failed, Job, Reads, StepError, Succeeded, Task
 from pipec_runtime.results import Fields
@@ -99,8 +99,8 @@ class CallActivity(NodeActivity):
             self.engine.cancel(self.step)
         else:
             outputs = outputs_of(self.engine, scope)
-            output = outputs[VALUE] if scope.block.flow.unnamed else outputs
-            self.engine.succeed(self.step, self.step.plan.binding.finish(self._reads, Fields(outputs), output=output))
+            result = Fields(outputs, unnamed=scope.block.flow.unnamed)
+            self.engine.succeed(self.step, self.step.plan.binding.finish(self._reads, result))
 
 
 class SwitchActivity(NodeActivity):

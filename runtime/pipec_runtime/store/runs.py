@@ -72,7 +72,8 @@ def add_run(
     with store.transaction() as connection:
         connection.execute("INSERT OR IGNORE INTO graphs VALUES (?, ?)", (digest, document))
         number = connection.execute(
-            "INSERT INTO runs (id, pipeline, file, status, started_at, started_by, graph) VALUES (?,?,?,'running',?,?,?)",
+            "INSERT INTO runs (id, pipeline, file, status, started_at, started_by, graph)"
+            " VALUES (?, ?, ?, 'running', ?, ?, ?)",
             (run_id, graph.name, file, now, by, digest),
         ).lastrowid
         connection.execute(
