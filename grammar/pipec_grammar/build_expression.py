@@ -12,7 +12,7 @@ from pipec_grammar.literals import read_number, read_string
 from pipec_grammar.source import Span
 from pipec_grammar.tokens import Token
 
-_Node = TypeVar("_Node", bound=cel.Node, covariant=True)
+_Node = TypeVar("_Node", bound=cel.Node)
 
 
 class Nested(Struct, Generic[_Node], frozen=True):
@@ -26,7 +26,7 @@ class Nested(Struct, Generic[_Node], frozen=True):
 Operand = Nested[cel.Expression]
 
 
-def nest(node: _Node, at: Token, *children: Nested[cel.Node]) -> Nested[_Node]:
+def nest(node: _Node, at: Token, *children: Nested[Any]) -> Nested[_Node]:
     depth = 1 + max((child.depth for child in children), default=0)
     if depth > MAX_DEPTH:
         raise too_deep(at.span)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from os.path import commonprefix
+from itertools import takewhile
 
 from pipec_grammar.errors import syntax_error
 from pipec_grammar.source import Span
@@ -71,7 +71,7 @@ def read_text(token: Token) -> Text:
         start += len(lines.pop(0)) + 1
     if not lines[-1].strip():
         lines.pop()
-    margin = len(commonprefix([_indentation(line) for line in lines if line.strip()]))
+    margin = _common_indentation([line for line in lines if line.strip()])
     anchors, length = [], 0
     for line in lines:
         anchors.append((length, start + min(margin, len(line))))
@@ -86,8 +86,9 @@ def _between_quotes(token: Token) -> tuple[str, int]:
     return token.text[prefix + quotes : -quotes], token.span.start + prefix + quotes
 
 
-def _indentation(line: str) -> str:
-    return line[: len(line) - len(line.lstrip(" \t"))]
+def _common_indentation(lines: list[str]) -> int:
+    columns = takewhile(lambda column: set(column) in ({" "}, {"\t"}), zip(*lines, strict=False))
+    return sum(1 for _ in columns)
 
 
 def _unescape(escape: re.Match[str], place: Span) -> str:

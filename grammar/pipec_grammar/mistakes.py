@@ -25,14 +25,11 @@ class Stop(Struct, frozen=True):
     expected: frozenset[str]
     bracket: Token | None
     rule: str
+    in_expression: bool
 
     @property
     def found(self) -> Token:
         return self.at(0)
-
-    @property
-    def in_expression(self) -> bool:
-        return "&&" in self.expected
 
     @property
     def in_pipeline(self) -> bool:
@@ -186,6 +183,8 @@ def _missing_punctuation(stop: Stop) -> Diagnostic | None:
         type_name = found.text if found.kind == "word" else "Text"
         message = f"expected `:` and a type after {_shown(before)}"
         return _error(before.span, message, f"write `{before.text}: {type_name}`")
+    if found.text == "[" and "<" in stop.expected and not stop.in_expression:
+        return _error(found.span, "a type's element goes between `<` and `>`", "write it like `List<Int>`")
     if "," in stop.expected and found.kind in ("word", "STRING") and stop.at(1).text in (":", "="):
         return _error(before.span, f"expected `,` after {_shown(before)}", f"add a comma before {_shown(found)}")
     return None

@@ -64,11 +64,19 @@ def next_line(tokens: Sequence[Token], keywords: Sequence[str], start: int, end:
     """The first place from `start` where a line of a body surely begins."""
     for index in range(start, end):
         token = tokens[index]
-        if token.text not in keywords or tokens[index + 1].text in (":", ".", ",", "=", "->", ")"):
+        if token.kind != "word" or tokens[index + 1].text in (":", ".", ",", "=", "->", ")", ";"):
             continue
-        if token.starts_line or token.text in ("use", "case") or tokens[index - 1].text in (";", "{"):
+        leads = token.starts_line or token.text in ("use", "case") or tokens[index - 1].text in (";", "{")
+        if leads and (token.text in keywords or _is_misspelt(token, tokens[index + 1], keywords)):
             return index
     return None
+
+
+def _is_misspelt(word: Token, following: Token, keywords: Sequence[str]) -> bool:
+    # `with` looks like `wait`, but goes on with the line above.
+    if word.text == "with" or following.kind == "symbol" or following.text == "in" or following.starts_line:
+        return False
+    return nearest_name(word.text[:40], keywords) is not None
 
 
 def intended_keyword(token: Token) -> str:

@@ -47,7 +47,7 @@ class Reader:
                 self._feed(token, choices)
                 self.index += 1
         except UnexpectedToken:
-            raise self._mistake() from None
+            raise self._mistake(choices) from None
 
     def _ends_before(self, token: Token, choices: Container[str]) -> bool:
         if self._rule != "declaration" or "$END" not in choices or self._terminal(token, choices) in choices:
@@ -79,13 +79,16 @@ class Reader:
             return "NAME"
         return terminal
 
-    def _mistake(self) -> ParseError:
+    def _mistake(self, choices: Container[str]) -> ParseError:
         from pipec_grammar.mistakes import Stop, explain
 
         spelling = {terminal: text for text, terminal in self._terminals.items()}
         expected = frozenset(spelling.get(terminal, terminal) for terminal in self._parser.accepts())
         bracket = self._brackets[-1] if self._brackets else None
-        return ParseError(explain(Stop(self._tokens, self._first, self.index, expected, bracket, self._rule)))
+        # The parser may have closed an expression before it refused the token, so ask the state that it was in.
+        in_expression = self._terminals["&&"] in choices
+        stop = Stop(self._tokens, self._first, self.index, expected, bracket, self._rule, in_expression)
+        return ParseError(explain(stop))
 
 
 @cache
