@@ -62,16 +62,21 @@ def logs_of(run: str, step: str | None = None) -> list[Log]:
     return [log for log in logs if log.text or log.traceback]
 
 
+def handled_steps(run: RunDetails) -> set[str]:
+    """The failed steps whose failure was handled: at the step, or at a loop or call that it passed out to."""
+    origins = {step.error.step for step in run.steps if step.error and step.handled}
+    return {step.id for step in run.steps if step.status == "failed" and step.error and step.error.step in origins}
+
+
 def failures_of(run: RunDetails, most: int) -> list[Failure]:
     """The failures that ended a run, the one that it reports first."""
     if run.error is None:
         return []
     steps = {step.id: step for step in run.steps}
     errors = {run.error.step: run.error}
-    # A failure passes outwards through loops and calls, and any of them may handle it.
-    handled = {step.error.step for step in run.steps if step.error and step.handled}
+    handled = handled_steps(run)
     for step in run.steps:
-        if step.status == "failed" and step.error and step.error.step not in handled:
+        if step.status == "failed" and step.error and step.id not in handled:
             errors.setdefault(step.error.step, step.error)
     with Store(store_home()) as store:
         graph, folder = history.graph_of(store, run.run_id)

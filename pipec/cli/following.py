@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import typer
 
-from pipec.api.history import failures_of, show_run
+from pipec.api.history import failures_of, handled_steps, show_run
 from pipec.cli.console import EXIT_CANCELLED, EXIT_FAILED, EXIT_WAITING, Console, Stream
 from pipec.render.failures import MOST_FAILURES_SHOWN, failure_lines
 from pipec.render.progress import LogProgress
@@ -27,10 +27,11 @@ def progress(console: Console, pipeline: str) -> AbstractContextManager[Callable
 
 def conclude(console: Console, graph: Graph, run: Run, seconds: float) -> NoReturn:
     """Show the failures, the summary and the result, and exit as the run's status says."""
-    handled = 0
-    if run.error or any(step.status == "failed" for step in run.steps):
+    # A run completes only if every failure was handled, which spares reading a large run back.
+    handled = sum(step.status == "failed" for step in run.steps)
+    if run.error or (handled and run.status != "completed"):
         details = show_run(run.run_id)
-        handled = sum(step.handled for step in details.steps)
+        handled = len(handled_steps(details))
         show_failures(console.err, details)
     console.err.line(summary_line(run, seconds, handled, console.err.paint))
     if console.as_json:

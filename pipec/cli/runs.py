@@ -42,7 +42,7 @@ def show(run: options.RunId = "last", step: options.StepId = None, as_json: opti
         if as_json:
             console.out.json(details)
         elif step is None:
-            console.out.lines(run_lines(details, console.out.paint))
+            console.out.lines(run_lines(details, len(history.handled_steps(details)), console.out.paint))
             show_failures(console.out, details)
         else:
             console.out.lines(step_lines(details.steps, console.out.paint))

@@ -57,9 +57,9 @@ def run_list_lines(runs: Iterable[RunSummary], paint: Paint) -> list[str]:
     return table([[paint(title, "bold") for title in ("RUN", "PIPELINE", "STATUS", "TIME", "FILE")], *rows])
 
 
-def run_lines(run: RunDetails, paint: Paint) -> Iterator[str]:
+def run_lines(run: RunDetails, handled: int, paint: Paint) -> Iterator[str]:
     """A run's own facts, then its steps."""
-    yield summary_line(run, run.seconds, sum(step.handled for step in run.steps), paint)
+    yield summary_line(run, run.seconds, handled, paint)
     facts = {"file": path_text(run.file or ""), "started": harmless(f"{run.started_at} by {run.started_by}")}
     yield from fact_lines(facts, {"input": run.inputs, "output": run.outputs}, paint)
     if run.steps:

@@ -139,3 +139,12 @@ def test_bad_settings_are_refused(project, command, monkeypatch, setting, said):
     monkeypatch.chdir(project.write("flows/main.pipe", "pipeline Main {}").parent)
     ended = command("run", "main.pipe")
     assert ended.status == 2 and "pyproject.toml" in ended.err and said in ended.err
+
+
+@pytest.mark.parametrize(("more", "counted"), [("", "1 failed (1 handled)"), ("use Late", "2 failed (1 handled)")])
+def test_the_summary_counts_handled_failures_and_shows_only_the_others(project, command, more, counted):
+    tasks = 'task Bad { fail "first" } task Mend {} task Late { fail "second" }'
+    project.write("main.pipe", f"{tasks}\npipeline Main {{ use Bad.error -> Mend {more} }}")
+    for shown in (command("run", "main.pipe").err, command("runs", "show").out):
+        assert counted in shown and "step `Bad` failed" not in shown
+        assert ("step `Late` failed" in shown) == bool(more)
