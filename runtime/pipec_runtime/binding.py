@@ -44,10 +44,6 @@ class Binding:
             + [f"vars.{variable}" for variable in self._from_frame.values()]
         )
 
-    def variables(self, reads: Reads) -> dict[str, Any]:
-        """What the node's expressions see."""
-        return {"state": reads.state, "flow": reads.flow, "vars": reads.vars, **reads.inputs}
-
     def arguments(self, reads: Reads) -> dict[str, Any]:
         """What the action receives, as plain data that other steps share."""
         arguments = self._constants.copy()
@@ -58,7 +54,7 @@ class Binding:
                 raise StepError("step_failed", f"the argument `{name}` reads `{variable}`, which has no value")
             arguments[name] = reads.vars[variable]
         if self._computed_arguments:
-            variables = self.variables(reads)
+            variables = reads.variables()
             for name, (expression, check) in self._computed_arguments.items():
                 arguments[name] = check(evaluate(expression, variables))
         return arguments
@@ -70,7 +66,7 @@ class Binding:
 
         `output` is what expressions see, if not `result` itself. `files` fills the fields that the result lacks.
         """
-        variables = self.variables(reads) if self._returns or self._sets or self._computed_outputs else {}
+        variables = reads.variables() if self._returns or self._sets or self._computed_outputs else {}
         if self.reads_output:
             variables["output"] = _plain_result(result) if output is UNSET else output
         if self._returns:
@@ -95,7 +91,7 @@ class Binding:
             return UNSET
         if declared.default_expression is None:
             return declared.default
-        return evaluate(compile_expression(declared.default_expression), self.variables(reads))
+        return evaluate(compile_expression(declared.default_expression), reads.variables())
 
     def _default_values(self, reads: Reads, given: Mapping[str, Any]) -> dict[str, Any]:
         return {port: self.default(port, reads) for port in self._defaults if port not in given}

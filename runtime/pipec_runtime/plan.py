@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from pipec_model.graph import nodes as graph
 from pipec_model.graph import stages
-from pipec_model.graph.nodes import AFTER, BODY_PORTS, DONE, END, ERROR, INPUT, OK, OUTPUT, VALUE
+from pipec_model.graph.nodes import BODY_PORTS, DONE, END, ERROR, INPUT, OK, OUTPUT, VALUE
 from pipec_model.graph.typing import GraphTypes
 from pipec_model.values.cel.evaluate import compile_expression
 from pipec_runtime.binding import Binding
@@ -194,7 +194,8 @@ class _Indexer:
                 groups_of[member].append(number)
         join = Join(list(inlets.values()), [], [])
         for edge in edges:
-            inlet = inlets.get(edge.input) if edge.input != AFTER and edge.port != OK else None
+            has_value = edge.port in self._flow.inputs if edge.source == INPUT else edge.port != OK
+            inlet = inlets.get(edge.input) if has_value else None
             source = self._source(edge, inlet.port if inlet else None, loop)
             join.sources.append(source)
             if inlet:

@@ -1,0 +1,58 @@
+"""Run the scheduler with no driver, so that a test decides when each job ends."""
+
+import os
+
+import pipec
+from pipec.api.compiling import compile_data
+from pipec_runtime.job import Place
+from pipec_runtime.options import Options
+from pipec_runtime.perform import perform
+from pipec_runtime.plan import Plan
+from pipec_runtime.scheduler.memory import Setting
+from pipec_runtime.scheduler.messages import JobEnded, Record, Start, Tick
+from pipec_runtime.scheduler.scheduler import Scheduler
+
+
+def graph_of(project, source):
+    return compile_data(pipec.build(project.write("main.pipe", source)), None).graph
+
+
+class Rehearsal:
+    """`running` holds the jobs that have started, in order, and `started` every step that ever did."""
+
+    def __init__(self, graph, inputs=None, **options):
+        state = {key: variable.initial for key, variable in graph.state.items()}
+        place = Place(os.getcwd(), os.getcwd(), os.path.abspath("files"))
+        setting = Setting(run_id="run", started_at="", place=place, inputs=inputs or {}, state=state)
+        self.scheduler = Scheduler(Plan(graph), setting, Options(**options), {})
+        self.now = 1000.0
+        self.running, self.started, self.rows = {}, [], {}
+        self.send(None)
+
+    def send(self, event):
+        instructions = self.scheduler.handle(event, self.now)
+        while self.scheduler.busy:
+            instructions += self.scheduler.handle(None, self.now)
+        for instruction in instructions:
+            if isinstance(instruction, Start):
+                self.running[instruction.job.step] = instruction.job
+                self.started.append(instruction.job.step)
+            elif isinstance(instruction, Record):
+                self.rows[instruction.row.id] = instruction.row
+
+    def end(self, step, outcome=None):
+        job = self.running.pop(step)
+        self.send(JobEnded(step, outcome or perform(job)))
+
+    def skip_to_deadline(self):
+        self.now = self.scheduler.next_deadline
+        self.send(Tick())
+
+    def play(self, choose=lambda steps: steps[0]):
+        """End jobs one by one, as `choose` picks them, until the run is over."""
+        while self.scheduler.ending is None:
+            if self.running:
+                self.end(choose(list(self.running)))
+            else:
+                self.skip_to_deadline()
+        return self.scheduler.ending
