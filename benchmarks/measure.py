@@ -1,0 +1,40 @@
+"""Timing whole processes side by side."""
+
+import shlex
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+Command = Sequence[str | Path]
+
+PIPEC = Path(sys.executable).with_name("pipec")
+
+
+class Ratio(NamedTuple):
+    """A row of the table: two times in seconds, and the most that `ours / theirs` should be."""
+
+    work: str
+    against: str
+    ours: float
+    theirs: float
+    target: float
+
+
+def side_by_side(ours: Command, theirs: Command, *, rounds: int) -> tuple[float, float]:
+    """The median time of each. They take turns, so that a change in the machine's load falls on both."""
+    pairs = [(seconds(ours), seconds(theirs)) for _ in range(rounds)]
+    return statistics.median(pair[0] for pair in pairs), statistics.median(pair[1] for pair in pairs)
+
+
+def seconds(command: Command) -> float:
+    """How long a command takes. A failure ends the benchmark, since its time would mean nothing."""
+    started = time.perf_counter()
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
+    elapsed = time.perf_counter() - started
+    if done.returncode:
+        raise SystemExit(f"{shlex.join(map(str, command))} failed:\n{done.stdout[-2000:]}")
+    return elapsed

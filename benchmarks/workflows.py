@@ -1,0 +1,46 @@
+"""The same workflow in each language: layers of distinct shell tasks, each adding the results of two parents."""
+
+import math
+from pathlib import Path
+
+
+def layers(tasks: int) -> list[tuple[int, ...]]:
+    """Each task's parents, in about as many layers as a layer has tasks. The first layer reads the input."""
+    width = math.isqrt(tasks)
+    return [
+        () if task < width else (task - width, task - task % width - width + (task + 1) % width)
+        for task in range(tasks)
+    ]
+
+
+def write_pipe(folder: Path, tasks: int) -> Path:
+    lines = [f"task T{task}(a: Int, b: Int) -> Int {{ shell 'echo $((a + b + {task}))' }}" for task in range(tasks)]
+    lines += ["// pipec: allow T0003", "pipeline Main(seed: Int) -> Int {"]
+    for task, parents in enumerate(layers(tasks)):
+        a, b = [f"T{parent}" for parent in parents] or ["input"] * 2
+        lines += [f"    use {a} -> T{task}.a", f"    use {b} -> T{task}.b"]
+    lines += [f"    use T{tasks - 1} -> output", "}"]
+    return _write(folder / f"layers{tasks}.pipe", lines)
+
+
+def write_wdl(folder: Path, tasks: int) -> Path:
+    lines = ["version 1.0"]
+    for task in range(tasks):
+        lines += [
+            f"task T{task} {{",
+            "    input { Int a  Int b }",
+            f"    command <<< echo $((~{{a}} + ~{{b}} + {task})) >>>",
+            "    output { Int value = read_int(stdout()) }",
+            "}",
+        ]
+    lines += ["workflow Main {", "    input { Int seed }"]
+    for task, parents in enumerate(layers(tasks)):
+        a, b = [f"T{parent}.value" for parent in parents] or ["seed"] * 2
+        lines.append(f"    call T{task} {{ input: a = {a}, b = {b} }}")
+    lines += [f"    output {{ Int value = T{tasks - 1}.value }}", "}"]
+    return _write(folder / f"layers{tasks}.wdl", lines)
+
+
+def _write(path: Path, lines: list[str]) -> Path:
+    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return path
