@@ -107,7 +107,7 @@ class Driver:
         for job in self._to_cancel:
             self._executor.cancel(job)
         if self._watch is not None:
-            for row in (self._to_report | {row.id: row for row in rows}).values():
+            for row in ({row.id: row for row in rows} | self._to_report).values():
                 self._watch(_progress(row))
         self._to_start.clear()
         self._to_cancel.clear()
