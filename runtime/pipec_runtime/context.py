@@ -4,10 +4,11 @@ import os
 import sys
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, ClassVar, TextIO
 
 from pipec_model.errors import PipecError
 from pipec_runtime.job import Job
+from pipec_runtime.logs import open_log
 
 
 class StepContext:
@@ -48,6 +49,9 @@ class InsideStep:
 
     __slots__ = ("_log", "_token", "ended", "job")
 
+    # Set in a worker process, whose parent writes the logs.
+    log_pipe: ClassVar[int | None] = None
+
     def __init__(self, job: Job) -> None:
         self.job = job
         self.ended = False
@@ -66,19 +70,14 @@ class InsideStep:
         self.ended = True
         if self._log is not None:
             self._log.close()
-            if not os.path.getsize(self.job.log):
+            if self.log_pipe is None and not os.path.getsize(self.job.log):
                 os.unlink(self.job.log)
 
     def log(self) -> TextIO:
         if self._log is None:
-            self._log = open(open_log(self.job), "a", 1, "utf-8", "backslashreplace")  # noqa: SIM115
+            descriptor = open_log(self.job) if self.log_pipe is None else os.dup(self.log_pipe)
+            self._log = open(descriptor, "a", 1, "utf-8", "backslashreplace")  # noqa: SIM115
         return self._log
-
-
-def open_log(job: Job) -> int:
-    """A descriptor that appends to the job's log."""
-    os.makedirs(job.task.place.files, exist_ok=True)
-    return os.open(job.log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
 
 
 class _Router:

@@ -30,13 +30,17 @@ class Place(Struct, frozen=True):
 
 
 class Task(Struct, frozen=True, eq=False):
-    """A stage node with what is needed to compile it. `key` is unique to it, so a process compiles it only once."""
+    """A stage node with what is needed to compile it. `key` is unique to it, so a process compiles it only once.
+
+    `secrets` names the secret variables of the whole graph, since every step inherits them.
+    """
 
     key: str
     node: StageNode
     types: dict[str, dict[str, Port]]
     state_types: dict[str, str]
     place: Place
+    secrets: tuple[str, ...] = ()
 
 
 class Job(Struct):

@@ -6,6 +6,7 @@ from pipec_model.graph import stages
 from pipec_model.graph.typing import GraphTypes
 from pipec_runtime.binding import Binding
 from pipec_runtime.job import Cancelled, Job, Outcome, Place, StepError, Task
+from pipec_runtime.secrets import Secrets
 from pipec_runtime.stages.action import Action
 from pipec_runtime.stages.groups import ProcessGroup
 from pipec_runtime.stages.modules import Modules
@@ -18,6 +19,17 @@ from pipec_runtime.stages.tracebacks import failure_of
 
 def perform(job: Job, group: ProcessGroup | None = None) -> Outcome:
     """Never raises. A script runs as `group`, through which another thread can end it."""
+    outcome = _attempt(job, group)
+    return Secrets(job.task.secrets).guard(outcome) if job.task.secrets else outcome
+
+
+def release(place: Place) -> None:
+    """Forget a run's compiled tasks and Python modules, so that the next try reads the modules afresh."""
+    if run := _runs.pop(place, None):
+        run.modules.release()
+
+
+def _attempt(job: Job, group: ProcessGroup | None) -> Outcome:
     task = job.task
     try:
         run = _runs.get(task.place) or _runs.setdefault(task.place, _Run())
@@ -30,12 +42,6 @@ def perform(job: Job, group: ProcessGroup | None = None) -> Outcome:
         return Cancelled() if group and group.cancelled else error.failure
     except BaseException as error:
         return failure_of(error)
-
-
-def release(place: Place) -> None:
-    """Forget a run's compiled tasks and Python modules, so that the next try reads the modules afresh."""
-    if run := _runs.pop(place, None):
-        run.modules.release()
 
 
 class _Run:

@@ -41,7 +41,7 @@ class ThreadExecutor:
             worker = self._idle.pop()
         except IndexError:
             worker = self._hire()
-        work = _Work(job, done, ProcessGroup() if job.task.node.stage == SHELL else None, worker)
+        work = _Work(job, done, self._group_for(job), worker)
         self._places.add(job.task.place)
         self._running[id(job)] = work
         worker.inbox.put(work)
@@ -66,6 +66,13 @@ class ThreadExecutor:
             release(place)
         self._workers, self._idle, self._places = [], [], set()
 
+    def _group_for(self, job: Job) -> ProcessGroup | None:
+        """What cancels the job, if its work can be ended."""
+        return ProcessGroup() if job.task.node.stage == SHELL else None
+
+    def _perform(self, job: Job, group: ProcessGroup | None) -> Outcome:
+        return perform(job, group)
+
     def _hire(self) -> _Worker:
         inbox: SimpleQueue[_Work | None] = SimpleQueue()
         worker = _Worker(inbox, threading.Thread(target=self._serve, args=(inbox,), name="pipec-step", daemon=True))
@@ -77,7 +84,7 @@ class ThreadExecutor:
         idle = self._idle
         while work := inbox.get():
             job = work.job
-            outcome = perform(job, work.group) if id(job) in self._running else Cancelled()
+            outcome = self._perform(job, work.group) if id(job) in self._running else Cancelled()
             # Idle before `done`, so that the job which it sets off finds this thread.
             idle.append(work.worker)
             if self._running.pop(id(job), None):

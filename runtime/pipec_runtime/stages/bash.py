@@ -4,19 +4,16 @@ import os
 import re
 import select
 import signal
+import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from typing import BinaryIO
 
-from pipec_runtime.context import open_log
 from pipec_runtime.job import Job, StepError
-from pipec_runtime.stages.groups import ANNOUNCE, ProcessGroup
+from pipec_runtime.logs import CHUNK_BYTES, PIPE_BYTES, Log
+from pipec_runtime.stages.groups import ANNOUNCE, EXTRA_DESCRIPTOR, ProcessGroup
 
 MAX_OUTPUT_BYTES = 64 * 2**20
 
-_CHUNK_BYTES = 2**16
-# The most that a pipe can hold, so one read empties it.
-_PIPE_BYTES = 2**20
 _EXIT_CHECK_MILLISECONDS = 50
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
@@ -25,13 +22,13 @@ def run_script(
     job: Job, script: str, variables: Mapping[str, str | list[str]], group: ProcessGroup, *, capture: bool
 ) -> bytes:
     """Run it to its end, or raise `StepError`. Standard output is given back if captured, and logged if not."""
-    path = f"{job.folder}.sh"
     source = _source(job, script, variables).encode("utf-8", "surrogateescape")
     with ExitStack() as cleanup:
-        with open(path, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            cleanup.callback(os.unlink, path)
-            file.write(source)
-        log, output = _Log(job), _Output()
+        # It holds the arguments, so it has no name by which it could outlast a killed run.
+        file = cleanup.enter_context(tempfile.TemporaryFile(dir=job.task.place.files))
+        file.write(source)
+        file.seek(0)
+        log, output = Log(job), _Output()
         cleanup.callback(log.close)
         readers: dict[int, Callable[[bytes], None]] = {}
         writers = []
@@ -42,7 +39,9 @@ def run_script(
                 ours.callback(os.close, writer)
                 readers[reader] = sink
                 writers.append(writer)
-            pid = group.start(["-euo", "pipefail", path], writers[0], writers[-1])
+            pid = group.start(
+                ["-euo", "pipefail", f"/dev/fd/{EXTRA_DESCRIPTOR}"], writers[0], writers[-1], file.fileno()
+            )
         status = os.waitstatus_to_exitcode(_follow(pid, group, readers))
     if status or group.cancelled:
         raise _exit_error(status)
@@ -53,6 +52,7 @@ def _source(job: Job, script: str, variables: Mapping[str, str | list[str]]) -> 
     """All on one line, so that `eval` numbers the script's lines from 1 and its syntax errors quote no value."""
     commands = [
         ANNOUNCE,
+        f"exec {EXTRA_DESCRIPTOR}<&-",
         f"cd {_quote(job.task.place.cwd, 'the folder')}",
         f"export PIPEC_STEP_DIR={_quote(job.folder, 'the folder')}",
     ]
@@ -81,7 +81,7 @@ def _follow(pid: int, group: ProcessGroup, readers: dict[int, Callable[[bytes], 
     try:
         while not exited:
             for reader, _ in poll.poll(_EXIT_CHECK_MILLISECONDS):
-                if data := os.read(reader, _CHUNK_BYTES):
+                if data := os.read(reader, CHUNK_BYTES):
                     readers[reader](data)
                 else:
                     poll.unregister(reader)
@@ -96,7 +96,7 @@ def _follow(pid: int, group: ProcessGroup, readers: dict[int, Callable[[bytes], 
             os.waitpid(pid, 0)
     for reader, events in poll.poll(0):
         if events & select.POLLIN:
-            readers[reader](os.read(reader, _PIPE_BYTES))
+            readers[reader](os.read(reader, PIPE_BYTES))
     return status
 
 
@@ -120,21 +120,3 @@ class _Output:
             limit = f"{MAX_OUTPUT_BYTES // 2**20} MiB"
             raise StepError("limit_exceeded", f"the script's result is over {limit}; write it to a `File` output")
         self.chunks.append(data)
-
-
-class _Log:
-    """Made by the first bytes written to it."""
-
-    def __init__(self, job: Job) -> None:
-        self._job = job
-        self._file: BinaryIO | None = None
-
-    def write(self, data: bytes) -> None:
-        if data:
-            self._file = self._file or open(open_log(self._job), "ab")  # noqa: SIM115
-            self._file.write(data)
-            self._file.flush()
-
-    def close(self) -> None:
-        if self._file:
-            self._file.close()

@@ -16,6 +16,7 @@ from pipec_runtime.job import StepError
 GRACE_SECONDS = 1.0
 # A script's first commands. Its standard input is the watcher's pipe until then.
 ANNOUNCE = 'echo "$$ alive" >&0; exec </dev/null'
+EXTRA_DESCRIPTOR = 3
 
 _WATCH = """
 cd /
@@ -27,7 +28,7 @@ kill -KILL -- "${groups[@]}"
 
 
 class ProcessGroup:
-    """One script and all that it starts. Any thread may call `cancel`, before or after `start`."""
+    """One script or worker, and all that it starts. Any thread may call `cancel`, before or after `start`."""
 
     def __init__(self) -> None:
         self.cancelled = False
@@ -36,12 +37,15 @@ class ProcessGroup:
         self._leader: int | None = None
         self._lock = threading.Lock()
 
-    def start(self, arguments: list[str], stdout: int, stderr: int) -> int:
-        """Start bash on a script that begins with `ANNOUNCE`, and give its process id."""
+    def start(self, arguments: list[str], stdout: int, stderr: int, extra: int) -> int:
+        """Start bash on a script that begins with `ANNOUNCE`, and give its process id.
+
+        It has `extra` as `EXTRA_DESCRIPTOR`.
+        """
         with self._lock:
             if self.cancelled:
                 raise StepError("step_failed", "the step was cancelled")
-            self._leader = _spawn_bash(arguments, os.environb, _watcher.pipe(), stdout, stderr)
+            self._leader = _spawn_bash(arguments, os.environb, _watcher.pipe(), stdout, stderr, extra)
             return self._leader
 
     def cancel(self) -> None:
@@ -118,7 +122,7 @@ def _spawn_bash(arguments: list[str], environment: Mapping[bytes, bytes], *strea
             setsigdef=(signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGTERM),
         )
     except FileNotFoundError:
-        raise StepError("step_failed", "shell steps need `bash`, which is not on the PATH") from None
+        raise StepError("step_failed", "the step needs `bash`, which is not on the PATH") from None
 
 
 def _signal(group: int, number: int) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from pipec_model.graph.nodes import EXPRESSION_SUFFIX, VALUE
+from pipec_model.values.data import quoted
 from pipec_model.values.types import JSON, TEXT, ListOf, Nullable, Scalar, Type, required
 from pipec_runtime.binding import Binding
 from pipec_runtime.job import Job, StepError, Succeeded, Task
@@ -136,5 +137,5 @@ def _read(text: str, type: Type) -> Any:
     except (msgspec.DecodeError, RecursionError) as error:
         raise StepError(
             "type_mismatch",
-            f"the script's output, which begins {text[:_EXCERPT_CHARACTERS]!r}, must be one JSON value ({error})",
+            f"the script's output, which begins {quoted(text, _EXCERPT_CHARACTERS)}, must be one JSON value ({error})",
         ) from None

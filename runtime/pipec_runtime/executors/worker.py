@@ -1,0 +1,24 @@
+"""What runs inside a worker process. `workers` holds the other end."""
+
+import os
+from multiprocessing.connection import Connection
+from typing import Any
+
+from pipec_runtime.context import InsideStep
+from pipec_runtime.job import Job, Task
+from pipec_runtime.perform import perform
+from pipec_runtime.stages.groups import EXTRA_DESCRIPTOR
+
+
+def serve() -> None:
+    """Say that this process is ready, then answer each job with its outcome until dismissed."""
+    # The socket's closing is how this process's death is noticed, so no child may hold it open.
+    connection: Connection[Any, Any] = Connection(os.dup(EXTRA_DESCRIPTOR))
+    os.close(EXTRA_DESCRIPTOR)
+    os.register_at_fork(after_in_child=connection.close)
+    InsideStep.log_pipe = os.dup(1)
+    tasks: dict[str, Task] = {}
+    connection.send(None)
+    while request := connection.recv():
+        key, new_task, step, number, attempt, reads = request
+        connection.send(perform(Job(step, number, attempt, tasks.setdefault(key, new_task), reads)))
