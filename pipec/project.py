@@ -6,11 +6,12 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, BinaryIO
+from typing import Any, BinaryIO
 
 import msgspec
 
 from pipec_grammar.diagnostic import listed
+from pipec_grammar.literals import DURATION_HELP, parse_duration
 from pipec_grammar.parse import MAX_SOURCE_BYTES
 from pipec_model.errors import PipecError
 
@@ -18,10 +19,9 @@ SOURCE_SUFFIX = ".pipe"
 GRAPH_SUFFIX = ".json"
 
 
-class Settings(msgspec.Struct, forbid_unknown_fields=True):
-    """The table `[tool.pipec]`."""
-
-    jobs: Annotated[int, msgspec.Meta(ge=1)] | None = None
+# The settings that are whole numbers, each with its least value.
+_COUNTS = {"jobs": 1, "max_items": 0, "max_iterations": 0, "max_nodes": 1}
+_SETTINGS = (*_COUNTS, "budget")
 
 
 class Loader:
@@ -75,19 +75,44 @@ def store_home() -> Path:
     return Path(os.environ.get("PIPEC_HOME") or ".pipec").absolute()
 
 
-def read_settings() -> Settings:
+def checked_setting(name: str, value: Any) -> int | float:
+    """A setting's value, be it from a flag, a keyword or a file; a duration in seconds. Raises `ValueError`."""
+    if name not in _SETTINGS:
+        raise ValueError(f"there is no such setting; there are {listed(_SETTINGS)}")
+    if name in _COUNTS:
+        if type(value) is not int or value < _COUNTS[name]:
+            raise ValueError(f"it must be a whole number from {_COUNTS[name]}, not {value!r}")
+        return value
+    if not isinstance(value, str):
+        raise ValueError(f"it must be a duration as text, not {value!r}; {DURATION_HELP}")
+    if not (seconds := parse_duration(value)):
+        raise ValueError("it must be longer than zero")
+    return seconds
+
+
+def read_settings() -> dict[str, int | float]:
     """The settings in the nearest `pyproject.toml`, from the current folder upwards."""
     here = Path.cwd()
     path = next((file for folder in (here, *here.parents) if os.path.isfile(file := folder / "pyproject.toml")), None)
     if path is None:
-        return Settings()
+        return {}
     try:
         with refusing(f"read {path}"):
-            return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=_PyProject).tool.pipec
+            table = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=_PyProject).tool.pipec
     except msgspec.ValidationError as error:
-        raise invalid(f"{path}: {error}; [tool.pipec] takes {listed(Settings.__struct_fields__)}") from None
+        raise invalid(f"{path}: {error}") from None
     except (ValueError, RecursionError) as error:
         raise invalid(f"{path} is not valid TOML: {error}") from None
+    settings = {}
+    for key, value in table.items():
+        name = key.replace("-", "_")
+        try:
+            if name in settings:
+                raise ValueError("it is set twice")
+            settings[name] = checked_setting(name, value)
+        except ValueError as error:
+            raise invalid(f"{path}: `{key}` in [tool.pipec]: {error}") from None
+    return settings
 
 
 @contextmanager
@@ -110,7 +135,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 class _Tools(msgspec.Struct):
-    pipec: Settings = msgspec.field(default_factory=Settings)
+    pipec: dict[str, Any] = {}
 
 
 class _PyProject(msgspec.Struct):

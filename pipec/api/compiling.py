@@ -79,7 +79,7 @@ def compile_file(path: Path, pipeline: str | None = None) -> Compiled:
 
     if is_graph_file(path):
         return _compile_graph(_read(path, Loader()), path, pipeline)
-    workspace, _ = _checked_workspace(path)
+    workspace, _ = checked_workspace(path)
     name = _choose_pipeline(path, list(workspace.module(path).pipelines), pipeline)
     folder = path.parent.resolve()
     graph, found = lower(workspace, path, name, os.path.relpath(folder))
@@ -103,16 +103,11 @@ def intermediate_form(path: Path) -> tuple[dict[str, Any], list[compiler.Diagnos
 
     if is_graph_file(path):
         raise invalid(f"{path} is a graph, and only a source has an IR")
-    workspace, found = _checked_workspace(path)
+    workspace, found = checked_workspace(path)
     return ir_json(workspace.module(path)), found
 
 
-def _read(path: Path, load: Loader) -> bytes:
-    with refusing(f"read {path}"):
-        return load(path)
-
-
-def _checked_workspace(path: Path) -> tuple[Workspace, list[compiler.Diagnostic]]:
+def checked_workspace(path: Path) -> tuple[Workspace, list[compiler.Diagnostic]]:
     load = Loader()
     _read(path, load)
     workspace = Workspace(load)
@@ -120,6 +115,11 @@ def _checked_workspace(path: Path) -> tuple[Workspace, list[compiler.Diagnostic]
     if has_errors(found):
         raise GraphInvalid.of(found)
     return workspace, found
+
+
+def _read(path: Path, load: Loader) -> bytes:
+    with refusing(f"read {path}"):
+        return load(path)
 
 
 def _check_graph(name: str, data: bytes) -> tuple[Graph | None, list[compiler.Diagnostic]]:

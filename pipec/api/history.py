@@ -1,6 +1,7 @@
 """Reading what the store holds of past and live runs."""
 
 import os
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,8 +9,8 @@ from msgspec import Struct
 
 from pipec.project import Loader, store_home
 from pipec_grammar.parse import ParseError, decode
-from pipec_model.graph.nodes import Node
-from pipec_runtime import history
+from pipec_model.graph.nodes import Graph, Node, WhileNode
+from pipec_runtime import history, outline
 from pipec_runtime.record import Error, RunDetails, RunSummary, StepDetails
 from pipec_runtime.store import Store
 
@@ -62,32 +63,33 @@ def logs_of(run: str, step: str | None = None) -> list[Log]:
     return [log for log in logs if log.text or log.traceback]
 
 
-def handled_steps(run: RunDetails) -> set[str]:
-    """The failed steps whose failure was handled: at the step, or at a loop or call that it passed out to."""
-    origins = {step.error.step for step in run.steps if step.error and step.handled}
-    return {step.id for step in run.steps if step.status == "failed" and step.error and step.error.step in origins}
-
-
-def failures_of(run: RunDetails, most: int) -> list[Failure]:
-    """The failures that ended a run, the one that it reports first."""
-    if run.error is None:
-        return []
-    steps = {step.id: step for step in run.steps}
-    errors = {run.error.step: run.error}
-    handled = handled_steps(run)
-    for step in run.steps:
-        if step.status == "failed" and step.error and step.id not in handled:
-            errors.setdefault(step.error.step, step.error)
+def outline_of(run: str, step: str | None = None) -> outline.Outline:
     with Store(store_home()) as store:
-        graph, folder = history.graph_of(store, run.run_id)
+        return outline.outline_of(store, run, step)
+
+
+def notes_of(run: str, graph: Graph) -> Counter[tuple[str, str]]:
+    # Only these nodes end with a note, which spares most runs from being read back.
+    nodes = (node for flow in (graph, *graph.pipelines.values()) for node in flow.nodes)
+    if not any(isinstance(node, WhileNode) and node.limit is not None for node in nodes):
+        return Counter()
+    with Store(store_home()) as store:
+        return outline.notes_of(store, run)
+
+
+def failures_of(run: str, most: int) -> tuple[list[Failure], int]:
+    """The failures that ended a run, the one that it reports first; and the number of those that were handled."""
+    with Store(store_home()) as store:
+        found = outline.failures_of(store, run, most)
+        graph, folder = history.graph_of(store, run)
     failures = []
-    for error in list(errors.values())[:most]:
-        if (failed := steps.get(error.step)) is None:
+    for error, failed in found.unhandled:
+        if failed is None:
             failures.append(Failure(error))
         else:
             tail = "\n".join(_read_log(failed.log, TAIL_BYTES).rstrip().split("\n")[-TAIL_LINES:])
             failures.append(Failure(error, failed, _declaration(history.node_of(graph, failed.id), folder), tail))
-    return failures
+    return failures, found.handled
 
 
 def _declaration(node: Node, folder: Path) -> Declaration | None:

@@ -28,13 +28,14 @@ def read_inputs(graph: Graph, assignments: Iterable[str], file: Path | None) -> 
     inputs = _read_file(file, declared) if file else {}
     for name, given in texts.items():
         try:
-            inputs[name] = _read_texts(given, declared[name]) if name in declared else given
+            inputs[name] = read_texts(given, declared[name]) if name in declared else given
         except Mismatch as mismatch:
             raise invalid(f"input `{name}`: {mismatch}") from None
     return inputs
 
 
-def _read_texts(texts: Sequence[str], type: Type) -> Any:
+def read_texts(texts: Sequence[str], type: Type) -> Any:
+    """The value that was typed as one text, or for a list of scalars as one for each element."""
     whole = required(type)
     is_json = len(texts) == 1 and (texts[0].lstrip().startswith("[") or (texts[0] == "null" and whole != type))
     if isinstance(whole, ListOf) and isinstance(required(whole.element), Scalar) and not is_json:

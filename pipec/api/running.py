@@ -6,7 +6,7 @@ from typing import Any
 
 from pipec.api.compiling import AnyPath, Compiled, compile_data, compile_file
 from pipec.api.outputs import copy_outputs
-from pipec.project import invalid, read_settings, store_home
+from pipec.project import checked_setting, invalid, read_settings, store_home
 from pipec_runtime import runs
 from pipec_runtime.record import Progress, Run
 from pipec_runtime.store import Store
@@ -19,12 +19,18 @@ def run(
     pipeline: str | None = None,
     jobs: int | None = None,
     keep_going: bool = False,
+    max_items: int | None = None,
+    max_iterations: int | None = None,
+    max_nodes: int | None = None,
+    budget: str | None = None,
     output_dir: AnyPath | None = None,
 ) -> Run:
     """Run a `.pipe` file, a graph's file or a graph from `build`, and record the run in the store.
 
     `inputs` hold JSON data, and a `File` or `Dir` may be a `Path`. `jobs` bounds the steps that work at once,
     `keep_going` lets independent branches go on after a failure, and `output_dir` gets copies of the output files.
+    The run fails if a loop's list is longer than `max_items`, a `while` needs more passes than `max_iterations`, it
+    needs more steps than `max_nodes`, or it works for longer than `budget`, a duration such as `"30m"`.
 
     A run that fails is returned like any other: look at its `status`. A refusal to start raises `PipecError`.
     """
@@ -32,18 +38,30 @@ def run(
         compiled = compile_data(path_or_graph, pipeline)
     else:
         compiled = compile_file(Path(path_or_graph), pipeline)
-    finished = start(compiled, inputs or {}, run_options(jobs=jobs, keep_going=keep_going))
+    options = run_options(
+        jobs=jobs,
+        keep_going=keep_going,
+        max_items=max_items,
+        max_iterations=max_iterations,
+        max_nodes=max_nodes,
+        budget=budget,
+    )
+    finished = start(compiled, inputs or {}, options)
     if output_dir is not None:
         copy_outputs(compiled.graph, finished, Path(output_dir))
     return finished
 
 
-def run_options(*, jobs: int | None, keep_going: bool) -> runs.Options:
+def run_options(*, keep_going: bool, **given: Any) -> runs.Options:
     """The options given, with the project's settings for those that are not."""
-    if jobs is not None and (type(jobs) is not int or jobs < 1):
-        raise invalid(f"`jobs` must be a whole number from 1, not {jobs!r}")
-    settings = read_settings()
-    return runs.Options(jobs=jobs or settings.jobs, keep_going=keep_going)
+    settings: dict[str, Any] = read_settings()
+    for name, value in given.items():
+        try:
+            if value is not None:
+                settings[name] = checked_setting(name, value)
+        except ValueError as error:
+            raise invalid(f"`{name}` (--{name.replace('_', '-')}): {error}") from None
+    return runs.Options(keep_going=keep_going, **settings)
 
 
 def start(

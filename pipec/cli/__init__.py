@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-COMMANDS = ("check", "build", "run", "runs")
+COMMANDS = ("check", "build", "run", "runs", "state")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

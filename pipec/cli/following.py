@@ -1,18 +1,19 @@
 """What every command that carries a run shows: its progress, then its outcome."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NoReturn
 
 import typer
 
-from pipec.api.history import failures_of, handled_steps, show_run
+from pipec.api.history import Failure, failures_of, notes_of
 from pipec.cli.console import EXIT_CANCELLED, EXIT_FAILED, EXIT_WAITING, Console, Stream
 from pipec.render.failures import MOST_FAILURES_SHOWN, failure_lines
 from pipec.render.progress import LogProgress
-from pipec.render.runs import summary_line
+from pipec.render.runs import note_lines, summary_line
 from pipec_model.graph.nodes import Graph
-from pipec_runtime.record import Progress, Run, RunDetails
+from pipec_runtime.record import Progress, Run
 
 _EXITS = {"completed": 0, "waiting": EXIT_WAITING, "cancelled": EXIT_CANCELLED}
 
@@ -27,13 +28,14 @@ def progress(console: Console, pipeline: str) -> AbstractContextManager[Callable
 
 def conclude(console: Console, graph: Graph, run: Run, seconds: float) -> NoReturn:
     """Show the failures, the summary and the result, and exit as the run's status says."""
-    # A run completes only if every failure was handled, which spares reading a large run back.
-    handled = sum(step.status == "failed" for step in run.steps)
+    counts = Counter(step.status for step in run.steps)
+    # A run completes only if every failure was handled, which spares reading them back.
+    handled = counts["failed"]
     if run.error or (handled and run.status != "completed"):
-        details = show_run(run.run_id)
-        handled = len(handled_steps(details))
-        show_failures(console.err, details)
-    console.err.line(summary_line(run, seconds, handled, console.err.paint))
+        failures, handled = failures_of(run.run_id, MOST_FAILURES_SHOWN)
+        show_failures(console.err, failures)
+    console.err.lines(note_lines(notes_of(run.run_id, graph), console.err.paint))
+    console.err.line(summary_line(run, seconds, counts, handled, console.err.paint))
     if console.as_json:
         console.out.json(run)
     elif run.outputs:
@@ -41,8 +43,7 @@ def conclude(console: Console, graph: Graph, run: Run, seconds: float) -> NoRetu
     raise typer.Exit(_EXITS.get(run.status, EXIT_FAILED))
 
 
-def show_failures(stream: Stream, run: RunDetails) -> None:
-    failures = failures_of(run, MOST_FAILURES_SHOWN)
+def show_failures(stream: Stream, failures: Sequence[Failure]) -> None:
     if failures:
         stream.line("")
     for failure in failures:

@@ -13,13 +13,16 @@ from pipec.api.running import run_options, start
 from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.cli.following import conclude, progress
+from pipec.cli.run_flags import RunFlags, with_run_flags
 from pipec.render.text import counted, path_text
 
 app = typer.Typer()
 
 
 @app.command()
+@with_run_flags
 def run(
+    *,
     file: options.File,
     pipeline: options.Pipeline = None,
     assignments: Annotated[
@@ -29,12 +32,7 @@ def run(
     inputs_file: Annotated[
         Path | None, typer.Option("--inputs", metavar="FILE", readable=False, help="Inputs in JSON, TOML or YAML.")
     ] = None,
-    jobs: Annotated[
-        int | None, typer.Option("--jobs", "-j", metavar="N", help="The most steps that work at once.")
-    ] = None,
-    keep_going: Annotated[
-        bool, typer.Option("--keep-going", help="After a failure, let independent branches go on.")
-    ] = False,
+    flags: RunFlags,
     output_dir: Annotated[
         Path | None, typer.Option(metavar="DIR", readable=False, help="Copy the files among the outputs here.")
     ] = None,
@@ -46,7 +44,7 @@ def run(
         compiled = compile_file(file, pipeline)
         console.warnings(compiled.diagnostics)
         inputs = read_inputs(compiled.graph, assignments or (), inputs_file)
-        chosen = run_options(jobs=jobs, keep_going=keep_going)
+        chosen = run_options(**flags)
         began = time.monotonic()
         with progress(console, compiled.graph.name) as watch:
             finished = start(compiled, inputs, chosen, watch)

@@ -8,7 +8,9 @@ from pipec.api import history
 from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.cli.following import show_failures
-from pipec.render.runs import run_lines, run_list_lines, step_lines
+from pipec.render.failures import MOST_FAILURES_SHOWN
+from pipec.render.outline import run_lines, step_lines
+from pipec.render.runs import run_list_lines
 from pipec.render.text import harmless, harmless_lines, path_text, table
 
 runs = typer.Typer(no_args_is_help=True, help="Look at past and live runs.")
@@ -38,14 +40,15 @@ def list_runs(
 def show(run: options.RunId = "last", step: options.StepId = None, as_json: options.Json = False) -> None:
     """Show a run's steps, or one step's arguments and result."""
     with command_console(as_json) as console:
-        details = history.show_run(run, step)
         if as_json:
-            console.out.json(details)
+            console.out.json(history.show_run(run, step))
         elif step is None:
-            console.out.lines(run_lines(details, len(history.handled_steps(details)), console.out.paint))
-            show_failures(console.out, details)
+            outline = history.outline_of(run)
+            console.out.lines(run_lines(outline, console.out.paint))
+            if outline.run.error:
+                show_failures(console.out, history.failures_of(outline.run.run_id, MOST_FAILURES_SHOWN)[0])
         else:
-            console.out.lines(step_lines(details.steps, console.out.paint))
+            console.out.lines(step_lines(history.outline_of(run, step), console.out.paint))
 
 
 @runs.command()

@@ -4,13 +4,14 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
-from pipec.render.runs import STATUS_STYLES, passes_text, status_counts
-from pipec.render.text import Paint, duration, harmless, shortened
+from pipec.render.runs import SKIP_REASONS, STATUS_STYLES, error_text, passes_text, status_counts
+from pipec.render.text import Paint, counted, duration, harmless
 from pipec_runtime.record import Progress, StepStatus
 
 # Past these, a log gets only the totals, this often.
 MOST_STEP_LINES = 400
 MOST_FAILURE_LINES = 20
+MOST_RETRY_LINES = 20
 SECONDS_BETWEEN_TOTALS = 10
 
 
@@ -20,10 +21,18 @@ class Tally:
     def __init__(self) -> None:
         self.active: dict[str, tuple[Progress, float]] = {}
         self.ended: Counter[StepStatus] = Counter()
+        self.retries = 0
+        self._failures: set[tuple[str, float | None]] = set()
 
     def add(self, change: Progress) -> bool:
         """Take in a change, and say whether it is more than a loop's count going up."""
+        if change.status == "failed":
+            # A failure is told again when it turns out to be handled.
+            if (failure := (change.id, change.seconds)) in self._failures:
+                return False
+            self._failures.add(failure)
         before = self.active.get(change.id)
+        self.retries += max(change.attempts - max(before[0].attempts if before else 0, 1), 0)
         if change.status in ("pending", "running", "waiting"):
             self.active[change.id] = change, before[1] if before else time.monotonic()
         else:
@@ -32,21 +41,22 @@ class Tally:
         return before is None or (before[0].status, before[0].attempts) != (change.status, change.attempts)
 
     def totals(self) -> str:
-        return status_counts(self.ended + Counter(change.status for change, _ in self.active.values()))
+        counts = status_counts(self.ended + Counter(change.status for change, _ in self.active.values()))
+        return f"{counts}, {counted(self.retries, 'retry', 'retries')}" if self.retries else counts
 
 
 class LogProgress:
-    """A line as each step starts and ends. The passes of a loop are only summed up, apart from the first failures."""
+    """A line as each step starts and ends. Passes are only summed up, apart from their first failures and retries."""
 
     def __init__(self, write: Callable[[str], None], paint: Paint) -> None:
         self._write, self._paint = write, paint
         self._tally = Tally()
-        self._step_lines = self._failure_lines = 0
+        self._step_lines = self._failure_lines = self._retry_lines = 0
         self._last_written = time.monotonic()
 
     def __call__(self, change: Progress) -> None:
         is_news = self._tally.add(change)
-        if change.status == "failed" and self._failure_lines < MOST_FAILURE_LINES:
+        if is_news and change.status == "failed" and self._failure_lines < MOST_FAILURE_LINES:
             self._failure_lines += 1
             self._say(self._line(change))
         elif is_news and "[" not in change.id and self._step_lines < MOST_STEP_LINES:
@@ -54,6 +64,9 @@ class LogProgress:
             self._say(self._line(change))
             if self._step_lines == MOST_STEP_LINES:
                 self._say("From here on, only failures and totals are shown.")
+        elif is_news and is_backing_off(change) and self._retry_lines < MOST_RETRY_LINES:
+            self._retry_lines += 1
+            self._say(self._line(change))
         elif time.monotonic() - self._last_written > SECONDS_BETWEEN_TOTALS:
             self._say(self._totals())
 
@@ -72,11 +85,14 @@ class LogProgress:
         return "; ".join([f"so far    {self._tally.totals()}", *parts])
 
 
+def is_backing_off(change: Progress) -> bool:
+    return change.status == "waiting" and change.error is not None
+
+
 def progress_details(change: Progress) -> list[str]:
-    details = [
-        change.reason,
-        passes_text(change.passes, change.total),
-        change.attempts > 1 and f"try {change.attempts}",
-        change.error and harmless(shortened(change.error.message.partition("\n")[0], 200)),
-    ]
+    details = [change.reason and SKIP_REASONS[change.reason], passes_text(change.passes, change.total)]
+    if is_backing_off(change):
+        details.append(f"backing off after try {change.attempts}: {error_text(change.error)}")
+    else:
+        details += [f"try {change.attempts}" if change.attempts > 1 else "", error_text(change.error)]
     return [detail for detail in details if detail]

@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pipec_grammar.diagnostic import nearest_name
 from pipec_model.errors import PipecError
@@ -16,9 +17,9 @@ from pipec_runtime.store import Store, runs
 from pipec_runtime.store.runs import StoredRun
 from pipec_runtime.store.steps import Steps
 
-AnyStep = TypeVar("AnyStep", Step, Row)
-
 _PASS = re.compile(r"\[\d+\]")
+_ENDED = ("completed", "failed", "cancelled")
+_UNFINISHED = ("pending", "running", "waiting")
 
 
 def list_runs(store: Store, pipeline: str | None = None) -> list[RunSummary]:
@@ -36,13 +37,30 @@ def outcome_of(store: Store, name: str) -> Run:
 def show_run(store: Store, name: str, step: str | None = None) -> RunDetails:
     """`step` keeps one step or pass, and those inside it."""
     run = runs.find_run(store, name)
-    values = runs.values_of(store, run)
-    folder = str(store.run_folder(run.id))
-    made = set(os.listdir(folder)) if os.path.isdir(folder) else set()
-    steps = [_details(row, folder, made) for row in _rows(store, run, step)]
+    return run_details(store, run, rows_of(store, run, step))
+
+
+def rows_of(store: Store, run: StoredRun, within: str | None = None) -> Iterator[Row]:
+    """The recorded rows, then one for each step still to come. A live loop's `passes` is right once all are read."""
+    rows = Steps(store, run.number).rows(within=within)
+    found = False
+    for row in rows if run.status in _ENDED else _brought_up_to_date(store, run, rows, within):
+        found = True
+        yield row
+    if within is not None and not found:
+        yield _unrecorded(store, run, within)
+
+
+def run_details(store: Store, run: StoredRun, rows: Iterable[Row]) -> RunDetails:
+    values, steps = runs.values_of(store, run), step_details(store, run, rows)
     return RunDetails(
         **_summary(run), inputs=values.origin.inputs, outputs=values.outputs, error=values.error, steps=steps
     )
+
+
+def step_details(store: Store, run: StoredRun, rows: Iterable[Row]) -> list[StepDetails]:
+    folder = str(store.run_folder(run.id))
+    return [_details(row, folder) for row in list(rows)]
 
 
 def graph_of(store: Store, name: str) -> tuple[Graph, Path]:
@@ -54,7 +72,7 @@ def graph_of(store: Store, name: str) -> tuple[Graph, Path]:
 def node_of(graph: Graph, step: str) -> Node:
     """Raises `KeyError` for an id that names no node, such as `output`."""
     flow: Flow = graph
-    for name in _PASS.sub("", step).split("/"):
+    for name in without_passes(step).split("/"):
         node = {node.id: node for node in flow.nodes}[name]
         if isinstance(node, CallNode):
             flow = graph.pipelines[node.pipeline]
@@ -72,34 +90,67 @@ def files_of(store: Store, name: str, step: str | None = None) -> list[tuple[str
     ]
 
 
-def _rows(store: Store, run: StoredRun, within: str | None) -> list[Row]:
-    steps = Steps(store, run.number)
-    rows = list(steps.rows(within=within))
+def enclosing(name: str) -> str:
+    """`Each[2]` for `Each[2]/Charge`, then `Each`, then nothing."""
+    return name.rpartition("[" if name.endswith("]") else "/")[0]
+
+
+def split_pass(name: str) -> tuple[str, int]:
+    """`Each` and 2 for `Each[2]`."""
+    loop, _, number = name[:-1].rpartition("[")
+    return loop, int(number)
+
+
+def without_passes(step: str) -> str:
+    return _PASS.sub("", step)
+
+
+def _brought_up_to_date(store: Store, run: StoredRun, rows: Iterable[Row], within: str | None) -> Iterator[Row]:
+    """A loop's row is not written again for each pass, so the passes of a live one are counted from their rows."""
+    graph = runs.stored_graph(store, run)
+    seen = []
+    live_loops: dict[str, tuple[Row, int]] = {}
+    settled: Counter[str] = Counter()
+    for row in rows:
+        seen.append(Step(row.id, row.node, row.status))
+        if row.status in _UNFINISHED and row.passes is not None:
+            row.passes = 0
+            live_loops[row.id] = row, len(_members(graph, node_of(graph, row.id)))
+        elif row.status == "completed" or row.handled or row.reason not in (None, "run_stopped"):
+            its_pass = enclosing(row.id)
+            if its_pass.endswith("]") and (live := live_loops.get(enclosing(its_pass))):
+                loop, body_size = live
+                settled[its_pass] += 1
+                if settled[its_pass] == body_size:
+                    del settled[its_pass]
+                    loop.passes = (loop.passes or 0) + 1
+        yield row
     if within is None:
-        return rows + [Row(step, node, 0, "pending") for step, node in _still_to_come(store, run, rows)]
-    if not rows:
-        recorded = steps.summaries()
-        known = {each.id: each.node for each in recorded} | dict(_still_to_come(store, run, recorded))
-        if within in known:
-            return [Row(within, known[within], 0, "pending")]
-        nearest = nearest_name(within, list(known)[:2000])
-        advice = f"did you mean `{nearest}`?" if nearest else f"`pipec runs show {run.id}` lists its steps"
-        raise PipecError("input_invalid", f"the run {run.id} has no step `{within}`; {advice}")
-    return rows
+        yield from (Row(step, node, 0, "pending") for step, node in _still_to_come(store, run, seen))
 
 
-def _still_to_come(store: Store, run: StoredRun, steps: list[AnyStep]) -> Iterator[tuple[str, str]]:
+def _unrecorded(store: Store, run: StoredRun, step: str) -> Row:
+    recorded = Steps(store, run.number).summaries()
+    known = {each.id: each.node for each in recorded} | dict(_still_to_come(store, run, recorded))
+    if step in known:
+        return Row(step, known[step], 0, "pending")
+    nearest = nearest_name(step, list(known)[:2000])
+    advice = f"did you mean `{nearest}`?" if nearest else f"`pipec runs show {run.id}` lists its steps"
+    raise PipecError("input_invalid", f"the run {run.id} has no step `{step}`; {advice}")
+
+
+def _still_to_come(store: Store, run: StoredRun, steps: list[Step]) -> Iterator[tuple[str, str]]:
     """The id and node of each step that an open scope of an unfinished run has yet to reach."""
-    if run.status in ("completed", "failed", "cancelled"):
+    if run.status in _ENDED:
         return
     graph = runs.stored_graph(store, run)
     recorded = {step.id for step in steps}
-    unfinished = {step.id for step in steps if step.status in ("pending", "running", "waiting")}
+    unfinished = {step.id for step in steps if step.status in _UNFINISHED}
     members: dict[str, list[str]] = {}
     for prefix in dict.fromkeys(["", *(step.id[: step.id.rfind("/") + 1] for step in steps)]):
         owner = re.sub(r"(\[\d+\])?/$", "", prefix)
         if not owner or owner in unfinished:
-            shape = _PASS.sub("", owner)
+            shape = without_passes(owner)
             if shape not in members:
                 members[shape] = _members(graph, node_of(graph, owner) if owner else None)
             yield from ((prefix + node, node) for node in members[shape] if prefix + node not in recorded)
@@ -126,9 +177,15 @@ def _summary(run: StoredRun) -> dict[str, Any]:
     }
 
 
-def _details(row: Row, run_folder: str, made: set[str]) -> StepDetails:
+def _note(row: Row) -> str | None:
+    if row.status == "waiting" and row.backing_off and row.deadline is not None:
+        return f"try {row.attempts + 1} is due at {local_time(row.deadline)}"
+    return row.note
+
+
+def _details(row: Row, run_folder: str) -> StepDetails:
     def if_made(path: str) -> str | None:
-        return path if os.path.basename(path) in made else None
+        return path if os.path.exists(path) else None
 
     return StepDetails(
         row.id,
@@ -148,7 +205,7 @@ def _details(row: Row, run_folder: str, made: set[str]) -> StepDetails:
         handled=row.handled,
         traceback=row.traceback,
         passes=row.passes,
-        note=row.note,
+        note=_note(row),
         log=if_made(step_log(run_folder, row.jobs[-1])) if row.jobs else None,
         folder=if_made(step_folder(run_folder, row.jobs[-1])) if row.jobs else None,
     )

@@ -87,7 +87,10 @@ class RunDetails(RunSummary, kw_only=True):
 
 
 class Progress(Struct, gc=False):
-    """A change of one step, told as soon as it is recorded. `total` is a loop's number of passes, if known."""
+    """A change of one step, told as soon as it is recorded. `total` is a loop's number of passes, if known.
+
+    A step that is `waiting` with an `error` is backing off before its next try.
+    """
 
     id: str
     status: StepStatus

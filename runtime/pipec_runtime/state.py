@@ -1,5 +1,6 @@
 """A graph's state variables at the start of a run, and the file that each persistent one belongs to."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ def starting_state(store: Store, graph: Graph, types: GraphTypes, folder: Path) 
             message = (
                 f"the {'stored' if name in stored else 'initial'} value of `state.{name}` does not fit: {mismatch}"
             )
-            advice = f"; `pipec state reset {file} {name}` forgets it" if name in stored else ""
+            target = shlex.join([str(file), name] if file.is_file() else ["GRAPH", key])
+            advice = f"; `pipec state reset {target}` forgets it" if name in stored else ""
             raise PipecError("input_invalid", message + advice) from None
     return state

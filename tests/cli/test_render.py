@@ -6,11 +6,10 @@ from hypothesis import strategies as st
 from pipec.render.diagnostics import diagnostic_lines
 from pipec.render.live import live_progress
 from pipec.render.progress import LogProgress
-from pipec.render.runs import step_lines
 from pipec.render.text import Paint, harmless, width
 from pipec_grammar.diagnostic import Code, Label
 from pipec_grammar.source import Source
-from pipec_runtime.record import Error, Progress, StepDetails
+from pipec_runtime.record import Error, Progress
 
 PLAIN = Paint(colour=False)
 MISTAKE = Code("T0002", "graph.unknown_task")
@@ -78,11 +77,9 @@ def test_a_terminal_shows_what_is_running(monkeypatch):
     assert "[bold]Each" in terminal.getvalue() and "3 passes" in terminal.getvalue()
 
 
-def test_steps_are_grouped_by_pass_and_call():
-    blank = dict.fromkeys(StepDetails.__struct_fields__) | {"status": "completed", "attempts": 1}
-    ids = ["Each", "Each[10]/A", "Each[2]/A", "Last", "Each[10]/B", "Each[2]/A/Inner"]
-    lines = step_lines([StepDetails(**blank | {"id": id}) for id in ids], PLAIN)
-    assert [line.removesuffix("completed").rstrip() for line in lines] == [
-        *("Each", "  Each[2]", "    A", "      Inner"),
-        *("  Each[10]", "    A", "    B", "Last"),
-    ]
+def test_a_failure_that_is_told_again_as_handled_is_logged_once():
+    lines = []
+    watch = LogProgress(lines.append, PLAIN)
+    for _ in range(2):
+        watch(change("Do", "failed", Error("step_failed", "full", "Do", 1)))
+    assert lines == ["failed    Do (full)"]

@@ -1,0 +1,116 @@
+"""Reading and changing the persistent variables of a source or a graph."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from pipec.api.compiling import checked_workspace, compile_file
+from pipec.api.inputs import read_texts
+from pipec.project import invalid, is_graph_file, store_home
+from pipec_grammar.diagnostic import listed, nearest_name
+from pipec_model.graph.nodes import state_key
+from pipec_model.graph.typing import GraphTypes
+from pipec_model.values.conform import Mismatch, conformer
+from pipec_model.values.types import Type
+from pipec_runtime.state import home_of
+from pipec_runtime.store import Store
+from pipec_runtime.store.variables import reset_variable, set_variable, stored_variables
+
+
+class Variable(Struct):
+    """`problem` says why an `unfit` value does not fit. An `undeclared` one has no type."""
+
+    name: str
+    type: str | None
+    value: Any
+    status: Literal["initial", "stored", "unfit", "undeclared"]
+    problem: str | None = None
+
+
+def list_state(path: Path, name: str | None = None) -> list[Variable]:
+    """The declared variables in their written order, then the stored values that nothing declares."""
+    with Store(store_home()) as store:
+        return [slot.variable() for slot in _chosen(path, _slots(store, path), name)]
+
+
+def set_state(path: Path, name: str, texts: Sequence[str]) -> Variable:
+    with Store(store_home()) as store:
+        (slot,) = _chosen(path, _slots(store, path), name)
+        if slot.type is None:
+            raise invalid(f"{path} no longer declares `{name}` as persistent, so it can only be reset")
+        try:
+            slot.value, slot.is_stored = read_texts(texts, slot.type), True
+        except Mismatch as mismatch:
+            raise invalid(f"`state.{name}`: {mismatch}") from None
+        set_variable(store, *slot.home, slot.value)
+        return slot.variable()
+
+
+def reset_state(path: Path, name: str | None = None) -> list[str]:
+    """Forget one stored value or all of them, and give the names of those that there were."""
+    with Store(store_home()) as store:
+        stored = [slot for slot in _chosen(path, _slots(store, path), name) if slot.is_stored]
+        if stored:
+            with store.transaction():
+                for slot in stored:
+                    reset_variable(store, *slot.home)
+        return [slot.key for slot in stored]
+
+
+class _Slot(Struct):
+    key: str
+    home: tuple[Path, str]
+    type: Type | None = None
+    value: Any = None
+    is_stored: bool = False
+
+    def variable(self) -> Variable:
+        if self.type is None:
+            return Variable(self.key, None, self.value, "undeclared")
+        if not self.is_stored:
+            return Variable(self.key, str(self.type), self.value, "initial")
+        try:
+            return Variable(self.key, str(self.type), conformer(self.type)(self.value), "stored")
+        except Mismatch as mismatch:
+            return Variable(self.key, str(self.type), self.value, "unfit", str(mismatch))
+
+
+def _slots(store: Store, path: Path) -> dict[str, _Slot]:
+    declared, files = _of_graph(path) if is_graph_file(path) else _of_source(path)
+    slots = {slot.key: slot for slot in declared}
+    for module, file in files.items():
+        for name, value in stored_variables(store, file).items():
+            key = state_key(module, name)
+            slot = slots.setdefault(key, _Slot(key, (file, name)))
+            slot.value, slot.is_stored = value, True
+    return slots
+
+
+def _of_source(path: Path) -> tuple[list[_Slot], dict[str, Path]]:
+    state = checked_workspace(path)[0].module(path).state
+    slots = [_Slot(name, (path, name), each.type, each.initial) for name, each in state.items() if each.persistent]
+    return slots, {"": path}
+
+
+def _of_graph(path: Path) -> tuple[list[_Slot], dict[str, Path]]:
+    """The graph's variables, and the file of each module that they come from."""
+    compiled = compile_file(path)
+    graph, types = compiled.graph, GraphTypes(compiled.graph.types)
+    slots = [
+        _Slot(key, home_of(graph, compiled.folder, key), types.resolve(each.type), each.initial)
+        for key, each in graph.state.items()
+        if each.persistent
+    ]
+    return slots, {key.rpartition(":")[0]: home_of(graph, compiled.folder, key)[0] for key in ("", *graph.state)}
+
+
+def _chosen(path: Path, slots: dict[str, _Slot], name: str | None) -> list[_Slot]:
+    if name is None:
+        return list(slots.values())
+    if name not in slots:
+        nearest = nearest_name(name, slots)
+        advice = f"did you mean `{nearest}`?" if nearest else f"it has {listed(slots) or 'none'}"
+        raise invalid(f"{path} has no persistent variable `{name}`; {advice}")
+    return [slots[name]]

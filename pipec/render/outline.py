@@ -1,0 +1,89 @@
+"""One run's steps as a tree: a call's steps below it, and a loop's below a heading for each pass."""
+
+from collections.abc import Iterator
+
+from pipec.render.runs import SKIP_REASONS, STATUS_STYLES, error_text, fact_lines, passes_text, summary_line
+from pipec.render.text import Paint, counted, duration, harmless, path_text, shortened, table, value_text
+from pipec_runtime.history import enclosing, split_pass
+from pipec_runtime.outline import OtherPasses, Outline
+from pipec_runtime.record import StepDetails
+
+
+def run_lines(outline: Outline, paint: Paint) -> Iterator[str]:
+    """A run's own facts, then its steps."""
+    run = outline.run
+    yield summary_line(run, run.seconds, outline.counts, outline.handled, paint)
+    facts = {"file": path_text(run.file or ""), "started": harmless(f"{run.started_at} by {run.started_by}")}
+    yield from fact_lines(facts, {"input": run.inputs, "output": run.outputs}, paint)
+    if run.steps:
+        yield ""
+        yield from table(_tree_rows(outline, paint))
+
+
+def step_lines(outline: Outline, paint: Paint) -> Iterator[str]:
+    """All that is known of the outermost step, below a table of them all."""
+    yield from table(_tree_rows(outline, paint))
+    steps = outline.run.steps
+    step = min(steps, key=lambda each: len(each.id))
+    if all(each.id.startswith(step.id) for each in steps):
+        facts = {"started": step.started_at or "", "log": path_text(step.log or "")}
+        facts["folder"] = path_text(step.folder or "")
+        yield from fact_lines(facts, {"argument": step.arguments, "read": step.read, "result": step.result}, paint)
+
+
+def _tree_rows(outline: Outline, paint: Paint) -> Iterator[list[str]]:
+    known = {step.id: step for step in outline.run.steps}
+    inside: dict[str, dict[str, None]] = {}
+    for name in known:
+        while name and name not in inside.setdefault(outer := enclosing(name), {}):
+            inside[outer][name] = None
+            name = outer
+    pending: list[tuple[str | OtherPasses, str]] = [(name, "") for name in reversed(inside.get("", {}))]
+    while pending:
+        entry, indent = pending.pop()
+        if isinstance(entry, OtherPasses):
+            yield from _summed_rows(entry, indent, paint)
+            continue
+        label = indent + harmless(entry.rpartition("/")[2])
+        if step := known.get(entry):
+            yield [label, paint(step.status, STATUS_STYLES[step.status]), duration(step.seconds), _remarks(step)]
+        else:
+            yield [paint(label, "dim"), "", "", ""]
+        if entry in outline.others:
+            pending.append((outline.others[entry], indent + "  "))
+        children = sorted(inside.get(entry, ()), key=lambda name: split_pass(name)[1] if name.endswith("]") else -1)
+        pending += [(child, indent + "  ") for child in reversed(children)]
+
+
+def _summed_rows(others: OtherPasses, indent: str, paint: Paint) -> Iterator[list[str]]:
+    """For each step of the body, a line for each fate that it met."""
+    yield [paint(indent + counted(len(others.numbers), "other pass", "other passes"), "dim"), "", "", ""]
+    for member, fates in others.fates.items():
+        label = f"{indent}  {harmless(member)}"
+        for fate, count in fates.most_common():
+            remarks = _joined(
+                fate.reason and SKIP_REASONS[fate.reason],
+                fate.port and f"took {fate.port}",
+                fate.retried and "retried",
+                fate.handled and "handled",
+                fate.note,
+            )
+            yield [label, paint(fate.status, STATUS_STYLES[fate.status]), f"{count:,}x", remarks]
+            label = ""
+
+
+def _remarks(step: StepDetails) -> str:
+    read = ", ".join(f"{name} = {value_text(value, 40)}" for name, value in (step.read or {}).items() if step.port)
+    return _joined(
+        step.reason and SKIP_REASONS[step.reason],
+        step.port and f"took {step.port}" + (f" ({shortened(read, 160)})" if read else ""),
+        passes_text(step.passes),
+        step.attempts > 1 and f"{step.attempts} tries",
+        step.reused and "reused",
+        ("handled: " if step.handled else "") + error_text(step.error),
+        step.note,
+    )
+
+
+def _joined(*remarks: str | bool | None) -> str:
+    return harmless(", ".join(remark for remark in remarks if remark and isinstance(remark, str)))
