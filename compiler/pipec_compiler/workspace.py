@@ -1,12 +1,11 @@
 """The files that a check or a build reads: each is loaded once, and checked after those that it imports."""
 
-import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from msgspec import Struct
 
-from pipec_compiler import ir
+from pipec_compiler import ir, paths
 from pipec_compiler.allowances import without_allowed
 from pipec_compiler.python_modules import PythonModules
 from pipec_compiler.resolve import UNRESOLVED_IMPORT, unreadable
@@ -31,9 +30,9 @@ class Workspace:
         return in_source_order([found for each in self.module(path).with_imports() for found in each.diagnostics])
 
     def module(self, path: Path) -> ir.Module:
-        file = _identity(path)
+        file = paths.identity(path)
         if file not in self._modules:
-            importers = {file: self._open(path)}
+            importers = {file: self._open(path, paths.identity(path.parent) / path.name)}
             while importers:
                 self._advance(importers)
         return self._modules[file]
@@ -43,26 +42,26 @@ class Workspace:
         current = next(reversed(importers.values()))
         statement = next(current.pending, None)
         if statement is None:
-            self._finish(importers.popitem()[1])
+            self._finish(*importers.popitem())
             return
-        path = current.context.beside(statement.path.value)
-        file = _identity(path)
+        path = paths.imported(current.context.path, statement.path.value)
+        file = paths.identity(path)
         if file in importers:
-            chain = [each.context.path.name for each in list(importers.values())[list(importers).index(file) :]]
+            chain = [str(each.context.path) for each in list(importers.values())[list(importers).index(file) :]]
             message = f"these files import each other: {' -> '.join([*chain, chain[0]])}"
             help = "move what they share into a file that imports none of them"
             current.context.report(UNRESOLVED_IMPORT.at(statement.path.span, message, help=help))
             return
         if file not in self._modules:
             try:
-                importers[file] = self._open(path)
+                importers[file] = self._open(path, paths.imported(current.context.module.file, statement.path.value))
             except (OSError, ValueError) as error:
                 current.context.report(unreadable(statement.path, error))
                 return
         current.imported[statement.path.value] = file
 
-    def _open(self, path: Path) -> "_Open":
-        module = ir.Module(file=_identity(path))
+    def _open(self, path: Path, absolute: Path) -> "_Open":
+        module = ir.Module(file=absolute)
         try:
             tree = parse_file(decode(str(path), self._load(path)))
         except ParseError as error:
@@ -72,13 +71,13 @@ class Workspace:
         imports = (each for each in tree.declarations if isinstance(each, syntax.Import))
         return _Open(tree, Context(path, module, self._load, self._python), imports, {})
 
-    def _finish(self, opened: "_Open") -> None:
+    def _finish(self, file: Path, opened: "_Open") -> None:
         module = opened.context.module
-        imported = {written: self._modules[file] for written, file in opened.imported.items()}
+        imported = {written: self._modules[each] for written, each in opened.imported.items()}
         module.imports = list(dict.fromkeys(imported.values()))
         check_file(opened.tree, imported, opened.context)
         module.diagnostics = without_allowed(module.diagnostics, opened.tree.allowances)
-        self._modules[module.file] = module
+        self._modules[file] = module
 
 
 def in_source_order(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
@@ -94,7 +93,3 @@ class _Open(Struct):
     context: Context
     pending: Iterator[syntax.Import]
     imported: dict[str, Path]
-
-
-def _identity(path: Path) -> Path:
-    return Path(os.path.abspath(path))

@@ -18,9 +18,9 @@ type Row { id: Int, weight: Float = 1, next: Row? }
 state total: Float = 0
 task Find(dir: Dir = flow.dir) -> List<File> { stage GlobStage with dir, pattern = "*.csv" }
 map Each(files: List<File>) -> List<Row> { concurrency 2 }
-task Read(file: File, label: Text) -> Row { python "return {'id': 1}" set state.total = state.total + 1 }
+task Read(file: File, label: Text) -> Row { python "return {'id': int(total)}" with total = state.total }
 filter Heavy(rows: List<Row>) {}
-task Weigh(row: Row) -> Bool { return row.weight * 2 > 3 }
+task Weigh(row: Row) -> Bool { return row.weight * 2 > 3 set state.total = state.total + 1 }
 switch Any(rows: List<Row>) { case some when size(rows) > 0 }
 task Plot(rows: List<Row>) -> (picture: File = "a" + string(size(rows)), n: Int) { shell "true" }
 task Refuse { fail "nothing in {{ flow.name }}" }
@@ -98,6 +98,11 @@ TAKES_N = stage(inputs={"n": {"type": "Text"}})
 LOOP = {"id": "it", "type": "foreach", "inputs": {"items": {"type": "List<Int>", "default": []}}}
 
 
+def looping(**fields):
+    edges = [{"from": "it", "port": "index", "to": "a"}, {"from": "a", "to": "it", "input": "end"}]
+    return graph(LOOP | fields, stage(id="a"), edges=edges)
+
+
 @pytest.mark.parametrize(
     ("document", "code"),
     [
@@ -115,10 +120,13 @@ LOOP = {"id": "it", "type": "foreach", "inputs": {"items": {"type": "List<Int>",
         (graph(stage(inputs={"n": {"type": "Int", "default": "one"}})), "S0004"),
         (graph(stage(arguments={"const": {"a.$": "vars.who + 1"}})), "S0004"),
         (graph(stage(arguments={"const": {"a.$": 1}})), "S0004"),
-        (graph(fill(id="a", outputs={"n.$": "size(output.value)"}), stage(**{"return": "vars.n + 'x'"})), "S0004"),
+        (
+            graph(fill(id="a", next="it", outputs={"n.$": "size(output.value)"}), stage(**{"return": "vars.n + 'x'"})),
+            "S0004",
+        ),
         (graph({"id": "it", "type": "switch", "cases": [{"name": "a", "when": "vars.times"}]}), "S0004"),
-        (graph({"id": "it", "type": "foreach"}), "S0005"),
-        (graph(LOOP | {"type": "map"}), "S0005"),
+        (looping(inputs={}), "S0005"),
+        (looping(type="map"), "S0005"),
         (graph(stage("Missing", outputs={"value": "x"})), "S0006"),
         (graph(stage("ShellStage")), "S0007"),
         (graph(stage("TemplateStage")), "S0007"),
@@ -132,13 +140,13 @@ LOOP = {"id": "it", "type": "foreach", "inputs": {"items": {"type": "List<Int>",
         (graph(stage(**{"return": "1 +"})), "P0001"),
         (graph(stage(next="it")), "T0001"),
         (graph(stage(next="gone")), "T0002"),
-        (graph(LOOP | {"body": ["gone"]}), "T0002"),
+        (looping(body=["gone"]), "T0002"),
         (graph(fill(id="a"), TAKES_N, edges=[INTO_N]), "T0005"),
         (graph(TAKES_N, edges=[INTO_N | {"from": "input", "port": "times"}]), "T0007"),
         (graph(TAKES_N), "T0009"),
         (graph(stage(id="a", next="it"), stage(), order=["it", "a"]), "G0001"),
         (graph(stage(), order=[]), "G0001"),
-        (graph(stage(id="a"), LOOP | {"body": ["a"]}), "G0001"),
+        (looping(body=[]), "G0001"),
         (graph(stage(inputs={"n": {"type": "List<Int>?", "gather": True}})), "G0001"),
         (graph(stage(id="a", next="it"), stage(id="b", next="it"), stage(alternatives=[["a.ok", "b.ok"]])), "G0001"),
     ],

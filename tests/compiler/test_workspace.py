@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import pipec
 from checking import MAIN, check, codes, workspace
 
 
@@ -42,6 +43,18 @@ def test_a_file_reached_two_ways_is_one_module():
         pipeline P -> Row { use Make -> output }
     """
     assert places(source, files) == [("S0002", "rows.pipe", "Whole")]
+
+
+@pytest.mark.parametrize("spelling", ["linked/make.pipe", "link.pipe", "../vendor/lib/make.pipe"])
+def test_a_file_reached_through_a_link_is_one_module_with_its_own_neighbours(project, spelling):
+    project.write("vendor/rows.pipe", "type Row { n: Int }")
+    project.write("vendor/lib/make.pipe", 'import Row from "../rows.pipe" task Make -> Row { python from "maker:f" }')
+    project.write("vendor/lib/maker.py", "def f(): return {'n': 7}")
+    imports = f'import Make from "{spelling}" import Row from "linked/make.pipe"'
+    project.write("app/main.pipe", f"{imports} pipeline Main -> Row {{ use Make -> output }}")
+    Path("app/linked").symlink_to("../vendor/lib")
+    Path("app/link.pipe").symlink_to("../vendor/lib/make.pipe")
+    assert pipec.check("app/main.pipe") == []
 
 
 def test_an_undecodable_import_is_the_only_mistake():

@@ -1,7 +1,5 @@
 """Each of a task's actions: what it is given, and what it gives."""
 
-from collections.abc import Mapping
-
 from msgspec import UNSET
 
 from pipec_compiler import ir
@@ -11,14 +9,14 @@ from pipec_compiler.typecheck.contracts import BROKEN_CONTRACT, UNKNOWN_STAGE, C
 from pipec_compiler.typecheck.headers import channel_among
 from pipec_compiler.typecheck.options import seconds
 from pipec_compiler.typecheck.python import check_python
-from pipec_compiler.typecheck.results import Result, outputs_type
+from pipec_compiler.typecheck.results import Result, as_record, outputs_type
 from pipec_compiler.typecheck.shell import check_shell
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Label, listed
 from pipec_model.graph import stages
 from pipec_model.graph.nodes import VALUE, Program
 from pipec_model.values.codes import UNKNOWN_NAME, WRONG_TYPE
-from pipec_model.values.types import BOOL, JSON, TEXT, UNKNOWN, Field, ListOf, Record, Type
+from pipec_model.values.types import BOOL, JSON, TEXT, UNKNOWN, Field, ListOf
 
 # What the other actions lower to. A `stage` statement cannot name these.
 _ACTION_STAGES = (stages.SHELL, stages.PYTHON, stages.TEMPLATE, stages.FAIL, stages.EMPTY)
@@ -92,7 +90,7 @@ def _stage(written: syntax.Invoke, task: ir.Task, scope: Scope) -> Result:
         return Result(UNKNOWN)
     contract = Contract(f"`{name}`", span, spec.arguments, spec.open_arguments)
     task.action = ir.Run(name, check_arguments(written.arguments, scope, contract))
-    return Result(JSON) if spec.outputs is None else Result(_record(spec.outputs), spec.outputs, f"`{name}`")
+    return Result(JSON) if spec.outputs is None else Result(as_record(spec.outputs), spec.outputs, f"`{name}`")
 
 
 def _call(written: syntax.Invoke, task: ir.Task, scope: Scope) -> Result:
@@ -133,7 +131,3 @@ def _callee(written: syntax.Invoke, scope: Scope) -> ir.Task | ir.Pipeline | Non
     elif named.sound:
         return named
     return None
-
-
-def _record(fields: Mapping[str, Type]) -> Record:
-    return Record("outputs", {name: Field(type) for name, type in fields.items()})

@@ -1,6 +1,5 @@
 """What the checks of one file share, and what the expressions of one node can see."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from msgspec import UNSET
 
 from pipec_compiler import ir
+from pipec_compiler.paths import beside
 from pipec_compiler.python_modules import PythonModules
 from pipec_compiler.resolve import unreadable
 from pipec_grammar import syntax
@@ -43,12 +43,9 @@ class Context:
     def invalid(self, span: Span, message: str, help: str) -> None:
         self.report(INVALID_DECLARATION.at(span, message, help=help))
 
-    def beside(self, written: str) -> Path:
-        return Path(os.path.normpath(self.path.parent / written))
-
     def read(self, written: syntax.Text) -> Source | None:
         """The script or template at a path, or None after a report."""
-        path = self.beside(written.value)
+        path = beside(self.path, written.value)
         if path not in self._sources:
             try:
                 self._sources[path] = decode(str(path), self._load(path))

@@ -1,6 +1,6 @@
 """The arguments that an action receives, and whether its stage, function or callee takes them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import UNSET, Struct
 
@@ -46,6 +46,16 @@ def is_required(field: Field) -> bool:
     return field.default is UNSET and not isinstance(field.type, Nullable)
 
 
+def unmatched(
+    given: Collection[str], accepts: Mapping[str, Field], open: bool
+) -> tuple[dict[str, str | None], list[str]]:
+    """Each argument too many, with the one that it may be meant for, and those that are missing besides."""
+    missing = (name for name, field in accepts.items() if name not in given and is_required(field))
+    # One argument too many and one too few are a single misnamed one.
+    surplus = {name: next(missing, None) for name in given if name not in accepts and not open}
+    return surplus, list(missing)
+
+
 def _argument(written: syntax.Argument, scope: Scope, contract: Contract | None) -> ir.Argument:
     name, value = written.name, written.value
     accepted = contract.accepts.get(name.text) if contract else None
@@ -60,18 +70,16 @@ def _argument(written: syntax.Argument, scope: Scope, contract: Contract | None)
 
 def _check_contract(arguments: Sequence[ir.Argument], contract: Contract, has_with: bool, context: Context) -> None:
     taker, accepts = contract.taker, contract.accepts
-    given = {argument.name for argument in arguments}
-    missing = [name for name, field in accepts.items() if name not in given and is_required(field)]
-    surplus = [] if contract.open else [argument for argument in arguments if argument.name not in accepts]
+    given = {argument.name: argument for argument in arguments}
+    surplus, missing = unmatched(given, accepts, contract.open)
 
     def report(span: Span, message: str, help: str) -> None:
         context.report(BROKEN_CONTRACT.at(span, message, help=help, related=contract.related))
 
-    for argument in surplus:
-        if missing:
-            # One argument too many and one too few are a single misnamed one.
-            name = missing.pop(0)
-            help = f"it needs `{name}`: pass that, as in `with {name} = {argument.value}`"
+    for name, meant in surplus.items():
+        argument = given[name]
+        if meant:
+            help = f"it needs `{meant}`: pass that, as in `with {meant} = {argument.value}`"
         else:
             remedy = f"remove `{argument.name}`" if has_with else "list what to pass, using `with`"
             help = f"it takes {listed(accepts) or 'no arguments'}; {remedy}"

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from msgspec import UNSET, Struct
 
 from pipec_compiler import ir
+from pipec_compiler.resolve import Report
 from pipec_compiler.typecheck.context import Context, Scope
 from pipec_compiler.typecheck.contracts import BROKEN_CONTRACT, is_required
 from pipec_compiler.typecheck.headers import channel_among, is_path
@@ -34,11 +35,16 @@ def outputs_type(task: ir.Ported) -> Type:
     """All of a task's or a pipeline's outputs as one value."""
     if task.unnamed:
         return task.outputs[VALUE].type
-    return Record("outputs", {name: Field(port.type) for name, port in task.outputs.items()})
+    return as_record({name: port.type for name, port in task.outputs.items()})
+
+
+def as_record(fields: Mapping[str, Type]) -> Record:
+    return Record("outputs", {name: Field(type) for name, type in fields.items()})
 
 
 def check_return(statement: syntax.Valued, task: ir.Task, scope: Scope) -> None:
     value, context = statement.value, scope.context
+    wanted = wanted_fields(task.outputs, task.action.stage if isinstance(task.action, ir.Run) else None)
     if not task.sound:
         scope.check(value)
     elif not task.outputs:
@@ -49,12 +55,11 @@ def check_return(statement: syntax.Valued, task: ir.Task, scope: Scope) -> None:
         help = "write `send` for one item, or `send each` for a list"
         context.invalid(statement.keyword.span, "a channel's items are sent, not returned", help)
     elif task.unnamed or isinstance(value, MapLiteral | Conditional):
-        task.returns = scope.check(value, outputs_type(task) if task.unnamed else _wanted(task)).text
+        task.returns = scope.check(value, outputs_type(task) if task.unnamed else wanted).text
     else:
         checked = scope.check(value)
         task.returns = checked.text
-        result = Result(checked.type, _fields_of(checked.type, task), "this value", WRONG_TYPE)
-        _check_fields(result, task.outputs, context, value.span)
+        check_returned(checked.type, wanted, value.span, context.report)
 
 
 def check_produced(
@@ -77,12 +82,12 @@ def check_produced(
         help = "add a `return`, or an action that gives a result, such as `python`, `shell` or `template`"
         context.invalid(first.span, f"nothing produces {what} of `{task.name}`", help)
     elif task.unnamed:
-        _check_whole(result, first, context)
+        check_whole(result, first, context.report)
     else:
-        _check_fields(result, task.outputs, context)
+        check_fields(result, task.outputs, context.report)
 
 
-def _check_whole(result: Result, port: ir.Port, context: Context) -> None:
+def check_whole(result: Result, port: ir.Port, report: Report) -> None:
     """`-> T` takes the only field, or else all of them together."""
     if result.fields is None or port.type == UNKNOWN:
         return
@@ -91,56 +96,60 @@ def _check_whole(result: Result, port: ir.Port, context: Context) -> None:
         (type,) = result.fields.values()
         if not fits(type, port.type):
             message = f"{result.giver} gives `{type}`, but the output is `{port.type}`"
-            context.report(result.code.at(port.span, message, help=f"write `-> {type}`, or reshape it with `return`"))
+            report(result.code.at(port.span, message, help=f"declare it as `{type}`, or reshape it with `return`"))
     elif not result.fields:
-        context.report(result.code.at(port.span, f"{result.giver} has no output", help=f"remove `-> {port.type}`"))
+        report(result.code.at(port.span, f"{result.giver} has no output", help="remove this one, or add a `return`"))
     elif isinstance(whole, Record):
-        wanted = {
-            name: ir.Port(name, field.type, port.span)
-            for name, field in whole.fields.items()
-            if name in result.fields or is_required(field)
-        }
-        _check_fields(result, wanted, context)
+        check_fields(result, _ports_for(whole, port.span), report)
     elif whole != JSON and not (
         isinstance(whole, MapOf) and all(fits(t, whole.element) for t in result.fields.values())
     ):
         message = f"{result.giver} gives {listed(result.fields)}, which together are no `{port.type}`"
-        name, type = next(iter(result.fields.items()))
-        context.report(result.code.at(port.span, message, help=f"name those you want, as in `-> ({name}: {type})`"))
+        report(result.code.at(port.span, message, help="declare those that you want as named outputs"))
 
 
-def _check_fields(result: Result, ports: Mapping[str, ir.Port], context: Context, at: Span | None = None) -> None:
+def check_fields(result: Result, ports: Mapping[str, ir.Port], report: Report) -> None:
+    """Named outputs take the fields of the same names."""
     if result.fields is None:
         return
     for name, port in ports.items():
-        span = at or port.span
         if name not in result.fields and port.has_default:
             continue
         if name not in result.fields:
             message = f"{result.giver} has nothing for the output `{name}`"
             help = f"it gives {listed(result.fields) or 'nothing'}"
-            context.report(result.code.unknown(span, message, name, result.fields, help=help))
+            report(result.code.unknown(port.span, message, name, result.fields, help=help))
         elif not fits(type := result.fields[name], port.type):
             message = f"{result.giver} gives `{name}` as `{type}`, but the output is `{port.type}`"
-            context.report(result.code.at(span, message, help=f"declare it as `{name}: {type}`"))
+            report(result.code.at(port.span, message, help=f"declare it as `{type}`"))
 
 
-def _wanted(task: ir.Task) -> Record:
+def wanted_fields(outputs: Mapping[str, ir.Port], stage: str | None) -> Record:
     """What `return` has to give to named outputs. It may leave out those with a default, and a script's files."""
-    is_script = isinstance(task.action, ir.Run) and task.action.stage == SHELL
     fields = {
-        name: Field(port.type, None if port.has_default or (is_script and is_path(port.type)) else UNSET)
-        for name, port in task.outputs.items()
+        name: Field(port.type, None if port.has_default or (stage == SHELL and is_path(port.type)) else UNSET)
+        for name, port in outputs.items()
     }
     return Record("outputs", fields)
 
 
-def _fields_of(type: Type, task: ir.Task) -> dict[str, Type] | None:
-    """What a returned value offers to named outputs. An optional output may go without."""
-    optional = {name: field.type for name, field in _wanted(task).fields.items() if not is_required(field)}
+def check_returned(type: Type, wanted: Record, span: Span, report: Report) -> None:
+    """Whether a returned value has what named outputs want."""
     match required(type):
         case Record() as record:
-            return optional | {name: field.type for name, field in record.fields.items()}
+            fields = {name: field.type for name, field in record.fields.items()}
         case MapOf(element):
-            return dict.fromkeys(task.outputs, element)
-    return None if required(type) in (JSON, UNKNOWN) else optional | {VALUE: type}
+            fields = dict.fromkeys(wanted.fields, element)
+        case other if other in (JSON, UNKNOWN):
+            return
+        case _:
+            fields = {VALUE: type}
+    check_fields(Result(type, fields, "this value", WRONG_TYPE), _ports_for(wanted, span), report)
+
+
+def _ports_for(record: Record, span: Span) -> dict[str, ir.Port]:
+    """A record's fields as outputs. An optional one may go without a value, as if it had a default."""
+    return {
+        name: ir.Port(name, field.type, span, default=UNSET if is_required(field) else None)
+        for name, field in record.fields.items()
+    }

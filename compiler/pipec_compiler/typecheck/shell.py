@@ -20,7 +20,7 @@ _BASH_VARIABLES = frozenset(
     SECONDS SHELL SHELLOPTS SHLVL SRANDOM TIMEFORMAT TMOUT TMPDIR UID
     """.split()  # noqa: SIM905
 )
-_RESERVED_PREFIXES = ("BASH_", "COMP_", "LC_", "PIPEC_")
+_BASH_PREFIXES = ("BASH_", "COMP_", "LC_")
 
 
 def check_shell(written: syntax.Script, scope: Scope) -> ir.Run:
@@ -47,7 +47,13 @@ def check_shell(written: syntax.Script, scope: Scope) -> ir.Run:
     return ir.Run(SHELL, arguments, Program(text=source.text if source else written.text.value))
 
 
+def variable_owner(name: str) -> str | None:
+    """Who has a shell variable of this name already, if anyone."""
+    if name.startswith("PIPEC_"):
+        return "pipec"
+    return "bash" if name in _BASH_VARIABLES or name.startswith(_BASH_PREFIXES) else None
+
+
 def _check_variable(name: str, span: Span, help: str, scope: Scope) -> None:
-    if name in _BASH_VARIABLES or name.startswith(_RESERVED_PREFIXES):
-        owner = "pipec" if name.startswith("PIPEC_") else "bash"
+    if owner := variable_owner(name):
         scope.context.report(DUPLICATE_NAME.at(span, f"in a script, `${name}` belongs to {owner}", help=help))

@@ -2,13 +2,16 @@
 
 import msgspec
 
-from pipec_compiler.validate.declarations import check_calls, declare
+from pipec_compiler.validate.declarations import callees_first, declare
 from pipec_compiler.validate.flows import check_flow
 from pipec_compiler.validate.site import Site
 from pipec_grammar.diagnostic import Diagnostic
+from pipec_grammar.parse import PAST_LIMIT
 from pipec_grammar.source import Source
-from pipec_model.graph.nodes import Flow, Graph
+from pipec_model.graph.nodes import Graph
 from pipec_model.graph.places import Places
+
+MAX_NODES = 250_000
 
 _REPORTING_ORDER = (
     ("S0001",),
@@ -19,6 +22,8 @@ _REPORTING_ORDER = (
     ("T0001",),
     ("T0005",),
     ("T0010",),
+    ("T0012",),
+    ("T0014",),
 )
 _RANK = {code: rank for rank, codes in enumerate(_REPORTING_ORDER) for code in codes}
 
@@ -28,15 +33,16 @@ def validate_graph(graph: Graph, source: Source | None) -> tuple[Graph, list[Dia
 
     `source` is the JSON text that it was read from. The copy is fit to run only if no diagnostic is an error.
     """
-    graph = msgspec.convert(msgspec.to_builtins(graph), Graph)
     found: list[Diagnostic] = []
     root = Site(Places(source or Source("<graph>", "")), found.append)
-    flows: list[tuple[str, Flow, Site]] = [(graph.name, graph, root)]
-    flows += [
-        (name, flow, root.at("pipelines", name).named(f"pipeline `{name}`")) for name, flow in graph.pipelines.items()
-    ]
+    if (size := sum(len(flow.nodes) for flow in (graph, *graph.pipelines.values()))) > MAX_NODES:
+        message = f"this graph has {size:,} nodes, and the limit is {MAX_NODES:,}"
+        root.at("name").refuse(PAST_LIMIT, message, "repeat work with a `map` or `call` node, in place of copies")
+        return graph, found
+    graph = msgspec.convert(msgspec.to_builtins(graph), Graph)
     declarations = declare(graph, root)
-    check_calls(graph, root)
-    for name, flow, site in flows:
-        check_flow(name, flow, site, declarations)
-    return graph, sorted(found, key=lambda each: _RANK.get(each.code.id, len(_REPORTING_ORDER)))
+    for name in callees_first(graph, root):
+        site = root.at("pipelines", name).named(f"pipeline `{name}`")
+        declarations.touched[name] = check_flow(name, graph.pipelines[name], site, declarations)
+    check_flow(graph.name, graph, root, declarations)
+    return graph, sorted(found, key=lambda each: (_RANK.get(each.code.id, len(_REPORTING_ORDER)), each.span.start))

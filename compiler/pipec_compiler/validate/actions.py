@@ -3,12 +3,13 @@
 from msgspec import UNSET, Struct
 
 from pipec_compiler.typecheck.contracts import UNKNOWN_STAGE
+from pipec_compiler.typecheck.results import as_record
 from pipec_compiler.validate.declarations import Declarations
 from pipec_compiler.validate.site import Site
 from pipec_model.graph import nodes, stages
 from pipec_model.graph.nodes import VALUE
 from pipec_model.values.codes import UNKNOWN_NAME
-from pipec_model.values.types import BOOL, JSON, TEXT, UNKNOWN, Field, Record, Type
+from pipec_model.values.types import BOOL, JSON, TEXT, UNKNOWN, Field, Type
 
 
 class Action(Struct, frozen=True):
@@ -33,10 +34,6 @@ def find_action(node: nodes.TaskNode, site: Site, declarations: Declarations) ->
         case nodes.SleepNode():
             return Action("a sleep", None, {})
     return Action("a wait", JSON, None)
-
-
-def as_record(fields: dict[str, Type]) -> Record:
-    return Record("outputs", {name: Field(type) for name, type in fields.items()})
 
 
 def _stage(name: str, site: Site) -> Action:

@@ -5,8 +5,8 @@ import keyword
 from pipec_compiler.python_modules import parsing_python
 from pipec_compiler.resolve import DUPLICATE_NAME
 from pipec_compiler.typecheck.context import as_read
-from pipec_compiler.typecheck.contracts import BROKEN_CONTRACT, is_required
-from pipec_compiler.typecheck.shell import _BASH_VARIABLES, _RESERVED_PREFIXES
+from pipec_compiler.typecheck.contracts import BROKEN_CONTRACT, unmatched
+from pipec_compiler.typecheck.shell import variable_owner
 from pipec_compiler.validate.actions import Action
 from pipec_compiler.validate.declarations import Declarations
 from pipec_compiler.validate.signatures import Signature
@@ -55,9 +55,8 @@ def check_arguments(
         arguments.vars = variables
     for name in declared.keys() - given.keys():
         site.at("types", name).unknown(BROKEN_CONTRACT, f"`types` names `{name}`, which is no argument", name, given)
-    missing = [name for name, field in action.accepts.items() if name not in given and is_required(field)]
-    # One argument too many and one too few are a single misnamed one.
-    if missing and (action.open_arguments or len(missing) > len(given.keys() - action.accepts.keys())):
+    _, missing = unmatched(given, action.accepts, action.open_arguments)
+    if missing:
         site.refuse(BROKEN_CONTRACT, f"{action.name} needs {listed(missing)}", "add it to `const` or `vars`")
     return given
 
@@ -92,6 +91,7 @@ def _variable_type(name: str, signature: Signature, frame: Record, site: Site) -
     if name in signature.inputs:
         return signature.inputs[name]
     if name in frame.fields:
+        site.reads.add(f"vars.{name}")
         return frame.fields[name].type
     site.unknown(UNKNOWN_NAME, f"nothing writes the variable `{name}`", name, signature.inputs | frame.fields)
     return UNKNOWN
@@ -106,8 +106,7 @@ def _check_fit(name: str, given: Type, wanted: Type, taker: str, site: Site) -> 
 def _is_variable_name(name: str, stage: str) -> bool:
     if stage == stages.PYTHON:
         return name.isidentifier() and not keyword.iskeyword(name)
-    is_reserved = name in _BASH_VARIABLES or name.startswith(_RESERVED_PREFIXES)
-    return name.isidentifier() and name.isascii() and not is_reserved
+    return name.isidentifier() and name.isascii() and variable_owner(name) is None
 
 
 def _check_python(body: str, parameters: list[str], site: Site) -> None:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from pipec_compiler import ir
 from pipec_compiler.typecheck.context import INVALID_DECLARATION, as_read
-from pipec_compiler.typecheck.contracts import BROKEN_CONTRACT, is_required
 from pipec_compiler.typecheck.headers import is_path
-from pipec_compiler.validate.actions import Action, as_record
+from pipec_compiler.typecheck.results import Result, as_record, check_fields, check_returned, check_whole, wanted_fields
+from pipec_compiler.validate.actions import Action
 from pipec_compiler.validate.arguments import check_arguments, check_program
 from pipec_compiler.validate.declarations import Declarations, check_default
 from pipec_compiler.validate.signatures import Signature
@@ -15,7 +16,7 @@ from pipec_model.graph import nodes, stages
 from pipec_model.graph.nodes import EXPRESSION_SUFFIX, VALUE
 from pipec_model.values import types
 from pipec_model.values.codes import UNKNOWN_NAME
-from pipec_model.values.types import BOOL, INT, JSON, TEXT, UNKNOWN, Channel, ListOf, MapOf, Record, Type, fits
+from pipec_model.values.types import BOOL, INT, JSON, TEXT, UNKNOWN, Channel, ListOf, Record, Type
 
 
 def check_behaviour(signature: Signature, frame: Record, declarations: Declarations) -> None:
@@ -81,10 +82,7 @@ def _check_task(
     after = names if output is None else names | {"output": output}
     _check_sets(node, after, declarations.state[node.module], site)
     _check_channel(node, channel, signature, after)
-    if node.returns is not None:
-        node.returns = _check_return(node.returns, node, whole, after, site.at("return"))
-    elif node.result is not None and channel is None:
-        _check_given(action, node, whole, site.at("result"))
+    _check_result(node, signature, action, after)
     for key, text, _ in list(computed_outputs(signature, frame, declarations, site)):
         node.outputs[key] = text
 
@@ -118,44 +116,26 @@ def _check_channel(node: nodes.TaskNode, channel: Channel | None, signature: Sig
         site.at("cache").refuse(INVALID_DECLARATION, "`cache` does not go with channels", "remove `cache`")
 
 
-def _check_return(text: str, node: nodes.TaskNode, whole: Type, names: Names, site: Site) -> str:
-    if node.result is None:
-        return site.expression(text, names)
-    if isinstance(node.result, str) or isinstance(site.silenced().parse(text), MapLiteral | Conditional):
-        return site.expression(text, names, whole)
-    text, type = site.typed(text, names)
-    assert isinstance(whole, Record)
-    match types.required(type):
-        case Record() as record:
-            _check_fields("`return`", {name: field.type for name, field in record.fields.items()}, whole, site)
-        case MapOf(element):
-            _check_fields("`return`", dict.fromkeys(whole.fields, element), whole, site)
-        case other if other not in (JSON, UNKNOWN):
-            _check_fields("`return`", {VALUE: type}, whole, site)
-    return text
-
-
-def _check_given(action: Action, node: nodes.TaskNode, whole: Type, site: Site) -> None:
-    """One type takes the action's only field, or else all of them together."""
-    fields, wanted = action.fields, types.required(whole)
-    if fields is None or whole == UNKNOWN:
-        return
-    if isinstance(wanted, Record) and (isinstance(node.result, dict) or len(fields) > 1):
-        _check_fields(action.name, fields, wanted, site)
-    elif len(fields) == 1:
-        _check_fields(action.name, {VALUE: next(iter(fields.values()))}, as_record({VALUE: whole}), site)
-    elif not fields:
-        site.refuse(BROKEN_CONTRACT, f"{action.name} gives no result", "add `return`, or remove `result`")
-    elif not all(fits(MapOf(type), whole) for type in fields.values()):
-        message = f"{action.name} gives several fields, which together are no `{whole}`"
-        site.refuse(BROKEN_CONTRACT, message, "name those you want in `result`")
-
-
-def _check_fields(giver: str, given: Names, wanted: Record, site: Site) -> None:
-    for name, field in wanted.fields.items():
-        if name not in given:
-            if is_required(field):
-                site.at(name).unknown(BROKEN_CONTRACT, f"{giver} has nothing for the output `{name}`", name, given)
-        elif not fits(given[name], field.type):
-            message = f"{giver} gives `{name}` as `{given[name]}`, but the output is `{field.type}`"
-            site.at(name).refuse(BROKEN_CONTRACT, message, f"declare it as `{given[name]}`")
+def _check_result(node: nodes.TaskNode, signature: Signature, action: Action, names: Names) -> None:
+    site, results = signature.site, _results(signature)
+    declared = node.result if isinstance(node.result, dict) else {}
+    ports = {
+        name: ir.Port(name, results[name], site.at("result", name).span, "", port.default, port.default_expression)
+        for name, port in declared.items()
+    }
+    if node.returns is not None:
+        wanted = wanted_fields(ports, node.stage if isinstance(node, nodes.StageNode) else None)
+        here = site.at("return")
+        if not isinstance(node.result, dict):
+            node.returns = here.expression(node.returns, names, results[VALUE] if node.result else None)
+        elif isinstance(here.silenced().parse(node.returns), MapLiteral | Conditional):
+            node.returns = here.expression(node.returns, names, wanted)
+        else:
+            node.returns, type = here.typed(node.returns, names)
+            check_returned(type, wanted, here.span, site.report)
+    elif not any(isinstance(type, Channel) for type in results.values()):
+        given = Result(action.output or UNKNOWN, action.fields, action.name)
+        if isinstance(node.result, str):
+            check_whole(given, ir.Port(VALUE, results[VALUE], site.at("result").span), site.report)
+        else:
+            check_fields(given, ports, site.report)

@@ -7,6 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from msgspec import UNSET
 
 from pipec_compiler.resolve import DUPLICATE_NAME
+from pipec_compiler.topology.races import Access
 from pipec_compiler.typecheck.calls import RECURSIVE_CALL
 from pipec_compiler.typecheck.context import INVALID_DECLARATION
 from pipec_compiler.validate.site import Names, Site
@@ -18,12 +19,13 @@ from pipec_model.values.types import FLOW, UNKNOWN, Channel, Field, Record, Type
 
 
 class Declarations:
-    """`state` holds each module's variables."""
+    """`state` holds each module's variables, and `touched` those that each pipeline checked so far touches."""
 
     def __init__(self, graph: Graph) -> None:
         self.pipelines = graph.pipelines
         self.records = {name: Record(name) for name in graph.types}
         self.state: defaultdict[str, Record] = defaultdict(lambda: Record("state"))
+        self.touched: dict[str, Access] = {}
         self._resolved: dict[tuple[str, bool], Type] = {}
 
     def type(self, text: str, site: Site, *, channel: bool = False) -> Type:
@@ -91,14 +93,14 @@ def check_unreserved(names: Collection[str], reserved: Collection[str], what: st
             site.at(name).refuse(DUPLICATE_NAME, f"`{name}` is reserved, and cannot name {what}", "rename it")
 
 
-def check_calls(graph: Graph, root: Site) -> None:
-    """Report a chain of calls that reaches its own start."""
+def callees_first(graph: Graph, root: Site) -> list[str]:
+    """The names of `pipelines`, each after those that it calls. Reports a chain of calls that reaches its own start."""
     calls = {
         name: {node.pipeline: number for number, node in enumerate(flow.nodes) if isinstance(node, CallNode)}
         for name, flow in graph.pipelines.items()
     }
     try:
-        TopologicalSorter(calls).prepare()
+        return [name for name in TopologicalSorter(calls).static_order() if name in calls]
     except CycleError as error:
         chain = error.args[1][::-1]
         number = calls[chain[0]][chain[1]]
@@ -108,6 +110,7 @@ def check_calls(graph: Graph, root: Site) -> None:
             f"the pipeline `{chain[0]}` calls itself: {' -> '.join(chain)}",
             "to repeat work, use a `while`, `map` or `foreach` node",
         )
+        return list(calls)
 
 
 def _is_faulty(type: Type) -> bool:

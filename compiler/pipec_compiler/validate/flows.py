@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from pipec_compiler.resolve import DUPLICATE_NAME
 from pipec_compiler.topology import analyse, cycles
 from pipec_compiler.topology.edge_types import TYPE_MISMATCH
+from pipec_compiler.topology.races import Access
 from pipec_compiler.topology.unconnected import UNCONNECTED_INPUT
 from pipec_compiler.typecheck.context import INVALID_DECLARATION
+from pipec_compiler.validate.accesses import check_frame_order, state_access
 from pipec_compiler.validate.actions import has_default
 from pipec_compiler.validate.behaviour import check_behaviour
 from pipec_compiler.validate.declarations import Declarations, check_unreserved
@@ -22,7 +24,8 @@ from pipec_model.graph.nodes import AFTER, INPUT, OUTPUT, VALUE
 from pipec_model.values.types import UNKNOWN, Nullable, Record, Type, fits, parts
 
 
-def check_flow(name: str, flow: nodes.Flow, site: Site, declarations: Declarations) -> None:
+def check_flow(name: str, flow: nodes.Flow, site: Site, declarations: Declarations) -> Access:
+    """Gives the state that the pipeline touches. Those that it calls must have been checked."""
     inputs = declarations.inputs(flow.inputs, site.at("inputs"))
     outputs = declarations.inputs(flow.outputs, site.at("outputs"))
     check_unreserved(outputs, [AFTER], "an output", site.at("outputs"))
@@ -31,9 +34,12 @@ def check_flow(name: str, flow: nodes.Flow, site: Site, declarations: Declaratio
         site.at("unnamed").refuse(INVALID_DECLARATION, message, "rename the output, or remove `unnamed`")
     signatures = _signatures(flow, site, declarations)
     frame = frame_of(inputs, signatures.values(), declarations)
+    touched = Access()
     for signature in signatures.values():
         check_behaviour(signature, frame, declarations)
         check_named_variables(signature, frame)
+        signature.state = state_access(signature, declarations)
+        touched.include(signature.state)
 
     wiring = wiring_of(name, flow, site, inputs, outputs, signatures)
     found: list[Diagnostic] = cycles(wiring)
@@ -41,13 +47,15 @@ def check_flow(name: str, flow: nodes.Flow, site: Site, declarations: Declaratio
     for diagnostic in found:
         site.report(diagnostic)
     if len(signatures) < len(flow.nodes):
-        return
+        return touched
+    check_frame_order(wiring, signatures, frame, inputs, site.report)
     _check_frame_outputs(flow, outputs, frame, wiring, layout, site.at("outputs"))
     # After a mistake the layout is incomplete, and what the graph spells out may well be right.
     types = [type for each in signatures.values() for type in (*each.inputs.values(), *each.outputs.values()) if type]
     is_typed = not any(UNKNOWN in parts(type) for type in {*types, *inputs.values(), *outputs.values()})
     if is_typed and not has_errors(found) and not wiring.loose_targets:
         apply_layout(layout, wiring, flow, site, signatures)
+    return touched
 
 
 def _signatures(flow: nodes.Flow, site: Site, declarations: Declarations) -> dict[str, Signature]:

@@ -32,7 +32,7 @@ def frame_of(inputs: dict[str, Type], signatures: Collection[Signature], declara
 
 def variables_written(node: nodes.Node) -> Iterable[str]:
     for port, variable in node.outputs.items():
-        yield port.removesuffix(EXPRESSION_SUFFIX) if port.endswith(EXPRESSION_SUFFIX) else variable
+        yield nodes.variable_written(port, variable)
     yield from node.expose.values()
 
 

@@ -1,8 +1,9 @@
 """The typed ports of each kind of node."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from pipec_compiler.resolve import DUPLICATE_NAME
+from pipec_compiler.topology.races import Access
 from pipec_compiler.typecheck.context import INVALID_DECLARATION, as_read
 from pipec_compiler.typecheck.contracts import BROKEN_CONTRACT
 from pipec_compiler.typecheck.headers import RESERVED_OUTPUTS, RESERVED_PARAMETERS
@@ -24,6 +25,7 @@ class Signature(Struct):
     end: Type | None = None
     action: Action | None = None
     is_open: bool = False
+    state: Access = field(default_factory=Access)
 
 
 def signature_of(node: nodes.Node, site: Site, declarations: Declarations) -> Signature:

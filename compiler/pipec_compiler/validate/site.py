@@ -15,24 +15,28 @@ from pipec_model.graph.places import Path, Places
 from pipec_model.values.cel.check import check_expression
 from pipec_model.values.codes import WRONG_TYPE
 from pipec_model.values.conform import Mismatch, conform_literal
-from pipec_model.values.types import UNKNOWN, Type, parts
+from pipec_model.values.types import UNKNOWN, Record, Type, parts
 
 Names = Mapping[str, Type]
 
 
 class Site(Struct, frozen=True):
-    """`holder` names the node or pipeline that `path` is in. It begins every message."""
+    """`holder` names the node or pipeline that `path` is in. It begins every message.
+
+    `reads` collects what the holder's expressions and templates read of `state` and `vars`, as they are checked.
+    """
 
     places: Places
     sink: Report
     path: Path = ()
     holder: str = ""
+    reads: set[str] = set()
 
     def at(self, *steps: str | int) -> "Site":
-        return Site(self.places, self.sink, self.path + steps, self.holder)
+        return Site(self.places, self.sink, self.path + steps, self.holder, self.reads)
 
     def named(self, name: str) -> "Site":
-        return replace(self, holder=f"{name} in {self.holder}" if self.holder else name)
+        return replace(self, holder=f"{name} in {self.holder}" if self.holder else name, reads=set())
 
     def silenced(self) -> "Site":
         return replace(self, sink=lambda _: None)
@@ -78,6 +82,7 @@ class Site(Struct, frozen=True):
         if tree is None:
             return text, UNKNOWN
         checked = check_expression(tree, names, expected, self.relocate)
+        self._note(checked.reads, names)
         return checked.text, checked.type
 
     def expression(self, text: str, names: Names, expected: Type | None = None) -> str:
@@ -89,4 +94,11 @@ class Site(Struct, frozen=True):
     def template(self, text: str, names: Names) -> None:
         from pipec_model.values.templates import check_template
 
-        check_template(text, names, Source("template", text).span, self.relocate)
+        self._note(check_template(text, names, Source("template", text).span, self.relocate), names)
+
+    def _note(self, reads: frozenset[str], names: Names) -> None:
+        """An input or argument may hide `state` or `vars` by having its name."""
+        for read in reads:
+            root = read.partition(".")[0]
+            if isinstance(record := names.get(root), Record) and record.name == root:
+                self.reads.add(read)

@@ -71,6 +71,8 @@ def _node(signature: Signature) -> wiring.Node:
         always=isinstance(node, nodes.TaskNode) and node.always,
         never_succeeds=isinstance(node, nodes.StageNode) and node.stage == stages.FAIL,
         concurrent=isinstance(node, nodes.ListLoopNode) and node.concurrency not in (None, "1"),
+        reads=frozenset(signature.state.reads),
+        writes=frozenset(signature.state.writes),
     )
 
 
