@@ -11,11 +11,15 @@ from pipec_compiler.topology.edge_types import check_edge_types, find_gathers
 from pipec_compiler.topology.fans import check_fans
 from pipec_compiler.topology.guards import Guards
 from pipec_compiler.topology.knots import find_cycles
+from pipec_compiler.topology.loops import check_loops
 from pipec_compiler.topology.merges import check_merges
+from pipec_compiler.topology.missing_outputs import check_missing_outputs
+from pipec_compiler.topology.races import check_races
 from pipec_compiler.topology.repeats import check_repeats
 from pipec_compiler.topology.shape import Shape
 from pipec_compiler.topology.unconnected import check_unconnected
-from pipec_compiler.topology.units import find_units
+from pipec_compiler.topology.units import check_stalls, find_units
+from pipec_compiler.topology.unreachable import check_unreachable
 from pipec_compiler.wiring import Layout, Report, Wiring
 from pipec_grammar.diagnostic import Diagnostic
 
@@ -24,20 +28,23 @@ def analyse(wiring: Wiring, report: Report) -> Layout:
     """Check one pipeline and lay it out. The layout of one that holds a cycle is incomplete."""
     shape = Shape(wiring)
     check_repeats(wiring, report)
-    check_edge_types(shape, report)
+    malformed = check_loops(shape, report)
+    check_edge_types(shape, malformed, report)
     check_unconnected(shape, report)
-    alternatives = {}
-    if not shape.has_cycle:
-        guards = Guards(shape)
-        check_merges(shape, guards, report)
-        alternatives = guards.alternatives
+    guards = Guards(shape, malformed)
+    check_merges(shape, guards, malformed, report)
+    check_unreachable(shape, guards, report)
+    check_missing_outputs(shape, guards, report)
+    check_races(shape, guards, report)
+    units = find_units(shape)
+    check_stalls(shape, units, malformed, report)
     return Layout(
         edges=shape.edges,
         order=shape.order,
         gathers=find_gathers(shape),
-        alternatives=alternatives,
+        alternatives=guards.alternatives,
         bodies=shape.bodies,
-        units=find_units(shape),
+        units=units,
     )
 
 

@@ -5,12 +5,16 @@ outcomes that it rules out: 0 allows everything, `|` intersects two guards and `
 carries into its spare bit, so one addition finds every decision at which nothing is left.
 """
 
+from bisect import bisect
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from operator import and_
 
 from msgspec import Struct
 
 from pipec_compiler.topology.shape import Shape
 from pipec_compiler.wiring import Edge
+from pipec_grammar.diagnostic import listed
 from pipec_model.graph.nodes import ERROR, OK
 
 Guard = int
@@ -36,6 +40,20 @@ class Decisions:
                 self._spare |= 1 << (offset + len(outcomes))
                 offset += len(outcomes) + 1
         self._outcomes = self._spare - self._lowest
+        self._names = list(self._fields)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def outcomes(self, decision: str, guard: Guard = ANYTHING) -> list[str]:
+        """The outcomes of a decision that a guard allows."""
+        offset, bits = self._fields[decision]
+        ruled_out = guard >> offset
+        return [outcome for outcome, bit in bits.items() if not ruled_out >> bit & 1]
+
+    def last_narrowed(self, guard: Guard) -> str | None:
+        """The latest decision at which a guard rules something out."""
+        return self._owner(guard.bit_length() - 1) if guard else None
 
     def narrow(self, guard: Guard, edge: Edge) -> Guard:
         """What is still possible once an edge from a node with this guard has delivered."""
@@ -49,18 +67,22 @@ class Decisions:
     def is_impossible(self, guard: Guard) -> bool:
         return bool(self._exhausted(guard))
 
-    def conflicts(self, guard: Guard) -> list[str]:
-        """The decisions at which a guard leaves no outcome."""
-        exhausted = self._exhausted(guard)
-        return [name for name, (offset, bits) in self._fields.items() if exhausted >> (offset + len(bits)) & 1]
+    def first_conflict(self, guard: Guard) -> str:
+        """The earliest decision at which an impossible guard leaves no outcome."""
+        return self._owner(lowest_position(self._exhausted(guard)))
 
     def exclusive_with_later(self, guards: Sequence[Guard]) -> Iterator[int]:
         """For each guard, the positions of the later ones that are exclusive with it, as a set of bits.
 
         Whole runs of guards are accepted or dismissed at once, which is quickest when they are sorted.
         """
-        everything = _run(guards, 0, len(guards))
+        everything = None
+        later_unions = list(accumulate(reversed(guards[1:]), and_))
         for position, guard in enumerate(guards):
+            if not later_unions or self._exhausted(guard | later_unions.pop()):
+                yield (1 << len(guards)) - (2 << position)
+                continue
+            everything = everything or _run(guards, 0, len(guards))
             narrowed = (guard + self._outcomes) & self._spare
             found, pending = 0, [everything] if narrowed else []
             while pending:
@@ -75,6 +97,16 @@ class Decisions:
 
     def _exhausted(self, guard: Guard) -> int:
         return (guard + self._lowest) & self._spare
+
+    def _owner(self, bit: int) -> str:
+        return self._names[bisect(self._names, bit, key=lambda name: self._fields[name][0]) - 1]
+
+
+def described(decision: str, outcomes: list[str]) -> str:
+    """Branches of a decision, in words that follow "when"."""
+    if outcomes == [OK]:
+        return f"`{decision}` succeeds"
+    return f"`{decision}` leaves by {listed(outcomes, 'or')}"
 
 
 def lowest_position(bits: int) -> int:

@@ -10,12 +10,14 @@ TYPE_MISMATCH = Code("T0007", "graph.type_mismatch")
 CHANNEL_MISMATCH = Code("T0008", "graph.channel_mismatch")
 
 
-def check_edge_types(shape: Shape, report: Report) -> None:
+def check_edge_types(shape: Shape, malformed: set[str], report: Report) -> None:
     for name, feeds in shape.feeds.items():
         node = shape.nodes[name]
         for input, edges in feeds.items():
             wanted = node.takes(input)
-            if wanted is None or wanted == UNKNOWN:
+            if malformed:
+                edges = [edge for edge in edges if not shape.escapes(edge)]
+            if wanted is None or wanted == UNKNOWN or not edges or (node.ends_pass(input) and name in malformed):
                 continue
             if node.ends_pass(input):
                 edges = _valued_ends(shape, edges, wanted, report)
@@ -55,7 +57,7 @@ def _mismatch(shape: Shape, edge: Edge, wanted: Type) -> Diagnostic | None:
     if value is not None and (fits(value, wanted) or fits_as_element(value, wanted)):
         return None
     source, target = shape.nodes[edge.source], shape.nodes[edge.target]
-    code, help = _advice(edge, value, wanted)
+    code, help = _advice(edge, value, wanted, target.ends_pass(edge.input))
     gives = "no value" if value is None else f"`{value}`"
     declared = [(source.outputs.get(edge.port), gives), (target.inputs.get(edge.input, target.end), f"`{wanted}`")]
     return code.at(
@@ -66,11 +68,15 @@ def _mismatch(shape: Shape, edge: Edge, wanted: Type) -> Diagnostic | None:
     )
 
 
-def _advice(edge: Edge, value: Type | None, wanted: Type) -> tuple[Code, str]:
+def _advice(edge: Edge, value: Type | None, wanted: Type, ends_pass: bool) -> tuple[Code, str]:
     port = f"`{edge.target}.{edge.input}`"
     match value, wanted:
         case None, _:
             return TYPE_MISMATCH, f"to only run `{edge.target}` later, connect to `{edge.target}.{AFTER}`"
+        case Channel(), _ if ends_pass:
+            return CHANNEL_MISMATCH, "a channel cannot leave a body: read it in a task there, and connect that to `end`"
+        case _ if ends_pass:
+            return TYPE_MISMATCH, f"each pass of `{edge.target}` must give back `{wanted}`: convert the value in a task"
         case Channel(kind), Channel(other) if kind != other:
             return CHANNEL_MISMATCH, f"declare both ends as `{kind}`, or both as `{other}`"
         case Channel(), Channel():

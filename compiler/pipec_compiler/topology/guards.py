@@ -1,5 +1,6 @@
 """Under which outcomes each node runs, and which ordering edges stand in for each other."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import reduce
 from operator import and_, or_
@@ -10,84 +11,103 @@ from pipec_compiler.wiring import Edge
 from pipec_model.graph.nodes import AFTER, ERROR, INPUT, OUTPUT
 from pipec_model.values.types import UNKNOWN, Nullable
 
+# Edges of which at least one must deliver.
+Need = list[Edge]
+
 
 class Guards:
-    """The guards of a pipeline with no cycle.
+    """What each node needs in order to run, and the guard that this comes to.
 
-    A node is absent from `of_node` when a mistake upstream hides its guard. Those in `unreachable` are such mistakes:
-    their guards leave nothing at some decision.
+    A node is absent from `of_node` when a mistake in it or upstream hides its guard: a cycle, a connection that did not
+    resolve, or a `malformed` loop. So is one in `unreachable`, whose guard leaves nothing at some decision.
     """
 
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: Shape, malformed: set[str]) -> None:
         self._shape = shape
         self.decisions = Decisions(shape)
+        self.needs: dict[str, list[Need]] = {INPUT: []}
         self.of_node: dict[str, Guard] = {INPUT: ANYTHING}
         self.unreachable: dict[str, Guard] = {}
         self.alternatives: dict[str, list[list[str]]] = {}
-        self._in_doubt = {name for name, _ in shape.wiring.loose_targets}
-        for name in [*shape.order, OUTPUT]:
+        self._in_doubt = malformed | {name for name, _ in shape.wiring.loose_targets}
+        for name in [*shape.startable, OUTPUT]:
             self._settle(name)
 
-    def of_edges(self, edges: list[Edge]) -> dict[Edge, Guard]:
-        """The guards of those edges whose guards are known."""
-        known = (edge for edge in edges if edge.source in self.of_node)
-        return {edge: self.decisions.narrow(self.of_node[edge.source], edge) for edge in known}
+    def of_edge(self, edge: Edge) -> Guard:
+        return self.decisions.narrow(self.of_node[edge.source], edge)
+
+    def of_need(self, need: Need) -> Guard:
+        return reduce(and_, map(self.of_edge, need))
+
+    def known(self, edges: list[Edge]) -> list[Edge]:
+        """Those edges whose guards are known."""
+        return [edge for edge in edges if edge.source in self.of_node]
 
     def _settle(self, name: str) -> None:
         shape = self._shape
-        if name in self._in_doubt or shape.nodes[name].kind == "unknown":
+        guard = self.of_node.get(shape.loop_of.get(name, INPUT))
+        if guard is None or name in self._in_doubt or shape.nodes[name].kind == "unknown":
             return
-        if name != OUTPUT and (groups := self._alternatives(shape.feeds[name].get(AFTER, []))):
+        groups = self._alternatives(shape.feeds[name].get(AFTER, [])) if name != OUTPUT else []
+        if groups:
             self.alternatives[name] = [[edge.origin for edge in group] for group in groups]
-        needs = [self.of_node.get(shape.loop_of[name])] if name in shape.loop_of else []
-        needs += [self._need(name, input, edges) for input, edges in shape.feeds[name].items()]
+        needs = self._needs(name, groups)
         for member in shape.bodies.get(name, ()):
-            for input, edges in shape.feeds[member].items():
-                if all(shape.entered_loop(edge) == name for edge in edges):
-                    needs.append(self._need(member, input, edges))
-        guard = ANYTHING
+            needs += self._needs_from_outside(member)
         for need in needs:
-            if need is None:
+            if len(self.known(need)) < len(need) or shape.nodes[need[0].target].takes(need[0].input) == UNKNOWN:
                 return
-            # Taking the first as it is lets a chain of nodes share one number.
-            guard = guard | need if guard else need
-        (self.unreachable if self.decisions.is_impossible(guard) else self.of_node)[name] = guard
+        self.needs[name] = needs
+        # Taking a lone guard as it is lets a chain of nodes share one number.
+        narrowing = [each for each in (guard, *map(self.of_need, needs)) if each]
+        guard = reduce(or_, narrowing) if narrowing else ANYTHING
+        is_impossible = len(narrowing) > 1 and self.decisions.is_impossible(guard)
+        (self.unreachable if is_impossible else self.of_node)[name] = guard
 
-    def _need(self, name: str, input: str, edges: list[Edge]) -> Guard | None:
-        """What must hold for one port to let its node run."""
+    def _needs(self, name: str, alternatives: list[list[Edge]]) -> list[Need]:
         node = self._shape.nodes[name]
-        wanted = node.takes(input)
-        if node.always or node.ends_pass(input) or isinstance(wanted, Nullable):
-            return ANYTHING
-        guards = self.of_edges(edges)
-        if len(guards) < len(edges) or wanted == UNKNOWN:
-            return None
-        if input != AFTER or len(edges) == 1:
-            return reduce(and_, guards.values())
-        with_stand_ins = dict(guards)
-        for group in self._alternatives(edges):
-            union = reduce(and_, (guards[edge] for edge in group))
-            for edge in group:
-                with_stand_ins[edge] &= union
-        return reduce(or_, with_stand_ins.values())
+        needs: list[Need] = []
+        for input, edges in () if node.always else self._shape.feeds[name].items():
+            if input == AFTER:
+                needs += _with_stand_ins(edges, alternatives) if name != OUTPUT else []
+            elif not node.ends_pass(input) and not isinstance(node.takes(input), Nullable):
+                needs.append(edges)
+        return needs
+
+    def _needs_from_outside(self, member: str) -> list[Need]:
+        """What a node in a body needs that no pass can give it, so that its loop cannot do without it."""
+        needs = self._needs(member, self._alternatives(self._shape.feeds[member].get(AFTER, [])))
+        return [need for need in needs if all(map(self._shape.entered_loop, need))]
 
     def _alternatives(self, edges: list[Edge]) -> list[list[Edge]]:
         """Groups of mutual alternatives, in written order, that between them hold every such pair."""
         if len(edges) < 2:
             return []
-        guards = {edge: guard for edge, guard in self.of_edges(edges).items() if guard != ANYTHING}
-        if len(guards) < 2:
-            return []
-        ranked = sorted(guards, key=guards.__getitem__)
-        later = list(self.decisions.exclusive_with_later([guards[edge] for edge in ranked]))
+        # Errors stand in for each other whatever their guards, which inside a body may not be known yet.
+        guards = {
+            number: self.of_edge(edge) if edge.source in self.of_node else ANYTHING for number, edge in enumerate(edges)
+        }
+        ranked = sorted((n for n, guard in guards.items() if guard or edges[n].port == ERROR), key=guards.__getitem__)
+        later = list(self.decisions.exclusive_with_later([guards[number] for number in ranked]))
         later_errors = 0
         for position in reversed(range(len(ranked))):
-            if ranked[position].port == ERROR:
+            if edges[ranked[position]].port == ERROR:
                 later[position] |= later_errors
                 later_errors |= 1 << position
-        written = {edge: number for number, edge in enumerate(edges)}
-        groups = sorted(sorted(written[ranked[position]] for position in clique) for clique in _cliques(later))
+        groups = sorted(sorted(ranked[position] for position in clique) for clique in _cliques(later))
         return [[edges[number] for number in group] for group in groups]
+
+
+def _with_stand_ins(edges: list[Edge], alternatives: list[list[Edge]]) -> list[Need]:
+    """Each ordering edge with its alternatives. Edges in the same groups come to one need."""
+    groups_of: defaultdict[str, list[int]] = defaultdict(list)
+    for number, group in enumerate(alternatives):
+        for edge in group:
+            groups_of[edge.origin].append(number)
+    needs = [[edge] for edge in edges if edge.origin not in groups_of]
+    for numbers in dict.fromkeys(map(tuple, groups_of.values())):
+        needs.append(list({edge.origin: edge for number in numbers for edge in alternatives[number]}.values()))
+    return needs
 
 
 def _cliques(later: list[int]) -> Iterator[list[int]]:

@@ -1,8 +1,10 @@
 """Cycles. A knot is a set of nodes that all wait for each other; each gets one report, however many cycles it holds."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
+from typing import TypeVar
 
 from pipec_compiler.topology.shape import Shape
 from pipec_compiler.wiring import Edge
@@ -11,6 +13,8 @@ from pipec_grammar.diagnostic import Code, Diagnostic, Label, listed
 CYCLE = Code("T0001", "graph.cycle", "warning")
 
 MOST_LABELS = 8
+
+Cause = TypeVar("Cause")
 
 # For each (first, second) pair: the edge that makes the second wait, and the pipeline that holds it.
 _Waits = dict[tuple[str, str], tuple[Edge, str]]
@@ -21,10 +25,26 @@ def find_cycles(shapes: list[Shape]) -> list[Diagnostic]:
     for shape in shapes:
         for first, second, edge in shape.waits():
             waits.setdefault((first, second), (edge, shape.wiring.name))
-    return [_describe(knot) for knot in _knots(waits)] if _has_cycle(waits) else []
+    return [_describe(knot) for knot in find_knots(waits)]
 
 
-def _has_cycle(waits: _Waits) -> bool:
+def find_knots(waits: dict[tuple[str, str], Cause]) -> list[dict[tuple[str, str], Cause]]:
+    """The waits that are part of a cycle, knot by knot."""
+    if not _has_cycle(waits):
+        return []
+    import networkx as nx
+
+    graph: nx.DiGraph[str] = nx.DiGraph(list(waits))
+    components = nx.strongly_connected_components(graph)
+    number_of = {name: number for number, component in enumerate(components) for name in component}
+    knots: defaultdict[int, dict[tuple[str, str], Cause]] = defaultdict(dict)
+    for (first, second), cause in waits.items():
+        if number_of[first] == number_of[second]:
+            knots[number_of[first]][first, second] = cause
+    return list(knots.values())
+
+
+def _has_cycle(waits: Iterable[tuple[str, str]]) -> bool:
     sorter: TopologicalSorter[str] = TopologicalSorter()
     for first, second in waits:
         sorter.add(second, first)
@@ -33,19 +53,6 @@ def _has_cycle(waits: _Waits) -> bool:
     except CycleError:
         return True
     return False
-
-
-def _knots(waits: _Waits) -> list[_Waits]:
-    import networkx as nx
-
-    graph: nx.DiGraph[str] = nx.DiGraph(list(waits))
-    components = nx.strongly_connected_components(graph)
-    number_of = {name: number for number, component in enumerate(components) for name in component}
-    knots: defaultdict[int, _Waits] = defaultdict(dict)
-    for (first, second), cause in waits.items():
-        if number_of[first] == number_of[second]:
-            knots[number_of[first]][first, second] = cause
-    return list(knots.values())
 
 
 def _describe(knot: _Waits) -> Diagnostic:

@@ -4,8 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
+from pipec_compiler.topology.bodies import find_bodies
 from pipec_compiler.topology.repeats import distinct
 from pipec_compiler.wiring import Edge, Wiring
+from pipec_grammar.source import Span
 from pipec_model.graph.nodes import INPUT, OUTPUT
 from pipec_model.values.types import Type
 
@@ -23,6 +25,9 @@ class Shape:
         for edge in self.edges:
             self.feeds[edge.target].setdefault(edge.input, []).append(edge)
             self.leaving[edge.source].append(edge)
+
+    def mention(self, name: str) -> Span:
+        return self.wiring.mentions.get(name, self.nodes[name].span)
 
     def carried(self, edge: Edge) -> Type | None:
         return self.nodes[edge.source].gives(edge.port)
@@ -46,18 +51,14 @@ class Shape:
         loop = self.target_scope(edge)
         return loop if loop != self.source_scope(edge) else None
 
+    def escapes(self, edge: Edge) -> bool:
+        """Whether an edge leaves a body other than at `end`. One back into the loop's own inputs is a cycle instead."""
+        return self.source_scope(edge) not in (None, self.target_scope(edge), edge.target)
+
     @cached_property
     def loop_of(self) -> dict[str, str]:
-        """The loop whose body holds each node. A node that two loops reach belongs to the one named first."""
-        found: dict[str, str] = {}
-        for loop in (name for name in self.members if self.nodes[name].is_loop):
-            pending = [edge for edge in self.leaving[loop] if self.starts_pass(edge)]
-            while pending:
-                edge = pending.pop()
-                if edge.target not in found and edge.target not in (loop, OUTPUT) and not self.ends_pass(edge):
-                    found[edge.target] = loop
-                    pending += [onward for onward in self.leaving[edge.target] if not self.starts_pass(onward)]
-        return found
+        """The loop whose body holds each node."""
+        return find_bodies(self.nodes, self.leaving)
 
     @cached_property
     def bodies(self) -> dict[str, list[str]]:
@@ -72,25 +73,28 @@ class Shape:
         """Each member, a member that cannot start before it, and the edge that says so."""
         entered = {edge.source for edge in self.edges if self.starts_pass(edge)}
         for edge in self.edges:
-            if edge.source == INPUT or edge.target == OUTPUT:
+            if edge.source == INPUT or edge.target == OUTPUT or (entered and self.escapes(edge)):
                 continue
             if not self.ends_pass(edge):
                 yield edge.source, edge.target, edge
-            if (loop := self.entered_loop(edge)) in entered:
+            if entered and (loop := self.entered_loop(edge)) in entered:
                 yield edge.source, loop, edge
 
     @cached_property
     def order(self) -> list[str]:
         """The members as the lane takes them. Those in or behind a cycle come last."""
-        return list(dict.fromkeys([*self._startable, *self.members]))
+        return list(dict.fromkeys([*self.startable, *self.members]))
 
     @property
     def has_cycle(self) -> bool:
-        return len(self._startable) < len(self.members)
+        return len(self.startable) < len(self.members)
 
     @cached_property
-    def _startable(self) -> list[str]:
-        """Depth first in written order, with a join after all of its sources, and a body straight after its loop."""
+    def startable(self) -> dict[str, None]:
+        """The members that no cycle reaches.
+
+        They come depth first in written order: a join after all of its sources, and a body straight after its loop.
+        """
         followers: defaultdict[str, dict[str, None]] = defaultdict(dict)
         for first, second, _ in sorted(self.waits(), key=lambda wait: not self.starts_pass(wait[2])):
             followers[first][second] = None
@@ -103,4 +107,4 @@ class Shape:
                 unsettled[follower] -= 1
                 if not unsettled[follower]:
                     ready.append(follower)
-        return order
+        return dict.fromkeys(order)

@@ -1,0 +1,56 @@
+"""A required output that some branch leaves empty, though the run does not fail."""
+
+from collections import defaultdict
+
+from pipec_compiler.topology.bodies import reach
+from pipec_compiler.topology.decisions import described
+from pipec_compiler.topology.guards import Guards
+from pipec_compiler.topology.knots import MOST_LABELS
+from pipec_compiler.topology.scenarios import Scenario, Scenarios, delivers
+from pipec_compiler.topology.shape import Shape
+from pipec_compiler.wiring import Edge, Report
+from pipec_grammar.diagnostic import Code, Diagnostic, Label, listed
+from pipec_model.graph.nodes import OUTPUT
+
+OUTPUT_MAY_BE_MISSING = Code("T0013", "graph.output_may_be_missing", "warning")
+
+_Branch = tuple[str, str]
+
+
+def check_missing_outputs(shape: Shape, guards: Guards, report: Report) -> None:
+    # A connection that did not resolve may have been the way to a `fail`.
+    if shape.wiring.loose_sources or OUTPUT not in guards.of_node or not guards.decisions:
+        return
+    scenarios = Scenarios(shape, guards)
+    emptied: defaultdict[tuple[_Branch, ...], list[str]] = defaultdict(list)
+    for need in guards.needs[OUTPUT]:
+        if scenario := scenarios.without(need):
+            emptied[_causes(shape, guards, scenario, need)].append(need[0].input)
+    for causes, outputs in emptied.items():
+        report(_may_be_missing(shape, causes, outputs))
+
+
+def _causes(shape: Shape, guards: Guards, scenario: Scenario, need: list[Edge]) -> tuple[_Branch, ...]:
+    """The branches taken where the ways to an output break off, in lane order."""
+
+    def unmet_sources(name: str) -> list[str]:
+        needs = [] if name in scenario else guards.needs[name]
+        return [edge.source for each in needs if not any(is_delivered(edge) for edge in each) for edge in each]
+
+    def is_delivered(edge: Edge) -> bool:
+        return edge.source in scenario and delivers(shape, edge, scenario[edge.source])
+
+    upstream = reach((edge.source for edge in need), unmet_sources)
+    return tuple(branch for branch in scenario.items() if branch[0] in upstream)
+
+
+def _may_be_missing(shape: Shape, causes: tuple[_Branch, ...], outputs: list[str]) -> Diagnostic:
+    shown = {decision: described(decision, [outcome]) for decision, outcome in causes[-MOST_LABELS:]}
+    port = shape.nodes[OUTPUT].inputs[outputs[0]]
+    subject = f"outputs {listed(outputs)} get" if len(outputs) > 1 else f"output `{port.name}` gets"
+    return OUTPUT_MAY_BE_MISSING.at(
+        port.span,
+        f"in `{shape.wiring.name}`, the {subject} no value when {' and '.join(shown.values())}",
+        help=f"connect that branch to `output` too, end it in a `fail` task, or declare the output as `{port.type}?`",
+        related=[Label(shape.mention(decision), f"when {when}") for decision, when in shown.items()],
+    )
