@@ -19,6 +19,7 @@ from pipec_model.values.cel.evaluate import compile_expression
 from pipec_runtime.binding import Binding
 from pipec_runtime.job import Task
 from pipec_runtime.ports import TypedPort
+from pipec_runtime.secrets import secret_names
 
 # The index of whatever feeds a block from its start: `input`, or the loop's `item`, `start` and `index`.
 ENTRY = -1
@@ -116,6 +117,7 @@ class Block:
 class Plan:
     def __init__(self, process: graph.Graph) -> None:
         self.graph = process
+        self.secrets = secret_names(process)
         self.identity = urandom(8).hex()
         self.types = GraphTypes(process.types)
         self._blocks: dict[str | None, Block] = {}

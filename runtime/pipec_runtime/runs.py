@@ -15,7 +15,7 @@ from pipec_model.values.types import Channel
 from pipec_runtime import history
 from pipec_runtime.clock import Clock
 from pipec_runtime.driver import Driver, Watcher
-from pipec_runtime.executors.threads import ThreadExecutor
+from pipec_runtime.executors.local import LocalExecutor
 from pipec_runtime.inputs import checked_inputs
 from pipec_runtime.job import Place
 from pipec_runtime.journal import Journal
@@ -25,6 +25,7 @@ from pipec_runtime.plan import Plan
 from pipec_runtime.record import Run, local_time
 from pipec_runtime.scheduler.memory import Setting, flow_facts
 from pipec_runtime.scheduler.scheduler import Scheduler
+from pipec_runtime.secrets import require_secrets
 from pipec_runtime.state import starting_state
 from pipec_runtime.store import Store, ownership, runs
 
@@ -44,6 +45,7 @@ def start(
     """Run a validated graph, whose code is in `folder`. `file` is the source or graph that it came from."""
     plan, clock = Plan(graph), Clock()
     _refuse_what_cannot_run(plan)
+    require_secrets(graph)
     now = clock.now()
     state = starting_state(store, graph, plan.types, folder)
     # A default may read `flow.run_id`, but a refused run should leave no trace: so check first without the id.
@@ -61,7 +63,7 @@ def start(
         place = Place(origin.folder, origin.cwd, str(store.run_folder(run.id)))
         setting = Setting(run_id=run.id, started_at=local_time(now), place=place, inputs=checked, state=state)
         scheduler = Scheduler(plan, setting, options, {})
-        with closing(ThreadExecutor()) as executor, chdir(origin.cwd), ExitStack() as cleanup:
+        with closing(LocalExecutor()) as executor, chdir(origin.cwd), ExitStack() as cleanup:
             cleanup.callback(release, place)
             driver = Driver(scheduler, Journal(store, run, graph, folder), executor, clock, watch)
             with _stopped_by_signals(driver):
@@ -78,8 +80,6 @@ def _refuse_what_cannot_run(plan: Plan) -> None:
             "channels": any(isinstance(plan.types.resolve(text), Channel) for text in ports),
             "`ask`, `wait` and `signal`": isinstance(node, nodes.AskNode | nodes.WaitNode | nodes.SignalNode),
             "`cache`": isinstance(node, nodes.StageNode) and node.cache,
-            "`timeout`": isinstance(node, nodes.TaskNode) and node.timeout is not None,
-            "`secret`": isinstance(node, nodes.TaskNode) and bool(node.secrets),
         }
         for what, used in unbuilt.items():
             if used:

@@ -22,12 +22,12 @@ class LoopActivity(NodeActivity):
         self.floor = self.step.row.began
         self.step.row.passes = 0
         self._cut_short = False
-        self._failures: dict[int, Step | Failed] = {}
+        self._lowest_failure: tuple[int, Step | Failed] | None = None
 
     def scope_ended(self, scope: Scope) -> None:
         assert scope.number is not None
         if failed := first_failure(scope):
-            self._failures[scope.number] = failed
+            self._note_failure(scope.number, failed)
         elif scope.cut_short:
             self._cut_short = True
         else:
@@ -35,7 +35,7 @@ class LoopActivity(NodeActivity):
                 self.pass_gave(scope, self._value_of(scope))
             except StepError as error:
                 failure = error.failure
-                self._failures[scope.number] = Failed(failure.code, f"pass {scope.number}: {failure.message}")
+                self._note_failure(scope.number, Failed(failure.code, f"pass {scope.number}: {failure.message}"))
                 self.step.failing = True
             else:
                 self.step.row.passes = (self.step.row.passes or 0) + 1
@@ -58,8 +58,8 @@ class LoopActivity(NodeActivity):
     def finish(self, value: Any, complete: bool) -> None:
         """End the loop, now that no pass is open. It is `complete` if it wanted no further one."""
         engine, step = self.engine, self.step
-        if self._failures and not (self._cut_short and (step.scope.catchable or step.may_catch())):
-            lowest = self._failures[min(self._failures)]
+        if self._lowest_failure and not (self._cut_short and (step.scope.catchable or step.may_catch())):
+            lowest = self._lowest_failure[1]
             engine.fail(step, lowest) if isinstance(lowest, Failed) else fail_with(engine, step, lowest)
         elif self._cut_short or not complete:
             engine.cancel(step)
@@ -73,6 +73,10 @@ class LoopActivity(NodeActivity):
         if type(value) is not int or value < least:
             raise StepError("step_failed", f"`{what}` must be a whole number from {least} up, but is {value!r:.60}")
         return value
+
+    def _note_failure(self, number: int, failure: Step | Failed) -> None:
+        if self._lowest_failure is None or number < self._lowest_failure[0]:
+            self._lowest_failure = number, failure
 
     def _value_of(self, scope: Scope) -> Any:
         for inlet in scope.block.end.inlets:

@@ -42,7 +42,9 @@ class StageActivity(NodeActivity):
         if step.plan.task is None:
             state_types = engine.plan.state_types(self.node.module)
             key = f"{engine.plan.identity}/{id(step.plan)}"
-            step.plan.task = Task(key, self.node, engine.plan.graph.types, state_types, engine.setting.place)
+            step.plan.task = Task(
+                key, self.node, engine.plan.graph.types, state_types, engine.setting.place, engine.plan.secrets
+            )
         self._job = Job(row.id, row.began, row.attempts, step.plan.task, self.read(), step.scope.timed)
         row.jobs += (row.began,)
         row.outcome_unknown = not step.plan.repeatable
