@@ -8,6 +8,8 @@ from pipec.api.compiling import AnyPath, Compiled, compile_data, compile_file
 from pipec.api.outputs import copy_outputs
 from pipec.project import checked_setting, invalid, read_settings, store_home
 from pipec_runtime import runs
+from pipec_runtime.driver import Observer
+from pipec_runtime.options import Options
 from pipec_runtime.record import Progress, Run
 from pipec_runtime.store import Store
 
@@ -52,7 +54,7 @@ def run(
     return finished
 
 
-def run_options(*, keep_going: bool, **given: Any) -> runs.Options:
+def run_options(*, keep_going: bool, **given: Any) -> Options:
     """The options given, with the project's settings for those that are not."""
     settings: dict[str, Any] = read_settings()
     for name, value in given.items():
@@ -61,16 +63,22 @@ def run_options(*, keep_going: bool, **given: Any) -> runs.Options:
                 settings[name] = checked_setting(name, value)
         except ValueError as error:
             raise invalid(f"`{name}` (--{name.replace('_', '-')}): {error}") from None
-    return runs.Options(keep_going=keep_going, **settings)
+    return Options(keep_going=keep_going, **settings)
 
 
 def start(
     compiled: Compiled,
     inputs: Mapping[str, Any],
-    options: runs.Options,
+    options: Options,
     watch: Callable[[Progress], None] | None = None,
 ) -> Run:
     with Store(store_home()) as store:
         return runs.start(
-            store, compiled.graph, inputs, folder=compiled.folder, file=compiled.file, options=options, watch=watch
+            store,
+            compiled.graph,
+            inputs,
+            folder=compiled.folder,
+            file=compiled.file,
+            options=options,
+            observer=Observer(watch=watch),
         )

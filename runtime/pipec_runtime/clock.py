@@ -4,6 +4,8 @@ import time
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
+from pipec_runtime.mailbox import LOOK_EVERY
+
 Item = TypeVar("Item")
 
 
@@ -12,8 +14,8 @@ class Clock:
         return time.time()
 
     def wait(self, queue: SimpleQueue[Item], until: float | None, working: bool) -> Item | None:
-        """The queue's next item, or None once the time has come. `working` says whether any job is under way."""
+        """The queue's next item, or None once it is time to look around. `working` says if any job is under way."""
         try:
-            return queue.get(timeout=None if until is None else max(until - self.now(), 0.0))
+            return queue.get(timeout=LOOK_EVERY if until is None else min(max(until - self.now(), 0), LOOK_EVERY))
         except Empty:
             return None

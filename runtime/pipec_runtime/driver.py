@@ -4,10 +4,13 @@ from collections import deque
 from collections.abc import Callable
 from queue import SimpleQueue
 
+from msgspec import Struct
+
 from pipec_model.graph.stages import EMPTY
 from pipec_runtime.clock import Clock
 from pipec_runtime.job import Cancelled, Executor, Job, Outcome
 from pipec_runtime.journal import Journal
+from pipec_runtime.mailbox import Mailbox
 from pipec_runtime.perform import perform
 from pipec_runtime.record import Progress
 from pipec_runtime.row import Row
@@ -15,107 +18,154 @@ from pipec_runtime.scheduler.messages import (
     Cancel,
     Ending,
     Event,
-    Forget,
     JobEnded,
-    Persist,
+    OpenWait,
     Record,
     Report,
+    SendSignal,
     Start,
     Stop,
     Tick,
 )
 from pipec_runtime.scheduler.scheduler import Scheduler
 
-Watcher = Callable[[Progress], None]
-
 # Steps that only evaluate expressions have no effects, so many of them may share one commit.
 _EVENTS_IN_A_COMMIT = 500
 
 
+class Observer(Struct, kw_only=True):
+    """Whoever started an attempt.
+
+    `began` gets the run's id once it is recorded, and `watch` each change of a step. While `attends` gives true, the
+    process stays with a run that only waits for a person or a signal.
+    """
+
+    began: Callable[[str], None] = lambda _: None
+    watch: Callable[[Progress], None] | None = None
+    attends: Callable[[], bool] = lambda: False
+
+
 class Driver:
+    """`wake` carries on another run that a signal of this one has woken."""
+
     def __init__(
-        self, scheduler: Scheduler, journal: Journal, executor: Executor, clock: Clock, watch: Watcher | None
+        self,
+        scheduler: Scheduler,
+        journal: Journal,
+        executor: Executor,
+        clock: Clock,
+        observer: Observer,
+        wake: Callable[[str], None],
     ) -> None:
         self._scheduler = scheduler
         self._journal = journal
         self._executor = executor
         self._clock = clock
-        self._watch = watch
+        self._observer = observer
+        self._wake = wake
+        self._mailbox = Mailbox(journal.store, journal.run)
         self._arrivals: SimpleQueue[Event] = SimpleQueue()
         self._events: deque[Event | None] = deque()
         self._to_start: dict[str, Job] = {}
         self._to_cancel: list[Job] = []
+        self._to_signal: deque[SendSignal] = deque()
         self._to_report: dict[str, Row] = {}
 
     def stop(self, by: str) -> None:
         """May be called from any thread, or from a signal handler."""
-        self._journal.run.stopped_by = by
-        self._arrivals.put(Stop())
+        self._arrivals.put(Stop(by))
 
-    def drive(self) -> Ending:
+    def drive(self) -> None:
         scheduler = self._scheduler
         while scheduler.ending is None:
             self._collect_events()
-            self._handle_events()
-            self._commit_and_act()
-        self._journal.run.seconds_worked = scheduler.seconds_worked
-        self._journal.end(scheduler.ending, self._clock.now())
-        return scheduler.ending
+            if not self._events and self._leave_waiting():
+                return
+            for _ in range(_EVENTS_IN_A_COMMIT):
+                if not self._events:
+                    break
+                self._handle(self._events.popleft())
+            self._act(self._commit())
+        # Nothing of the run is left alive by the time that others can see it has ended.
+        self._executor.close()
+        self._journal.end(scheduler.ending, self._clock.now(), scheduler.seconds_worked)
 
     def _collect_events(self) -> None:
         scheduler, events = self._scheduler, self._events
         deadline = scheduler.next_deadline
         if scheduler.busy:
             events.append(None)
-        elif not events and (event := self._clock.wait(self._arrivals, deadline, scheduler.is_working)):
+        events += self._mailbox.collect(self._clock.now())
+        if not events and self._stays() and (event := self._clock.wait(self._arrivals, deadline, scheduler.is_working)):
             events.append(event)
         while not self._arrivals.empty():
             events.append(self._arrivals.get())
         if deadline is not None and deadline <= self._clock.now():
-            events.append(Tick())
+            events += [*self._mailbox.collect_all(), Tick()]
 
-    def _handle_events(self) -> None:
-        journal = self._journal
-        for _ in range(_EVENTS_IN_A_COMMIT):
+    def _stays(self) -> bool:
+        return self._scheduler.needs_a_process or (not self._scheduler.is_paused and self._observer.attends())
+
+    def _leave_waiting(self) -> bool:
+        """Whoever replies before this commit counts on us to notice; whoever does so after carries the run on."""
+        if self._stays():
+            return False
+        with self._journal.store.transaction():
+            self._events += [event for event in self._mailbox.collect_all() if self._scheduler.wants(event)]
             if not self._events:
-                break
-            for instruction in self._scheduler.handle(self._events.popleft(), self._clock.now()):
-                match instruction:
-                    case Record(row):
-                        journal.rows[row.id] = row
-                    case Start(job) if job.task.node.stage == EMPTY:
-                        self._events.append(JobEnded(job.step, perform(job)))
-                    case Start(job):
-                        self._to_start[job.step] = job
-                    case Report(row):
-                        self._to_report[row.id] = row
-                    case Cancel(job) if self._to_start.pop(job.step, None):
-                        self._events.append(JobEnded(job.step, Cancelled()))
-                    case Cancel(job):
-                        self._to_cancel.append(job)
-                    case Forget():
-                        journal.forget(instruction)
-                    case Persist():
-                        journal.persist(instruction)
-            if self._to_start and self._arrivals.empty() and len(journal.rows) > 16:
-                break
+                self._journal.end(Ending("waiting"), self._clock.now(), self._scheduler.seconds_worked)
+        return not self._events
 
-    def _commit_and_act(self) -> None:
-        rows = self._journal.commit()
+    def _handle(self, event: Event | None) -> None:
+        journal = self._journal
+        if isinstance(event, Stop):
+            journal.run.stopped_by = event.by
+        for instruction in self._scheduler.handle(event, self._clock.now()):
+            match instruction:
+                case Record(row):
+                    journal.rows[row.id] = row
+                case Start(job) if job.task.node.stage == EMPTY:
+                    self._events.append(JobEnded(job.step, perform(job)))
+                case Start(job):
+                    self._to_start[job.step] = job
+                case Report(row):
+                    self._to_report[row.id] = row
+                case Cancel(job) if self._to_start.pop(job.step, None):
+                    self._events.append(JobEnded(job.step, Cancelled()))
+                case Cancel(job):
+                    self._to_cancel.append(job)
+                case SendSignal():
+                    self._to_signal.append(instruction)
+                case _:
+                    journal.add(instruction)
+                    if isinstance(instruction, OpenWait):
+                        self._mailbox.expect_mail()
+
+    def _commit(self) -> list[Row]:
+        now, journal = self._clock.now(), self._journal
+        if not self._to_signal:
+            return journal.commit(now, self._scheduler.seconds_worked)
+        # A signal and its step's result are one commit, so a crash neither loses nor repeats it.
+        with journal.store.transaction():
+            rows = journal.commit(now, self._scheduler.seconds_worked)
+            while self._to_signal:
+                self._handle(self._mailbox.send(self._to_signal.popleft(), self._clock.now()))
+                rows += journal.commit(now, self._scheduler.seconds_worked)
+        return rows
+
+    def _act(self, committed: list[Row]) -> None:
         for job in self._to_start.values():
             self._executor.submit(job, self._job_ended)
         for job in self._to_cancel:
             self._executor.cancel(job)
-        if self._watch is not None:
-            for row in ({row.id: row for row in rows} | self._to_report).values():
-                self._watch(_progress(row))
+        while self._mailbox.woken:
+            self._wake(self._mailbox.woken.pop())
+        if watch := self._observer.watch:
+            for row in ({row.id: row for row in committed} | self._to_report).values():
+                watch(row.progress())
         self._to_start.clear()
         self._to_cancel.clear()
         self._to_report.clear()
 
     def _job_ended(self, job: Job, outcome: Outcome) -> None:
         self._arrivals.put(JobEnded(job.step, outcome))
-
-
-def _progress(row: Row) -> Progress:
-    return Progress(row.id, row.status, row.reason, row.attempts, row.seconds, row.error, row.passes, row.total)

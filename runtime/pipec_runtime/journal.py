@@ -1,13 +1,12 @@
 """Gathers what the scheduler wants recorded, and commits it as one."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from pipec_model.graph.nodes import Graph
 from pipec_runtime.row import Row
-from pipec_runtime.scheduler.messages import Ending, Forget, Persist
+from pipec_runtime.scheduler.messages import Change, CloseWait, Ending, Forget, OpenWait, Persist
 from pipec_runtime.state import home_of
-from pipec_runtime.store import Store, runs
+from pipec_runtime.store import Store, mail, runs
 from pipec_runtime.store.steps import SAVE_STEP, Steps
 from pipec_runtime.store.variables import set_variable
 
@@ -21,37 +20,51 @@ class Journal:
         self.rows: dict[str, Row] = {}
         self._graph = graph
         self._folder = folder
-        self._changes: list[Callable[[], object]] = []
+        self._changes: list[Change] = []
 
-    def forget(self, instruction: Forget) -> None:
-        row = instruction.row
-        inside = (f"{row.id}/", f"{row.id}[")
-        self.rows = {name: each for name, each in self.rows.items() if not name.startswith(inside)}
-        self._changes.append(lambda: self.steps.forget_inside(row))
+    def add(self, change: Change) -> None:
+        self._changes.append(change)
+        if isinstance(change, Forget):
+            inside = (f"{change.row.id}/", f"{change.row.id}[")
+            self.rows = {name: row for name, row in self.rows.items() if not name.startswith(inside)}
 
-    def persist(self, instruction: Persist) -> None:
-        file, name = home_of(self._graph, self._folder, instruction.key)
-        self._changes.append(lambda: set_variable(self.store, file, name, instruction.value))
-
-    def commit(self) -> list[Row]:
-        """Write all that was gathered, and give the rows."""
+    def commit(self, now: float, seconds_worked: float) -> list[Row]:
+        """Write all that was gathered, and give the rows. Inside a transaction, this becomes part of it."""
         rows, self.rows = list(self.rows.values()), {}
-        if self._changes or self.store.in_transaction:
+        if self._changes or self.store.in_transaction or seconds_worked > self.run.seconds_worked + 1:
             with self.store.transaction():
                 for change in self._changes:
-                    change()
+                    self._apply(change, now)
                 self.steps.save(rows)
+                self.run.seconds_worked = seconds_worked
+                runs.update_run(self.store, self.run)
             self._changes.clear()
         elif rows:
             self.store.write_many(SAVE_STEP, [self.steps.parameters(row) for row in rows])
         return rows
 
-    def end(self, ending: Ending, now: float) -> None:
+    def end(self, ending: Ending, now: float, seconds_worked: float) -> None:
+        run = self.run
+        run.status, run.seconds_worked = ending.status, seconds_worked
         with self.store.transaction():
             if ending.status != "waiting":
+                run.ended_at = now
+                mail.close_all(self.store, run.number)
                 # An earlier attempt may have left steps in passes that this one never came back to.
                 left = list(self.steps.rows("pending", "running", "waiting"))
                 for row in left:
                     row.status = "cancelled"
                 self.steps.save(left)
-            runs.end_run(self.store, self.run, ending.status, ending.outputs, ending.error, now)
+            runs.update_run(self.store, run)
+            runs.set_outcome(self.store, run, ending.outputs, ending.error)
+
+    def _apply(self, change: Change, now: float) -> None:
+        match change:
+            case Forget(row):
+                self.steps.forget_inside(row)
+            case Persist(key, value):
+                set_variable(self.store, *home_of(self._graph, self._folder, key), value)
+            case OpenWait():
+                mail.open_wait(self.store, self.run.number, change, now)
+            case CloseWait():
+                mail.close_wait(self.store, self.run.number, change)

@@ -1,5 +1,7 @@
 """How one attempt of a run is carried out."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 DEFAULT_ITERATIONS = 100
@@ -17,4 +19,5 @@ class Options(Struct, kw_only=True, omit_defaults=True):
     max_iterations: int | None = None
     max_nodes: int = 1_000_000
     budget: float | None = None
+    sync: Literal["normal", "full"] = "normal"
     steps: int | None = None

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from pipec_runtime.record import Error, SkipReason, StepStatus
+from pipec_runtime.record import Error, Progress, SkipReason, StepStatus
 
 
 class Row(Struct, omit_defaults=True, gc=False):
@@ -43,12 +43,25 @@ class Row(Struct, omit_defaults=True, gc=False):
     # True while work that may not be repeated freely has started and has no known outcome.
     outcome_unknown: bool = False
     reused: bool = False
+    # Set by `retry --from`, after which no earlier result may stand in.
+    forced: bool = False
+    has_scopes: bool = False
+    stopped_by: str | None = None
     passes: int | None = None
     total: int | None = None
     replied_by: str | None = None
     note: str | None = None
     # Arguments and results that the store keeps apart for their size, as "arguments.NAME" to a digest.
     large: dict[str, str] | None = None
+
+    def reopen(self) -> None:
+        self.status, self.handled, self.backing_off, self.retries_used = "pending", False, False, 0
+        self.result = self.error = self.deadline = self.ended_at = self.note = None
+
+    def progress(self) -> Progress:
+        return Progress(
+            self.id, self.status, self.reason, self.attempts, self.seconds, self.error, self.passes, self.total
+        )
 
     @property
     def seconds(self) -> float | None:

@@ -123,7 +123,7 @@ CLEANED = """
 
 def test_clean_up_runs_whole_after_a_stop(project):
     run = Rehearsal(graph_of(project, CLEANED))
-    run.send(Stop())
+    run.send(Stop("a test"))
     run.end("Work", Cancelled())
     assert run.play().status == "cancelled"
     assert run.started == ["Work", "Tidy/First", "Tidy/Second"]
@@ -131,9 +131,9 @@ def test_clean_up_runs_whole_after_a_stop(project):
 
 def test_a_second_stop_ends_the_clean_up_too(project):
     run = Rehearsal(graph_of(project, CLEANED))
-    run.send(Stop())
+    run.send(Stop("a test"))
     run.end("Work", Cancelled())
-    run.send(Stop())
+    run.send(Stop("a test"))
     run.end("Tidy/First", Cancelled())
     assert (run.scheduler.ending.status, run.rows["Tidy/Second"].reason) == ("cancelled", "run_stopped")
 

@@ -65,7 +65,7 @@ def test_the_error_is_that_of_the_first_failure_in_written_order(project, order)
 
 def test_a_stop_ends_the_run_only_once_its_work_has_ended(project):
     run = rehearse(project, "use A -> B")
-    run.send(Stop())
+    run.send(Stop("a test"))
     assert run.scheduler.ending is None
     run.end("A", Cancelled())
     assert (run.scheduler.ending.status, fates(run)) == ("cancelled", {"A": "cancelled", "B": "run_stopped"})

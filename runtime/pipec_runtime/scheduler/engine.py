@@ -20,7 +20,7 @@ from pipec_runtime.plan import Block, Plan
 from pipec_runtime.record import Error, SkipReason, StepStatus
 from pipec_runtime.row import Row
 from pipec_runtime.scheduler.joins import node_inputs
-from pipec_runtime.scheduler.memory import Memory, Setting
+from pipec_runtime.scheduler.memory import FileGone, Memory, Setting
 from pipec_runtime.scheduler.messages import Forget, Instruction, Record
 from pipec_runtime.scheduler.tree import Mark, Scope, Step
 from pipec_runtime.scheduler.turns import Turns
@@ -79,6 +79,10 @@ class Engine:
         try:
             action(*arguments)
         except StepError as error:
+            if isinstance(error, FileGone) and self.fatal is None:
+                self.fatal = Error(error.failure.code, error.failure.message, step.row.id, step.row.attempts)
+                self.to_halt.append(self.root)
+                step.halted = True
             self.fail(step, error.failure)
         except PipecError as error:
             self.fail(step, Failed("step_failed", error.message))
@@ -90,7 +94,7 @@ class Engine:
             self._forget_inside(step)
         row.began = self.memory.stamp()
         row.attempts += 1
-        row.earlier_sets = row.sets
+        row.earlier_sets, row.has_scopes = row.sets, step.plan.has_scopes
         row.started_at = row.started_at or self.now
         row.deadline = None
         self.carry_on(step)
@@ -99,7 +103,7 @@ class Engine:
         """Get the current try going, be it new or left by an earlier attempt."""
         row = step.row
         row.status, row.backing_off = "running", False
-        row.error = row.traceback = row.ended_at = None
+        row.error = row.traceback = row.ended_at = row.stopped_by = None
         self.record(row)
         self.attempt(step, self._start, step)
 
@@ -193,7 +197,9 @@ class Engine:
         old = step.row
         if old.attempts or old.reason:
             self._forget_inside(step)
-            step.row = Row(old.id, old.node, old.position, "pending", attempts=old.attempts, jobs=old.jobs)
+            step.row = Row(
+                old.id, old.node, old.position, "pending", attempts=old.attempts, jobs=old.jobs, forced=old.forced
+            )
 
     def settle_completed(self, step: Step) -> None:
         row, node, scope = step.row, step.plan.node, step.scope
@@ -250,7 +256,7 @@ class Engine:
 
     def _end_row(self, row: Row, status: StepStatus) -> None:
         row.status, row.ended, row.ended_at = status, self.memory.stamp(), self.now
-        row.deadline, row.outcome_unknown = None, False
+        row.deadline, row.outcome_unknown, row.forced = None, False, False
         self.record(row)
 
     def _settle(self, step: Step, mark: Mark) -> None:

@@ -1,14 +1,15 @@
 """What a run knows beyond its frames: who it is, its state variables, and the rows of its earlier attempts."""
 
-from posixpath import dirname, join, normpath
+from posixpath import dirname, exists, join, normpath
 from typing import Any
 
 from msgspec import Struct
 
 from pipec_model.graph.nodes import state_key
+from pipec_model.values.conform import paths_in
 from pipec_model.values.types import FLOW
-from pipec_runtime.job import Place, Reads
-from pipec_runtime.plan import Block, Plan
+from pipec_runtime.job import Place, Reads, StepError
+from pipec_runtime.plan import Block, Join, Plan
 from pipec_runtime.row import Row
 from pipec_runtime.scheduler.messages import Instruction, Persist
 from pipec_runtime.scheduler.tree import Step
@@ -41,6 +42,10 @@ def flow_facts(
     }
 
 
+class FileGone(StepError):
+    """A fault of the store, not of the pipeline, so no `error` route or `retry` may catch it."""
+
+
 class Memory:
     def __init__(self, plan: Plan, setting: Setting, past: dict[str, Row]) -> None:
         self._plan = plan
@@ -49,6 +54,7 @@ class Memory:
         self._past_scopes = {name[: name.rfind("/") + 1] for name in past}
         self._stamp = max((max(row.began, row.ended) for row in past.values()), default=0)
         self._rows = max((row.position + 1 for row in past.values()), default=0)
+        self._makers = {str(row.jobs[-1]): name for name, row in past.items() if row.jobs}
         self.state = dict(setting.state)
 
     def stamp(self) -> int:
@@ -71,6 +77,16 @@ class Memory:
         if self._past_scopes & {f"{step}/", f"{step}[0]/"}:
             self._past = {name: row for name, row in self._past.items() if not name.startswith(inside)}
             self._past_scopes = {prefix for prefix in self._past_scopes if not prefix.startswith(inside)}
+
+    def require_files(self, join: Join, values: dict[str, Any]) -> None:
+        """The files that steps of earlier attempts made may have been deleted since."""
+        files = f"{self._setting.place.files}/"
+        for inlet in join.inlets if self._makers else ():
+            for path in paths_in(values.get(inlet.port.name), inlet.port.type):
+                maker = self._makers.get(path.removeprefix(files).partition("/")[0])
+                if maker is not None and not exists(path):
+                    again = f"pipec retry {self._setting.run_id} --from '{maker}'"
+                    raise FileGone("output_missing", f"{path}, which `{maker}` made, is gone. Make it again: `{again}`")
 
     def flow(self, block: Block, step: str) -> dict[str, Any]:
         run = self._setting

@@ -19,6 +19,7 @@ class Replied(Struct):
     """An answer to a question, or the data of a signal."""
 
     step: str
+    began: int
     value: Any
     declined: bool
     by: str
@@ -32,6 +33,7 @@ class SignalSent(Struct):
 class Stop(Struct):
     """Stop one step, loop or call, or else the run. Stopping the run a second time also ends its `always` tasks."""
 
+    by: str
     step: str | None = None
 
 
@@ -101,7 +103,8 @@ class SendSignal(Struct):
     data: Any
 
 
-Instruction = Record | Report | Forget | Persist | Start | Cancel | OpenWait | CloseWait | SendSignal
+Change = Forget | Persist | OpenWait | CloseWait
+Instruction = Record | Report | Change | Start | Cancel | SendSignal
 
 
 class Ending(Struct):

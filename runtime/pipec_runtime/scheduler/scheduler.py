@@ -14,7 +14,7 @@ from pipec_runtime.scheduler.endings import outputs_of
 from pipec_runtime.scheduler.engine import Engine
 from pipec_runtime.scheduler.halting import give_up, halt_scope, halt_steps
 from pipec_runtime.scheduler.memory import Setting
-from pipec_runtime.scheduler.messages import Ending, Event, Instruction, Stop, Tick
+from pipec_runtime.scheduler.messages import Ending, Event, Instruction, Replied, Stop, Tick
 from pipec_runtime.scheduler.readiness import make_ready
 from pipec_runtime.scheduler.tree import Scope, Step
 
@@ -39,16 +39,24 @@ _MOVES_AT_ONCE = 2000
 
 class Scheduler:
     """`past` holds the rows of earlier attempts, and `seconds_worked` what they used of the budget.
+    `stop` takes effect as soon as they are replayed.
 
     While it is `busy`, `handle` has more to do without any event. Once it has an `ending`, the run is over.
     """
 
     def __init__(
-        self, plan: Plan, setting: Setting, options: Options, past: dict[str, Row], seconds_worked: float = 0.0
+        self,
+        plan: Plan,
+        setting: Setting,
+        options: Options,
+        past: dict[str, Row],
+        seconds_worked: float = 0.0,
+        stop: Stop | None = None,
     ) -> None:
         self._engine = Engine(plan, setting, options, past, _ACTIVITIES)
         self._steps_allowed = options.steps
         self._stopped = False
+        self._stop_after_replay = stop
         self.seconds_worked = seconds_worked
         self.busy = True
         self.ending: Ending | None = None
@@ -58,9 +66,13 @@ class Scheduler:
         return self.busy or bool(self._engine.working)
 
     @property
+    def is_paused(self) -> bool:
+        return self._steps_allowed == 0 and not self._engine.root.halted
+
+    @property
     def needs_a_process(self) -> bool:
         """False when only a person or a signal can move the run on."""
-        return self.is_working or bool(self._engine.sleeping)
+        return self.is_working or (bool(self._engine.sleeping) and not self.is_paused)
 
     @property
     def next_deadline(self) -> float | None:
@@ -72,6 +84,15 @@ class Scheduler:
             deadlines.append(engine.now + engine.options.budget - self.seconds_worked)
         return min(deadlines, default=None)
 
+    def wants(self, event: Event) -> bool:
+        """False for an event that comes too late for its step, or for an earlier try of it."""
+        if isinstance(event, Stop | Tick):
+            return True
+        step = self._engine.live.get(event.step)
+        if step is None or step.activity is None:
+            return False
+        return not isinstance(event, Replied) or event.began == step.row.began
+
     def handle(self, event: Event | None, now: float) -> list[Instruction]:
         """With no event, only go on with what is left to do."""
         engine = self._engine
@@ -81,8 +102,10 @@ class Scheduler:
         if isinstance(event, Tick):
             self._pass_deadlines()
         elif isinstance(event, Stop):
-            self._stop(event.step)
-        elif event is not None and (step := engine.live.get(event.step)) and step.activity is not None:
+            self._stop(event)
+        elif event is not None and self.wants(event):
+            step = engine.live[event.step]
+            assert step.activity is not None
             engine.attempt(step, step.activity.receive, event)
         if engine.options.budget is not None:
             self._check_budget(engine.options.budget)
@@ -101,7 +124,10 @@ class Scheduler:
             self._close(scope) if index is None else make_ready(engine, scope, index)
         elif engine.to_halt:
             halt_scope(engine, engine.to_halt.pop(), kill=False)
-        elif self._steps_allowed == 0 and not engine.root.halted:
+        elif self._stop_after_replay is not None:
+            stop, self._stop_after_replay = self._stop_after_replay, None
+            self._stop(stop)
+        elif self.is_paused:
             return False
         elif step := engine.turns.next():
             self._begin(step)
@@ -142,19 +168,22 @@ class Scheduler:
         if root.cut_short:
             return Ending("cancelled")
         try:
-            return Ending("completed", outputs_of(engine, root, partial=engine.setting.selected is not None))
+            outputs = outputs_of(engine, root, partial=engine.setting.selected is not None)
+            engine.memory.require_files(root.block.end, outputs)
+            return Ending("completed", outputs)
         except StepError as error:
             return Ending("failed", error=Error(error.failure.code, error.failure.message, graph.OUTPUT, 0))
         except PipecError as error:
             return Ending("failed", error=Error("step_failed", error.message, graph.OUTPUT, 0))
 
-    def _stop(self, name: str | None) -> None:
+    def _stop(self, stop: Stop) -> None:
         engine = self._engine
-        if name is None:
+        if stop.step is None:
             engine.abandoned, self._stopped = self._stopped, True
             halt_scope(engine, engine.root, kill=True)
-        elif name in engine.live:
-            halt_steps(engine, [engine.live[name]], kill=True)
+        elif step := engine.live.get(stop.step):
+            step.row.stopped_by = stop.by
+            halt_steps(engine, [step], kill=True)
 
     def _pass_deadlines(self) -> None:
         engine = self._engine

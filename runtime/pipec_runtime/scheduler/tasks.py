@@ -39,6 +39,7 @@ class StageActivity(NodeActivity):
 
     def start(self) -> None:
         engine, step, row = self.engine, self.step, self.step.row
+        engine.memory.require_files(step.plan.join, step.inputs)
         if step.plan.task is None:
             state_types = engine.plan.state_types(self.node.module)
             key = f"{engine.plan.identity}/{id(step.plan)}"

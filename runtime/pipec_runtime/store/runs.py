@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct, json
@@ -67,10 +68,8 @@ def new_run_id(store: Store, now: float) -> str:
 def add_run(
     store: Store, run_id: str, graph: Graph, file: str | None, origin: Origin, options: Options, now: float, by: str
 ) -> StoredRun:
-    document = json.encode(graph)
-    digest = hashlib.sha256(document).hexdigest()
     with store.transaction() as connection:
-        connection.execute("INSERT OR IGNORE INTO graphs VALUES (?, ?)", (digest, document))
+        digest = _keep_graph(store, graph)
         number = connection.execute(
             "INSERT INTO runs (id, pipeline, file, status, started_at, started_by, graph)"
             " VALUES (?, ?, ?, 'running', ?, ?, ?)",
@@ -83,18 +82,36 @@ def add_run(
         return _select(store, "WHERE number = ?", number)[0]
 
 
-def end_run(
-    store: Store, run: StoredRun, status: RunStatus, outputs: dict[str, Any] | None, error: Error | None, now: float
-) -> None:
+def update_run(store: Store, run: StoredRun) -> None:
+    """Write what the run's owner keeps up to date."""
     with store.transaction() as connection:
         connection.execute(
-            "UPDATE runs SET status = ?, ended_at = ?, seconds_worked = ?, stopped_by = ? WHERE number = ?",
-            (status, None if status == "waiting" else now, run.seconds_worked, run.stopped_by, run.number),
+            "UPDATE runs SET status = ?, ended_at = ?, stopped_by = ?, attempts = ?, seconds_worked = ?, graph = ?"
+            " WHERE number = ?",
+            (run.status, run.ended_at, run.stopped_by, run.attempts, run.seconds_worked, run.graph, run.number),
         )
-        connection.execute(
-            "UPDATE run_values SET outputs = ?, error = ? WHERE run = ?",
-            (json.encode(outputs), json.encode(error), run.number),
-        )
+
+
+def set_outcome(store: Store, run: StoredRun, outputs: dict[str, Any] | None, error: Error | None) -> None:
+    with store.transaction() as connection:
+        statement = "UPDATE run_values SET outputs = ?, error = ? WHERE run = ?"
+        connection.execute(statement, (json.encode(outputs), json.encode(error), run.number))
+
+
+def reopen_run(store: Store, run: StoredRun, graph: Graph, options: Options) -> None:
+    with store.transaction() as connection:
+        run.graph = _keep_graph(store, graph)
+        update_run(store, run)
+        set_outcome(store, run, None, None)
+        connection.execute("UPDATE run_values SET options = ? WHERE run = ?", (json.encode(options), run.number))
+
+
+def owned_run(store: Store, run: StoredRun) -> StoredRun:
+    """The run as it stands now that the caller holds its lock."""
+    for found in _select(store, "WHERE number = ?", run.number):
+        found.status = "interrupted" if found.status == "running" else found.status
+        return found
+    raise _cleared(run)
 
 
 def find_run(store: Store, name: str, pipeline: str | None = None) -> StoredRun:
@@ -133,6 +150,14 @@ def stored_graph(store: Store, run: StoredRun) -> Graph:
     raise _cleared(run)
 
 
+def _keep_graph(store: Store, graph: Graph) -> str:
+    document = json.encode(graph)
+    digest = hashlib.sha256(document).hexdigest()
+    with store.transaction() as connection:
+        connection.execute("INSERT OR IGNORE INTO graphs VALUES (?, ?)", (digest, document))
+    return digest
+
+
 def _cleared(run: StoredRun) -> PipecError:
     return PipecError("run_not_found", f"the run {run.id} has just been cleared")
 
@@ -145,8 +170,6 @@ def _with_status(store: Store, runs: list[StoredRun]) -> list[StoredRun]:
     """A running run whose lock is free has lost its process, unless it has ended since it was read."""
     for place, run in enumerate(runs):
         if run.status == "running":
-            with unowned(store, run.id) as free:
-                if free:
-                    run = runs[place] = next(iter(_select(store, "WHERE number = ?", run.number)), run)
-                    run.status = "interrupted" if run.status == "running" else run.status
+            with unowned(store, run.id) as free, suppress(PipecError):
+                runs[place] = owned_run(store, run) if free else run
     return runs

@@ -58,3 +58,35 @@ CREATE TABLE variables (
     value BLOB NOT NULL,
     UNIQUE (file, name)
 );
+
+-- Open questions, and waits for signals. `number` gives the order in which they began to wait.
+CREATE TABLE waits (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    run INTEGER NOT NULL,
+    step TEXT NOT NULL,
+    began INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    text TEXT NOT NULL,
+    key TEXT,
+    choices BLOB NOT NULL,
+    since REAL NOT NULL,
+    deadline REAL,
+    reply BLOB,
+    UNIQUE (run, step)
+);
+CREATE INDEX waits_for_signals ON waits (text, key) WHERE kind = 'signal';
+CREATE INDEX waits_with_replies ON waits (run) WHERE reply IS NOT NULL;
+
+CREATE TABLE kept_signals (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL,
+    key TEXT,
+    reply BLOB NOT NULL
+);
+
+-- Requests to a run's owner. With no step, the whole run is to stop.
+CREATE TABLE stops (
+    run INTEGER NOT NULL,
+    step TEXT,
+    by TEXT NOT NULL
+);

@@ -1,0 +1,71 @@
+"""One attempt of a stored run, by the process that owns it."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, chdir, closing, contextmanager
+from pathlib import Path
+
+from pipec_runtime.background import Background
+from pipec_runtime.clock import Clock
+from pipec_runtime.driver import Driver, Observer
+from pipec_runtime.executors.local import LocalExecutor
+from pipec_runtime.job import Place
+from pipec_runtime.journal import Journal
+from pipec_runtime.options import Options
+from pipec_runtime.perform import release
+from pipec_runtime.plan import Plan
+from pipec_runtime.record import local_time
+from pipec_runtime.row import Row
+from pipec_runtime.scheduler.memory import Setting
+from pipec_runtime.scheduler.messages import Stop
+from pipec_runtime.scheduler.scheduler import Scheduler
+from pipec_runtime.store import Store
+from pipec_runtime.store.runs import Origin, StoredRun
+
+
+def carry_out(
+    store: Store,
+    run: StoredRun,
+    plan: Plan,
+    origin: Origin,
+    options: Options,
+    past: dict[str, Row],
+    *,
+    observer: Observer,
+    background: Background,
+    clock: Clock,
+    stop: Stop | None = None,
+) -> None:
+    """Drive the run until it ends or waits. With `stop`, that comes after the replay and before anything starts."""
+    place = Place(origin.folder, origin.cwd, str(store.run_folder(run.id)))
+    setting = Setting(
+        run_id=run.id,
+        started_at=local_time(run.started_at),
+        place=place,
+        inputs=origin.inputs,
+        state=origin.state,
+        selected=origin.selected,
+        given=origin.given,
+    )
+    scheduler = Scheduler(plan, setting, options, past, run.seconds_worked, stop)
+    journal = Journal(store, run, plan.graph, Path(origin.folder))
+    with ExitStack() as held:
+        held.callback(release, place)
+        held.enter_context(chdir(origin.cwd))
+        executor = held.enter_context(closing(LocalExecutor()))
+        driver = Driver(scheduler, journal, executor, clock, observer, background.carry_on)
+        held.enter_context(_stopped_by_signals(driver))
+        observer.began(run.id)
+        driver.drive()
+
+
+@contextmanager
+def _stopped_by_signals(driver: Driver) -> Iterator[None]:
+    with ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            for number, name in ((signal.SIGINT, "Ctrl-C"), (signal.SIGTERM, "SIGTERM")):
+                if signal.getsignal(number) not in (signal.SIG_IGN, None):
+                    before = signal.signal(number, lambda *_, by=name: driver.stop(by))
+                    restore.callback(signal.signal, number, before)
+        yield

@@ -1,0 +1,54 @@
+"""Which recorded steps the next attempt repeats, and which of those may already have had their effect."""
+
+import re
+from collections.abc import Iterator
+
+from pipec_model.graph.nodes import Graph, TaskNode
+from pipec_runtime.history import node_of
+from pipec_runtime.row import Row
+
+
+def reopen(past: dict[str, Row], first: str | None) -> list[Row]:
+    """Reset the unhandled failures, and the step `first` with the loops and calls around it. Gives those rows.
+
+    What is downstream of them needs no change: it is outdated by their new stamps.
+    """
+    around = [past[name] for name in _enclosing(first)] if first else []
+    for row in around:
+        row.status, row.handled = "failed", False
+    reset = [
+        row
+        for row in past.values()
+        if row.status == "failed" and not row.handled and not any(past[name].handled for name in _enclosing(row.id))
+    ]
+    for row in reset:
+        if not row.has_scopes:
+            row.began = 0
+        row.reopen()
+    if first is not None:
+        past[first].reopen()
+        past[first].began, past[first].forced = 0, True
+        reset.append(past[first])
+    return reset
+
+
+def unknown_outcomes(past: dict[str, Row]) -> list[str]:
+    """The steps that were cut off midway and are not idempotent, unless the try that they were part of is over."""
+    return [
+        row.id
+        for row in past.values()
+        if row.outcome_unknown
+        and not any(
+            past[name].status in ("completed", "failed") or past[name].backing_off for name in _enclosing(row.id)
+        )
+    ]
+
+
+def runs_after_a_stop(graph: Graph, step: str) -> bool:
+    nodes = (node_of(graph, name) for name in (step, *_enclosing(step)))
+    return any(isinstance(node, TaskNode) and node.always for node in nodes)
+
+
+def _enclosing(step: str) -> Iterator[str]:
+    """The loops and calls that a step is inside."""
+    return (step[: found.start()] for found in re.finditer(r"(\[\d+\])?/", step))

@@ -1,0 +1,213 @@
+"""Carrying a stored run on: resume, retry and stop, with their refusals."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pipec_grammar.diagnostic import listed
+from pipec_model.errors import PipecError
+from pipec_model.graph.fingerprint import fingerprint
+from pipec_model.graph.nodes import Graph
+from pipec_runtime import history, redoing
+from pipec_runtime.attempt import carry_out
+from pipec_runtime.background import Background
+from pipec_runtime.clock import Clock
+from pipec_runtime.driver import Observer
+from pipec_runtime.people import current_user
+from pipec_runtime.plan import Plan
+from pipec_runtime.record import Run
+from pipec_runtime.scheduler.messages import Stop
+from pipec_runtime.secrets import require_secrets
+from pipec_runtime.store import Store, mail, ownership, runs
+from pipec_runtime.store.runs import StoredRun
+from pipec_runtime.store.steps import Steps
+
+STOP_PATIENCE = 10.0
+_UNFINISHED = ("running", "interrupted", "waiting")
+
+
+class Request(Struct, kw_only=True):
+    """How to carry a run on. `options` replaces some of those that it has; `confirmed` repeats unknown outcomes.
+
+    `rebuild` gives the graph that a file's pipeline lowers to now, or None if the file is gone. It raises `PipecError`
+    if the file no longer gives one.
+    """
+
+    options: Mapping[str, Any] = {}
+    confirmed: bool = False
+    rebuild: Callable[[str, str], Graph | None] | None = None
+    observer: Observer | None = None
+
+
+def resume(store: Store, name: str, request: Request) -> Run:
+    with _owning(store, runs.find_run(store, name)) as (run, background):
+        if run.status in ("completed", "failed"):
+            raise _not_allowed(run, "resumed")
+        return _attempt(store, run, request, background, "resume")
+
+
+def retry(store: Store, name: str, request: Request, first: str | None = None) -> Run:
+    """Repeat the unhandled failures and, with `first`, that step and all downstream of it."""
+    with _owning(store, runs.find_run(store, name)) as (run, background):
+        if run.status in _UNFINISHED or (first is None and run.status != "failed"):
+            raise _not_allowed(run, "retried")
+        if first is not None:
+            _require_step(store, run, first, ("completed", "failed", "cancelled", "skipped"), "be redone")
+        run.seconds_worked = 0.0
+        return _attempt(store, run, request, background, "retry", first=first)
+
+
+def carry_on(store: Store, run_id: str, observer: Observer | None = None) -> Run:
+    """See to it that a run takes the reply that was just left for it: here, unless it has a live owner."""
+    while (run := runs.find_run(store, run_id)).status in ("waiting", "interrupted"):
+        try:
+            with _owning(store, run) as (run, background):
+                if run.status in _UNFINISHED:
+                    return _attempt(store, run, Request(observer=observer), background, "resume")
+        except PipecError as refusal:
+            if refusal.code != "run_active":
+                message = f"the reply is recorded, but the run cannot go on: {refusal.message}"
+                raise PipecError(refusal.code, message) from None
+    return history.outcome_of(store, run_id)
+
+
+def stop(
+    store: Store, name: str, step: str | None = None, by: str | None = None, observer: Observer | None = None
+) -> Run:
+    """Stop a run, or one step, loop or call of it. A run with no process gets this one, for its `always` tasks."""
+    run, wanted = runs.find_run(store, name), Stop(by or current_user(), step)
+    if run.status not in _UNFINISHED:
+        raise _not_allowed(run, "stopped")
+    if step is not None:
+        _require_step(store, run, step, ("running", "waiting"), "be stopped")
+    give_up, asked = time.monotonic() + STOP_PATIENCE, False
+    while run.status in _UNFINISHED and time.monotonic() < give_up:
+        if run.status != "running":
+            try:
+                with _owning(store, run) as (run, background):
+                    if run.status in _UNFINISHED:
+                        return _attempt(store, run, Request(observer=observer), background, "stop", stop=wanted)
+            except PipecError as refusal:
+                if refusal.code != "run_active":
+                    raise
+        elif not asked:
+            mail.request_stop(store, run.number, wanted)
+            asked = True
+        elif step is not None and _status_of(store, run, step) not in ("running", "waiting"):
+            break
+        time.sleep(0.02)
+        run = runs.find_run(store, run.id)
+    return history.outcome_of(store, run.id)
+
+
+@contextmanager
+def _owning(store: Store, run: StoredRun) -> Iterator[tuple[StoredRun, Background]]:
+    """Take the run's lock, and read the run again under it."""
+    lock = None if run.status == "running" else ownership.claim(store, run.id)
+    if lock is None:
+        raise PipecError(
+            "run_active",
+            f"the run {run.id} is running in another process. Follow it with `pipec runs logs {run.id} --follow`,"
+            f" or end it with `pipec stop {run.id}`",
+        )
+    with Background(store) as background, lock:
+        yield runs.owned_run(store, run), background
+
+
+def _attempt(
+    store: Store,
+    run: StoredRun,
+    request: Request,
+    background: Background,
+    command: str,
+    first: str | None = None,
+    stop: Stop | None = None,
+) -> Run:
+    values, steps = runs.values_of(store, run), Steps(store, run.number)
+    graph = _unchanged_graph(store, run, request)
+    past = {row.id: row for row in steps.rows()}
+    reset = redoing.reopen(past, first) if command == "retry" else []
+    unknown = [step for step in redoing.unknown_outcomes(past) if step != first]
+    if stop is not None and stop.step is None:
+        unknown = [step for step in unknown if redoing.runs_after_a_stop(graph, step)]
+    else:
+        require_secrets(graph)
+        unknown = [step for step in unknown if stop is None or step != stop.step]
+    if unknown and not request.confirmed:
+        raise _unknown_outcome(run, unknown, "resume" if command == "stop" else command, first)
+    if not os.path.isdir(values.origin.cwd):
+        raise PipecError(
+            "resume_not_allowed",
+            f"the run {run.id} works in {values.origin.cwd}, which is gone. Put that folder back, or start afresh with"
+            f" `pipec run {run.file or 'FILE'} --reuse {run.id}`",
+        )
+    options = replace(values.options, **request.options)
+    if options.sync == "full":
+        store.survive_power_loss()
+    run.status, run.ended_at, run.stopped_by = "running", None, stop.by if stop else None
+    run.attempts += 1
+    with store.transaction():
+        steps.save(reset)
+        mail.take_stops(store, run.number)
+        runs.reopen_run(store, run, graph, replace(options, steps=None))
+    observer = request.observer or Observer()
+    plan, origin = Plan(graph), values.origin
+    carry_out(
+        store, run, plan, origin, options, past, observer=observer, background=background, clock=Clock(), stop=stop
+    )
+    return history.outcome_of(store, run.id)
+
+
+def _unchanged_graph(store: Store, run: StoredRun, request: Request) -> Graph:
+    """The source's graph, for its positions, provided that it means what the stored one does."""
+    stored = runs.stored_graph(store, run)
+    if run.file is None or request.rebuild is None:
+        return stored
+    try:
+        current = request.rebuild(run.file, run.pipeline)
+    except PipecError:
+        current, change = stored, f"no longer builds `{run.pipeline}`. Mend it (`pipec check {run.file}`), then"
+    else:
+        if current is None or current == stored or fingerprint(current) == fingerprint(stored):
+            return current or stored
+        change = f"now means something else than in the run {run.id}. Undo the change, or"
+    raise PipecError(
+        "process_changed",
+        f"{run.file} {change} start a new run that keeps the results which still hold: "
+        f"`pipec run {run.file} -p {run.pipeline} --reuse {run.id}`",
+    )
+
+
+def _status_of(store: Store, run: StoredRun, step: str) -> str | None:
+    return next((row.status for row in Steps(store, run.number).rows(within=step) if row.id == step), None)
+
+
+def _require_step(store: Store, run: StoredRun, step: str, statuses: tuple[str, ...], to: str) -> None:
+    status = _status_of(store, run, step)
+    if status not in statuses:
+        inside = history.show_run(store, run.id, step).steps[0]
+        problem = f"is {inside.status}, so it cannot {to}" if inside.id == step else f"is a pass; name `{inside.id}`"
+        raise PipecError("input_invalid", f"`{step}` {problem}. `pipec runs show {run.id}` lists the steps")
+
+
+def _not_allowed(run: StoredRun, done: str) -> PipecError:
+    advice = {
+        "completed": f"Redo a part of it with `pipec retry {run.id} --from STEP`",
+        "failed": f"Repeat what failed with `pipec retry {run.id}`",
+    }.get(run.status, f"Carry it on with `pipec resume {run.id}`")
+    return PipecError("resume_not_allowed", f"the run {run.id} is {run.status}, so it cannot be {done}. {advice}")
+
+
+def _unknown_outcome(run: StoredRun, steps: list[str], command: str, first: str | None) -> PipecError:
+    was, it = ("was", "it") if len(steps) == 1 else ("were", "them")
+    again = f"pipec {command} {run.id}" + (f" --from '{first}'" if first else "")
+    return PipecError(
+        "outcome_unknown",
+        f"{listed(steps)} {was} cut off midway, and may have had an effect already. If it is safe to repeat {it},"
+        f" run `{again} --confirm-non-idempotent`",
+    )
