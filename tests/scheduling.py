@@ -2,14 +2,17 @@
 
 import os
 
+from msgspec import json
+
 import pipec
 from pipec.api.compiling import compile_data
 from pipec_runtime.job import Place
 from pipec_runtime.options import Options
 from pipec_runtime.perform import perform
 from pipec_runtime.plan import Plan
+from pipec_runtime.row import Row
 from pipec_runtime.scheduler.memory import Setting
-from pipec_runtime.scheduler.messages import JobEnded, Record, Start, Tick
+from pipec_runtime.scheduler.messages import Forget, JobEnded, Record, Start, Tick
 from pipec_runtime.scheduler.scheduler import Scheduler
 
 
@@ -24,9 +27,16 @@ class Rehearsal:
         state = {key: variable.initial for key, variable in graph.state.items()}
         place = Place(os.getcwd(), os.getcwd(), os.path.abspath("files"))
         setting = Setting(run_id="run", started_at="", place=place, inputs=inputs or {}, state=state)
-        self.scheduler = Scheduler(Plan(graph), setting, Options(**options), {})
+        self._run = Plan(graph), setting, Options(**options)
         self.now = 1000.0
-        self.running, self.started, self.rows = {}, [], {}
+        self.started, self.rows = [], {}
+        self.restart()
+
+    def restart(self):
+        """Lose all but the recorded rows, as a crash does, and resume from them."""
+        self.rows = json.decode(json.encode(self.rows), type=dict[str, Row])
+        self.scheduler = Scheduler(*self._run, dict(self.rows))
+        self.running = {}
         self.send(None)
 
     def send(self, event):
@@ -39,6 +49,9 @@ class Rehearsal:
                 self.started.append(instruction.job.step)
             elif isinstance(instruction, Record):
                 self.rows[instruction.row.id] = instruction.row
+            elif isinstance(instruction, Forget):
+                inside = (f"{instruction.row.id}/", f"{instruction.row.id}[")
+                self.rows = {name: row for name, row in self.rows.items() if not name.startswith(inside)}
 
     def end(self, step, outcome=None):
         job = self.running.pop(step)

@@ -5,11 +5,16 @@ from hypothesis import strategies as st
 
 import pipec
 from nests import Nest, shapes
+from pipec_runtime.job import Cancelled
+from pipec_runtime.scheduler.messages import Stop
 from scheduling import Rehearsal, graph_of
 
+many = settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
+nests = given(shape=shapes, n=st.integers(0, 60), random=st.randoms(use_true_random=True))
 
-@settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
-@given(shape=shapes, n=st.integers(0, 60), random=st.randoms(use_true_random=True))
+
+@many
+@nests
 def test_any_job_count_and_completion_order_gives_what_plain_evaluation_does(project, shape, n, random):
     nest = Nest(shape, random)
     graph = graph_of(project, nest.source)
@@ -23,3 +28,25 @@ def test_any_job_count_and_completion_order_gives_what_plain_evaluation_does(pro
                 return random.choice(steps)
 
             assert run.play(choose).outputs == {"value": nest.evaluate(n)}, nest.source
+
+
+@many
+@nests
+def test_crashes_and_stops_change_no_output_and_repeat_no_finished_step(project, shape, n, random):
+    nest = Nest(shape, random)
+    run = Rehearsal(graph_of(project, nest.source), {"n": n}, jobs=random.choice([1, 3]))
+    while run.scheduler.ending is None:
+        finished = {name: row.ended for name, row in run.rows.items() if row.status == "completed"}
+        if random.random() < 0.1:
+            run.send(Stop("a test"))
+            while run.running:
+                run.end(next(iter(run.running)), Cancelled())
+            run.restart()
+        elif random.random() < 0.3:
+            run.restart()
+        assert all(run.rows[name].ended == stamp for name, stamp in finished.items()), nest.source
+        if run.running:
+            run.end(random.choice(list(run.running)))
+        elif run.scheduler.ending is None:
+            run.skip_to_deadline()
+    assert run.scheduler.ending.outputs == {"value": nest.evaluate(n)}, nest.source

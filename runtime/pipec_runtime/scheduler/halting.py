@@ -27,8 +27,8 @@ def halt_steps(engine: Engine, steps: list[Step], kill: bool) -> None:
 def give_up(engine: Engine, failure: Failed, culprit: Step) -> None:
     """Fail the run for one of its own limits."""
     engine.fatal = Error(failure.code, failure.message, culprit.row.id, culprit.row.attempts)
-    for step in engine.working:
-        step.doom = failure
+    if culprit in engine.working:
+        culprit.doom = failure
     halt_scope(engine, engine.root, kill=True)
 
 

@@ -1,0 +1,90 @@
+"""What a retry or resume repeats, and what it keeps."""
+
+import pytest
+
+import pipec
+from driving import fates
+from pipec_runtime import resuming
+from pipec_runtime.store import Store
+
+
+def noting(name, header="", more=""):
+    """A task that logs its step's id, and fails while a file of its name exists."""
+    body = "import os, pipec\\nprint(pipec.context().step, file=open('log', 'a'))\\n"
+    return f"""task {name}{header} {{ python "{body}assert not os.path.exists('{name}')" {more} }}\n"""
+
+
+def retry(project, first=None):
+    """The run, and the steps that really worked."""
+    (project / "log").write_text("")
+    with Store(".pipec") as store:
+        return resuming.retry(store, "last", resuming.Request(), first), project.lines("log")
+
+
+def test_clean_up_runs_again_only_when_something_upstream_does(project):
+    (project / "Work").touch()
+    tasks = noting("Fine") + noting("Work") + noting("TidyFine", more="always") + noting("TidyWork", more="always")
+    assert project.run(tasks + "pipeline Main { use Fine -> TidyFine use Work -> TidyWork }").status == "failed"
+    (project / "Work").unlink()
+    run, worked = retry(project)
+    assert (run.status, worked) == ("completed", ["Work", "TidyWork"])
+    assert {step.id: step.attempts for step in run.steps} == {"Fine": 1, "TidyFine": 1, "Work": 2, "TidyWork": 2}
+
+
+def test_a_handled_failure_is_not_repeated(project):
+    (project / "Inner").touch()
+    (project / "Last").touch()
+    tasks = noting("Inner") + noting("Handler") + noting("Last") + "task Outer { call Inner }"
+    project.run(tasks + "pipeline Main { use Outer.error -> Handler use Handler -> Last }")
+    (project / "Last").unlink()
+    run, worked = retry(project)
+    assert (run.status, worked, fates(run)["Outer/Inner"]) == ("completed", ["Last"], "failed")
+
+
+@pytest.mark.parametrize(("sets", "later"), [("", []), ("set state.n = state.n + n", ["Each[2]/Body"])])
+def test_redoing_a_pass_redoes_later_ones_only_if_state_links_them(project, sets, later):
+    source = f"""
+        state n: Int = 0
+        foreach Each(items: List<Int> = [1, 2, 3]) {{}}
+        {noting("Body", "(n: Int)", sets)} {noting("After")}
+        task Read -> Int {{ return state.n }}
+        pipeline Main -> Int {{
+            use Each.item -> Body use Body -> Each.end use Each.done -> After use After -> Read use Read -> output
+        }}
+    """
+    first = project.run(source)
+    run, worked = retry(project, "Each[1]/Body")
+    assert (run.outputs, worked) == (first.outputs, ["Each[1]/Body", *later, "After"])
+
+
+def test_redoing_a_step_drops_the_passes_and_branches_that_it_no_longer_leads_to(project):
+    project.write("count", "3")
+    project.run("""
+        task Count -> Int { shell "cat count" }
+        while Down(n: Int) { condition n > 0 }
+        task Less(n: Int) -> Int { return n - 1 }
+        switch Many(n: Int) { case yes when n > 1 }
+        task Inner {} task Outer { call Inner }
+        pipeline Main {
+            use Count -> Down use Down.start -> Less use Less -> Down.end use Count -> Many use Many.yes -> Outer
+        }
+    """)
+    project.write("count", "1")
+    assert fates(retry(project, "Count")[0]) == {
+        **dict.fromkeys(["Count", "Down", "Down[0]/Less", "Many"], "completed"),
+        "Outer": "branch_not_taken",
+    }
+
+
+def test_a_step_gets_its_retries_anew(project):
+    (project / "Flaky").touch()
+    project.run(noting("Flaky", more="retry 1 backoff 1ms") + "pipeline Main { use Flaky }")
+    run, worked = retry(project)
+    assert (run.error.attempts, worked) == (4, ["Flaky", "Flaky"])
+
+
+def test_a_higher_limit_lets_a_loop_go_on_from_where_it_failed(project):
+    loop = "while W { condition loop.index < 3 } pipeline Main { use W.start -> Body use Body -> W.end }"
+    assert project.run(noting("Body") + loop, max_iterations=2).error.code == "limit_exceeded"
+    assert pipec.retry("last", max_iterations=3).status == "completed"
+    assert project.lines("log") == ["W[0]/Body", "W[1]/Body", "W[2]/Body"]
