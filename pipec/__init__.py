@@ -4,24 +4,32 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __all__ = [
+    "Delivery",
     "Diagnostic",
     "Error",
     "PipecError",
     "Run",
     "Step",
     "StepContext",
+    "answer",
     "build",
     "check",
     "context",
     "evaluate",
+    "resume",
+    "retry",
     "run",
+    "signal",
     "stage",
+    "stop",
 ]
 
 if TYPE_CHECKING:
+    from pipec.api.carrying import resume, retry, stop
     from pipec.api.compiling import build, check
     from pipec.api.diagnostics import Diagnostic
     from pipec.api.expressions import evaluate
+    from pipec.api.replying import Delivery, answer, signal
     from pipec.api.running import run
     from pipec_model.errors import PipecError
     from pipec_model.graph.stages import stage
@@ -30,18 +38,24 @@ if TYPE_CHECKING:
 else:
     # Every command and every plug-in imports this package, so a name is loaded only when it is first used.
     _HOMES = {
+        "Delivery": "pipec.api.replying",
         "Diagnostic": "pipec.api.diagnostics",
         "Error": "pipec_runtime.record",
         "PipecError": "pipec_model.errors",
         "Run": "pipec_runtime.record",
         "Step": "pipec_runtime.record",
         "StepContext": "pipec_runtime.context",
+        "answer": "pipec.api.replying",
         "build": "pipec.api.compiling",
         "check": "pipec.api.compiling",
         "context": "pipec_runtime.context",
         "evaluate": "pipec.api.expressions",
+        "resume": "pipec.api.carrying",
+        "retry": "pipec.api.carrying",
         "run": "pipec.api.running",
+        "signal": "pipec.api.replying",
         "stage": "pipec_model.graph.stages",
+        "stop": "pipec.api.carrying",
     }
 
     def __getattr__(name):

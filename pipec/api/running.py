@@ -1,6 +1,6 @@
 """Starting a run."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from pipec.project import checked_setting, invalid, read_settings, store_home
 from pipec_runtime import runs
 from pipec_runtime.driver import Observer
 from pipec_runtime.options import Options
-from pipec_runtime.record import Progress, Run
+from pipec_runtime.record import Run
 from pipec_runtime.store import Store
 
 
@@ -70,7 +70,7 @@ def start(
     compiled: Compiled,
     inputs: Mapping[str, Any],
     options: Options,
-    watch: Callable[[Progress], None] | None = None,
+    observer: Observer | None = None,
 ) -> Run:
     with Store(store_home()) as store:
         return runs.start(
@@ -80,5 +80,5 @@ def start(
             folder=compiled.folder,
             file=compiled.file,
             options=options,
-            observer=Observer(watch=watch),
+            observer=observer or Observer(),
         )

@@ -1,33 +1,69 @@
 """What every command that carries a run shows: its progress, then its outcome."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NoReturn
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
 
 import typer
 
 from pipec.api.history import Failure, failures_of, notes_of
+from pipec.api.outputs import copy_outputs
+from pipec.api.replying import questions_of
 from pipec.cli.console import EXIT_CANCELLED, EXIT_FAILED, EXIT_WAITING, Console, Stream
+from pipec.cli.prompting import Prompter, can_prompt
+from pipec.render.advice import advice_lines
 from pipec.render.failures import MOST_FAILURES_SHOWN, failure_lines
 from pipec.render.progress import LogProgress
 from pipec.render.runs import note_lines, summary_line
+from pipec.render.text import counted, path_text
 from pipec_model.graph.nodes import Graph
+from pipec_runtime.driver import Observer
 from pipec_runtime.record import Progress, Run
 
+_News = TypeVar("_News")
 _EXITS = {"completed": 0, "waiting": EXIT_WAITING, "cancelled": EXIT_CANCELLED}
 
 
-def progress(console: Console, pipeline: str) -> AbstractContextManager[Callable[[Progress], None]]:
-    if not console.err.is_terminal:
-        return nullcontext(LogProgress(console.err.line, console.err.paint))
-    from pipec.render.live import live_progress
+@contextmanager
+def progress(
+    console: Console, graph: Graph, *, prompts: bool = True, began: Callable[[str], None] = lambda _: None
+) -> Iterator[Observer]:
+    """Show the steps as they go and, on a terminal, put the run's questions. `began` is as in `Observer`."""
+    err = console.err
+    with ExitStack() as held:
+        show: Callable[[Progress], None] = LogProgress(err.line, err.paint)
+        hidden: Callable[[], AbstractContextManager[None]] = nullcontext
+        if err.is_terminal:
+            from pipec.render.live import LiveProgress
 
-    return live_progress(pipeline, console.err.file)
+            live = held.enter_context(LiveProgress(graph.name, err.file))
+            show, hidden = live, live.hidden
+        if not (prompts and can_prompt(err)):
+            yield Observer(began=began, watch=show)
+            return
+        prompter = held.enter_context(Prompter(graph, err, hidden))
+        yield Observer(began=_both(began, prompter.began), watch=_both(show, prompter.watch), attends=prompter.attends)
 
 
-def conclude(console: Console, graph: Graph, run: Run, seconds: float) -> NoReturn:
-    """Show the failures, the summary and the result, and exit as the run's status says."""
+def copy_files(console: Console, graph: Graph, run: Run, output_dir: Path | None) -> None:
+    if output_dir and (copies := copy_outputs(graph, run, output_dir)):
+        console.err.line(f"Copied {counted(len(copies), 'output')} to {path_text(output_dir)}")
+
+
+def conclude(console: Console, graph: Graph, run: Run, seconds: float, *, paused: bool = False) -> NoReturn:
+    """Report on the run, print its result, and exit as its status says."""
+    report(console, graph, run, seconds, paused=paused)
+    if console.as_json:
+        console.out.json(run)
+    elif run.outputs:
+        _show_result(console.out, graph, run.outputs)
+    raise typer.Exit(_EXITS.get(run.status, EXIT_FAILED))
+
+
+def report(console: Console, graph: Graph, run: Run, seconds: float | None, *, paused: bool = False) -> None:
+    """Show the failures, the summary, and what to type next."""
     counts = Counter(step.status for step in run.steps)
     # A run completes only if every failure was handled, which spares reading them back.
     handled = counts["failed"]
@@ -36,11 +72,8 @@ def conclude(console: Console, graph: Graph, run: Run, seconds: float) -> NoRetu
         show_failures(console.err, failures)
     console.err.lines(note_lines(notes_of(run.run_id, graph), console.err.paint))
     console.err.line(summary_line(run, seconds, counts, handled, console.err.paint))
-    if console.as_json:
-        console.out.json(run)
-    elif run.outputs:
-        _show_result(console.out, graph, run.outputs)
-    raise typer.Exit(_EXITS.get(run.status, EXIT_FAILED))
+    questions = questions_of(run.run_id) if run.status == "waiting" else []
+    console.err.lines(advice_lines(run, questions, paused, console.err.paint))
 
 
 def show_failures(stream: Stream, failures: Sequence[Failure]) -> None:
@@ -58,3 +91,11 @@ def _show_result(out: Stream, graph: Graph, outputs: dict[str, Any]) -> None:
         if graph.unnamed:
             return out.json(outputs[name])
     return out.json(outputs)
+
+
+def _both(first: Callable[[_News], None], second: Callable[[_News], None]) -> Callable[[_News], None]:
+    def tell(news: _News) -> None:
+        first(news)
+        second(news)
+
+    return tell

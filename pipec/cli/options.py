@@ -12,4 +12,15 @@ Pipeline = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result, or the refusal, as JSON.")]
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or `last` for the newest.")]
+AnyRun = Annotated[str | None, typer.Argument(metavar="RUN", help="Only this run: an id, or `last` for the newest.")]
+RunsOf = Annotated[
+    str | None,
+    typer.Option("--pipeline", "-p", metavar="NAME", help="Only this pipeline's runs; `last` is its newest."),
+]
 StepId = Annotated[str | None, typer.Argument(metavar="STEP", help="Only this step and those inside it.")]
+OutputDir = Annotated[
+    Path | None, typer.Option(metavar="DIR", readable=False, help="Copy the files among the outputs here.")
+]
+Confirmed = Annotated[
+    bool, typer.Option("--confirm-non-idempotent", help="Repeat steps that were cut off, and may have had an effect.")
+]

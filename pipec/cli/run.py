@@ -8,13 +8,11 @@ import typer
 
 from pipec.api.compiling import compile_file
 from pipec.api.inputs import read_inputs
-from pipec.api.outputs import copy_outputs
 from pipec.api.running import run_options, start
 from pipec.cli import options
 from pipec.cli.console import command_console
-from pipec.cli.following import conclude, progress
+from pipec.cli.following import conclude, copy_files, progress
 from pipec.cli.run_flags import RunFlags, with_run_flags
-from pipec.render.text import counted, path_text
 
 app = typer.Typer()
 
@@ -33,9 +31,7 @@ def run(
         Path | None, typer.Option("--inputs", metavar="FILE", readable=False, help="Inputs in JSON, TOML or YAML.")
     ] = None,
     flags: RunFlags,
-    output_dir: Annotated[
-        Path | None, typer.Option(metavar="DIR", readable=False, help="Copy the files among the outputs here.")
-    ] = None,
+    output_dir: options.OutputDir = None,
     as_json: options.Json = False,
 ) -> None:
     """Run a pipeline, and print its result."""
@@ -46,9 +42,8 @@ def run(
         inputs = read_inputs(compiled.graph, assignments or (), inputs_file)
         chosen = run_options(**flags)
         began = time.monotonic()
-        with progress(console, compiled.graph.name) as watch:
-            finished = start(compiled, inputs, chosen, watch)
+        with progress(console, compiled.graph) as observer:
+            finished = start(compiled, inputs, chosen, observer)
         seconds = time.monotonic() - began
-        if output_dir and (copies := copy_outputs(compiled.graph, finished, output_dir)):
-            console.err.line(f"Copied {counted(len(copies), 'output')} to {path_text(output_dir)}")
+        copy_files(console, compiled.graph, finished, output_dir)
         conclude(console, compiled.graph, finished, seconds)

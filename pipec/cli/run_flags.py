@@ -58,3 +58,9 @@ def with_run_flags(command: Callable[..., None]) -> Callable[..., None]:
     vars(gathering)["__signature__"] = Signature(parameters)
     gathering.__annotations__ = {each.name: each.annotation for each in parameters}
     return gathering
+
+
+def given_flags(flags: RunFlags) -> RunFlags:
+    """Those that were typed."""
+    shared = signature(_flags).parameters
+    return {name: value for name, value in flags.items() if value != shared[name].default}

@@ -2,10 +2,10 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from itertools import islice
-from typing import TextIO
+from typing import Self, TextIO
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -19,19 +19,44 @@ from pipec_runtime.record import Progress
 MOST_STEPS_SHOWN = 10
 
 
-@contextmanager
-def live_progress(pipeline: str, terminal: TextIO) -> Iterator[Callable[[Progress], None]]:
-    """Gives the function to tell of each change. Drawing has its own thread and pace, so steps never wait for it."""
-    display = _Display(pipeline)
-    with Live(
-        console=Console(file=terminal),
-        get_renderable=display.draw,
-        refresh_per_second=8,
-        transient=True,
-        redirect_stdout=False,
-        redirect_stderr=False,
-    ):
-        yield display.add
+class LiveProgress:
+    """Call it with each change. Drawing has its own thread and pace, so steps never wait for it."""
+
+    def __init__(self, pipeline: str, terminal: TextIO) -> None:
+        self._display = _Display(pipeline)
+        self._console = Console(file=terminal)
+        self._shown = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._show()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._shown.close()
+
+    def __call__(self, change: Progress) -> None:
+        self._display.add(change)
+
+    @contextmanager
+    def hidden(self) -> Iterator[None]:
+        """Leave the terminal to the caller for a while."""
+        self._shown.close()
+        try:
+            yield
+        finally:
+            self._show()
+
+    def _show(self) -> None:
+        # A `Live` that is started again erases as many lines as it last drew, so each showing has a new one.
+        live = Live(
+            console=self._console,
+            get_renderable=self._display.draw,
+            refresh_per_second=8,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self._shown.enter_context(live)
 
 
 class _Display:

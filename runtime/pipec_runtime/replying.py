@@ -13,6 +13,7 @@ from pipec_model.graph.typing import GraphTypes
 from pipec_model.values.conform import Mismatch, conformer, read_typed
 from pipec_model.values.types import JSON, Field, Record, Type
 from pipec_runtime import history
+from pipec_runtime.advice import advice_for, answer_command, signal_command
 from pipec_runtime.keys import signal_key
 from pipec_runtime.people import current_user
 from pipec_runtime.record import local_time
@@ -34,7 +35,7 @@ class Question(Struct):
     deadline: str | None
 
 
-class Delivery(Struct):
+class Sent(Struct):
     """What became of a signal, and which step it woke, if any."""
 
     status: Literal["delivered", "kept", "nobody_waits"]
@@ -83,28 +84,29 @@ def answer(
     with store.transaction():
         wait = _question(store, run, step)
         if not decline:
-            value = _checked(value, reply_type(graph, wait.step), f"the answer to `{wait.step}`")
-            _require_choice(wait, value, conformer(reply_type(graph, wait.step)))
+            type = reply_type(graph, wait.step)
+            value = _checked(value, type, f"the answer to `{wait.step}`")
+            _require_choice(wait, value, conformer(type))
         mail.give_reply(store, wait, mail.Reply(by or current_user(), None if decline else value, decline))
     return run.id
 
 
-def send_signal(store: Store, name: str, key: Any, data: Any, *, keep: bool = False, by: str | None = None) -> Delivery:
+def send_signal(store: Store, name: str, key: Any, data: Any, *, keep: bool = False, by: str | None = None) -> Sent:
     """Wake the longest waiter for that name and key. With `keep`, the signal waits for one if there is none."""
     key = signal_key(_checked(key, JSON, "the signal's key"))
     reply = mail.Reply(by or current_user(), _checked(data, JSON, "the signal's data"))
     if not keep and not store.path.exists():
-        return Delivery("nobody_waits")
+        return Sent("nobody_waits")
     with store.transaction():
         waiter = mail.longest_waiter(store, time.time(), name, key)
         if waiter is not None:
             type = reply_type(history.graph_of(store, waiter.run_id)[0], waiter.step)
             reply.value = _checked(reply.value, type, f"the data for `{waiter.step}` of the run {waiter.run_id}")
             mail.give_reply(store, waiter, reply)
-            return Delivery("delivered", waiter.run_id, waiter.step)
+            return Sent("delivered", waiter.run_id, waiter.step)
         if keep:
             mail.keep_signal(store, name, key, reply)
-    return Delivery("kept" if keep else "nobody_waits")
+    return Sent("kept" if keep else "nobody_waits")
 
 
 def _question(store: Store, run: runs.StoredRun, step: str | None) -> mail.Wait:
@@ -116,21 +118,19 @@ def _question(store: Store, run: runs.StoredRun, step: str | None) -> mail.Wait:
         raise PipecError(
             "input_invalid",
             f"the run {run.id} has {len(questions)} open questions, {listed(each.step for each in questions)}."
-            f" Name one: `pipec answer {run.id} '{questions[0].step}' --value VALUE`",
+            f" Name one: `{answer_command(run.id, questions[0].step)}`",
         )
     if waits:
-        flag = "" if waits[0].key is None else f" --key '{waits[0].key}'"
-        advice = f"`{waits[0].step}` waits for a signal: `pipec signal '{waits[0].text}'{flag}`"
+        advice = f"`{waits[0].step}` waits for a signal: `{signal_command(waits[0].text, waits[0].key)}`"
         raise PipecError("ask_closed", f"the run {run.id} has no open question. {advice}")
     if step is not None:
         # This refuses a step that the run does not have.
         history.show_run(store, run.id, step)
     what = f"`{step}` of the run {run.id}" if step else f"the run {run.id}"
-    advice = f"`pipec resume {run.id}` carries it on" if run.status in ("waiting", "interrupted", "cancelled") else None
     raise PipecError(
         "ask_closed",
         f"{what} has no open question: any that it had was answered, stopped or past its deadline."
-        f" The run is {run.status}; {advice or f'see `pipec runs show {run.id}`'}",
+        f" The run is {run.status}. {advice_for(run.id, run.status)}",
     )
 
 

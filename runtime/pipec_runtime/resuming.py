@@ -14,6 +14,7 @@ from pipec_model.errors import PipecError
 from pipec_model.graph.fingerprint import fingerprint
 from pipec_model.graph.nodes import Graph
 from pipec_runtime import history, redoing
+from pipec_runtime.advice import advice_for, command
 from pipec_runtime.attempt import carry_out
 from pipec_runtime.background import Background
 from pipec_runtime.clock import Clock
@@ -28,6 +29,7 @@ from pipec_runtime.store.runs import StoredRun
 from pipec_runtime.store.steps import Steps
 
 STOP_PATIENCE = 10.0
+_LOOK_EVERY = 0.02
 _UNFINISHED = ("running", "interrupted", "waiting")
 
 
@@ -73,6 +75,7 @@ def carry_on(store: Store, run_id: str, observer: Observer | None = None) -> Run
             if refusal.code != "run_active":
                 message = f"the reply is recorded, but the run cannot go on: {refusal.message}"
                 raise PipecError(refusal.code, message) from None
+            time.sleep(_LOOK_EVERY)
     return history.outcome_of(store, run_id)
 
 
@@ -100,7 +103,7 @@ def stop(
             asked = True
         elif step is not None and _status_of(store, run, step) not in ("running", "waiting"):
             break
-        time.sleep(0.02)
+        time.sleep(_LOOK_EVERY)
         run = runs.find_run(store, run.id)
     return history.outcome_of(store, run.id)
 
@@ -111,9 +114,7 @@ def _owning(store: Store, run: StoredRun) -> Iterator[tuple[StoredRun, Backgroun
     lock = None if run.status == "running" else ownership.claim(store, run.id)
     if lock is None:
         raise PipecError(
-            "run_active",
-            f"the run {run.id} is running in another process. Follow it with `pipec runs logs {run.id} --follow`,"
-            f" or end it with `pipec stop {run.id}`",
+            "run_active", f"the run {run.id} is running in another process. {advice_for(run.id, 'running')}"
         )
     with Background(store) as background, lock:
         yield runs.owned_run(store, run), background
@@ -124,14 +125,14 @@ def _attempt(
     run: StoredRun,
     request: Request,
     background: Background,
-    command: str,
+    verb: str,
     first: str | None = None,
     stop: Stop | None = None,
 ) -> Run:
     values, steps = runs.values_of(store, run), Steps(store, run.number)
     graph = _unchanged_graph(store, run, request)
     past = {row.id: row for row in steps.rows()}
-    reset = redoing.reopen(past, first) if command == "retry" else []
+    reset = redoing.reopen(past, first) if verb == "retry" else []
     unknown = [step for step in redoing.unknown_outcomes(past) if step != first]
     if stop is not None and stop.step is None:
         unknown = [step for step in unknown if redoing.runs_after_a_stop(graph, step)]
@@ -139,12 +140,12 @@ def _attempt(
         require_secrets(graph)
         unknown = [step for step in unknown if stop is None or step != stop.step]
     if unknown and not request.confirmed:
-        raise _unknown_outcome(run, unknown, "resume" if command == "stop" else command, first)
+        raise _unknown_outcome(run, unknown, "resume" if verb == "stop" else verb, first)
     if not os.path.isdir(values.origin.cwd):
         raise PipecError(
             "resume_not_allowed",
             f"the run {run.id} works in {values.origin.cwd}, which is gone. Put that folder back, or start afresh with"
-            f" `pipec run {run.file or 'FILE'} --reuse {run.id}`",
+            f" `{_fresh_start(run)}`",
         )
     options = replace(values.options, **request.options)
     if options.sync == "full":
@@ -171,16 +172,19 @@ def _unchanged_graph(store: Store, run: StoredRun, request: Request) -> Graph:
     try:
         current = request.rebuild(run.file, run.pipeline)
     except PipecError:
-        current, change = stored, f"no longer builds `{run.pipeline}`. Mend it (`pipec check {run.file}`), then"
+        current, change = stored, f"no longer builds `{run.pipeline}`. Mend it (`{command('check', run.file)}`), or"
     else:
         if current is None or current == stored or fingerprint(current) == fingerprint(stored):
             return current or stored
         change = f"now means something else than in the run {run.id}. Undo the change, or"
     raise PipecError(
         "process_changed",
-        f"{run.file} {change} start a new run that keeps the results which still hold: "
-        f"`pipec run {run.file} -p {run.pipeline} --reuse {run.id}`",
+        f"{run.file} {change} start a new run that keeps the results which still hold: `{_fresh_start(run)}`",
     )
+
+
+def _fresh_start(run: StoredRun) -> str:
+    return command("run", run.file or "FILE", "-p", run.pipeline, "--reuse", run.id)
 
 
 def _status_of(store: Store, run: StoredRun, step: str) -> str | None:
@@ -196,16 +200,13 @@ def _require_step(store: Store, run: StoredRun, step: str, statuses: tuple[str, 
 
 
 def _not_allowed(run: StoredRun, done: str) -> PipecError:
-    advice = {
-        "completed": f"Redo a part of it with `pipec retry {run.id} --from STEP`",
-        "failed": f"Repeat what failed with `pipec retry {run.id}`",
-    }.get(run.status, f"Carry it on with `pipec resume {run.id}`")
+    advice = advice_for(run.id, run.status)
     return PipecError("resume_not_allowed", f"the run {run.id} is {run.status}, so it cannot be {done}. {advice}")
 
 
-def _unknown_outcome(run: StoredRun, steps: list[str], command: str, first: str | None) -> PipecError:
+def _unknown_outcome(run: StoredRun, steps: list[str], verb: str, first: str | None) -> PipecError:
     was, it = ("was", "it") if len(steps) == 1 else ("were", "them")
-    again = f"pipec {command} {run.id}" + (f" --from '{first}'" if first else "")
+    again = command(verb, run.id, *(("--from", first) if first else ()))
     return PipecError(
         "outcome_unknown",
         f"{listed(steps)} {was} cut off midway, and may have had an effect already. If it is safe to repeat {it},"

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipec.render.diagnostics import diagnostic_lines
-from pipec.render.live import live_progress
+from pipec.render.live import LiveProgress
 from pipec.render.progress import LogProgress
 from pipec.render.text import Paint, harmless, width
 from pipec_grammar.diagnostic import Code, Label
@@ -72,7 +72,7 @@ def test_a_terminal_shows_what_is_running(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     terminal = io.StringIO()
     terminal.isatty = lambda: True
-    with live_progress("Main", terminal) as watch:
+    with LiveProgress("Main", terminal) as watch:
         watch(change("[bold]Each", "running", passes=3))
     assert "[bold]Each" in terminal.getvalue() and "3 passes" in terminal.getvalue()
 

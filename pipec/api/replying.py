@@ -1,0 +1,71 @@
+"""Answers and signals. Leaving one is apart from carrying its run on, which another process may do."""
+
+from typing import Any, Literal
+
+from msgspec import UNSET, Struct
+
+from pipec.api.carrying import carry_on
+from pipec.project import invalid, store_home
+from pipec_model.errors import PipecError
+from pipec_runtime import history, replying
+from pipec_runtime.driver import Observer
+from pipec_runtime.record import Run
+from pipec_runtime.replying import Question, Sent
+from pipec_runtime.store import Store
+
+
+class Delivery(Struct):
+    """What became of a signal. If it was delivered, `step` of `run` took it.
+
+    `problem` says why that run could not go on; the signal then stays with it until it is resumed.
+    """
+
+    status: Literal["delivered", "kept", "nobody_waits"]
+    step: str | None = None
+    run: Run | None = None
+    problem: str | None = None
+
+
+def answer(run: str, step: str | None = None, *, value: Any = UNSET, decline: bool = False) -> Run:
+    """Answer a run's question with `value`, which is JSON data, or decline it. Among several, `step` names one.
+
+    The run goes on in this process, unless it has one: then it is returned as it stands. A refusal raises `PipecError`.
+    """
+    return carry_on(leave_answer(run, step, value, decline))
+
+
+def signal(name: str, *, key: Any = None, data: Any = None, keep: bool = False) -> Delivery:
+    """Give `data` to the longest waiter for that name and key, whose run goes on as after `answer`.
+
+    If nobody waits the signal is dropped, or with `keep` stored for the next waiter. A refusal raises `PipecError`.
+    """
+    return follow_signal(leave_signal(name, key, data, keep))
+
+
+def leave_answer(run: str, step: str | None, value: Any, decline: bool, by: str | None = None) -> str:
+    """Gives the run's id."""
+    if decline == (value is not UNSET):
+        raise invalid("give either `value` (--value) or `decline` (--decline)")
+    with Store(store_home()) as store:
+        return replying.answer(store, run, step, value, decline=decline, by=by)
+
+
+def leave_signal(name: str, key: Any, data: Any, keep: bool, by: str | None = None) -> Sent:
+    with Store(store_home()) as store:
+        return replying.send_signal(store, name, key, data, keep=keep, by=by)
+
+
+def follow_signal(sent: Sent, observer: Observer | None = None) -> Delivery:
+    """A run that cannot go on is no refusal of the signal: a sender that tried again would send it twice."""
+    if sent.run_id is None:
+        return Delivery(sent.status)
+    try:
+        return Delivery(sent.status, sent.step, carry_on(sent.run_id, observer))
+    except PipecError as refusal:
+        with Store(store_home()) as store:
+            return Delivery(sent.status, sent.step, history.outcome_of(store, sent.run_id), refusal.message)
+
+
+def questions_of(run: str) -> list[Question]:
+    with Store(store_home()) as store:
+        return replying.open_questions(store, run)

@@ -1,0 +1,39 @@
+"""`pipec retry`."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from pipec.api.carrying import id_and_graph, request_for, retry_run
+from pipec.cli import options
+from pipec.cli.console import command_console
+from pipec.cli.following import conclude, copy_files, progress
+from pipec.cli.run_flags import RunFlags, given_flags, with_run_flags
+
+app = typer.Typer()
+
+
+@app.command()
+@with_run_flags
+def retry(
+    *,
+    run: options.RunId,
+    first: Annotated[
+        str | None, typer.Option("--from", metavar="STEP", help="Redo this step and all downstream of it.")
+    ] = None,
+    confirmed: options.Confirmed = False,
+    flags: RunFlags,
+    output_dir: options.OutputDir = None,
+    as_json: options.Json = False,
+) -> None:
+    """Repeat what failed in a run, or redo a part of it."""
+    with command_console(as_json) as console:
+        console.reserve_output()
+        run_id, graph = id_and_graph(run)
+        began = time.monotonic()
+        with progress(console, graph) as observer:
+            finished = retry_run(run_id, request_for(given_flags(flags), confirmed, observer=observer), first)
+        seconds = time.monotonic() - began
+        copy_files(console, graph, finished, output_dir)
+        conclude(console, graph, finished, seconds)

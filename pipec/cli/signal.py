@@ -1,0 +1,47 @@
+"""`pipec signal`."""
+
+from typing import Annotated
+
+import typer
+
+from pipec.api.carrying import id_and_graph
+from pipec.api.replying import follow_signal, leave_signal
+from pipec.cli import options
+from pipec.cli.console import command_console
+from pipec.cli.following import progress, report
+from pipec.render.text import harmless
+from pipec_runtime.advice import signal_command
+from pipec_runtime.replying import Typed
+
+app = typer.Typer()
+
+
+@app.command()
+def signal(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The name that a `wait` gives.")],
+    key: Annotated[str | None, typer.Option(metavar="K", help="The key of the `wait`, as text.")] = None,
+    data: Annotated[str | None, typer.Option(metavar="JSON", help="What the `wait` gives as its result.")] = None,
+    keep: Annotated[bool, typer.Option("--keep", help="If nobody waits yet, keep it for the next who does.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Wake the longest waiter for a signal, and carry its run on."""
+    with command_console(as_json) as console:
+        console.reserve_output()
+        sent = leave_signal(name, key, None if data is None else Typed(data), keep)
+        if sent.run_id is None:
+            delivery = follow_signal(sent)
+            keeping = signal_command(name, key, *(() if data is None else ("--data", data)), "--keep")
+            outcome = "the next waiter will take it" if keep else f"it was dropped. To keep it for later: {keeping}"
+        else:
+            _, graph = id_and_graph(sent.run_id)
+            with progress(console, graph, prompts=False) as observer:
+                delivery = follow_signal(sent, observer)
+            assert delivery.run is not None
+            report(console, graph, delivery.run, None)
+            if delivery.problem:
+                console.err.line(f"{console.err.paint('note', 'yellow')}: {harmless(delivery.problem)}")
+            outcome = f"to `{sent.step}` of the run {sent.run_id}, which is now {delivery.run.status}"
+        if as_json:
+            console.out.json(delivery)
+        else:
+            console.out.line(harmless(f"{delivery.status}: {outcome}"))

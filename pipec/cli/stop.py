@@ -1,0 +1,36 @@
+"""`pipec stop`."""
+
+from typing import Annotated
+
+import typer
+
+from pipec.api.carrying import id_and_graph, stop_run
+from pipec.cli import options
+from pipec.cli.console import EXIT_FAILED, command_console
+from pipec.cli.following import progress, report
+
+app = typer.Typer()
+
+
+@app.command()
+def stop(
+    run: options.RunId,
+    step: Annotated[
+        str | None, typer.Option(metavar="ID", help="Stop only this step, loop or call; other branches go on.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Stop a run, and let its `always` tasks clean up."""
+    with command_console(as_json) as console:
+        console.reserve_output()
+        run_id, graph = id_and_graph(run)
+        with progress(console, graph, prompts=False) as observer:
+            stopped = stop_run(run_id, step, observer=observer)
+        statuses = [each.status for each in stopped.steps if each.id == step] or [stopped.status]
+        has_stopped = statuses[0] not in ("running", "waiting")
+        if not has_stopped:
+            console.err.line("The stop is recorded, but has not taken full effect yet.")
+        report(console, graph, stopped, None)
+        if as_json:
+            console.out.json(stopped)
+        raise typer.Exit(0 if has_stopped else EXIT_FAILED)
