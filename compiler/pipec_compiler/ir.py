@@ -62,6 +62,7 @@ class Ported(Declared, kw_only=True):
     outputs: dict[str, Port] = {}
     unnamed: bool = False
     sound: bool = True
+    never_succeeds: bool = False
     reads: set[StateVariable] = set()
     writes: set[StateVariable] = set()
 

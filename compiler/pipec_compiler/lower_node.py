@@ -47,7 +47,8 @@ def lower_node(name: str, node: ir.Node, joints: Joints, names: GraphNames) -> n
         return _task(node, common, names)
     if isinstance(node, ir.Switch):
         return nodes.SwitchNode(**common, cases=[nodes.Case(name=case.text, when=when) for case, when in node.cases])
-    common |= {"body": joints.body, "end": nodes.Port(type=names.type(node.end)) if node.end else None}
+    end = nodes.Port(type=names.type(node.end), gather=nodes.END in joints.gathers) if node.end else None
+    common |= {"body": joints.body, "end": end}
     if node.kind == "while":
         return nodes.WhileNode(**common, condition=node.condition, limit=node.limit, fail_at_limit=node.fail_at_limit)
     return _LIST_LOOPS[node.kind](**common, concurrency=node.concurrency)

@@ -7,7 +7,6 @@ from pathlib import Path
 from pipec_compiler import ir, wiring
 from pipec_grammar import syntax
 from pipec_model.graph.nodes import END, INDEX, INPUT, ITEM, OTHERWISE, OUTPUT, START, state_key
-from pipec_model.graph.stages import FAIL
 from pipec_model.values.types import INT
 
 
@@ -25,7 +24,7 @@ def wiring_node(name: str, node: ir.Node, file: Path) -> wiring.Node:
         outputs={port.name: port for port in _exits(node)} | _ports(node.outputs),
         end=wiring.Port(END, loop.end, node.span) if loop else None,
         always=task is not None and task.always,
-        never_succeeds=task is not None and isinstance(task.action, ir.Run) and task.action.stage == FAIL,
+        never_succeeds=node.never_succeeds,
         concurrent=loop is not None and loop.concurrency not in (None, "1"),
         reads=_state_keys(node.reads, file),
         writes=_state_keys(node.writes, file),

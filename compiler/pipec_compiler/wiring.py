@@ -141,3 +141,4 @@ class Layout(Struct, kw_only=True):
     alternatives: dict[str, list[list[str]]]
     bodies: dict[str, list[str]]
     units: list[list[str]]
+    never_succeeds: bool = False

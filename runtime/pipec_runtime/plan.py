@@ -10,6 +10,7 @@ from functools import cached_property
 from os import urandom
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pipec_model.graph import nodes as graph
 from pipec_model.graph import stages
@@ -177,7 +178,7 @@ class _Indexer:
     def _join_nodes(self) -> None:
         for name, planned in self._nodes.items():
             node, edges = planned.node, self._entering[name, False]
-            planned.join = self._join(self._ports(node.inputs), edges, self._loop_of.get(name), node.alternatives)
+            planned.join = self._join(self._ports(_inputs(node)), edges, self._loop_of.get(name), node.alternatives)
             if isinstance(node, graph.LoopNode):
                 ports = self._ports({END: node.end} if node.end else {}, "the value for")
                 self._bodies[name].end = self._join(ports, self._entering[name, True], name, None)
@@ -199,12 +200,23 @@ class _Indexer:
             has_value = edge.port in self._flow.inputs if edge.source == INPUT else edge.port != OK
             inlet = inlets.get(edge.input) if has_value else None
             source = self._source(edge, inlet.port if inlet else None, loop)
-            join.sources.append(source)
             if inlet:
                 inlet.sources.append(source)
+                join.sources.append(source)
             else:
-                join.orderings.append(Ordering(source, groups_of[f"{edge.source}.{edge.port}"]))
+                orderings = self._orderings(edge, source, groups_of[f"{edge.source}.{edge.port}"])
+                join.orderings += orderings
+                join.sources += [each.source for each in orderings]
         return join
+
+    def _orderings(self, edge: graph.Edge, source: Source, groups: list[int]) -> list[Ordering]:
+        """A switch's `ok` stands for all of its cases, as alternatives in a group whose number no other has."""
+        node = self._nodes[edge.source].node if source.index != ENTRY else None
+        if edge.port != OK or not isinstance(node, graph.SwitchNode):
+            return [Ordering(source, groups)]
+        groups = [*groups, -1 - self._nodes[edge.source].written]
+        exits = [*(case.name for case in node.cases), graph.OTHERWISE]
+        return [Ordering(replace(source, exit=exit), groups) for exit in exits]
 
     def _source(self, edge: graph.Edge, port: TypedPort | None, loop: str | None) -> Source:
         if edge.source == INPUT:
@@ -243,6 +255,15 @@ class _Indexer:
 
 def has_scopes(node: graph.Node) -> bool:
     return isinstance(node, graph.CallNode | graph.LoopNode)
+
+
+def _inputs(node: graph.Node) -> dict[str, graph.Port]:
+    """A list loop that declares its items as `Json` still needs a list."""
+    if isinstance(node, graph.ListLoopNode):
+        name, port = next(iter(node.inputs.items()))
+        if port.type == "Json":
+            return node.inputs | {name: replace(port, type="List<Json>")}
+    return node.inputs
 
 
 def _variables_written(flow: graph.Flow) -> set[str]:

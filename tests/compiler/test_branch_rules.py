@@ -206,3 +206,11 @@ def test_a_graph_is_held_to_the_same_rules(edges, expected):
     source = Source("graph.json", json.dumps(document))
     _, found = validate_graph(read_graph(source), source)
     assert " ".join(each.code.id for each in found) == expected
+
+
+@pytest.mark.parametrize(
+    ("connections", "advice"), [("M.item -> Maybe, Maybe -> M", "`M.end`"), ("M.item -> output", "`M.item -> M.end`")]
+)
+def test_a_body_that_misses_its_end_is_shown_the_way(connections, advice):
+    (found,) = problems(connections)
+    assert advice in found.help

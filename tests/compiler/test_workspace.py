@@ -146,3 +146,12 @@ def test_an_allowance_silences_only_warnings_below_it():
         task C(n: Whole) {}
     """
     assert places(source) == [("S0012", "main.pipe", "absent_two"), ("S0002", "main.pipe", "Whole")]
+
+
+def test_two_records_of_one_name_are_told_apart():
+    (found,) = check(
+        'import Make from "rows.pipe" type Row {} task Take(row: Row) {} pipeline Main { use Make -> Take }',
+        {"rows.pipe": "type Row {} task Make -> Row { return {} }"},
+    )
+    assert "takes another type that is also called `Row`" in found.message
+    assert "import" in found.help

@@ -44,6 +44,8 @@ def evaluate(text):
     [
         ("-7 / 2 + -7 % 2", "Int", -4),
         ("2 * x + 1", "Float", 6.0),
+        ("dyn(n) * 1.5 + x / dyn(5)", "Float", 5.0),
+        ("{'id': 1, 'total': 2, 'totals': [3], 'shop': s}", "Sale", {"id": 1, "total": 2.0}),
         ("1", "Float?", 1.0),
         ("c ? 0 : x", None, 0.0),
         ("(c ? 1 : 2) * x", None, 2.5),
@@ -111,6 +113,8 @@ def test_checks_and_evaluates(text, expected, value):
         ("file", "Dir", "S0004", "file", "`Dir`"),
         ("{'id': 1}", "Sale", "S0004", "{'id': 1}", '"total"'),
         ("{'id': 1, 'totl': 2}", "Sale", "S0003", "'totl'", "`total`"),
+        ("{'id': 1, 'total': 2, 'notes': s}", "Sale", "S0003", "'notes'", "`note`"),
+        ("{'id': 1, 'total': 2, 'shop': sael}", "Sale", "S0003", "sael", "`sale`"),
         ("{id: 1}", "Sale", "S0004", "id", "quotes"),
         ("s.matches('(')", None, "S0010", "'('", "RE2"),
     ],
@@ -145,6 +149,11 @@ def test_errors_name_their_cause(text, message):
     with pytest.raises(ExpressionError) as raised:
         evaluate(text)
     assert message in str(raised.value)
+
+
+def test_json_text_beside_a_float_is_no_number():
+    with pytest.raises(ExpressionError, match="does not apply to Text"):
+        evaluate(check("dyn('2') * x")[0].text)
 
 
 def test_reads():

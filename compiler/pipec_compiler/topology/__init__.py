@@ -13,7 +13,7 @@ from pipec_compiler.topology.guards import Guards
 from pipec_compiler.topology.knots import find_cycles
 from pipec_compiler.topology.loops import check_loops
 from pipec_compiler.topology.merges import check_merges
-from pipec_compiler.topology.missing_outputs import check_missing_outputs
+from pipec_compiler.topology.missing_outputs import check_missing_outputs, never_succeeds
 from pipec_compiler.topology.races import check_races
 from pipec_compiler.topology.repeats import check_repeats
 from pipec_compiler.topology.shape import Shape
@@ -45,6 +45,7 @@ def analyse(wiring: Wiring, report: Report) -> Layout:
         alternatives=guards.alternatives,
         bodies=shape.bodies,
         units=units,
+        never_succeeds=never_succeeds(shape, guards),
     )
 
 

@@ -60,9 +60,10 @@ def _mismatch(shape: Shape, edge: Edge, wanted: Type) -> Diagnostic | None:
     code, help = _advice(edge, value, wanted, target.ends_pass(edge.input))
     gives = "no value" if value is None else f"`{value}`"
     declared = [(source.outputs.get(edge.port), gives), (target.inputs.get(edge.input, target.end), f"`{wanted}`")]
+    takes = f"another type that is also called `{wanted}`" if str(value) == str(wanted) else f"`{wanted}`"
     return code.at(
         edge.span,
-        f"`{edge.origin}` gives {gives}, but `{edge.target}.{edge.input}` takes `{wanted}`",
+        f"`{edge.origin}` gives {gives}, but `{edge.target}.{edge.input}` takes {takes}",
         help=help,
         related=[Label(port.span, f"declared as {type} here") for port, type in declared if port],
     )
@@ -71,6 +72,8 @@ def _mismatch(shape: Shape, edge: Edge, wanted: Type) -> Diagnostic | None:
 def _advice(edge: Edge, value: Type | None, wanted: Type, ends_pass: bool) -> tuple[Code, str]:
     port = f"`{edge.target}.{edge.input}`"
     match value, wanted:
+        case _ if str(value) == str(wanted):
+            return TYPE_MISMATCH, "a record fits only itself: declare it in one file, and import it in the other"
         case None, _:
             return TYPE_MISMATCH, f"to only run `{edge.target}` later, connect to `{edge.target}.{AFTER}`"
         case Channel(), _ if ends_pass:

@@ -34,11 +34,12 @@ def check_fans(shapes: list[Shape], report: Report) -> None:
             widening, declared = list(fan.values())[WIDE - 1].span, nodes[key].span
             # An allowance can only be written in this file, so an imported node is reported where it is used.
             is_local = declared.source is widening.source
+            place = f"the declaration of `{key[0] or key[1]}`" if is_local else "this connection"
             report(
                 code.at(
                     declared if is_local else widening,
                     f"`{key[1]}` {verb} {len(fan)} ports: {listed(f'{name}.{port}' for (_, name), port in fan)}",
-                    help=f"if that is intended, write `// pipec: allow {code.id}` above this line",
+                    help=f"if that is intended, write `// pipec: allow {code.id}` above {place}",
                     related=[Label(widening, f"connection number {WIDE}")] if is_local else [],
                 )
             )

@@ -22,10 +22,13 @@ _Waits = dict[tuple[str, str], tuple[Edge, str]]
 
 def find_cycles(shapes: list[Shape]) -> list[Diagnostic]:
     waits: _Waits = {}
+    from_own_body: set[Edge] = set()
     for shape in shapes:
         for first, second, edge in shape.waits():
             waits.setdefault((first, second), (edge, shape.wiring.name))
-    return [_describe(knot) for knot in find_knots(waits)]
+            if shape.source_scope(edge) == edge.target:
+                from_own_body.add(edge)
+    return [_describe(knot, from_own_body) for knot in find_knots(waits)]
 
 
 def find_knots(waits: dict[tuple[str, str], Cause]) -> list[dict[tuple[str, str], Cause]]:
@@ -55,7 +58,7 @@ def _has_cycle(waits: Iterable[tuple[str, str]]) -> bool:
     return False
 
 
-def _describe(knot: _Waits) -> Diagnostic:
+def _describe(knot: _Waits, from_own_body: set[Edge]) -> Diagnostic:
     """Report at the knot's last connection, since that is the one that closed it."""
     import networkx as nx
 
@@ -71,7 +74,9 @@ def _describe(knot: _Waits) -> Diagnostic:
         message += f" (across the pipelines {listed(pipelines)})"
     help = "remove one of these connections; to repeat work, use a `while` loop"
     for loop, (edge, _) in zip(chain[1:], causes, strict=True):
-        if edge.target != loop:
+        if edge in from_own_body:
+            help = f"to end a pass, connect to `{edge.target}.end`"
+        elif edge.target != loop:
             help = (
                 f"`{loop}` waits for `{edge.source}`, as that feeds its body; a body cannot use what follows its loop"
             )

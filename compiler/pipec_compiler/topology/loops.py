@@ -88,7 +88,8 @@ def _no_entry(shape: Shape, loop: str) -> Diagnostic:
 
 def _no_exit(shape: Shape, loop: str, entry: Edge, crossing: list[Edge]) -> Diagnostic:
     escape = next((edge for edge in crossing if shape.escapes(edge)), None)
-    last = escape.source if escape else next(reversed(shape.bodies[loop]), entry.origin)
+    last = escape.source if escape else next(reversed(shape.bodies[loop]), loop)
+    last = entry.origin if last == loop else last
     return MISSING_EXIT.at(
         entry.span,
         f"nothing in the body of `{loop}` is connected to `{loop}.end`",

@@ -30,6 +30,11 @@ def check_missing_outputs(shape: Shape, guards: Guards, report: Report) -> None:
         report(_may_be_missing(shape, causes, outputs))
 
 
+def never_succeeds(shape: Shape, guards: Guards) -> bool:
+    """Whether no run is found that completes, so that a call of this pipeline counts as a `fail`."""
+    return any(node.never_succeeds for node in shape.nodes.values()) and Scenarios(shape, guards).without([]) is None
+
+
 def _causes(shape: Shape, guards: Guards, scenario: Scenario, need: list[Edge]) -> tuple[_Branch, ...]:
     """The branches taken where the ways to an output break off, in lane order."""
 

@@ -43,8 +43,8 @@ def check_file(tree: syntax.File, imported: Mapping[str, ir.Module], context: Co
     pipelines = _of_kind(declared, syntax.Pipeline, ir.Pipeline)
     for _, pipeline in pipelines:
         find_members(pipeline, context)
-    follow_calls([made for _, made in declared if isinstance(made, ir.Task | ir.Pipeline)], context)
-    wire(pipelines, names, context)
+    runners = follow_calls([made for _, made in declared if isinstance(made, ir.Task | ir.Pipeline)], context)
+    wire(pipelines, runners, names, context)
 
 
 def _declare(

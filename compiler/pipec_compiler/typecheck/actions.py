@@ -50,6 +50,7 @@ def check_action(
         case syntax.Textual(), _:
             scope.check_template(written.text.value, written.text.locate)
             task.action = ir.Run(stages.FAIL, check_arguments(None, scope), Program(text=written.text.value))
+            task.never_succeeds = True
         case syntax.Signal(), "wait":
             task.action = ir.Wait(written.name.value, scope.text(written.key))
             return Result(JSON)

@@ -9,8 +9,11 @@ from pipec_grammar.diagnostic import Code, Label
 RECURSIVE_CALL = Code("S0011", "call.recursive")
 
 
-def follow_calls(declarations: Sequence[ir.Task | ir.Pipeline], context: Context) -> None:
-    """Imported declarations have been through this already, and cannot lead back here."""
+def follow_calls(declarations: Sequence[ir.Task | ir.Pipeline], context: Context) -> list[ir.Ported]:
+    """Gives those that run others, each after what it runs, less any that reach themselves.
+
+    Imported declarations have been through this already, and cannot lead back here.
+    """
     runners: list[ir.Ported] = [each for each in declarations if _runs(each)]
     if any(isinstance(each, ir.Task) for each in runners):
         runners = _callees_first(runners, context)
@@ -18,6 +21,7 @@ def follow_calls(declarations: Sequence[ir.Task | ir.Pipeline], context: Context
         for inner in _runs(runner):
             runner.reads |= inner.reads
             runner.writes |= inner.writes
+    return runners
 
 
 def _callees_first(runners: list[ir.Ported], context: Context) -> list[ir.Ported]:

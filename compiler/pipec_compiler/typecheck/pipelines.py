@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from msgspec.structs import replace
+
 from pipec_compiler import ir, wiring
 from pipec_compiler.connect import connect
 from pipec_compiler.members import boundary, uses, wiring_node
@@ -20,8 +22,13 @@ def find_members(pipeline: ir.Pipeline, context: Context) -> None:
                 pipeline.members[end.node.text] = node
 
 
-def wire(pipelines: Sequence[tuple[syntax.Pipeline, ir.Pipeline]], names: Mapping[str, Name], context: Context) -> None:
-    """`names` tells where the file declares or imports each name."""
+def wire(
+    pipelines: Sequence[tuple[syntax.Pipeline, ir.Pipeline]],
+    runners: Sequence[ir.Ported],
+    names: Mapping[str, Name],
+    context: Context,
+) -> None:
+    """`runners` come callees first, and `names` tells where the file declares or imports each name."""
     nodes: dict[str, wiring.Node] = {}
     other_names: dict[str, str] = {}
     for name, named in context.module.names.items():
@@ -31,9 +38,14 @@ def wire(pipelines: Sequence[tuple[syntax.Pipeline, ir.Pipeline]], names: Mappin
             nodes[name] = wiring_node(name, named, context.module.file)
         else:
             other_names[name] = kind_of(named)
-    wirings = []
-    for written, pipeline in pipelines:
-        pipeline.wiring = connect(written, *boundary(pipeline), nodes, other_names, context.report)
-        pipeline.layout = analyse(pipeline.wiring, context.report)
-        wirings.append(pipeline.wiring)
-    analyse_file(wirings, context.report)
+    written = {pipeline: tree for tree, pipeline in pipelines}
+    for each in dict.fromkeys([*runners, *written]):
+        if isinstance(each, ir.Pipeline):
+            each.wiring = connect(written[each], *boundary(each), nodes, other_names, context.report)
+            each.layout = analyse(each.wiring, context.report)
+            each.never_succeeds = each.layout.never_succeeds
+        elif isinstance(each, ir.Task) and isinstance(each.action, ir.Call) and each.action.callee.never_succeeds:
+            each.never_succeeds = True
+            if each.name in nodes:
+                nodes[each.name] = replace(nodes[each.name], never_succeeds=True)
+    analyse_file([each.wiring for each in written if each.wiring], context.report)

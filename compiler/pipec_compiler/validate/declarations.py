@@ -26,6 +26,7 @@ class Declarations:
         self.records = {name: Record(name) for name in graph.types}
         self.state: defaultdict[str, Record] = defaultdict(lambda: Record("state"))
         self.touched: dict[str, Access] = {}
+        self.never_succeeding: set[str] = set()
         self._resolved: dict[tuple[str, bool], Type] = {}
 
     def type(self, text: str, site: Site, *, channel: bool = False) -> Type:

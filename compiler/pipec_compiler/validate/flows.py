@@ -44,6 +44,8 @@ def check_flow(name: str, flow: nodes.Flow, site: Site, declarations: Declaratio
     wiring = wiring_of(name, flow, site, inputs, outputs, signatures)
     found: list[Diagnostic] = cycles(wiring)
     layout = analyse(wiring, found.append)
+    if layout.never_succeeds:
+        declarations.never_succeeding.add(name)
     for diagnostic in found:
         site.report(diagnostic)
     if len(signatures) < len(flow.nodes):

@@ -10,7 +10,7 @@ from pipec_compiler.typecheck.headers import RESERVED_OUTPUTS, RESERVED_PARAMETE
 from pipec_compiler.validate.actions import Action, find_action
 from pipec_compiler.validate.declarations import Declarations, check_unreserved
 from pipec_compiler.validate.site import Site
-from pipec_model.graph import nodes
+from pipec_model.graph import nodes, stages
 from pipec_model.graph.nodes import DONE, END, ERROR, EXPRESSION_SUFFIX, INDEX, ITEM, OK, OTHERWISE, START, VALUE
 from pipec_model.values.types import BOOL, INT, JSON, UNKNOWN, ListOf, Type
 
@@ -25,6 +25,7 @@ class Signature(Struct):
     end: Type | None = None
     action: Action | None = None
     is_open: bool = False
+    never_succeeds: bool = False
     state: Access = field(default_factory=Access)
 
 
@@ -46,6 +47,9 @@ def signature_of(node: nodes.Node, site: Site, declarations: Declarations) -> Si
 def _add_results(signature: Signature, node: nodes.TaskNode, declarations: Declarations) -> None:
     site = signature.site.at("result")
     action = signature.action = find_action(node, signature.site, declarations)
+    signature.never_succeeds = (isinstance(node, nodes.StageNode) and node.stage == stages.FAIL) or (
+        isinstance(node, nodes.CallNode) and node.pipeline in declarations.never_succeeding
+    )
     if isinstance(node.result, str):
         signature.outputs[VALUE] = declarations.type(node.result, site, channel=True)
     elif node.result is not None:

@@ -15,7 +15,7 @@ from pipec_compiler.validate.actions import has_default
 from pipec_compiler.validate.signatures import Signature
 from pipec_compiler.validate.site import Site
 from pipec_grammar.source import Span
-from pipec_model.graph import nodes, stages
+from pipec_model.graph import nodes
 from pipec_model.graph.nodes import END, INPUT, OUTPUT
 from pipec_model.values.types import UNKNOWN, Type
 
@@ -69,7 +69,7 @@ def _node(signature: Signature) -> wiring.Node:
         outputs=_ports(signature.outputs, span),
         end=wiring.Port(END, signature.end, span) if signature.end else None,
         always=isinstance(node, nodes.TaskNode) and node.always,
-        never_succeeds=isinstance(node, nodes.StageNode) and node.stage == stages.FAIL,
+        never_succeeds=signature.never_succeeds,
         concurrent=isinstance(node, nodes.ListLoopNode) and node.concurrency not in (None, "1"),
         reads=frozenset(signature.state.reads),
         writes=frozenset(signature.state.writes),

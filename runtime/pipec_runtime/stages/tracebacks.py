@@ -26,7 +26,11 @@ def failure_of(error: BaseException) -> Failed:
     name, detail = type(error).__name__, str(report)[:_MAX_MESSAGE_CHARACTERS]
     classes = type(error).__mro__[:-1]
     causes = [each.__name__ for each in classes]
-    causes += [as_written(f"{each.__module__}.{each.__name__}") for each in classes if each.__module__ != "builtins"]
+    for kind in classes:
+        if kind.__module__ != "builtins":
+            # A class is mostly known by its package, as `json.JSONDecodeError` is, not by the module that defines it.
+            module = as_written(f"{kind.__module__}.{kind.__name__}").rpartition(".")[0]
+            causes += [f"{home}.{kind.__name__}" for home in dict.fromkeys((module, module.partition(".")[0]))]
     shown = "".join(report.format()) if report.stack or isinstance(error, SyntaxError) else ""
     return Failed("step_failed", _clean(f"{name}: {detail}" if detail else name), list(causes), _clean(shown))
 

@@ -187,6 +187,8 @@ class _Checker(Struct, frozen=True):
         may_be_float = node.operator in ARITHMETIC and JSON in (required(first), required(second))
         if result == INT and may_be_float and (isinstance(left, Literal) or isinstance(right, Literal)):
             result = JSON
+        if result == FLOAT and may_be_float:
+            left, right = _json_as_float(first, left), _json_as_float(second, right)
         return result, replace(node, left=left, right=right)
 
     def _conditional(self, node: Conditional, hint: Type | None, *, strict: bool) -> _Typed:
@@ -228,6 +230,8 @@ class _Checker(Struct, frozen=True):
     def _record(self, node: MapLiteral, record: Record) -> _Typed:
         self._refuse_repeats(node)
         entries = []
+        written = {key.value for key, _ in node.entries if isinstance(key, Literal)}
+        absent = [name for name in record.fields if name not in written]
         missing = [name for name, field in record.fields.items() if _is_needed(field.type, field.default)]
         for key, value in node.entries:
             if not (isinstance(key, Literal) and isinstance(key.value, str)):
@@ -235,9 +239,13 @@ class _Checker(Struct, frozen=True):
                 help = f'write each name in quotes, as in `{{"{name}": …}}`'
                 message = f"the fields of `{record}` are named by constant text"
                 return self._refuse(node, WRONG_TYPE.at(key.span, message, help=help))
+            meant = key.value if key.value in record.fields else nearest_name(key.value, absent)
+            if meant is None:
+                # An undeclared field is dropped, here as wherever data enters.
+                self.infer(value, JSON)
+                continue
             entries.append((key, self.expect(value, self._field(record, key.value, key.span))[1]))
             # A misspelt field is one mistake, not also a missing one.
-            meant = key.value if key.value in record.fields else nearest_name(key.value, missing)
             missing = [name for name in missing if name != meant]
         if missing:
             help = f'add `"{missing[0]}": …`'
@@ -339,6 +347,14 @@ def _as_float(node: Expression) -> _Typed | None:
     if isinstance(node, Literal) and type(node.value) is int:
         return FLOAT, Literal(node.span, float(node.value))
     return None
+
+
+def _json_as_float(found: Type, node: Expression) -> Expression:
+    """JSON does not tell 10 from 10.0. Multiplying first refuses text, which `double` alone would read."""
+    if required(found) != JSON:
+        return node
+    number = Binary(node.span, "*", node, Literal(node.span, 1))
+    return Call(node.span, None, Name(node.span, "double"), (number,))
 
 
 def _is_needed(type: Type, default: object) -> bool:
