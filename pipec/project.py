@@ -20,7 +20,7 @@ GRAPH_SUFFIX = ".json"
 
 
 # The settings that are whole numbers, each with its least value.
-_COUNTS = {"jobs": 1, "max_items": 0, "max_iterations": 0, "max_nodes": 1}
+_COUNTS = {"jobs": 1, "max_items": 0, "max_iterations": 0, "max_nodes": 1, "runs_keep": 1}
 _SETTINGS = (*_COUNTS, "budget")
 
 

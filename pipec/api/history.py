@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,9 +11,10 @@ from msgspec import Struct
 from pipec.project import Loader, store_home
 from pipec_grammar.parse import ParseError, decode
 from pipec_model.graph.nodes import Graph, Node, WhileNode
-from pipec_runtime import history, outline
+from pipec_runtime import history, outline, tailing
 from pipec_runtime.record import Error, RunDetails, RunSummary, StepDetails
-from pipec_runtime.store import Store
+from pipec_runtime.replying import Question, open_questions
+from pipec_runtime.store import Store, runs
 
 TAIL_LINES = 20
 TAIL_BYTES = 16_384
@@ -35,11 +37,9 @@ class Failure(Struct):
     log_tail: str = ""
 
 
-class Log(Struct):
-    step: str
-    path: str | None
-    text: str
-    traceback: str | None
+def run_id_of(run: str, pipeline: str | None) -> str:
+    with Store(store_home()) as store:
+        return runs.find_run(store, run, pipeline).id
 
 
 def list_runs(pipeline: str | None = None) -> list[RunSummary]:
@@ -57,10 +57,20 @@ def files_of(run: str, step: str | None = None) -> list[tuple[str, Path]]:
         return history.files_of(store, run, step)
 
 
-def logs_of(run: str, step: str | None = None) -> list[Log]:
-    """The log and traceback of each step that has either."""
-    logs = (Log(each.id, each.log, _read_log(each.log), each.traceback) for each in show_run(run, step).steps)
-    return [log for log in logs if log.text or log.traceback]
+def logs_of(run: str, step: str | None, *, all_tries: bool, follow: bool, errors: str) -> Iterator[tailing.Piece]:
+    with Store(store_home()) as store:
+        yield from tailing.read_logs(store, run, step, all_tries=all_tries, follow=follow, errors=errors)
+
+
+def questions_of(run: str | None, step: str | None, pipeline: str | None) -> list[Question]:
+    with Store(store_home()) as store:
+        if run is not None:
+            run = runs.find_run(store, run, pipeline).id
+            if step is not None:
+                # This refuses a step that the run does not have.
+                history.show_run(store, run, step)
+        found = open_questions(store, run)
+    return [each for each in found if pipeline in (None, each.pipeline) and history.is_within(each.step, step)]
 
 
 def outline_of(run: str, step: str | None = None) -> outline.Outline:
@@ -87,7 +97,7 @@ def failures_of(run: str, most: int) -> tuple[list[Failure], int]:
         if failed is None:
             failures.append(Failure(error))
         else:
-            tail = "\n".join(_read_log(failed.log, TAIL_BYTES).rstrip().split("\n")[-TAIL_LINES:])
+            tail = "\n".join(_end_of_log(failed.log).rstrip().split("\n")[-TAIL_LINES:])
             failures.append(Failure(error, failed, _declaration(history.node_of(graph, failed.id), folder), tail))
     return failures, found.handled
 
@@ -104,13 +114,12 @@ def _declaration(node: Node, folder: Path) -> Declaration | None:
     return Declaration(file, line, lines)
 
 
-def _read_log(path: str | None, last_bytes: int | None = None) -> str:
+def _end_of_log(path: str | None) -> str:
     if path is None:
         return ""
     try:
         with open(path, "rb") as log:
-            if last_bytes is not None:
-                log.seek(max(0, os.path.getsize(path) - last_bytes))
-            return log.read().decode(errors="replace")
+            log.seek(max(0, os.path.getsize(path) - TAIL_BYTES))
+            return log.read(TAIL_BYTES).decode(errors="replace")
     except OSError as error:
         return f"(cannot read {path}: {error.strerror})"

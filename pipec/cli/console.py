@@ -33,6 +33,7 @@ class Stream:
     def __init__(self, file: TextIO, *, has_result: bool) -> None:
         self.file = file
         self.has_result = has_result
+        self.is_gone = False
         self.is_terminal = file.isatty() and os.environ.get("TERM") != "dumb"
         self.paint = Paint(self.is_terminal and not os.environ.get("NO_COLOR"))
 
@@ -41,6 +42,7 @@ class Stream:
             self.file.write(text)
             self.file.flush()
         except OSError as error:
+            self.is_gone = True
             # Otherwise Python would try again, and complain, as it exits.
             with open(os.devnull, "wb") as nowhere:
                 os.dup2(nowhere.fileno(), self.file.fileno())

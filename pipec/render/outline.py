@@ -2,7 +2,15 @@
 
 from collections.abc import Iterator
 
-from pipec.render.runs import SKIP_REASONS, STATUS_STYLES, error_text, fact_lines, passes_text, summary_line
+from pipec.render.runs import (
+    SKIP_REASONS,
+    STATUS_STYLES,
+    awaited_text,
+    error_text,
+    fact_lines,
+    passes_text,
+    summary_line,
+)
 from pipec.render.text import Paint, counted, duration, harmless, path_text, shortened, table, value_text
 from pipec_runtime.history import enclosing, split_pass
 from pipec_runtime.outline import OtherPasses, Outline
@@ -14,7 +22,10 @@ def run_lines(outline: Outline, paint: Paint) -> Iterator[str]:
     run = outline.run
     yield summary_line(run, run.seconds, outline.counts, outline.handled, paint)
     facts = {"file": path_text(run.file or ""), "started": harmless(f"{run.started_at} by {run.started_by}")}
-    yield from fact_lines(facts, {"input": run.inputs, "output": run.outputs}, paint)
+    facts["stopped"] = harmless(f"by {run.stopped_by}") if run.stopped_by else ""
+    facts["attempts"] = str(run.attempts) if run.attempts > 1 else ""
+    facts["kept"] = "yes" if run.kept else ""
+    yield from fact_lines(facts, {"input": run.inputs, "state": run.state, "output": run.outputs}, paint)
     if run.steps:
         yield ""
         yield from table(_tree_rows(outline, paint))
@@ -82,6 +93,9 @@ def _remarks(step: StepDetails) -> str:
         step.reused and "reused",
         ("handled: " if step.handled else "") + error_text(step.error),
         step.note,
+        awaited_text(step.waits_for) if step.waits_for else None,
+        step.replied_by and step.error is None and f"answered by {step.replied_by}",
+        step.stopped_by and f"stopped by {step.stopped_by}",
     )
 
 

@@ -3,8 +3,21 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from pipec.render.text import Paint, Style, counted, duration, harmless, path_text, shortened, table, value_text
-from pipec_runtime.record import Error, Run, RunDetails, RunSummary, SkipReason, StepStatus
+from pipec.render.text import (
+    Paint,
+    Style,
+    counted,
+    duration,
+    harmless,
+    harmless_lines,
+    path_text,
+    shortened,
+    table,
+    value_text,
+)
+from pipec_runtime.advice import answer_command, signal_command
+from pipec_runtime.record import Awaited, Error, Run, RunDetails, RunStatus, RunSummary, SkipReason, StepStatus
+from pipec_runtime.replying import Question
 
 STATUS_STYLES: dict[str, Style] = {
     "completed": "green",
@@ -65,12 +78,43 @@ def error_text(error: Error | None) -> str:
     return harmless(shortened(error.message.partition("\n")[0], 200)) if error else ""
 
 
+def run_status(status: RunStatus, kept: bool, paint: Paint) -> str:
+    return paint(status, STATUS_STYLES[status]) + (", kept" if kept else "")
+
+
+def awaited_text(awaited: Awaited) -> str:
+    """Nothing for a back-off, which the step's note tells of."""
+    until = f"until {awaited.deadline}" if awaited.deadline and awaited.kind != "retry" else ""
+    if awaited.text is None:
+        return until
+    return shortened(_wanted(awaited.kind, awaited.text, awaited.key), 200) + (until and f" ({until})")
+
+
+def ask_lines(question: Question, paint: Paint) -> Iterator[str]:
+    yield f"{paint(question.step, 'bold')} {paint(f'({question.pipeline}, run {question.run_id})', 'dim')}"
+    yield from (f"  {line}" for line in harmless_lines(_wanted(question.kind, question.text, question.key)))
+    facts = {
+        "type": harmless(question.type),
+        "choices": ", ".join(map(value_text, question.choices or ())),
+        "since": question.since,
+        "until": question.deadline or "",
+        "reply": harmless(reply_command(question)),
+    }
+    yield from fact_lines(facts, {}, paint)
+
+
+def reply_command(question: Question) -> str:
+    if question.kind == "ask":
+        return answer_command(question.run_id, question.step)
+    return signal_command(question.text, question.key, *(() if question.type == "Json" else ("--data", "JSON")))
+
+
 def run_list_lines(runs: Iterable[RunSummary], paint: Paint) -> list[str]:
     rows = [
         [
             run.run_id,
             harmless(run.pipeline),
-            paint(run.status, STATUS_STYLES[run.status]),
+            run_status(run.status, run.kept, paint),
             duration(run.seconds),
             path_text(run.file or ""),
         ]
@@ -85,3 +129,9 @@ def fact_lines(facts: Mapping[str, str], values: Mapping[str, Mapping[str, Any] 
     for label, named in values.items():
         rows += [(label, f"{harmless(name)} = {value_text(value)}") for name, value in (named or {}).items()]
     return table([paint(f"  {label}", "dim"), text] for label, text in rows)
+
+
+def _wanted(kind: str, text: str, key: str | None) -> str:
+    if kind == "ask":
+        return f"asks: {text}"
+    return f"waits for the signal `{text}`" + ("" if key is None else f" with the key `{key}`")

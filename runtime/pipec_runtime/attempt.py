@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, chdir, closing, contextmanager
 from pathlib import Path
 
+from pipec_model.errors import PipecError
 from pipec_runtime.background import Background
 from pipec_runtime.clock import Clock
 from pipec_runtime.driver import Driver, Observer
@@ -57,7 +58,13 @@ def carry_out(
         driver = Driver(scheduler, journal, executor, clock, observer, background.carry_on)
         held.enter_context(_stopped_by_signals(driver))
         observer.began(run.id)
-        driver.drive()
+        try:
+            driver.drive()
+        except PipecError as fault:
+            if fault.code != "store_unavailable" or not store.path.exists():
+                raise
+            advice = f"The run is interrupted; `pipec resume {run.id}` carries it on"
+            raise PipecError(fault.code, f"{fault.message}. {advice}") from None
 
 
 @contextmanager

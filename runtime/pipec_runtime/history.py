@@ -10,10 +10,11 @@ from typing import Any
 from pipec_grammar.diagnostic import nearest_name
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import CallNode, Flow, Graph, LoopNode, Node
+from pipec_runtime.folders import files_below
 from pipec_runtime.job import step_folder, step_log
-from pipec_runtime.record import Run, RunDetails, RunSummary, Step, StepDetails, local_time
+from pipec_runtime.record import Awaited, Run, RunDetails, RunSummary, Step, StepDetails, local_time
 from pipec_runtime.row import Row
-from pipec_runtime.store import Store, runs
+from pipec_runtime.store import Store, mail, runs
 from pipec_runtime.store.runs import StoredRun
 from pipec_runtime.store.steps import Steps
 
@@ -54,13 +55,20 @@ def rows_of(store: Store, run: StoredRun, within: str | None = None) -> Iterator
 def run_details(store: Store, run: StoredRun, rows: Iterable[Row]) -> RunDetails:
     values, steps = runs.values_of(store, run), step_details(store, run, rows)
     return RunDetails(
-        **_summary(run), inputs=values.origin.inputs, outputs=values.outputs, error=values.error, steps=steps
+        **_summary(run),
+        inputs=values.origin.inputs,
+        state=_current_state(store, run, values.origin.state),
+        outputs=values.outputs,
+        error=values.error,
+        steps=steps,
     )
 
 
 def step_details(store: Store, run: StoredRun, rows: Iterable[Row]) -> list[StepDetails]:
     folder = str(store.run_folder(run.id))
-    return [_details(row, folder) for row in list(rows)]
+    # Since the beginning of time: a wait past its deadline lasts until the run is picked up.
+    waits = {wait.step: wait for wait in mail.open_waits(store, 0, run.number)}
+    return [_details(row, folder, waits.get(row.id)) for row in list(rows)]
 
 
 def graph_of(store: Store, name: str) -> tuple[Graph, Path]:
@@ -85,14 +93,17 @@ def files_of(store: Store, name: str, step: str | None = None) -> list[tuple[str
         (each.id, path)
         for each in show_run(store, name, step).steps
         if each.folder is not None
-        for path in sorted(Path(each.folder).rglob("*"))
-        if not path.is_dir()
+        for path, _ in files_below(Path(each.folder))
     ]
 
 
 def enclosing(name: str) -> str:
     """`Each[2]` for `Each[2]/Charge`, then `Each`, then nothing."""
     return name.rpartition("[" if name.endswith("]") else "/")[0]
+
+
+def is_within(step: str, outer: str | None) -> bool:
+    return outer is None or step == outer or step.startswith((f"{outer}/", f"{outer}["))
 
 
 def split_pass(name: str) -> tuple[str, int]:
@@ -103,6 +114,20 @@ def split_pass(name: str) -> tuple[str, int]:
 
 def without_passes(step: str) -> str:
     return _PASS.sub("", step)
+
+
+def _current_state(store: Store, run: StoredRun, start: dict[str, Any]) -> dict[str, Any]:
+    """Each variable's latest write. Of a step that has no result, only those of its earlier tries count."""
+    state, stamps = dict(start), dict[str, int]()
+    for row in Steps(store, run.number).rows() if start else ():
+        if row.status in ("completed", "failed"):
+            stamp, sets = row.ended, row.sets
+        else:
+            stamp, sets = row.began, row.sets if row.backing_off else row.earlier_sets
+        for name, value in (sets or {}).items():
+            if stamp >= stamps.get(name, 0):
+                state[name], stamps[name] = value, stamp
+    return state
 
 
 def _brought_up_to_date(store: Store, run: StoredRun, rows: Iterable[Row], within: str | None) -> Iterator[Row]:
@@ -174,6 +199,9 @@ def _summary(run: StoredRun) -> dict[str, Any]:
         "ended_at": run.ended_at and local_time(run.ended_at),
         "seconds": run.ended_at and round(run.ended_at - run.started_at, 6),
         "started_by": run.started_by,
+        "stopped_by": run.stopped_by,
+        "attempts": run.attempts,
+        "kept": bool(run.kept),
     }
 
 
@@ -183,7 +211,16 @@ def _note(row: Row) -> str | None:
     return row.note
 
 
-def _details(row: Row, run_folder: str) -> StepDetails:
+def _awaited(row: Row, wait: mail.Wait | None) -> Awaited | None:
+    deadline = None if row.deadline is None else local_time(row.deadline)
+    if row.status != "waiting":
+        return None
+    if wait is not None:
+        return Awaited(wait.kind, wait.text, wait.key, deadline)
+    return Awaited("retry" if row.backing_off else "time", None, None, deadline) if deadline else None
+
+
+def _details(row: Row, run_folder: str, wait: mail.Wait | None) -> StepDetails:
     def if_made(path: str) -> str | None:
         return path if os.path.exists(path) else None
 
@@ -206,6 +243,9 @@ def _details(row: Row, run_folder: str) -> StepDetails:
         traceback=row.traceback,
         passes=row.passes,
         note=_note(row),
+        waits_for=_awaited(row, wait),
+        replied_by=row.replied_by,
+        stopped_by=row.stopped_by,
         log=if_made(step_log(run_folder, row.jobs[-1])) if row.jobs else None,
         folder=if_made(step_folder(run_folder, row.jobs[-1])) if row.jobs else None,
     )

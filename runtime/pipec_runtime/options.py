@@ -19,5 +19,6 @@ class Options(Struct, kw_only=True, omit_defaults=True):
     max_iterations: int | None = None
     max_nodes: int = 1_000_000
     budget: float | None = None
+    runs_keep: int = 100
     sync: Literal["normal", "full"] = "normal"
     steps: int | None = None

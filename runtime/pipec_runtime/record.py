@@ -46,6 +46,15 @@ class Run(Struct):
     steps: list[Step]
 
 
+class Awaited(Struct):
+    """What a step waits for. `text` is the question or the signal's name, and `deadline` is when the wait ends."""
+
+    kind: str
+    text: str | None
+    key: str | None
+    deadline: str | None
+
+
 class StepDetails(Step, kw_only=True, gc=False):
     """`arguments` holds the step's inputs, and `read` the other values that it or its cases read.
 
@@ -66,6 +75,9 @@ class StepDetails(Step, kw_only=True, gc=False):
     note: str | None
     log: str | None
     folder: str | None
+    waits_for: Awaited | None
+    replied_by: str | None
+    stopped_by: str | None
 
 
 class RunSummary(Struct, kw_only=True):
@@ -77,10 +89,14 @@ class RunSummary(Struct, kw_only=True):
     ended_at: str | None
     seconds: float | None
     started_by: str
+    stopped_by: str | None
+    attempts: int
+    kept: bool
 
 
 class RunDetails(RunSummary, kw_only=True):
     inputs: dict[str, Any]
+    state: dict[str, Any]
     outputs: dict[str, Any] | None
     error: Error | None
     steps: list[StepDetails]

@@ -8,7 +8,7 @@ from typing import Any
 from pipec_model.errors import PipecError
 from pipec_model.graph import nodes
 from pipec_model.values.types import Channel
-from pipec_runtime import history
+from pipec_runtime import clearing, history
 from pipec_runtime.attempt import carry_out
 from pipec_runtime.background import Background
 from pipec_runtime.clock import Clock
@@ -60,6 +60,7 @@ def start(
         carry_out(
             store, run, plan, origin, options, {}, observer=observer or Observer(), background=background, clock=clock
         )
+        clearing.clear_old_runs(store, run, options.runs_keep)
         return history.outcome_of(store, run.id)
 
 

@@ -1,5 +1,6 @@
 """Opening the store, its transactions, and what its faults mean to a user."""
 
+import errno
 import fcntl
 import os
 import sqlite3
@@ -13,16 +14,23 @@ from msgspec import DecodeError, json
 from pipec_model.errors import PipecError
 
 VERSION = 1
+APPLICATION_ID = int.from_bytes(b"pipe")
 BUSY_SECONDS = 30.0
 
 _ADVICE = {
     sqlite3.SQLITE_FULL: "its disk is full. Free some space (`pipec runs space` shows what runs take), then try again",
-    sqlite3.SQLITE_IOERR: "its disk refused a read or write, and may be full",
+    sqlite3.SQLITE_IOERR: "its disk refused a read or write, and may be full. Free some space, then try again",
     sqlite3.SQLITE_BUSY: "another program keeps it locked. Close that program, then try again",
     sqlite3.SQLITE_CORRUPT: "it is damaged. Restore it from a backup, or move it away to start a new one",
     sqlite3.SQLITE_NOTADB: "it is damaged, or no run store. Move it away to start a new one",
     sqlite3.SQLITE_READONLY: "it is read-only. Set PIPEC_HOME to a folder that you can write",
     sqlite3.SQLITE_CANTOPEN: "it cannot be opened. Set PIPEC_HOME to a folder that you can write",
+}
+_LIKE_SQLITE = {
+    errno.ENOSPC: sqlite3.SQLITE_FULL,
+    errno.EDQUOT: sqlite3.SQLITE_FULL,
+    errno.EROFS: sqlite3.SQLITE_READONLY,
+    errno.EACCES: sqlite3.SQLITE_CANTOPEN,
 }
 
 
@@ -32,7 +40,9 @@ class Store:
     def __init__(self, home: Path) -> None:
         self.home = Path(os.path.abspath(home))
         self.path = self.home / "runs.sqlite"
+        self.runs_folder = self.home / "runs"
         self._connection: sqlite3.Connection | None = None
+        self._inode = 0
 
     def __enter__(self) -> Self:
         return self
@@ -56,15 +66,15 @@ class Store:
             raise self.unavailable(_ADVICE[sqlite3.SQLITE_CORRUPT]) from None
 
     def run_folder(self, run_id: str) -> Path:
-        return self.home / "runs" / run_id
+        return self.runs_folder / run_id
 
     def query(self, statement: str, *parameters: Any) -> list[Any]:
         return list(self.scan(statement, *parameters))
 
     def scan(self, statement: str, *parameters: Any) -> Iterator[Any]:
         """The rows of a query, one by one; none while there is no store."""
-        if self._connection is not None or self.path.exists():
-            with self.explaining_faults():
+        with self.explaining_faults():
+            if self._connection is not None or self._stat() is not None:
                 yield from self._open().execute(statement, parameters)
 
     @contextmanager
@@ -84,11 +94,16 @@ class Store:
         connection = self._connection
         assert connection is not None
         try:
+            self._require_same_file()
             connection.execute("BEGIN IMMEDIATE")
             with connection:
                 connection.executemany(statement, rows)
-        except sqlite3.Error as error:
+        except (sqlite3.Error, OSError) as error:
             raise self._explained(error) from None
+
+    def give_space_back(self) -> None:
+        with self.explaining_faults():
+            self._open().executescript("PRAGMA incremental_vacuum")
 
     def survive_power_loss(self) -> None:
         with self.explaining_faults():
@@ -106,8 +121,23 @@ class Store:
 
     def _explained(self, error: sqlite3.Error | OSError) -> PipecError:
         if isinstance(error, OSError):
+            if error.errno in _LIKE_SQLITE:
+                return self.unavailable(_ADVICE[_LIKE_SQLITE[error.errno]])
+            if os.path.lexists(self.home) and not os.path.isdir(self.home):
+                return self.unavailable(f"{self.home} is not a folder. Move it away, or set PIPEC_HOME to a folder")
             return self.unavailable(f"{error.strerror}: {error.filename}" if error.filename else str(error))
         return self.unavailable(_ADVICE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, str(error)))
+
+    def _stat(self) -> os.stat_result | None:
+        try:
+            return os.stat(self.path)
+        except FileNotFoundError:
+            return None
+
+    def _require_same_file(self) -> None:
+        """SQLite would go on writing to a deleted file, where nobody could read it."""
+        if (facts := self._stat()) is None or facts.st_ino != self._inode:
+            raise self.unavailable("it was deleted or replaced while in use")
 
     def _open(self) -> sqlite3.Connection:
         if self._connection is None:
@@ -119,21 +149,33 @@ class Store:
                 self._connection = self._connect()
             finally:
                 os.close(folder)
+        elif not self._connection.in_transaction:
+            self._require_same_file()
         return self._connection
 
     def _connect(self) -> sqlite3.Connection:
+        # SQLite takes an empty file for a new database, which it is only if no run was ever started here.
+        if (facts := self._stat()) and not facts.st_size and self.runs_folder.exists():
+            raise self.unavailable(_ADVICE[sqlite3.SQLITE_CORRUPT])
         connection = sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         try:
             (version,) = connection.execute("PRAGMA user_version").fetchone()
+            (application,) = connection.execute("PRAGMA application_id").fetchone()
+            if application != APPLICATION_ID and (
+                version or connection.execute("SELECT 1 FROM sqlite_master").fetchone()
+            ):
+                raise self.unavailable("it is another program's database. Move it away, or set PIPEC_HOME")
             if version > VERSION:
                 raise self.unavailable(f"a newer pipec wrote it (format {version}; this one reads {VERSION}). Upgrade")
             if version == 0:
                 schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
                 connection.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
-                connection.executescript(f"BEGIN IMMEDIATE; {schema}; PRAGMA user_version = {VERSION}; COMMIT")
+                marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION}"
+                connection.executescript(f"BEGIN IMMEDIATE; {schema}; {marks}; COMMIT")
                 if self.home.name == ".pipec":
                     (self.home / ".gitignore").write_text("*\n", encoding="utf-8")
             connection.execute("PRAGMA synchronous = NORMAL")
+            self._inode = os.stat(self.path).st_ino
         except BaseException:
             connection.close()
             raise

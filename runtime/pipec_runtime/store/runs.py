@@ -1,6 +1,7 @@
 """The stored runs themselves, without their steps."""
 
 import hashlib
+import sys
 import time
 from contextlib import suppress
 from typing import Any
@@ -12,6 +13,7 @@ from pipec_model.graph.nodes import Graph
 from pipec_runtime.options import Options
 from pipec_runtime.record import Error, RunStatus
 from pipec_runtime.store.database import Store
+from pipec_runtime.store.leftovers import note_borrowed
 from pipec_runtime.store.ownership import unowned
 
 LAST = "last"
@@ -45,6 +47,8 @@ class Origin(Struct, kw_only=True, omit_defaults=True):
     state: dict[str, Any]
     selected: set[str] | None = None
     given: dict[str, dict[str, Any]] = {}
+    # The id of the run whose results this one takes.
+    reuse: str | None = None
 
 
 class RunValues(Struct):
@@ -54,6 +58,7 @@ class RunValues(Struct):
     error: Error | None
 
 
+_TABLES_BY_RUN = ("run_values", "borrowed_files", "waits", "stops")
 _SELECT = f"SELECT {', '.join(StoredRun.__struct_fields__)} FROM runs"
 
 
@@ -75,9 +80,12 @@ def add_run(
             " VALUES (?, ?, ?, 'running', ?, ?, ?)",
             (run_id, graph.name, file, now, by, digest),
         ).lastrowid
+        assert number is not None
+        encoded = json.encode(origin)
+        note_borrowed(store, number, encoded)
         connection.execute(
             "INSERT INTO run_values (run, origin, options) VALUES (?, ?, ?)",
-            (number, json.encode(origin), json.encode(options)),
+            (number, encoded, json.encode(options)),
         )
         return _select(store, "WHERE number = ?", number)[0]
 
@@ -106,6 +114,43 @@ def reopen_run(store: Store, run: StoredRun, graph: Graph, options: Options) -> 
         connection.execute("UPDATE run_values SET options = ? WHERE run = ?", (json.encode(options), run.number))
 
 
+def set_kept(store: Store, run: StoredRun, kept: bool) -> None:
+    with store.transaction() as connection:
+        if not connection.execute("UPDATE runs SET kept = ? WHERE number = ?", (kept, run.number)).rowcount:
+            raise _cleared(run)
+
+
+def delete_run(store: Store, run: StoredRun) -> None:
+    """All but its steps, and every graph that no run uses any more."""
+    with store.transaction() as connection:
+        for table in _TABLES_BY_RUN:
+            connection.execute(f"DELETE FROM {table} WHERE run = ?", (run.number,))
+        connection.execute("DELETE FROM runs WHERE number = ?", (run.number,))
+        connection.execute("DELETE FROM graphs WHERE digest NOT IN (SELECT graph FROM runs)")
+
+
+def is_recorded(store: Store, run_id: str) -> bool:
+    return bool(store.query("SELECT 1 FROM runs WHERE id = ?", run_id))
+
+
+def ended_before_the_last(store: Store, latest: StoredRun, count: int) -> list[StoredRun]:
+    """The ended runs of the same file and pipeline, apart from `count` of them: `latest`, and the last to end."""
+    clause = "WHERE pipeline = ? AND file IS ? AND ended_at IS NOT NULL AND number != ? ORDER BY ended_at DESC"
+    others = min(count - 1, sys.maxsize)
+    return _select(store, f"{clause} LIMIT -1 OFFSET ?", latest.pipeline, latest.file, latest.number, others)
+
+
+def being_reused(store: Store) -> set[str]:
+    """The ids of the runs that unfinished ones take results from."""
+    found = store.query("SELECT origin FROM runs JOIN run_values ON run = number WHERE ended_at IS NULL")
+    return {reused for (origin,) in found if (reused := store.decode(origin, Origin).reuse)}
+
+
+def size_of_values(store: Store, run: StoredRun) -> int:
+    statement = "SELECT total(length(origin) + ifnull(length(outputs), 0)) FROM run_values WHERE run = ?"
+    return int(store.query(statement, run.number)[0][0])
+
+
 def owned_run(store: Store, run: StoredRun) -> StoredRun:
     """The run as it stands now that the caller holds its lock."""
     for found in _select(store, "WHERE number = ?", run.number):
@@ -122,6 +167,8 @@ def find_run(store: Store, name: str, pipeline: str | None = None) -> StoredRun:
     if not found:
         what = f"no run `{name}`" if name != LAST else f"no run of `{pipeline}`" if pipeline else "no run yet"
         raise PipecError("run_not_found", f"there is {what} in {store.home}; `pipec runs list` shows the runs")
+    if pipeline not in (None, found[0].pipeline):
+        raise PipecError("run_not_found", f"the run {name} is of `{found[0].pipeline}`, not of `{pipeline}`")
     return found[0]
 
 

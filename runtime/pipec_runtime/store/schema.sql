@@ -30,6 +30,18 @@ CREATE TABLE run_values (
     error BLOB
 );
 
+-- The files in other runs' folders that a run started from. `path` begins with the other run's id.
+CREATE TABLE borrowed_files (
+    run INTEGER NOT NULL,
+    path TEXT NOT NULL,
+    PRIMARY KEY (run, path)
+) WITHOUT ROWID;
+
+-- Cleared runs whose folders are not gone yet.
+CREATE TABLE leftovers (
+    id TEXT PRIMARY KEY
+) WITHOUT ROWID;
+
 -- How many runs started in each second, so that an id is not used again once its run is cleared.
 CREATE TABLE run_ids (
     second TEXT PRIMARY KEY,

@@ -55,6 +55,11 @@ class Steps:
             connection.execute("DELETE FROM steps WHERE key BETWEEN ? AND ?", (self._first, self._last))
             connection.execute("DELETE FROM large_values WHERE run = ?", (self._run,))
 
+    def size(self) -> int:
+        rows = "SELECT total(length(row)) FROM steps WHERE key BETWEEN ? AND ?"
+        large = "SELECT total(length(value)) FROM large_values WHERE run = ?"
+        return int(self._store.query(f"SELECT ({rows}) + ({large})", self._first, self._last, self._run)[0][0])
+
     def summaries(self) -> list[Step]:
         return [self._store.decode(data, Step) for data in self._select("")]
 
