@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from pipec.api.compiling import AnyPath, compile_file
 from pipec.api.outputs import copy_outputs
@@ -26,7 +26,6 @@ class RunOptions(TypedDict, total=False):
     max_iterations: int
     max_nodes: int
     budget: str
-    sync: Literal["normal", "full"]
 
 
 def resume(

@@ -26,8 +26,8 @@ def stop(
         run_id, graph = id_and_graph(run)
         with progress(console, graph, prompts=False) as observer:
             stopped = stop_run(run_id, step, observer=observer)
-        statuses = [each.status for each in stopped.steps if each.id == step] or [stopped.status]
-        has_stopped = statuses[0] not in ("running", "waiting")
+        target = next((each for each in stopped.steps if each.id == step), stopped)
+        has_stopped = target.status not in ("running", "waiting")
         if not has_stopped:
             console.err.line("The stop is recorded, but has not taken full effect yet.")
         report(console, graph, stopped, None)

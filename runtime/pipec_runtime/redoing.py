@@ -32,12 +32,24 @@ def reopen(past: dict[str, Row], first: str | None) -> list[Row]:
     return reset
 
 
-def unknown_outcomes(past: dict[str, Row]) -> list[str]:
-    """The steps that were cut off midway and are not idempotent, unless the try that they were part of is over."""
+def lift_stops(past: dict[str, Row]) -> list[Row]:
+    """Let the steps that were stopped singly run again. Gives their rows."""
+    stopped = [row for row in past.values() if row.stays_stopped]
+    for row in stopped:
+        row.stopped_by = None
+    return stopped
+
+
+def unknown_outcomes(past: dict[str, Row], stopping: str | None = None) -> list[str]:
+    """The steps that were cut off midway and are not idempotent, unless the try that they were part of is over.
+
+    Nor do those count that will not be repeated, as they are in a step that stays stopped, or in the step `stopping`.
+    """
     return [
         row.id
         for row in past.values()
         if row.outcome_unknown
+        and not any(name == stopping or past[name].stays_stopped for name in (row.id, *_enclosing(row.id)))
         and not any(
             past[name].status in ("completed", "failed") or past[name].backing_off for name in _enclosing(row.id)
         )

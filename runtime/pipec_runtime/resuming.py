@@ -133,12 +133,13 @@ def _attempt(
     graph = _unchanged_graph(store, run, request)
     past = {row.id: row for row in steps.rows()}
     reset = redoing.reopen(past, first) if verb == "retry" else []
-    unknown = [step for step in redoing.unknown_outcomes(past) if step != first]
+    if run.status not in _UNFINISHED:
+        reset += redoing.lift_stops(past)
+    unknown = [step for step in redoing.unknown_outcomes(past, stop.step if stop else None) if step != first]
     if stop is not None and stop.step is None:
         unknown = [step for step in unknown if redoing.runs_after_a_stop(graph, step)]
     else:
         require_secrets(graph)
-        unknown = [step for step in unknown if stop is None or step != stop.step]
     if unknown and not request.confirmed:
         raise _unknown_outcome(run, unknown, "resume" if verb == "stop" else verb, first)
     if not os.path.isdir(values.origin.cwd):

@@ -64,5 +64,10 @@ class Row(Struct, omit_defaults=True, gc=False):
         )
 
     @property
+    def stays_stopped(self) -> bool:
+        """`stop --step` holds until the run has ended, however often the run is picked up before that."""
+        return self.status == "cancelled" and self.stopped_by is not None
+
+    @property
     def seconds(self) -> float | None:
         return None if self.started_at is None or self.ended_at is None else round(self.ended_at - self.started_at, 6)

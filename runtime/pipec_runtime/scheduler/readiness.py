@@ -71,7 +71,7 @@ def _admit(engine: Engine, step: Step) -> None:
         (engine.settle_completed if row.status == "completed" else engine.settle_failed)(step)
         return
     engine.live[row.id] = step
-    if step.halted:
+    if step.halted or row.stays_stopped:
         engine.cancel(step)
     elif row.backing_off:
         engine.back_off(step)
