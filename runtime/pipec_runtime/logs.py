@@ -1,9 +1,10 @@
 """A step's log file."""
 
 import os
+from contextlib import suppress
 from typing import BinaryIO
 
-from pipec_runtime.job import Job
+from pipec_runtime.job import Job, StepError
 from pipec_runtime.secrets import Secrets
 
 # The most that a pipe can hold, so one read empties it.
@@ -29,13 +30,19 @@ class Log:
         if self._secrets:
             self._append(self._secrets.mask_last(self._held))
         if self._file:
-            self._file.close()
+            # Every write is flushed, so this can only repeat a fault that `_append` has reported.
+            with suppress(OSError):
+                self._file.close()
 
     def _append(self, data: bytes) -> None:
-        if data:
+        if not data:
+            return
+        try:
             self._file = self._file or open(open_log(self._job), "ab")  # noqa: SIM115
             self._file.write(data)
             self._file.flush()
+        except OSError as error:
+            raise StepError("step_failed", f"cannot write its log {self._job.log}: {error.strerror}") from None
 
 
 def open_log(job: Job) -> int:

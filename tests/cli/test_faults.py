@@ -113,7 +113,7 @@ def test_a_log_that_cannot_grow_fails_its_step(project):
         "main.pipe", "task Say -> Int { shell 'seq 200000 >&2; echo 1' }\npipeline Main -> Int { use Say -> output }"
     )
     ended = with_room_for(400_000, "run", "main.pipe")
-    assert ended.returncode == 1 and "File too large" in ended.stderr and "Traceback" not in ended.stderr
+    assert ended.returncode == 1 and "cannot write its log" in ended.stderr and "Traceback" not in ended.stderr
 
 
 def test_a_run_ends_when_its_store_is_deleted(project, command):
