@@ -41,6 +41,18 @@ def test_old_runs_of_the_same_file_go_unless_kept_or_interrupted(project, comman
     assert listed(command) == set(os.listdir(".pipec/runs")) == {other, kept, interrupted, *later[2:]}
 
 
+def test_a_run_outlasts_its_turn_while_an_unfinished_one_reuses_it(project, command):
+    project.write("pyproject.toml", "[tool.pipec]\nruns_keep = 1")
+    source = project.run("pipeline Asking {}").run_id
+    project.write("main.pipe", ASK)
+    waiting = command("run", "main.pipe", "--reuse", source, "--json").json["run_id"]
+    latest = project.run("pipeline Asking {}").run_id
+    assert listed(command) == {source, waiting, latest}
+    command("stop", waiting)
+    latest = project.run().run_id
+    assert listed(command) == {latest}
+
+
 def test_clearing_everything_is_explicit_and_spares_kept_waiting_and_live_runs(project, command):
     waiting = project.run(ASK).run_id
     kept, live, ended = (project.run(MAIN).run_id for _ in range(3))
