@@ -21,7 +21,7 @@ GRAPH_SUFFIX = ".json"
 
 # The settings that are whole numbers, each with its least value.
 _COUNTS = {"jobs": 1, "max_items": 0, "max_iterations": 0, "max_nodes": 1, "runs_keep": 1}
-_SETTINGS = (*_COUNTS, "budget")
+_SETTINGS = (*_COUNTS, "budget", "sync")
 
 
 class Loader:
@@ -75,7 +75,7 @@ def store_home() -> Path:
     return Path(os.environ.get("PIPEC_HOME") or ".pipec").absolute()
 
 
-def checked_setting(name: str, value: Any) -> int | float:
+def checked_setting(name: str, value: Any) -> int | float | str:
     """A setting's value, be it from a flag, a keyword or a file; a duration in seconds. Raises `ValueError`."""
     if name not in _SETTINGS:
         raise ValueError(f"there is no such setting; there are {listed(_SETTINGS)}")
@@ -83,6 +83,10 @@ def checked_setting(name: str, value: Any) -> int | float:
         if type(value) is not int or value < _COUNTS[name]:
             raise ValueError(f"it must be a whole number from {_COUNTS[name]}, not {value!r}")
         return value
+    if name == "sync":
+        if value not in ("normal", "full"):
+            raise ValueError(f"it must be `normal` or `full`, not {value!r}")
+        return str(value)
     if not isinstance(value, str):
         raise ValueError(f"it must be a duration as text, not {value!r}; {DURATION_HELP}")
     if not (seconds := parse_duration(value)):
@@ -90,7 +94,7 @@ def checked_setting(name: str, value: Any) -> int | float:
     return seconds
 
 
-def read_settings() -> dict[str, int | float]:
+def read_settings() -> dict[str, int | float | str]:
     """The settings in the nearest `pyproject.toml`, from the current folder upwards."""
     here = Path.cwd()
     path = next((file for folder in (here, *here.parents) if os.path.isfile(file := folder / "pyproject.toml")), None)

@@ -118,6 +118,8 @@ class Task(Ported, kw_only=True):
     placement: str | None = None
     action: Action | None = None
     action_span: Span | None = None
+    # The script or template that `from` names.
+    action_file: Path | None = None
     returns: str | None = None
     sets: dict[str, str] = {}
     sends: list[Send] = []

@@ -18,7 +18,9 @@ MAX_INPUTS_BYTES = 256 * 2**20
 def read_inputs(graph: Graph, assignments: Iterable[str], file: Path | None) -> dict[str, Any]:
     """The inputs in `file`, overridden by those given as `NAME=VALUE`."""
     types = GraphTypes(graph.types)
-    declared = {name: types.resolve(port.type) for name, port in graph.inputs.items()}
+    # For the connections that `--only` cuts off.
+    ports = {f"{node.id}.{name}": port for node in graph.nodes for name, port in node.inputs.items()}
+    declared = {name: types.resolve(port.type) for name, port in (ports | graph.inputs).items()}
     texts: dict[str, list[str]] = {}
     for assignment in assignments:
         name, equals, text = assignment.partition("=")

@@ -1,8 +1,8 @@
 """Starting a run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pipec.api.compiling import AnyPath, Compiled, compile_data, compile_file
 from pipec.api.outputs import copy_outputs
@@ -11,6 +11,8 @@ from pipec_runtime import runs
 from pipec_runtime.driver import Observer
 from pipec_runtime.options import Options
 from pipec_runtime.record import Run
+from pipec_runtime.reuse.partial import Choice
+from pipec_runtime.reuse.verdicts import DryRun
 from pipec_runtime.store import Store
 
 
@@ -25,6 +27,10 @@ def run(
     max_iterations: int | None = None,
     max_nodes: int | None = None,
     budget: str | None = None,
+    sync: Literal["normal", "full"] | None = None,
+    reuse: str | None = None,
+    until: str | Sequence[str] = (),
+    only: str | Sequence[str] = (),
     output_dir: AnyPath | None = None,
 ) -> Run:
     """Run a `.pipe` file, a graph's file or a graph from `build`, and record the run in the store.
@@ -33,6 +39,10 @@ def run(
     `keep_going` lets independent branches go on after a failure, and `output_dir` gets copies of the output files.
     The run fails if a loop's list is longer than `max_items`, a `while` needs more passes than `max_iterations`, it
     needs more steps than `max_nodes`, or it works for longer than `budget`, a duration such as `"30m"`.
+
+    `reuse` names an earlier run whose results are taken where they still hold. `until` runs only those nodes and what
+    they need, and `only` just those nodes, whose cut-off inputs come from `reuse` or from `inputs` as `"NODE.PORT"`.
+    With `sync="full"`, finished steps also survive a loss of power.
 
     A run that fails is returned like any other: look at its `status`. A refusal to start raises `PipecError`.
     """
@@ -47,8 +57,11 @@ def run(
         max_iterations=max_iterations,
         max_nodes=max_nodes,
         budget=budget,
+        sync=sync,
     )
-    finished = start(compiled, inputs or {}, options)
+    finished = start(
+        compiled, inputs or {}, options, choice=Choice(reuse=reuse, until=_names(until), only=_names(only))
+    )
     if output_dir is not None:
         copy_outputs(compiled.graph, finished, Path(output_dir))
     return finished
@@ -71,6 +84,7 @@ def start(
     inputs: Mapping[str, Any],
     options: Options,
     observer: Observer | None = None,
+    choice: Choice | None = None,
 ) -> Run:
     with Store(store_home()) as store:
         return runs.start(
@@ -81,4 +95,14 @@ def start(
             file=compiled.file,
             options=options,
             observer=observer or Observer(),
+            choice=choice,
         )
+
+
+def dry_run(compiled: Compiled, inputs: Mapping[str, Any], options: Options, choice: Choice) -> DryRun:
+    with Store(store_home()) as store:
+        return runs.dry_run(store, compiled.graph, inputs, folder=compiled.folder, options=options, choice=choice)
+
+
+def _names(given: str | Sequence[str]) -> Sequence[str]:
+    return [given] if isinstance(given, str) else given

@@ -8,11 +8,13 @@ import typer
 
 from pipec.api.compiling import compile_file
 from pipec.api.inputs import read_inputs
-from pipec.api.running import run_options, start
+from pipec.api.running import dry_run, run_options, start
 from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.cli.following import conclude, copy_files, progress
 from pipec.cli.run_flags import RunFlags, with_run_flags
+from pipec.render.dry_run import dry_run_lines
+from pipec_runtime.reuse.partial import Choice
 
 app = typer.Typer()
 
@@ -30,6 +32,17 @@ def run(
     inputs_file: Annotated[
         Path | None, typer.Option("--inputs", metavar="FILE", readable=False, help="Inputs in JSON, TOML or YAML.")
     ] = None,
+    reuse: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Take this run's results wherever they still hold.")
+    ] = None,
+    until: Annotated[
+        list[str] | None, typer.Option(metavar="NODE", help="Run only this node and what it needs. May be repeated.")
+    ] = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NODE", help="Run only this node, fed by --reuse or -i NODE.PORT=VALUE. May be repeated."),
+    ] = None,
+    is_dry: Annotated[bool, typer.Option("--dry-run", help="Only say which steps would run, and why.")] = False,
     flags: RunFlags,
     output_dir: options.OutputDir = None,
     as_json: options.Json = False,
@@ -41,9 +54,14 @@ def run(
         console.warnings(compiled.diagnostics)
         inputs = read_inputs(compiled.graph, assignments or (), inputs_file)
         chosen = run_options(**flags)
+        choice = Choice(reuse=reuse, until=until or (), only=only or ())
+        if is_dry:
+            found = dry_run(compiled, inputs, chosen, choice)
+            console.out.json(found) if as_json else console.out.lines(dry_run_lines(found, console.out.paint))
+            return
         began = time.monotonic()
         with progress(console, compiled.graph) as observer:
-            finished = start(compiled, inputs, chosen, observer)
+            finished = start(compiled, inputs, chosen, observer, choice)
         seconds = time.monotonic() - began
         copy_files(console, compiled.graph, finished, output_dir)
         conclude(console, compiled.graph, finished, seconds)

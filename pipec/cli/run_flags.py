@@ -34,6 +34,9 @@ def _flags(
     budget: Annotated[
         str | None, typer.Option(metavar="DURATION", help="The most time that the run may work, such as 30m.")
     ] = None,
+    sync: Annotated[
+        str | None, typer.Option(metavar="normal|full", help="With full, finished steps survive a loss of power.")
+    ] = None,
 ) -> None:
     """Only its parameters are used."""
 

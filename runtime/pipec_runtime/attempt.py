@@ -17,12 +17,15 @@ from pipec_runtime.options import Options
 from pipec_runtime.perform import release
 from pipec_runtime.plan import Plan
 from pipec_runtime.record import local_time
+from pipec_runtime.reuse.earlier import Earlier
+from pipec_runtime.reuse.finder import Finder
+from pipec_runtime.reuse.starter import Starter
 from pipec_runtime.row import Row
 from pipec_runtime.scheduler.memory import Setting
 from pipec_runtime.scheduler.messages import Stop
 from pipec_runtime.scheduler.scheduler import Scheduler
 from pipec_runtime.store import Store
-from pipec_runtime.store.runs import Origin, StoredRun
+from pipec_runtime.store.runs import Origin, StoredRun, find_run
 
 
 def carry_out(
@@ -39,23 +42,15 @@ def carry_out(
     stop: Stop | None = None,
 ) -> None:
     """Drive the run until it ends or waits. With `stop`, that comes after the replay and before anything starts."""
-    place = Place(origin.folder, origin.cwd, str(store.run_folder(run.id)))
-    setting = Setting(
-        run_id=run.id,
-        started_at=local_time(run.started_at),
-        place=place,
-        inputs=origin.inputs,
-        state=origin.state,
-        selected=origin.selected,
-        given=origin.given,
-    )
+    setting = setting_of(store, run.id, run.started_at, origin)
+    finder = Finder(store.home, plan, origin, _reused_run(store, origin))
     scheduler = Scheduler(plan, setting, options, past, run.seconds_worked, stop)
     journal = Journal(store, run, plan.graph, Path(origin.folder))
     with ExitStack() as held:
-        held.callback(release, place)
+        held.callback(release, setting.place)
         held.enter_context(chdir(origin.cwd))
-        executor = held.enter_context(closing(LocalExecutor()))
-        driver = Driver(scheduler, journal, executor, clock, observer, background.carry_on)
+        starter = held.enter_context(closing(Starter(finder, LocalExecutor())))
+        driver = Driver(scheduler, journal, starter, clock, observer, background.carry_on)
         held.enter_context(_stopped_by_signals(driver))
         observer.began(run.id)
         try:
@@ -65,6 +60,28 @@ def carry_out(
                 raise
             advice = f"The run is interrupted; `pipec resume {run.id}` carries it on"
             raise PipecError(fault.code, f"{fault.message}. {advice}") from None
+
+
+def setting_of(store: Store, run_id: str, started_at: float, origin: Origin) -> Setting:
+    return Setting(
+        run_id=run_id,
+        started_at=local_time(started_at),
+        place=Place(origin.folder, origin.cwd, str(store.run_folder(run_id))),
+        inputs=origin.inputs,
+        state=origin.state,
+        selected=origin.selected,
+        given=origin.given,
+    )
+
+
+def _reused_run(store: Store, origin: Origin) -> Earlier | None:
+    """Once that run is cleared, the steps that are left do their own work."""
+    try:
+        return Earlier(store, find_run(store, origin.reuse)) if origin.reuse else None
+    except PipecError as refusal:
+        if refusal.code != "run_not_found":
+            raise
+        return None
 
 
 @contextmanager

@@ -44,8 +44,11 @@ class Binding:
             + [f"vars.{variable}" for variable in self._from_frame.values()]
         )
 
-    def arguments(self, reads: Reads) -> dict[str, Any]:
-        """What the action receives, as plain data that other steps share."""
+    def arguments(self, reads: Reads, stand_in: Callable[[Reads, frozenset[str]], Any] | None = None) -> dict[str, Any]:
+        """What the action receives, as plain data that other steps share.
+
+        `stand_in` gets the names that a computed argument reads, and may give what a dry run takes in its place.
+        """
         arguments = self._constants.copy()
         for name, port in self._from_inputs.items():
             arguments[name] = reads.inputs[port]
@@ -56,7 +59,8 @@ class Binding:
         if self._computed_arguments:
             variables = reads.variables()
             for name, (expression, check) in self._computed_arguments.items():
-                arguments[name] = check(evaluate(expression, variables))
+                instead = stand_in(reads, expression.reads) if stand_in else None
+                arguments[name] = instead or check(evaluate(expression, variables))
         return arguments
 
     def finish(

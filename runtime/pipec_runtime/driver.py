@@ -6,13 +6,12 @@ from queue import SimpleQueue
 
 from msgspec import Struct
 
-from pipec_model.graph.stages import EMPTY
 from pipec_runtime.clock import Clock
-from pipec_runtime.job import Cancelled, Executor, Job, Outcome
+from pipec_runtime.job import Cancelled, Job
 from pipec_runtime.journal import Journal
 from pipec_runtime.mailbox import Mailbox
-from pipec_runtime.perform import perform
 from pipec_runtime.record import Progress
+from pipec_runtime.reuse.starter import Starter
 from pipec_runtime.row import Row
 from pipec_runtime.scheduler.messages import (
     Cancel,
@@ -52,21 +51,21 @@ class Driver:
         self,
         scheduler: Scheduler,
         journal: Journal,
-        executor: Executor,
+        starter: Starter,
         clock: Clock,
         observer: Observer,
         wake: Callable[[str], None],
     ) -> None:
         self._scheduler = scheduler
         self._journal = journal
-        self._executor = executor
+        self._starter = starter
         self._clock = clock
         self._observer = observer
         self._wake = wake
         self._mailbox = Mailbox(journal.store, journal.run)
         self._arrivals: SimpleQueue[Event] = SimpleQueue()
         self._events: deque[Event | None] = deque()
-        self._to_start: dict[str, Job] = {}
+        self._to_start: dict[str, Start] = {}
         self._to_cancel: list[Job] = []
         self._to_signal: deque[SendSignal] = deque()
         self._to_report: dict[str, Row] = {}
@@ -87,7 +86,7 @@ class Driver:
                 self._handle(self._events.popleft())
             self._act(self._commit())
         # Nothing of the run is left alive by the time that others can see it has ended.
-        self._executor.close()
+        self._starter.close()
         self._journal.end(scheduler.ending, self._clock.now(), scheduler.seconds_worked)
 
     def _collect_events(self) -> None:
@@ -124,10 +123,11 @@ class Driver:
             match instruction:
                 case Record(row):
                     journal.rows[row.id] = row
-                case Start(job) if job.task.node.stage == EMPTY:
-                    self._events.append(JobEnded(job.step, perform(job)))
                 case Start(job):
-                    self._to_start[job.step] = job
+                    if ended := self._starter.at_once(instruction):
+                        self._events.append(ended)
+                    else:
+                        self._to_start[job.step] = instruction
                 case Report(row):
                     self._to_report[row.id] = row
                 case Cancel(job) if self._to_start.pop(job.step, None):
@@ -154,10 +154,10 @@ class Driver:
         return rows
 
     def _act(self, committed: list[Row]) -> None:
-        for job in self._to_start.values():
-            self._executor.submit(job, self._job_ended)
+        for start in self._to_start.values():
+            self._starter.submit(start, self._arrivals.put)
         for job in self._to_cancel:
-            self._executor.cancel(job)
+            self._starter.cancel(job, self._arrivals.put)
         while self._mailbox.woken:
             self._wake(self._mailbox.woken.pop())
         if watch := self._observer.watch:
@@ -166,6 +166,3 @@ class Driver:
         self._to_start.clear()
         self._to_cancel.clear()
         self._to_report.clear()
-
-    def _job_ended(self, job: Job, outcome: Outcome) -> None:
-        self._arrivals.put(JobEnded(job.step, outcome))

@@ -43,6 +43,8 @@ class Row(Struct, omit_defaults=True, gc=False):
     # True while work that may not be repeated freely has started and has no known outcome.
     outcome_unknown: bool = False
     reused: bool = False
+    # The digests of its code and files, for a later run to compare: a `reuse.key.Seen`.
+    seen: dict[str, Any] | None = None
     # Set by `retry --from`, after which no earlier result may stand in.
     forced: bool = False
     has_scopes: bool = False

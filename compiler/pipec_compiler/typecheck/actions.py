@@ -27,6 +27,8 @@ def check_action(
 ) -> Result | None:
     """Set the task's action, and say what that gives, if anything."""
     task.action_span = written.text.locate(0, 0) if isinstance(written, syntax.Script) else written.span
+    if isinstance(written, syntax.Script) and written.external and written.keyword.text != "python":
+        task.action_file = task.file.parent / written.text.value
     match written, written.keyword.text:
         case syntax.Script(), "shell":
             task.action = check_shell(written, scope)

@@ -34,12 +34,16 @@ class Part(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True)
 
 
 class Position(Part, kw_only=True):
-    """Where a node is declared. `file` is relative to the graph's folder; `action_line` is where its action begins."""
+    """Where a node is declared. `file` is relative to the graph's folder; `action_line` is where its action begins.
+
+    `action_file` is where its script or template was read from, if that has a file of its own.
+    """
 
     file: str
     line: int
     column: int = 1
     action_line: int | None = None
+    action_file: str | None = None
 
 
 class Port(Part, kw_only=True):

@@ -66,7 +66,7 @@ def conform_literal(value: Any, type: Type) -> Any:
 @lru_cache(maxsize=4096)
 def to_python(type: Type) -> Callable[[Any], Any]:
     """A function that gives a step its own copy of a conformed value, with each `File` and `Dir` as a `Path`."""
-    if not _holds_paths(type):
+    if not holds_paths(type):
         return _copy
     convert = _converter(type)
     return lambda value: convert(value, _Walk(lambda path, _: Path(path)))
@@ -75,9 +75,18 @@ def to_python(type: Type) -> Callable[[Any], Any]:
 def paths_in(value: Any, type: Type) -> Iterator[str]:
     """Each `File` and `Dir` in a conformed value, in order."""
     found: list[str] = []
-    if value is not None and _holds_paths(type):
+    if value is not None and holds_paths(type):
         _converter(type)(value, _Walk(lambda path, _: found.append(path)))
     return iter(found)
+
+
+def with_paths(value: Any, type: Type, change: Callable[[str], Any]) -> Any:
+    """A conformed value with each `File` and `Dir` in it changed."""
+    return _converter(type)(value, _Walk(lambda path, _: change(path))) if holds_paths(type) else value
+
+
+def holds_paths(type: Type) -> bool:
+    return any(part in (FILE, DIR) for part in parts(type))
 
 
 def read_typed(text: str, type: Type) -> Any:
@@ -312,10 +321,6 @@ _JSON_KINDS: dict[type, _Converter] = {
 
 
 @lru_cache(maxsize=4096)
-def _holds_paths(type: Type) -> bool:
-    return any(part in (FILE, DIR) for part in parts(type))
-
-
 def _copy(value: Any) -> Any:
     if type(value) is list:
         return [_copy(item) for item in value]

@@ -41,7 +41,7 @@ def _unused(folder: Path, seconds: float | None) -> list[Path]:
     found = []
     for path in folder.glob("*"):
         with suppress(FileNotFoundError):
-            if seconds is None or path.stat().st_mtime <= time.time() - seconds:
+            if seconds is None or path.lstat().st_mtime <= time.time() - seconds:
                 found.append(path)
     return found
 

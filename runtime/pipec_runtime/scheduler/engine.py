@@ -241,7 +241,7 @@ class Engine:
 
     def _start(self, step: Step) -> None:
         scope, row = step.scope, step.row
-        given = self.setting.given.get(row.id, {})
+        given = self.memory.given(step)
         row.arguments = step.inputs = node_inputs(
             scope, step.plan, given, lambda: self.memory.flow(scope.block, row.id)
         )

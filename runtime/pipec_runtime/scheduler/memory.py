@@ -93,6 +93,10 @@ class Memory:
         module = block.flow.module
         return flow_facts(self._plan.graph.name, run.run_id, run.started_at, run.place.folder, step, module)
 
+    def given(self, step: Step) -> dict[str, Any]:
+        """The values for the step's connections that a partial run cuts off."""
+        return self._setting.given.get(step.plan.id, {}) if step.scope.block.flow is self._plan.graph else {}
+
     def reads(self, step: Step) -> Reads:
         reads = Reads(step.inputs, {}, {}, {})
         for root, names in step.plan.reads.items():

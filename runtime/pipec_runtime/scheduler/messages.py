@@ -66,11 +66,15 @@ class Persist(Struct):
 
 
 class Start(Struct):
-    """`follows_work` is true when an ordering predecessor really ran, so that no earlier result may stand in."""
+    """`follows_work` is true when an ordering predecessor really ran, which bars `--reuse`.
+
+    A step is `forced` when `retry --from` names it, or a loop or call around it. That bars the cache too.
+    """
 
     job: Job
     row: Row
     follows_work: bool
+    forced: bool = False
 
 
 class Cancel(Struct):

@@ -28,7 +28,7 @@ def make_ready(engine: Engine, scope: Scope, index: int) -> None:
     if selected is not None and scope.owner is None and plan.id not in selected:
         reason: SkipReason | None = "not_selected"
     else:
-        reason = None if all_delivered or plan.always else step.blocked_by or _reason_to_skip(step, marks)
+        reason = None if all_delivered or plan.always else step.blocked_by or reason_to_skip(step, marks)
     if scope.undecided and reason != "run_stopped":
         _decide_failures(engine, step, marks, runs=reason is None)
     if reason is None:
@@ -37,11 +37,13 @@ def make_ready(engine: Engine, scope: Scope, index: int) -> None:
         engine.skip(step, reason)
 
 
-def _reason_to_skip(step: Step, marks: dict[Source, Mark]) -> SkipReason | None:
+def reason_to_skip(step: Step, marks: dict[Source, Mark]) -> SkipReason | None:
+    # A selected node is given the values that a partial run cuts off, so those connections count as delivered.
+    cut = {source: Mark(source.exit, mark.reason, 0) for source, mark in marks.items() if mark.reason == "not_selected"}
+    marks = marks | cut
     for join in (step.plan.join, *step.plan.body_needs):
         if reason := joins.reason_to_skip(join, marks):
-            # A selected node is given the values that a partial run cuts off.
-            return None if reason == "not_selected" else reason
+            return reason
     return None
 
 

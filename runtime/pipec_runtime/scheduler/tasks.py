@@ -50,7 +50,7 @@ class StageActivity(NodeActivity):
         row.jobs += (row.began,)
         row.outcome_unknown = not step.plan.repeatable
         engine.working[step] = None
-        engine.instructions.append(Start(self._job, row, step.follows_work))
+        engine.instructions.append(Start(self._job, row, step.follows_work, row.forced or step.scope.forced))
 
     def interrupt(self, kill: bool) -> None:
         if kill:

@@ -116,7 +116,7 @@ class Scope:
         self.parallel_queue: deque[Step] = deque()
         self.prefix = ""
         self.priority: tuple[int, ...] = ()
-        self.catchable = self.halted = self.follows_work = self.timed = False
+        self.catchable = self.halted = self.follows_work = self.timed = self.forced = False
         # A failure that nothing can catch halts this far out: the run, or the enclosing `always` call.
         self.halts: Scope | None = None
         if owner is not None:
@@ -127,6 +127,7 @@ class Scope:
             self.halted = owner.halted
             self.timed = outer.timed or owner.plan.timed
             self.follows_work = owner.follows_work
+            self.forced = outer.forced or owner.row.forced
             self.halts = None if owner.plan.always else outer.halts or outer
 
     @property

@@ -38,7 +38,8 @@ class StoredRun(Struct):
 class Origin(Struct, kw_only=True, omit_defaults=True):
     """What a run started from. `state` is every variable's value then.
 
-    A partial run has only the `selected` nodes, with `given` values for the inputs that this cuts off.
+    A partial run has only the `selected` nodes, with `given` values for the inputs that this cuts off. No earlier
+    result stands in for those in `only`. `reuse` is the id of the run whose results it takes.
     """
 
     folder: str
@@ -47,7 +48,7 @@ class Origin(Struct, kw_only=True, omit_defaults=True):
     state: dict[str, Any]
     selected: set[str] | None = None
     given: dict[str, dict[str, Any]] = {}
-    # The id of the run whose results this one takes.
+    only: set[str] = set()
     reuse: str | None = None
 
 

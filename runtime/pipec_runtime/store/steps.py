@@ -16,7 +16,7 @@ SAVE_STEP = "INSERT OR REPLACE INTO steps VALUES (?, ?, ?, ?)"
 _RUN_SPAN = 1 << 32
 _LARGE_BYTES = 4096
 _LARGE_REMEMBERED = 8
-_VALUE_FIELDS = ("arguments", "read", "result")
+_VALUE_FIELDS = ("arguments", "read", "result", "seen")
 
 
 class Steps:

@@ -1,0 +1,100 @@
+"""The code behind a step that is not in the graph: Python modules, and the version of a stage."""
+
+import ast
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from pipec_model.graph import stages
+from pipec_model.graph.nodes import StageNode
+from pipec_model.graph.python_code import locate_module
+
+
+class _Module(Struct):
+    source: bytes
+    digest: str
+    imports: list[Path]
+
+
+class Code:
+    """Reads each module once, as an attempt imports it once. `folder` is the graph's."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._modules: dict[tuple[Path, Path], _Module] = {}
+
+    def behind(self, node: StageNode) -> dict[str, str]:
+        """A digest or version for each piece, under the words that name it to a user."""
+        if node.stage == stages.PYTHON:
+            return {f"the module {name}": module.digest for name, _, module in self._modules_of(node)}
+        with suppress(stages.StageUnavailable):
+            if (spec := stages.find_stage(node.stage)) and not spec.takes_program and node.stage != stages.EMPTY:
+                return {f"the version of the stage `{node.stage}`": spec.version}
+        return {}
+
+    def was_edited(self, node: StageNode) -> bool:
+        """Whether a module differs from when it was first read, so that either form may have run."""
+        modules = self._modules_of(node) if node.stage == stages.PYTHON else ()
+        return any(_read(path) != module.source for _, path, module in modules)
+
+    def _modules_of(self, node: StageNode) -> Iterator[tuple[str, Path, _Module]]:
+        assert node.program is not None
+        root = Path(os.path.normpath(os.path.join(self._folder, os.path.dirname(node.module))))
+        if node.program.function:
+            name = node.program.function.partition(":")[0]
+            pending = list(_files_of(root, name))
+            if not pending and (installed := locate_module(name, root)) and installed.suffix == ".py":
+                yield f"`{name}`", installed, self._module(installed.parent, installed)
+        else:
+            pending = _parse(node.program.text or "", root, root)[1]
+        seen = set()
+        while pending:
+            if (path := pending.pop()) not in seen:
+                seen.add(path)
+                module = self._module(root, path)
+                pending += module.imports
+                yield os.path.relpath(path, self._folder), path, module
+
+    def _module(self, root: Path, path: Path) -> _Module:
+        if (root, path) not in self._modules:
+            source = _read(path)
+            meaning, imports = _parse(source, root, path.parent)
+            digest = hashlib.sha256(source if meaning is None else meaning.encode()).hexdigest()
+            self._modules.setdefault((root, path), _Module(source, digest, imports))
+        return self._modules[root, path]
+
+
+def _read(path: Path) -> bytes:
+    """A module that cannot be read fails its step, with Python's own message."""
+    with suppress(OSError):
+        return path.read_bytes()
+    return b""
+
+
+def _parse(source: str | bytes, root: Path, package: Path) -> tuple[str | None, list[Path]]:
+    """The source less its comments and layout, if it parses, and the files under `root` that it imports."""
+    try:
+        tree = ast.parse(source)
+        meaning = ast.dump(tree)
+    except (SyntaxError, ValueError, RecursionError):
+        return None, []
+    imports: list[Path] = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            imports += (path for alias in node.names for path in _files_of(root, alias.name))
+        elif isinstance(node, ast.ImportFrom):
+            start = Path(os.path.normpath(package.joinpath(*[os.pardir] * (node.level - 1)))) if node.level else root
+            names = (f"{node.module}.{alias.name}" if node.module else alias.name for alias in node.names)
+            imports += (path for name in names for path in _files_of(start, name))
+    return meaning, imports
+
+
+def _files_of(folder: Path, dotted: str) -> Iterator[Path]:
+    """The files below `folder` that importing this name runs: each package's, then the module's own."""
+    for part in dotted.split("."):
+        folder = folder / part
+        yield from [path for path in (folder / "__init__.py", Path(f"{folder}.py")) if os.path.isfile(path)][:1]

@@ -1,0 +1,104 @@
+"""Whether an earlier result may stand in for a step: the one rule behind a run and a dry run."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from pipec_model.graph.nodes import StageNode
+from pipec_model.values.conform import Mismatch
+from pipec_runtime.job import Reads, StepError, Succeeded
+from pipec_runtime.plan import Plan
+from pipec_runtime.reuse import cache
+from pipec_runtime.reuse.code import Code
+from pipec_runtime.reuse.earlier import Earlier
+from pipec_runtime.reuse.files import Contents
+from pipec_runtime.reuse.key import Seen, Subject
+from pipec_runtime.reuse.result import Result, Unusable, files_in, restore
+from pipec_runtime.store.runs import Origin
+
+NOT_CACHED = "the cache has no result for it"
+
+
+class Known(Struct):
+    """What holds for every step of a node. `seen` is the `Row.seen` of one that touches no file."""
+
+    subject: Subject
+    code: dict[str, str]
+    seen: dict[str, object] | None
+
+
+class Finder:
+    """`earlier` is the run that `--reuse` names."""
+
+    def __init__(self, home: Path, plan: Plan, origin: Origin, earlier: Earlier | None, dry: bool = False) -> None:
+        self.earlier = earlier
+        self._plan = plan
+        self._origin = origin
+        self._contents = Contents(home, read_only=dry)
+        self._code = Code(origin.folder)
+        self._known: dict[int, Known] = {}
+
+    def know(self, node: StageNode) -> Known:
+        known = self._known.get(id(node))
+        if known is None:
+            code = self._code.behind(node)
+            known = self._known[id(node)] = Known(Subject(self._plan, node), code, {"code": code} if code else None)
+        return known
+
+    def look(self, node: StageNode, reads: Reads) -> Seen:
+        """What the disk shows of the step's code and files. Raises `Unusable`."""
+        known = self.know(node)
+        try:
+            return Seen(known.code, known.subject.files_read(reads, self._contents, self._origin.cwd))
+        except OSError as error:
+            raise Unusable(f"{error.filename} cannot be compared: {error.strerror}") from None
+        except (StepError, Mismatch) as error:
+            raise Unusable(f"its arguments are at fault: {error}") from None
+
+    def is_named_by_only(self, step: str) -> bool:
+        return step.partition("/")[0].partition("[")[0] in self._origin.only
+
+    def find(
+        self, step: str, node: StageNode, reads: Reads, seen: Seen, follows_work: bool, folder: str | None
+    ) -> tuple[Result, str]:
+        """A verified result with its files in `folder`, and where it is from. Raises `Unusable`."""
+        subject, home = self.know(node).subject, self._contents.home
+        key, why = subject.key(reads, seen), NOT_CACHED
+        if self.earlier is not None:
+            try:
+                result = self.earlier.result(step, node, key, seen)
+                if not follows_work:
+                    return self._restore(result, subject, seen, folder), f"unchanged since the run {self.earlier.id}"
+                why = "it is ordered after a step that runs"
+            except Unusable as unusable:
+                why = str(unusable)
+        if node.cache and (found := cache.cached(home, key)):
+            result = self._restore(found, subject, seen, folder)
+            if folder:
+                cache.note_use(home, key)
+            return result, "its result is in the cache"
+        raise Unusable(why)
+
+    def keep(self, node: StageNode, reads: Reads, seen: Seen, outcome: Succeeded, folder: str) -> Seen | None:
+        """Digest the files of a new result, if they can be, and cache it if its task says so."""
+        subject = self.know(node).subject
+        try:
+            made = {path: self._contents.digest(path) for path in files_in(subject, outcome)}
+        except OSError:
+            return None
+        result = Result(outcome, Seen(seen.code, seen.files, made), folder, folder)
+        # The step has succeeded, whatever becomes of the cache.
+        with suppress(OSError, Unusable):
+            if node.cache and not self._code.was_edited(node) and self.look(node, reads) == seen:
+                cache.keep(self._contents, subject.key(reads, seen), result)
+        return result.seen
+
+    def _restore(self, result: Result, subject: Subject, seen: Seen, folder: str | None) -> Result:
+        try:
+            return restore(result, subject, seen, self._contents, folder)
+        except Unusable:
+            if folder:
+                shutil.rmtree(folder, ignore_errors=True)
+            raise

@@ -1,0 +1,84 @@
+"""An earlier result, and how it is brought to a new step."""
+
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from msgspec import Struct, json
+
+from pipec_model.values.conform import paths_in, with_paths
+from pipec_runtime.job import Succeeded
+from pipec_runtime.reuse.files import Contents
+from pipec_runtime.reuse.key import Seen, Subject
+
+
+class Unusable(Exception):
+    """No earlier result may stand in. Its text says why."""
+
+
+class Result(Struct):
+    """`folder` is the step's own, as the result's paths name it. Its files now lie in `kept_in`."""
+
+    outcome: Succeeded
+    seen: Seen
+    folder: str
+    kept_in: str
+
+
+def files_in(subject: Subject, outcome: Succeeded) -> Iterator[str]:
+    for values, types in ((outcome.fields, subject.field_paths), (outcome.sets, subject.set_paths)):
+        for name, type in types.items():
+            yield from paths_in(values.get(name), type)
+
+
+def restore(result: Result, subject: Subject, seen: Seen, contents: Contents, folder: str | None) -> Result:
+    """The result as a step with the same key would give it now, with each file verified. Raises `Unusable`.
+
+    Its own files are copied into `folder`, or with None stay where they are. A path that it only passed on from an
+    input follows that input.
+    """
+    if json.encode(f"{contents.home}/runs/")[1:-1] in json.encode(_moved(subject, result.outcome, lambda _: "")):
+        raise Unusable("its result names a path in an earlier run's folder, as text")
+    own = folder or result.kept_in
+    moves = {
+        old[0]: new[0]
+        for label, files in result.seen.files.items()
+        for old, new in zip(files, seen.files[label], strict=True)
+    } | {result.folder: own}
+    places, made = {}, {}
+    # A folder sorts before the files in it, which are then copied with it.
+    for path, digest in sorted(result.seen.made.items()):
+        place = places[path] = _follow(path, moves, str(contents.home))
+        name = os.path.basename(path)
+        try:
+            if folder and is_within(path, result.folder) and not os.path.exists(place):
+                contents.copy(result.kept_in + path.removeprefix(result.folder), place)
+            made[place] = contents.digest(place)
+        except OSError as error:
+            raise Unusable(f"its result {name} cannot be used: {error.strerror or error}") from None
+        if made[place] != digest:
+            raise Unusable(f"its result {name} has changed since it was made")
+    return Result(_moved(subject, result.outcome, places.__getitem__), Seen(seen.code, seen.files, made), own, own)
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder + os.sep)
+
+
+def _follow(path: str, moves: dict[str, str], store: str) -> str:
+    above = path
+    while above not in moves:
+        if above == store:
+            raise Unusable(f"its result {os.path.basename(path)} belongs to another step of an earlier run")
+        if above == os.path.dirname(above):
+            return path
+        above = os.path.dirname(above)
+    return os.path.normpath(os.path.join(moves[above], os.path.relpath(path, above)))
+
+
+def _moved(subject: Subject, outcome: Succeeded, move: Callable[[str], Any]) -> Succeeded:
+    fields, sets = (
+        values | {name: with_paths(values[name], type, move) for name, type in types.items()}
+        for values, types in ((outcome.fields, subject.field_paths), (outcome.sets, subject.set_paths))
+    )
+    return Succeeded(fields, sets)

@@ -1,0 +1,99 @@
+"""Starts the driver's jobs: each gets an earlier result if one may stand in, and else goes to the executor."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from msgspec.structs import asdict
+
+from pipec_model.graph.stages import EMPTY
+from pipec_runtime.job import Cancelled, Executor, Job, Outcome, Succeeded
+from pipec_runtime.perform import perform
+from pipec_runtime.reuse.finder import Finder
+from pipec_runtime.reuse.key import Seen
+from pipec_runtime.reuse.result import Unusable
+from pipec_runtime.scheduler.messages import JobEnded, Start
+
+Tell = Callable[[JobEnded], None]
+
+
+class Starter:
+    """A job that needs the disk for its key first has a thread of its own, which a stop abandons."""
+
+    def __init__(self, finder: Finder, executor: Executor) -> None:
+        self._finder = finder
+        self._executor = executor
+        # The jobs on such a thread. The lock makes handing one to the executor and cancelling it exclusive.
+        self._looking: set[int] = set()
+        self._lock = threading.Lock()
+
+    def at_once(self, start: Start) -> JobEnded | None:
+        """How the job ends, if that takes neither the disk nor any effect."""
+        job, node = start.job, start.job.task.node
+        known = self._finder.know(node)
+        if node.cache or known.subject.touches_files:
+            start.row.seen = None
+            return None
+        start.row.seen = known.seen
+        if self._finder.earlier is not None and (reused := self._reused(start, Seen(known.code))):
+            return reused
+        return JobEnded(job.step, perform(job)) if node.stage == EMPTY else None
+
+    def submit(self, start: Start, tell: Tell) -> None:
+        """`tell` is called once, from any thread."""
+        job, node = start.job, start.job.task.node
+        if node.cache or self._finder.know(node).subject.touches_files:
+            self._looking.add(job.number)
+            threading.Thread(target=self._look, args=(start, tell), name="pipec-reuse", daemon=True).start()
+        else:
+            with self._lock:
+                self._executor.submit(job, lambda _, outcome: tell(JobEnded(job.step, outcome)))
+
+    def cancel(self, job: Job, tell: Tell) -> None:
+        with self._lock:
+            if job.number in self._looking:
+                self._looking.remove(job.number)
+                tell(JobEnded(job.step, Cancelled()))
+            else:
+                self._executor.cancel(job)
+
+    def close(self) -> None:
+        with self._lock:
+            self._looking.clear()
+            self._executor.close()
+
+    def _look(self, start: Start, tell: Tell) -> None:
+        job, seen, reused = start.job, None, None
+        try:
+            with suppress(Unusable):
+                seen = self._finder.look(job.task.node, job.reads)
+                reused = self._reused(start, seen)
+        finally:
+            with self._lock:
+                if job.number in self._looking:
+                    self._looking.remove(job.number)
+                    if reused:
+                        tell(reused)
+                    else:
+                        self._executor.submit(job, partial(self._ended, start, seen, tell))
+
+    def _reused(self, start: Start, seen: Seen) -> JobEnded | None:
+        job, finder = start.job, self._finder
+        if start.forced or finder.is_named_by_only(job.step) or not (job.task.node.cache or finder.earlier):
+            return None
+        try:
+            result, _ = finder.find(job.step, job.task.node, job.reads, seen, start.follows_work, job.folder)
+        except Unusable:
+            return None
+        if finder.know(job.task.node).subject.touches_files or job.task.node.cache:
+            start.row.seen = asdict(result.seen)
+        return JobEnded(job.step, result.outcome, reused=True)
+
+    def _ended(self, start: Start, seen: Seen | None, tell: Tell, job: Job, outcome: Outcome) -> None:
+        try:
+            if seen is not None and isinstance(outcome, Succeeded):
+                seen = self._finder.keep(job.task.node, job.reads, seen, outcome, job.folder)
+                start.row.seen = None if seen is None else asdict(seen)
+        finally:
+            tell(JobEnded(job.step, outcome))
