@@ -32,7 +32,7 @@ def lower_node(name: str, node: ir.Node, joints: Joints, names: GraphNames) -> n
     position = names.position(node)
     if isinstance(node, ir.Task) and node.action_span:
         position.action_line = node.action_span.line
-        position.action_file = node.action_file and names.module(node.action_file)
+        position.action_file = names.module(node.action_file) if node.action_file else None
     common: dict[str, Any] = {
         "id": name,
         "doc": node.doc,

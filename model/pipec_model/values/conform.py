@@ -85,6 +85,7 @@ def with_paths(value: Any, type: Type, change: Callable[[str], Any]) -> Any:
     return _converter(type)(value, _Walk(lambda path, _: change(path))) if holds_paths(type) else value
 
 
+@lru_cache(maxsize=4096)
 def holds_paths(type: Type) -> bool:
     return any(part in (FILE, DIR) for part in parts(type))
 
@@ -320,7 +321,6 @@ _JSON_KINDS: dict[type, _Converter] = {
 }
 
 
-@lru_cache(maxsize=4096)
 def _copy(value: Any) -> Any:
     if type(value) is list:
         return [_copy(item) for item in value]
