@@ -1,5 +1,7 @@
 import os
 import shutil
+import signal
+import threading
 from pathlib import Path
 
 import pytest
@@ -247,3 +249,30 @@ def test_refusals(project, options, words):
     with pytest.raises(pipec.PipecError, match=words):
         project.run(CONTROL, **options)
     assert not (project / ".pipec").exists()
+
+
+def test_a_question_is_asked_again_and_the_run_goes_on_reusing_after_it(project, foreseen):
+    source = """
+        task Ask -> Int { ask "How many?" }
+        task Work(n: Int) { shell "echo $n >> log" }
+        pipeline Main { use Ask -> Work }
+    """
+    project.run(source)
+    pipec.answer("last", value=2)
+    assert foreseen("--reuse", "last")["Work"] == ("unknown", "it reads a result of `Ask`")
+    assert project.run(reuse="last").status == "waiting"
+    assert reused(pipec.answer("last", value=2)) == {"Work"} and project.lines("log") == ["2"]
+
+
+def test_a_stop_does_not_wait_for_a_digest(project, seed, monkeypatch):
+    may_end = threading.Event()
+
+    def endless(*_):
+        os.kill(os.getpid(), signal.SIGTERM)
+        may_end.wait()
+        return ""
+
+    monkeypatch.setattr(Contents, "digest", endless)
+    run = project.run(FILES, seed)
+    may_end.set()
+    assert (run.status, fates(run)["Make"]) == ("cancelled", "cancelled")
