@@ -5,10 +5,12 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 from msgspec import UNSET, Struct
 
+from pipec_compiler import paths
 from pipec_model.graph.python_code import in_own_scope, locate_module
 from pipec_model.values.types import UNKNOWN, Field
 
@@ -44,6 +46,13 @@ class PythonModules:
         if path not in self._modules:
             self._modules[path] = self._read(path)
         return self._modules[path]
+
+    def invalidate(self, path: Path) -> None:
+        """Forget a file's text, and where modules are: a new file may now be found first."""
+        file = paths.identity(path)
+        self._modules = {each: module for each, module in self._modules.items() if paths.identity(each) != file}
+        self._paths.clear()
+        PathFinder.invalidate_caches()
 
     def _read(self, path: Path) -> PythonModule:
         if path.suffix != ".py":

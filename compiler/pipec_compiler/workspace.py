@@ -37,6 +37,11 @@ class Workspace:
                 self._advance(importers)
         return self._modules[file]
 
+    def invalidate(self, path: Path) -> None:
+        """Note that a file of any kind has changed, appeared or gone. Modules and diagnostics from before are spent."""
+        self._python.invalidate(path)
+        self._modules.clear()
+
     def _advance(self, importers: dict[Path, "_Open"]) -> None:
         """Go on with the last of a chain of files that import each other: open its next import, or check it."""
         current = next(reversed(importers.values()))
