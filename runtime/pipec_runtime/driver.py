@@ -122,6 +122,8 @@ class Driver:
         for instruction in self._scheduler.handle(event, self._clock.now()):
             match instruction:
                 case Record(row):
+                    # Progress is shown in this order, which should be that of the last change.
+                    journal.rows.pop(row.id, None)
                     journal.rows[row.id] = row
                 case Start(job):
                     if ended := self._starter.at_once(instruction):

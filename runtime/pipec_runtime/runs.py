@@ -17,7 +17,6 @@ from pipec_runtime.inputs import checked_inputs
 from pipec_runtime.options import Options
 from pipec_runtime.people import current_user
 from pipec_runtime.plan import Plan
-from pipec_runtime.ports import TypedPort
 from pipec_runtime.record import Run, local_time
 from pipec_runtime.reuse.earlier import Earlier
 from pipec_runtime.reuse.finder import Finder
@@ -50,13 +49,13 @@ def start(
     _refuse_channels(plan)
     require_secrets(graph)
     now = clock.now()
-    origin, selection, defaulted = _origin(store, plan, inputs, folder, now, choice or Choice())
+    origin, selection = _origin(store, plan, inputs, folder, now, choice or Choice())
     if options.sync == "full":
         store.survive_power_loss()
     run_id = runs.new_run_id(store, now)
     facts = flow_facts(graph.name, run_id, local_time(now), str(folder))
-    for port in defaulted:
-        origin.inputs[port.name] = port.when_unconnected(lambda: facts)
+    for name in origin.defaulted:
+        origin.inputs[name] = plan.block().inputs[name].when_unconnected(lambda: facts)
     lock = ownership.claim(store, run_id)
     assert lock is not None
     with Background(store) as background, lock:
@@ -78,7 +77,7 @@ def dry_run(
     """What `start` would do. No step acts, and nothing is written."""
     plan, now = Plan(graph), Clock().now()
     _refuse_channels(plan)
-    origin, _, _ = _origin(store, plan, inputs, folder, now, choice)
+    origin, _ = _origin(store, plan, inputs, folder, now, choice)
     earlier = Earlier(store, runs.find_run(store, origin.reuse)) if origin.reuse else None
     finder = Finder(store.home, plan, origin, earlier, dry=True)
     judge = Judge(store, finder, runs.all_runs(store, graph.name, _RUNS_SEARCHED_FOR_A_CHANGE))
@@ -87,8 +86,8 @@ def dry_run(
 
 def _origin(
     store: Store, plan: Plan, inputs: Mapping[str, Any], folder: Path, now: float, choice: Choice
-) -> tuple[runs.Origin, Selection | None, list[TypedPort]]:
-    """What a run would start from, the part of it that runs, and the inputs that have their defaults."""
+) -> tuple[runs.Origin, Selection | None]:
+    """What a run would start from, and the part of it that runs."""
     graph, ports, inputs = plan.graph, plan.block().inputs, dict(inputs)
     state = starting_state(store, graph, plan.types, folder)
     origin = runs.Origin(folder=str(folder), cwd=os.getcwd(), inputs={}, state=state, only=set(choice.only))
@@ -99,12 +98,14 @@ def _origin(
         earlier = Earlier(store, reused) if reused and choice.only else None
         origin.selected, origin.given = selection.nodes, selection.given(inputs, earlier)
         ports = {name: port for name, port in ports.items() if name in inputs or name not in selection.unneeded}
-        if earlier is not None:
-            inputs = {name: value for name, value in earlier.inputs.items() if name in ports} | inputs
+    if reused is not None:
+        before = runs.values_of(store, reused).origin
+        inputs = {name: before.inputs[name] for name in (before.inputs.keys() & ports) - before.defaulted} | inputs
     # A default may read `flow.run_id`, but a refused run should leave no trace: so check first without the id.
     facts = flow_facts(graph.name, "", local_time(now), str(folder))
     origin.inputs = checked_inputs(graph.name, ports, inputs, lambda: facts)
-    return origin, selection, [port for name, port in ports.items() if name not in inputs]
+    origin.defaulted = ports.keys() - inputs
+    return origin, selection
 
 
 def _refuse_channels(plan: Plan) -> None:

@@ -61,6 +61,7 @@ def see_through(store):
     if not history.list_runs(store):
         pipec.run("main.pipe")
     while (run := history.outcome_of(store, "last")).status != "completed":
+        assert run.error is None
         if any(question.kind == "ask" for question in replying.open_questions(store)):
             replying.answer(store, "last", None, 7)
         resuming.resume(store, "last", resuming.Request(confirmed=True))

@@ -88,3 +88,14 @@ def test_a_higher_limit_lets_a_loop_go_on_from_where_it_failed(project):
     assert project.run(noting("Body") + loop, max_iterations=2).error.code == "limit_exceeded"
     assert pipec.retry("last", max_iterations=3).status == "completed"
     assert project.lines("log") == ["W[0]/Body", "W[1]/Body", "W[2]/Body"]
+
+
+def test_a_reusing_run_has_the_inputs_that_were_given_but_not_the_old_defaults(project):
+    source = """
+        task Join(a: Text, b: Text) -> Text { return a + b }
+        pipeline Main(a: Text = "-", b: Text = "old") -> Text {
+            use input.a -> Join use input.b -> Join use Join -> output
+        }
+    """
+    project.run(source, {"a": "given "})
+    assert project.run(source.replace("old", "new"), reuse="last").outputs == {"value": "given new"}

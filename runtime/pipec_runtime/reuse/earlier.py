@@ -19,7 +19,6 @@ class Earlier:
 
     def __init__(self, store: Store, run: runs.StoredRun) -> None:
         self.id = run.id
-        self.inputs = runs.values_of(store, run).origin.inputs
         self.rows = {row.id: row for row in Steps(store, run.number).rows("completed", "failed")}
         self._plan = Plan(runs.stored_graph(store, run))
         self._files = str(store.run_folder(run.id))

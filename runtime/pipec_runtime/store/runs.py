@@ -36,7 +36,7 @@ class StoredRun(Struct):
 
 
 class Origin(Struct, kw_only=True, omit_defaults=True):
-    """What a run started from. `state` is every variable's value then.
+    """What a run started from. `state` is every variable's value then, and `defaulted` names inputs not given.
 
     A partial run has only the `selected` nodes, with `given` values for the inputs that this cuts off. No earlier
     result stands in for those in `only`. `reuse` is the id of the run whose results it takes.
@@ -46,6 +46,7 @@ class Origin(Struct, kw_only=True, omit_defaults=True):
     cwd: str
     inputs: dict[str, Any]
     state: dict[str, Any]
+    defaulted: set[str] = set()
     selected: set[str] | None = None
     given: dict[str, dict[str, Any]] = {}
     only: set[str] = set()
