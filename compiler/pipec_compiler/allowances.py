@@ -12,10 +12,10 @@ from pipec_grammar.syntax import Allowance
 def without_allowed(diagnostics: list[Diagnostic], allowances: Sequence[Allowance]) -> list[Diagnostic]:
     # Stretches nest or lie apart, so the outermost ones, in order, can be searched by bisection.
     outermost: dict[str, list[Span]] = defaultdict(list)
-    for allowance in sorted(allowances, key=lambda each: (each.covers.start, -each.covers.end)):
-        for code in allowance.codes:
-            if not outermost[code] or outermost[code][-1].end <= allowance.covers.start:
-                outermost[code].append(allowance.covers)
+    allowed = [(code.text, each.covers) for each in allowances if each.covers for code in each.codes]
+    for code, covers in sorted(allowed, key=lambda pair: (pair[1].start, -pair[1].end)):
+        if not outermost[code] or outermost[code][-1].end <= covers.start:
+            outermost[code].append(covers)
 
     def covered(code: str, span: Span) -> bool:
         stretches = outermost[code]

@@ -1,5 +1,6 @@
 """The files that a check or a build reads: each is loaded once, and checked after those that it imports."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from pipec_compiler.typecheck import check_file
 from pipec_compiler.typecheck.context import Context
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Diagnostic
-from pipec_grammar.parse import ParseError, decode, parse_file
+from pipec_grammar.parse import FileParser, ParseError, decode
 from pipec_grammar.source import Source
 
 
@@ -24,6 +25,7 @@ class Workspace:
         self._load = load
         self._python = PythonModules(load)
         self._modules: dict[Path, ir.Module] = {}
+        self._parsers: defaultdict[Path, FileParser] = defaultdict(FileParser)
 
     def check(self, path: Path) -> list[Diagnostic]:
         """What there is to say of a file and of all that it imports."""
@@ -68,7 +70,7 @@ class Workspace:
     def _open(self, path: Path, absolute: Path) -> "_Open":
         module = ir.Module(file=absolute)
         try:
-            tree = parse_file(decode(str(path), self._load(path)))
+            tree = self._parsers[paths.identity(path)].parse(decode(str(path), self._load(path)))
         except ParseError as error:
             module.readable = False
             tree = syntax.File(Source(str(path), ""), (), (), (error.diagnostic,))

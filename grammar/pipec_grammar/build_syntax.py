@@ -15,7 +15,7 @@ from pipec_grammar.errors import MAX_DEPTH, syntax_error, too_deep
 from pipec_grammar.expression import Expression, Name
 from pipec_grammar.literals import parse_duration, read_int, read_string, read_text
 from pipec_grammar.source import Span
-from pipec_grammar.tokens import Token
+from pipec_grammar.tokens import READ_BEFORE, Token
 
 _Part = TypeVar("_Part")
 _Fields = tuple[syntax.Field, ...]
@@ -146,15 +146,17 @@ class SyntaxBuilder(ExpressionBuilder):
 
     def pipeline(self, keyword: Token, name: Name, *rest: Any) -> syntax.Pipeline:
         parameters, outputs, *body = rest
-        connections = tuple(each.node for each in _only(Nested, body))
+        connections = tuple(each.node for each in _connections(body))
         return syntax.Pipeline(_span(keyword, *body), name, parameters or (), outputs, connections, keyword.doc)
 
     def use(self, keyword: Token, source: syntax.End, _: Token | None, target: syntax.End | None) -> Nested[syntax.Use]:
         span = _span(keyword, source, target)
-        return Nested(syntax.Use(span, source, target), span)
+        keyword.parsed = made = Nested(syntax.Use(span, source, target), span)
+        keyword.length = sum(4 if end.port else 2 for end in (source, target) if end)
+        return made
 
     def parallel(self, keyword: Token, *body: Any) -> Nested[syntax.Parallel]:
-        inside = _only(Nested, body)
+        inside = _connections(body)
         return nest(syntax.Parallel(_span(keyword, *body), tuple(each.node for each in inside)), keyword, *inside)
 
     def end(self, node: Name, _: Token | None, port: Name | None) -> syntax.End:
@@ -212,6 +214,16 @@ def _span(*parts: Any) -> Span:
 
 def _only(kind: type[_Part], parts: Iterable[object]) -> tuple[_Part, ...]:
     return tuple(part for part in parts if isinstance(part, kind))
+
+
+def _connections(body: Iterable[Nested[Any] | Token]) -> list[Nested[Any]]:
+    found = []
+    for part in body:
+        if isinstance(part, Nested):
+            found.append(part)
+        elif part.type == READ_BEFORE:
+            found += part.parsed
+    return found
 
 
 def _value(operand: Operand | None) -> Expression | None:

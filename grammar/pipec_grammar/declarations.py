@@ -1,18 +1,18 @@
 """Parses a file one declaration at a time, so that a mistake in one says nothing about the others."""
 
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Sequence
 
 from pipec_grammar import outline, syntax
 from pipec_grammar.diagnostic import Diagnostic
 from pipec_grammar.errors import MAX_MISTAKES, PAST_LIMIT, ParseError
+from pipec_grammar.expression import Node
 from pipec_grammar.reader import Reader
 from pipec_grammar.source import Source, Span
-from pipec_grammar.tokens import Token, scan
+from pipec_grammar.tokens import Scan, Token
 
 
-def read_file(source: Source) -> syntax.File:
-    """Raises ParseError only for a file past the limit on tokens."""
-    scanned = scan(source)
+def read_file(source: Source, scanned: Scan) -> syntax.File:
     tokens, mistakes = scanned.tokens, scanned.diagnostics
     declarations: list[syntax.Declaration] = []
     index = 0
@@ -25,16 +25,24 @@ def read_file(source: Source) -> syntax.File:
         help = "is it a `.pipe` file? If so, correct the errors above and check again"
         mistakes[MAX_MISTAKES:] = [PAST_LIMIT.at(mistakes[MAX_MISTAKES].span, message, help=help)]
         return syntax.File(source, (), (), tuple(mistakes))
-    return syntax.File(source, tuple(declarations), _allowances(scanned.allowed, declarations), tuple(mistakes))
+    allowances = tuple(syntax.Allowance(codes, _starting_at(at, declarations)) for at, codes in scanned.allowances())
+    return syntax.File(source, tuple(declarations), allowances, tuple(mistakes))
 
 
 def read_declaration(tokens: Sequence[Token], first: int, mistakes: list[Diagnostic]) -> tuple[syntax.Declaration, int]:
     """The declaration that starts at `tokens[first]`, and the index of the next. Adds its mistakes to `mistakes`."""
+    head = tokens[first]
+    if isinstance(head.parsed, syntax.Declaration):
+        return head.parsed, first + head.length
     reader = Reader("declaration", tokens, first)
     try:
-        return reader.read(), reader.index
+        declaration = reader.read()
     except ParseError as error:
         mistake = error.diagnostic
+    else:
+        if reader.movable:
+            head.parsed, head.length = declaration, reader.index - first
+        return declaration, reader.index
     mistakes.append(mistake)
     end = outline.next_declaration(tokens, first, reader.index)
     keyword, names = outline.declared_names(tokens[first:end])
@@ -63,17 +71,14 @@ def _read_rest_of_body(tokens: Sequence[Token], keyword: str, start: int, end: i
         start = max(reader.index, line + 1)
 
 
-def _allowances(allowed: dict[int, set[str]], declarations: list[syntax.Declaration]) -> tuple[syntax.Allowance, ...]:
-    if not allowed:
-        return ()
-    spans = (span for span in _allowable(declarations) if span.start in allowed)
-    return tuple(syntax.Allowance(frozenset(allowed[span.start]), span) for span in spans)
-
-
-def _allowable(nodes: Sequence[syntax.Declaration | syntax.Use | syntax.Parallel]) -> Iterator[Span]:
-    for node in nodes:
-        yield node.span
-        if isinstance(node, syntax.Pipeline | syntax.Parallel):
-            yield from _allowable(node.connections)
-        elif isinstance(node, syntax.Task | syntax.Loop):
-            yield from (statement.span for statement in node.statements)
+def _starting_at(offset: int, nodes: Sequence[Node]) -> Span | None:
+    """The declaration, connection or statement that starts at an offset."""
+    index = bisect_right(nodes, offset, key=lambda node: node.span.start)
+    match nodes[index - 1] if index else None:
+        case Node(span) if span.start == offset:
+            return span
+        case syntax.Pipeline(connections=inner) | syntax.Parallel(connections=inner):
+            return _starting_at(offset, inner)
+        case syntax.Task(statements=lines) | syntax.Loop(statements=lines):
+            return _starting_at(offset, lines)
+    return None

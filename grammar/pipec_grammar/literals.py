@@ -53,10 +53,10 @@ def read_string(token: Token) -> Text:
         return Text(token.span, body, ((0, start),))
     pieces, anchors, length, done = [], [(0, start)], 0, 0
     for escape in re.finditer(_ESCAPE, body):
-        place = token.span.source.span(start + escape.start(), start + escape.end())
+        place = token.span.source.span(*(token.span.start + start + at for at in escape.span()))
         pieces.append(body[done : escape.start()] + _unescape(escape, place))
         length += len(pieces[-1])
-        anchors.append((length, place.end))
+        anchors.append((length, start + escape.end()))
         done = escape.end()
     return Text(token.span, "".join(pieces) + body[done:], tuple(anchors))
 
@@ -83,7 +83,7 @@ def read_text(token: Token) -> Text:
 def _between_quotes(token: Token) -> tuple[str, int]:
     prefix = int(token.text[0] in "rR")
     quotes = 3 if token.text.startswith(('"""', "'''"), prefix) else 1
-    return token.text[prefix + quotes : -quotes], token.span.start + prefix + quotes
+    return token.text[prefix + quotes : -quotes], prefix + quotes
 
 
 def _common_indentation(lines: list[str]) -> int:

@@ -7,14 +7,16 @@ from pipec_grammar import syntax
 from pipec_grammar.errors import BAD_ENCODING, MAX_SOURCE_BYTES, PAST_LIMIT, SYNTAX_ERROR, ParseError
 from pipec_grammar.expression import Expression
 from pipec_grammar.literals import parse_duration
+from pipec_grammar.rescan import rescan
 from pipec_grammar.source import Source
-from pipec_grammar.tokens import scan
+from pipec_grammar.tokens import Scan, scan
 
 __all__ = [
     "BAD_ENCODING",
     "MAX_SOURCE_BYTES",
     "PAST_LIMIT",
     "SYNTAX_ERROR",
+    "FileParser",
     "ParseError",
     "decode",
     "parse_duration",
@@ -38,12 +40,24 @@ def decode(name: str, data: bytes) -> Source:
 
 def parse_file(source: Source) -> syntax.File:
     """Never raises: mistakes are in the result, and a declaration that holds one is `Broken`."""
-    from pipec_grammar.declarations import read_file
+    return FileParser().parse(source)
 
-    try:
-        return read_file(source)
-    except ParseError as error:
-        return syntax.File(source, (), (), (error.diagnostic,))
+
+class FileParser:
+    """Parses one file's texts in turn, reading again only what an edit has touched."""
+
+    def __init__(self) -> None:
+        self._scan: Scan | None = None
+
+    def parse(self, source: Source) -> syntax.File:
+        """What `parse_file` gives. The result before is spent: its unedited parts move into this one."""
+        from pipec_grammar.declarations import read_file
+
+        try:
+            self._scan = rescan(self._scan, source) if self._scan else scan(source)
+        except ParseError as error:
+            return syntax.File(source, (), (), (error.diagnostic,))
+        return read_file(source, self._scan)
 
 
 def parse_expression(source: Source) -> Expression:
@@ -68,7 +82,7 @@ def _parse_whole(rule: str, source: Source) -> Any:
 
 
 def _source(name: str, text: str) -> Source:
-    return Source(name, text.replace("\r\n", "\n"))
+    return Source(name, text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def _not_utf8(name: str, error: UnicodeDecodeError) -> ParseError:

@@ -13,17 +13,21 @@ from lark import UnexpectedToken
 from pipec_grammar.errors import MAX_DEPTH, ParseError, too_deep
 from pipec_grammar.outline import CLOSING, DECLARATIONS
 from pipec_grammar.tables import load_parser
-from pipec_grammar.tokens import Token
+from pipec_grammar.tokens import READ_BEFORE, Token
 
 # No tree within the depth limit needs a stack this high, so brackets that only open are refused early.
 _MAX_STACK = 20 * MAX_DEPTH
 
 
 class Reader:
-    """One try at a rule of the grammar, from `tokens[index]`. Afterwards `index` is where it ended or failed."""
+    """One try at a rule of the grammar, from `tokens[index]`. Afterwards `index` is where it ended or failed.
+
+    With `movable` false, the result has spans that are not its tokens', and so would not follow an edit.
+    """
 
     def __init__(self, rule: str, tokens: Sequence[Token], index: int = 0) -> None:
         self.index = self._first = index
+        self.movable = True
         self._rule = rule
         self._tokens = tokens
         self._parser: Any = load_parser().parse_interactive("", start=rule)
@@ -44,10 +48,26 @@ class Reader:
                 token, choices = self._tokens[self.index], parser.choices()
                 if token.kind == "end" or (not self._brackets and self._ends_before(token, choices)):
                     return parser.feed_token(Token("end", "", token.span, type="$END"))
+                if token.parsed and READ_BEFORE in choices:
+                    self._skip_connections()
+                    token, choices = self._tokens[self.index], parser.choices()
                 self._feed(token, choices)
                 self.index += 1
         except UnexpectedToken:
             raise self._mistake(choices) from None
+
+    def _skip_connections(self) -> None:
+        """Take a run of connections as they were read before, but for the last, which a mistake after it looks at."""
+        tokens, run = self._tokens, []
+        while (token := tokens[self.index]).text == "use":
+            following = self.index + token.length
+            following += tokens[following].text == ";"
+            if tokens[following].text != "use" or not tokens[following].parsed:
+                break
+            run.append(token.parsed)
+            self.index = following
+        if run:
+            self._parser.feed_token(Token("word", "use", token.span, type=READ_BEFORE, parsed=run))
 
     def _ends_before(self, token: Token, choices: Container[str]) -> bool:
         if self._rule != "declaration" or "$END" not in choices or self._terminal(token, choices) in choices:
@@ -58,6 +78,7 @@ class Reader:
         token.type = self._terminal(token, choices)
         if token.text == ">=" and token.type not in choices and self._terminals[">"] in choices:
             # In `List<Int>= []` the two characters are two symbols.
+            self.movable = False
             for at, symbol in enumerate(token.text, token.span.start):
                 self._feed(Token("symbol", symbol, token.span.source.span(at, at + 1)), self._parser.choices())
             return
@@ -83,7 +104,7 @@ class Reader:
         from pipec_grammar.mistakes import Stop, explain
 
         spelling = {terminal: text for text, terminal in self._terminals.items()}
-        expected = frozenset(spelling.get(terminal, terminal) for terminal in self._parser.accepts())
+        expected = frozenset(spelling.get(terminal, terminal) for terminal in self._parser.accepts() - {READ_BEFORE})
         bracket = self._brackets[-1] if self._brackets else None
         # The parser may have closed an expression before it refused the token, so ask the state that it was in.
         in_expression = self._terminals["&&"] in choices

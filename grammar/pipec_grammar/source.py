@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections.abc import Iterable
 from functools import cached_property
 
 from msgspec import Struct
@@ -15,7 +16,17 @@ class Source:
         self.text = text
 
     def span(self, start: int, end: int) -> "Span":
-        return Span(self, start, end)
+        stretch = _Stretch(self, start, end)
+        return Span(stretch, stretch)
+
+    def adopt(self, spans: Iterable["Span"], shift: int) -> None:
+        """Move spans here that an earlier text of this file made. Each span made `through` them follows."""
+        for span in spans:
+            stretch = span._first
+            stretch.source = self
+            if shift:
+                stretch.start += shift
+                stretch.end += shift
 
     def position(self, offset: int) -> tuple[int, int]:
         """The line and column of an offset, from 1, in code points."""
@@ -35,12 +46,32 @@ class Source:
         return [0, *(found.end() for found in re.finditer("\n", self.text))]
 
 
-class Span(Struct, frozen=True, gc=False):
-    """A stretch of a source, as offsets with the end exclusive. Make one with `Source.span`."""
-
+class _Stretch(Struct, gc=False):
     source: Source
     start: int
     end: int
+
+
+class Span(Struct, frozen=True, eq=False, gc=False):
+    """A stretch of a source, as offsets with the end exclusive. Make one with `Source.span`.
+
+    A tree's spans share the stretches of its tokens, so moving the tokens after an edit moves the whole tree.
+    """
+
+    _first: _Stretch
+    _last: _Stretch
+
+    @property
+    def source(self) -> Source:
+        return self._first.source
+
+    @property
+    def start(self) -> int:
+        return self._first.start
+
+    @property
+    def end(self) -> int:
+        return self._last.end
 
     @property
     def text(self) -> str:
@@ -51,4 +82,10 @@ class Span(Struct, frozen=True, gc=False):
         return self.source.position(self.start)[0]
 
     def through(self, last: "Span") -> "Span":
-        return Span(self.source, self.start, last.end)
+        return Span(self._first, last._last)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Span) and (self.source, self.start, self.end) == (other.source, other.start, other.end)
+
+    def __hash__(self) -> int:
+        return hash((self.start, self.end))

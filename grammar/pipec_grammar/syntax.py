@@ -14,7 +14,7 @@ from pipec_grammar.source import Source, Span
 class Text(Node, frozen=True):
     """A string or a block, with its escapes and indentation resolved.
 
-    Each anchor pairs an offset in `value` with one in the source; the two run in step until the next anchor.
+    Each anchor pairs an offset in `value` with one in `span`; the two run in step until the next anchor.
     """
 
     value: str
@@ -28,8 +28,8 @@ class Text(Node, frozen=True):
 
     def _in_source(self, offset: int) -> int:
         offset = max(0, min(offset, len(self.value)))
-        in_value, in_source = self.anchors[bisect_right(self.anchors, offset, key=itemgetter(0)) - 1]
-        return in_source + offset - in_value
+        in_value, in_span = self.anchors[bisect_right(self.anchors, offset, key=itemgetter(0)) - 1]
+        return self.span.start + in_span + offset - in_value
 
 
 class Number(Node, frozen=True):
@@ -259,10 +259,10 @@ Declaration = Import | Record | State | Task | Switch | Loop | Pipeline | Trigge
 
 
 class Allowance(Struct, frozen=True):
-    """A `// pipec: allow` comment: its codes, and the declaration or connection below it."""
+    """A `// pipec: allow` comment: its codes, and the declaration or connection below it, if there is one."""
 
-    codes: frozenset[str]
-    covers: Span
+    codes: tuple[Name, ...]
+    covers: Span | None
 
 
 class File(Struct, frozen=True):

@@ -1,6 +1,9 @@
 """Text to tokens. Any text can be split: what is no token becomes a `bad` one, for the parser to refuse."""
 
 import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from typing import Any
 
 from msgspec import Struct
 
@@ -10,16 +13,23 @@ from pipec_grammar.expression import Name
 from pipec_grammar.source import Source, Span
 
 DURATION = r"(?P<amount>[0-9]+(?:\.[0-9]+)?)(?P<unit>ms|s|m|h|d)"
+READ_BEFORE = "READ_BEFORE"
 
 
 class Token(Struct, gc=False):
-    """`kind` is a group of the pattern below. `type` is the grammar's terminal, which the reader chooses."""
+    """`kind` is a group of the pattern below. `type` is the grammar's terminal, which the reader chooses.
+
+    `parsed` is the declaration or connection that was read from `length` tokens, starting with this one. It holds
+    until one of them, or the one after them, is edited.
+    """
 
     kind: str
     text: str
     span: Span
     doc: str = ""
     type: str = ""
+    parsed: Any = None
+    length: int = 0
 
     @property
     def name(self) -> Name:
@@ -38,21 +48,37 @@ class Token(Struct, gc=False):
 
 
 class Scan(Struct):
-    """The tokens, closed by one of kind `end`, and what the comments say.
-
-    `allowed` holds the codes of `// pipec: allow` comments by the offset of the token that they are about.
-    """
+    """The tokens, closed by one of kind `end`. `remarks` are the comments that are mistakes or allowances."""
 
     tokens: list[Token]
-    allowed: dict[int, set[str]]
-    diagnostics: list[Diagnostic]
+    remarks: list[Token]
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        return [_foreign_comment(each) for each in self.remarks if each.kind == "foreign_comment"]
+
+    def allowances(self) -> Iterator[tuple[int, tuple[Name, ...]]]:
+        """For each `// pipec: allow` comment: the offset of the token that it is about, and its codes."""
+        for comment in self.remarks:
+            if allowance := re.match(_ALLOWANCE, comment.text):
+                source, start = comment.span.source, comment.span.start
+                subject = bisect_left(self.tokens, start, key=lambda token: token.span.start)
+                if not comment.starts_line:
+                    subject = next((at for at in reversed(range(subject)) if self.tokens[at].starts_line), subject)
+                codes = re.compile(r"\w{5}").finditer(source.text, start + allowance.start(1), start + allowance.end(1))
+                yield self.tokens[subject].span.start, tuple(Name(source.span(*code.span()), code[0]) for code in codes)
 
 
 def scan(source: Source) -> Scan:
     """Split a source. Raises ParseError only past the limit on tokens."""
-    found = Scan([], {}, [])
-    text, tokens, at = source.text, found.tokens, 0
-    comments: list[Token] = []
+    remarks: list[Token] = []
+    return Scan(list(tokens_from(source, 0, remarks)), remarks)
+
+
+def tokens_from(source: Source, at: int, remarks: list[Token]) -> Iterator[Token]:
+    """The tokens after an offset at which one ends. Adds to `remarks` as it goes."""
+    text = source.text
+    doc: list[str] = []
     for _ in range(MAX_TOKENS):
         match = _TOKEN.match(text, at)
         assert match and match.lastgroup
@@ -60,18 +86,24 @@ def scan(source: Source) -> Scan:
         start, at = match.span(kind)
         if kind == "block":
             kind, at = _end_of_block(text, at)
-        token = Token(kind, text[start:at], Span(source, start, at))
+        token = Token(kind, text[start:at], source.span(start, at))
         if kind in ("comment", "foreign_comment"):
-            comments.append(token)
+            if token.text.startswith("///") and not token.text.startswith("////"):
+                doc.append(token.text[3:].removeprefix(" ").rstrip())
+            elif kind == "foreign_comment" or "pipec:" in token.text:
+                remarks.append(token)
             continue
-        if comments:
-            _read_comments(comments, token, found)
-            comments = []
-        tokens.append(token)
+        if doc:
+            token.doc, doc = "\n".join(doc), []
+        yield token
         if kind == "end":
-            return found
+            return
+    raise too_many_tokens(source)
+
+
+def too_many_tokens(source: Source) -> ParseError:
     message = f"this file has more than {MAX_TOKENS:,} words and symbols"
-    raise ParseError(PAST_LIMIT.at(source.span(0, 0), message, help="split it, and keep data in files of its own"))
+    return ParseError(PAST_LIMIT.at(source.span(0, 0), message, help="split it, and keep data in files of its own"))
 
 
 # `\w` lacks the combining marks that decomposed accents and the scripts of South Asia are written with.
@@ -108,23 +140,6 @@ def _end_of_block(text: str, start: int) -> tuple[str, int]:
     if declaration:
         return "unclosed", declaration.start()
     return ("STRING", closing.end()) if closing else ("unclosed", len(text))
-
-
-def _read_comments(comments: list[Token], following: Token, found: Scan) -> None:
-    doc = []
-    for comment in comments:
-        if comment.kind == "foreign_comment":
-            found.diagnostics.append(_foreign_comment(comment))
-        elif comment.text.startswith("///") and not comment.text.startswith("////"):
-            doc.append(comment.text[3:].removeprefix(" ").rstrip())
-        elif "pipec:" in comment.text and (allowance := re.match(_ALLOWANCE, comment.text)):
-            subject = following if comment.starts_line else _first_of_line(found.tokens) or following
-            found.allowed.setdefault(subject.span.start, set()).update(re.findall(r"\w{5}", allowance[1]))
-    following.doc = "\n".join(doc)
-
-
-def _first_of_line(tokens: list[Token]) -> Token | None:
-    return next((token for token in reversed(tokens) if token.starts_line), None)
 
 
 def _foreign_comment(comment: Token) -> Diagnostic:

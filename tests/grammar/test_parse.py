@@ -97,7 +97,7 @@ def test_allowances_cover_a_declaration_or_a_connection():
             use C // pipec: allow T0001
             use D
         }""")
-    assert [(sorted(each.codes), each.covers.text) for each in file.allowances] == [
+    assert [(sorted(code.text for code in each.codes), each.covers.text) for each in file.allowances] == [
         (["T0003", "T0004"], "task A {}"),
         (["T0010"], "use A -> B"),
         (["T0001"], "use C"),
