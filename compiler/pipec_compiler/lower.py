@@ -27,19 +27,24 @@ def lower(
     if root is None and not has_errors(diagnostics):
         has = listed(module.pipelines) or "none"
         raise PipecError("input_invalid", f"{path} has no pipeline `{pipeline_name}`: it has {has}")
-    reached = _with_callees(root) if root else []
+    reached = with_callees(root) if root else []
     wirings = [each.wiring for each in reached if isinstance(each, ir.Pipeline) and each.wiring]
     if refusals := [found for wiring in wirings for found in cycles(wiring)]:
         others = [found for found in diagnostics if found.code.id != refusals[0].code.id]
         diagnostics = in_source_order(others + refusals)
     if root is None or has_errors(diagnostics):
         return None, diagnostics
+    return graph_of(module, root, folder), diagnostics
 
+
+def graph_of(module: ir.Module, root: ir.Pipeline, folder: str) -> nodes.Graph:
+    """The module must have no errors. If the pipeline holds a cycle, its graph is fit only to be shown."""
+    reached = with_callees(root)
     names = GraphNames(module, reached)
     flow = _flow(root, names)
     pipelines = {names.callee(each): _flow(each, names) for each in reached[1:]}
     state = dict(_state(module, reached, names))
-    graph = nodes.Graph(
+    return nodes.Graph(
         **structs.asdict(flow),
         format=nodes.FORMAT,
         name=root.name,
@@ -49,10 +54,9 @@ def lower(
         state=state,
         pipelines=pipelines,
     )
-    return graph, diagnostics
 
 
-def _with_callees(root: ir.Pipeline) -> list[ir.Task | ir.Pipeline]:
+def with_callees(root: ir.Pipeline) -> list[ir.Task | ir.Pipeline]:
     reached: list[ir.Task | ir.Pipeline] = [root]
     seen = set(reached)
     for caller in reached:

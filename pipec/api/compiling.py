@@ -66,8 +66,8 @@ def check_files(files: Iterable[Path], load: Loader) -> list[compiler.Diagnostic
     workspace, real_path = Workspace(load), cache(os.path.realpath)
     unique: dict[object, compiler.Diagnostic] = {}
     for path in files:
-        data = _read(path, load)
-        for found in _check_graph(str(path), data)[1] if is_graph_file(path) else workspace.check(path):
+        data = read_file(path, load)
+        for found in check_graph(str(path), data)[1] if is_graph_file(path) else workspace.check(path):
             span = found.span
             unique.setdefault((real_path(span.source.name), span.start, span.end, found.code, found.message), found)
     return list(unique.values())
@@ -78,9 +78,9 @@ def compile_file(path: Path, pipeline: str | None = None) -> Compiled:
     from pipec_compiler.lower import lower
 
     if is_graph_file(path):
-        return _compile_graph(_read(path, Loader()), path, pipeline)
+        return _compile_graph(read_file(path, Loader()), path, pipeline)
     workspace, _ = checked_workspace(path)
-    name = _choose_pipeline(path, list(workspace.module(path).pipelines), pipeline)
+    name = choose_pipeline(path, list(workspace.module(path).pipelines), pipeline)
     folder = path.parent.resolve()
     graph, found = lower(workspace, path, name, os.path.relpath(folder))
     if graph is None:
@@ -109,7 +109,7 @@ def intermediate_form(path: Path) -> tuple[dict[str, Any], list[compiler.Diagnos
 
 def checked_workspace(path: Path) -> tuple[Workspace, list[compiler.Diagnostic]]:
     load = Loader()
-    _read(path, load)
+    read_file(path, load)
     workspace = Workspace(load)
     found = workspace.check(path)
     if has_errors(found):
@@ -117,12 +117,12 @@ def checked_workspace(path: Path) -> tuple[Workspace, list[compiler.Diagnostic]]
     return workspace, found
 
 
-def _read(path: Path, load: Loader) -> bytes:
+def read_file(path: Path, load: Loader) -> bytes:
     with refusing(f"read {path}"):
         return load(path)
 
 
-def _check_graph(name: str, data: bytes) -> tuple[Graph | None, list[compiler.Diagnostic]]:
+def check_graph(name: str, data: bytes) -> tuple[Graph | None, list[compiler.Diagnostic]]:
     from pipec_compiler.validate import validate_graph
     from pipec_model.graph.document import read_graph
 
@@ -135,15 +135,15 @@ def _check_graph(name: str, data: bytes) -> tuple[Graph | None, list[compiler.Di
 
 def _compile_graph(data: bytes, path: Path | None, pipeline: str | None) -> Compiled:
     name = str(path or "<graph>")
-    graph, found = _check_graph(name, data)
+    graph, found = check_graph(name, data)
     if graph is None or has_errors(found):
         raise GraphInvalid.of(found)
-    _choose_pipeline(name, [graph.name], pipeline)
+    choose_pipeline(name, [graph.name], pipeline)
     base = path.resolve().parent if path else Path()
     return Compiled(graph, Path(os.path.realpath(base / graph.folder)), path and path.absolute(), found)
 
 
-def _choose_pipeline(file: Path | str, names: Sequence[str], wanted: str | None) -> str:
+def choose_pipeline(file: Path | str, names: Sequence[str], wanted: str | None) -> str:
     if not names:
         raise invalid(f"{file} has no pipeline; add one, as in `pipeline Main {{ use MyTask }}`")
     if wanted is None:

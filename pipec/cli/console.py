@@ -5,13 +5,14 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, TextIO
 
 import msgspec
 import typer
 
 from pipec.api.diagnostics import GraphInvalid
-from pipec.project import invalid
+from pipec.project import invalid, refusing, replacing
 from pipec.render.diagnostics import closing_count, diagnostic_lines
 from pipec.render.text import Paint, harmless_lines
 from pipec_grammar.diagnostic import Diagnostic
@@ -78,6 +79,14 @@ class Console:
         """
         self.out = Stream(os.fdopen(os.dup(1), "w", encoding="utf-8", errors="backslashreplace"), has_result=True)
         os.dup2(2, 1)
+
+    def result(self, text: str, output: Path | None) -> None:
+        """Write to the file, all at once, or with none to standard output."""
+        if output is None:
+            self.out.write(text)
+        else:
+            with refusing(f"write {output}"), replacing(output) as draft:
+                draft.write_text(text, encoding="utf-8")
 
     def warnings(self, diagnostics: Sequence[Diagnostic]) -> None:
         """Show what a build or run should mention: infos are left to `check`."""

@@ -8,7 +8,7 @@ from msgspec import json
 from msgspec.structs import asdict
 
 from pipec.api import history
-from pipec.cli import keeping, options
+from pipec.cli import keeping, options, report
 from pipec.cli.console import command_console
 from pipec.cli.following import show_failures
 from pipec.render.failures import MOST_FAILURES_SHOWN
@@ -19,6 +19,7 @@ from pipec.render.text import harmless, path_text, table
 
 runs = typer.Typer(no_args_is_help=True, help="Look after past and live runs.")
 runs.add_typer(keeping.commands)
+runs.add_typer(report.commands)
 app = typer.Typer()
 app.add_typer(runs, name="runs")
 

@@ -57,7 +57,7 @@ def _tree_rows(outline: Outline, paint: Paint) -> Iterator[list[str]]:
             continue
         label = indent + harmless(entry.rpartition("/")[2])
         if step := known.get(entry):
-            yield [label, paint(step.status, STATUS_STYLES[step.status]), duration(step.seconds), _remarks(step)]
+            yield [label, paint(step.status, STATUS_STYLES[step.status]), duration(step.seconds), step_remarks(step)]
         else:
             yield [paint(label, "dim"), "", "", ""]
         if entry in outline.others:
@@ -83,7 +83,7 @@ def _summed_rows(others: OtherPasses, indent: str, paint: Paint) -> Iterator[lis
             label = ""
 
 
-def _remarks(step: StepDetails) -> str:
+def step_remarks(step: StepDetails) -> str:
     read = ", ".join(f"{name} = {value_text(value, 40)}" for name, value in (step.read or {}).items() if step.port)
     return _joined(
         step.reason and SKIP_REASONS[step.reason],

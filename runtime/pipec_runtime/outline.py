@@ -55,12 +55,14 @@ class Failures(Struct):
 def outline_of(store: Store, name: str, within: str | None = None) -> Outline:
     """Of each loop, keeps the first passes and some that failed or are under way."""
     run = runs.find_run(store, name)
-    chosen = {outer for step in (within or "", *_troubled(Steps(store, run.number), within)) for outer in _chain(step)}
+    chosen = {
+        outer for step in (within or "", *_troubled(Steps(store, run.number), within)) for outer in with_enclosing(step)
+    }
     kept = []
     others: dict[str, OtherPasses] = {}
     counts: Counter[StepStatus] = Counter()
     handled = 0
-    for row in _with_handling(history.rows_of(store, run, within)):
+    for row in with_handling(history.rows_of(store, run, within)):
         counts[row.status] += 1
         handled += row.handled
         if (left_out := _pass_left_out(row.id, chosen)) is None:
@@ -81,7 +83,7 @@ def failures_of(store: Store, name: str, most: int) -> Failures:
     steps, reported = Steps(store, run.number), runs.values_of(store, run).error
     errors = {reported.step: reported} if reported else {}
     handled = 0
-    for row in _with_handling(steps.rows("failed")):
+    for row in with_handling(steps.rows("failed")):
         handled += row.handled
         if reported and row.error and not row.handled and len(errors) < most:
             errors.setdefault(row.error.step, row.error)
@@ -96,7 +98,7 @@ def notes_of(store: Store, name: str) -> Counter[tuple[str, str]]:
     return Counter((without_passes(row.id), row.note) for row in rows if row.note)
 
 
-def _with_handling(rows: Iterable[Row]) -> Iterator[Row]:
+def with_handling(rows: Iterable[Row]) -> Iterator[Row]:
     """Marks as handled the failures inside a loop or call whose own failure was. A row follows those around it."""
     handled = set()
     for row in rows:
@@ -105,14 +107,14 @@ def _with_handling(rows: Iterable[Row]) -> Iterator[Row]:
         elif row.handled:
             handled.add(row.id)
         else:
-            row.handled = not handled.isdisjoint(_chain(row.id))
+            row.handled = not handled.isdisjoint(with_enclosing(row.id))
         yield row
 
 
 def _troubled(steps: Steps, within: str | None) -> list[str]:
     """Some steps of each status that calls for a look, so that many handled failures cannot hide one that was not."""
     found: dict[tuple[StepStatus, bool], list[str]] = {}
-    for row in _with_handling(steps.rows("failed", "cancelled", "running", "waiting", within=within)):
+    for row in with_handling(steps.rows("failed", "cancelled", "running", "waiting", within=within)):
         alike = found.setdefault((row.status, row.handled), [])
         if len(alike) < MOST_TROUBLED_STEPS and "[" in row.id:
             alike.append(row.id)
@@ -129,7 +131,7 @@ def _pass_left_out(step: str, chosen: set[str]) -> str | None:
     return None
 
 
-def _chain(name: str) -> Iterator[str]:
+def with_enclosing(name: str) -> Iterator[str]:
     """A step or pass, and all that enclose it."""
     while name:
         yield name

@@ -1,0 +1,139 @@
+"""The report of a run: its picture by status, its failures, and its steps along a timeline."""
+
+from collections import Counter, defaultdict
+from datetime import datetime
+from itertools import groupby
+from time import time
+
+from msgspec import Struct
+
+from pipec.api import reporting
+from pipec.api.drawing import Drawable
+from pipec.api.reporting import Report
+from pipec.render.failures import failure_lines
+from pipec.render.outline import step_remarks
+from pipec.render.pictures.pages import page
+from pipec.render.pictures.sketch import node_key, sketch
+from pipec.render.pictures.svg import as_svg, attribute
+from pipec.render.pictures.view import Picture
+from pipec.render.runs import status_counts
+from pipec.render.text import Paint, duration, value_text
+from pipec_model.errors import PipecError
+from pipec_model.graph.nodes import CallNode
+from pipec_runtime.history import enclosing, without_passes
+from pipec_runtime.outline import with_enclosing
+from pipec_runtime.record import RunDetails, StepDetails, StepStatus
+
+LONGEST_VALUE = 400
+
+# A node that has several steps takes the first of these that any has.
+MARKS: dict[StepStatus, str] = {
+    "failed": "✗",
+    "running": "▶",
+    "waiting": "◷",
+    "cancelled": "■",
+    "completed": "✓",
+    "pending": "○",
+    "skipped": "↷",
+}
+
+
+class _Line(Struct):
+    """A step in the table. `bar` is its start and length, in hundredths of the timeline."""
+
+    step: StepDetails
+    node: str
+    depth: int
+    bar: tuple[float, float] | None
+
+
+def as_report(report: Report) -> str:
+    run, picture, nodes = report.run, sketch(Drawable(report.graph)), _nodes_of(report)
+    _mark(picture, report, nodes)
+    try:
+        svg, refusal = as_svg(picture), ""
+    except PipecError as error:
+        svg, refusal = "", error.message
+    totals: Counter[StepStatus] = Counter()
+    for counts in report.counts.values():
+        totals.update(counts)
+    start, end = _period(run)
+    lines = [
+        _Line(step, attribute(nodes.get(without_passes(step.id), "")), step.id.count("/"), _bar(step, start, end))
+        for step in _in_tree_order(run.steps)
+    ]
+    return page(
+        "report.html.j2",
+        ["viewer.js", "report.js"],
+        picture,
+        svg=svg,
+        refusal=refusal,
+        run=run,
+        summary=status_counts(totals, report.handled),
+        failures=["\n".join(failure_lines(failure, Paint(False))).rstrip() for failure in report.failures],
+        scopes=[(scope, list(group)) for scope, group in groupby(lines, lambda line: enclosing(line.step.id))],
+        left_out=totals.total() - len(lines),
+        limits=reporting,
+        length=duration(end - start),
+        marks=MARKS,
+        remarks=step_remarks,
+        duration=duration,
+        value_text=lambda value: value_text(value, LONGEST_VALUE),
+    )
+
+
+def _nodes_of(report: Report) -> dict[str, str]:
+    """The picture's node for each step id without passes."""
+    graph = report.graph
+    callees = {
+        node_key(name, node.id): node.pipeline
+        for name, flow in [(None, graph), *graph.pipelines.items()]
+        for node in flow.nodes
+        if isinstance(node, CallNode)
+    }
+    found = {}
+    for step in report.counts:
+        callee = None
+        for name in step.split("/"):
+            found[step] = node_key(callee, name)
+            callee = callees.get(found[step], callee)
+    return found
+
+
+def _mark(picture: Picture, report: Report, nodes: dict[str, str]) -> None:
+    by_node: defaultdict[str, Counter[StepStatus]] = defaultdict(Counter)
+    for step, counts in report.counts.items():
+        by_node[nodes[step]].update(counts)
+    for box in picture.boxes:
+        if counts := by_node[box.node]:
+            statuses = [status for status in MARKS if counts[status]]
+            words = statuses if counts.total() == 1 else [f"{counts[status]:,} {status}" for status in statuses]
+            box.status, box.outcome = statuses[0], f"{MARKS[statuses[0]]} {', '.join(words)}"
+
+
+def _in_tree_order(steps: list[StepDetails]) -> list[StepDetails]:
+    """The steps of a pass or call come together, below their loop or caller."""
+    first_seen: dict[str, int] = {}
+    paths = {
+        step.id: [first_seen.setdefault(name, len(first_seen)) for name in reversed([*with_enclosing(step.id)])]
+        for step in steps
+    }
+    return sorted(steps, key=lambda step: paths[step.id])
+
+
+def _period(run: RunDetails) -> tuple[float, float]:
+    start = _seconds(run.started_at)
+    times = [run.ended_at, *(each for step in run.steps for each in (step.started_at, step.ended_at))]
+    latest = time() if run.status == "running" else max((_seconds(each) for each in times if each), default=start)
+    return start, max(latest, start + 0.001)
+
+
+def _bar(step: StepDetails, start: float, end: float) -> tuple[float, float] | None:
+    if step.started_at is None or step.status == "skipped":
+        return None
+    began, ended = max(start, _seconds(step.started_at)), _seconds(step.ended_at) if step.ended_at else end
+    return round(100 * (began - start) / (end - start), 2), round(100 * max(0, ended - began) / (end - start), 2)
+
+
+def _seconds(moment: str) -> float:
+    return datetime.fromisoformat(moment).timestamp()
