@@ -10,7 +10,21 @@ from typing import Annotated
 
 import typer
 
-COMMANDS = ("check", "build", "graph", "run", "resume", "retry", "stop", "answer", "signal", "runs", "state", "lsp")
+COMMANDS = (
+    "check",
+    "fmt",
+    "build",
+    "graph",
+    "run",
+    "resume",
+    "retry",
+    "stop",
+    "answer",
+    "signal",
+    "runs",
+    "state",
+    "lsp",
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -1,0 +1,57 @@
+"""From files to their formatted bytes."""
+
+import codecs
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from pipec.api.compiling import find_files
+from pipec.project import Loader, invalid, is_graph_file, refusing, replacing
+from pipec_grammar.diagnostic import Diagnostic
+from pipec_grammar.format import format_source
+from pipec_grammar.parse import ParseError, decode, parse_file
+
+
+class Formatted(msgspec.Struct):
+    """A file's contents before and after. With `mistakes`, the two are the same."""
+
+    path: Path
+    before: bytes
+    after: bytes
+    mistakes: tuple[Diagnostic, ...] = ()
+
+    @property
+    def changed(self) -> bool:
+        return self.before != self.after
+
+    def save(self) -> None:
+        with refusing(f"write {self.path}"), replacing(self.path) as draft:
+            draft.write_bytes(self.after)
+
+
+def find_sources(paths: Iterable[Path]) -> list[Path]:
+    """The paths, with the sources below each folder in the place of that folder."""
+    paths = list(paths)
+    for path in paths:
+        if is_graph_file(path) and not path.is_dir():
+            raise invalid(f"{path} is a graph, and only a source can be formatted")
+    return [path for path in find_files(paths) if not is_graph_file(path)]
+
+
+def format_file(path: Path, load: Loader) -> Formatted:
+    """Nothing is written. The result keeps a byte order mark, and ends every line as the first one ends."""
+    with refusing(f"read {path}"):
+        before = load(path)
+    try:
+        source = decode(str(path), before)
+    except ParseError as error:
+        return Formatted(path, before, before, (error.diagnostic,))
+    try:
+        text = format_source(source)
+    except ParseError:
+        return Formatted(path, before, before, parse_file(source).diagnostics)
+    uses_crlf = before.partition(b"\n")[0].endswith(b"\r")
+    # Reading drops one carriage return before each line end, so one that belongs to a text needs another.
+    text = text.replace("\n", "\r\n") if uses_crlf else text.replace("\r\n", "\r\r\n")
+    return Formatted(path, before, text.encode("utf-8-sig" if before.startswith(codecs.BOM_UTF8) else "utf-8"))
