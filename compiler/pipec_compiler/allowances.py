@@ -2,11 +2,24 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from pipec_grammar.diagnostic import Diagnostic
+from msgspec.structs import replace
+
+from pipec_grammar.diagnostic import DECLARED_CODES, Diagnostic
 from pipec_grammar.source import Span
 from pipec_grammar.syntax import Allowance
+from pipec_model.values.codes import UNKNOWN_NAME
+
+
+def unknown_codes(allowances: Sequence[Allowance]) -> Iterator[Diagnostic]:
+    """Only a warning, as a comment must not keep a pipeline from running."""
+    for allowance in allowances:
+        for code in allowance.codes:
+            if code.text not in DECLARED_CODES:
+                help = "copy the code from the warning or info that this is to silence"
+                found = UNKNOWN_NAME.at(code.span, f"no diagnostic has the code `{code.text}`", help=help)
+                yield replace(found, severity="warning")
 
 
 def without_allowed(diagnostics: list[Diagnostic], allowances: Sequence[Allowance]) -> list[Diagnostic]:

@@ -117,7 +117,7 @@ Action = Run | Call | Ask | Wait | Signal | Sleep
 class Task(Ported, kw_only=True):
     placement: str | None = None
     action: Action | None = None
-    action_span: Span | None = None
+    action_statement: syntax.Statement | None = None
     # The script or template that `from` names.
     action_file: Path | None = None
     returns: str | None = None
@@ -130,6 +130,14 @@ class Task(Ported, kw_only=True):
     idempotent: bool = False
     cache: bool = False
     always: bool = False
+
+    @property
+    def action_span(self) -> Span | None:
+        """The action, or the start of its code."""
+        written = self.action_statement
+        if isinstance(written, syntax.Script):
+            return written.text.locate(0, 0)
+        return written.span if written else None
 
 
 class Switch(Ported, kw_only=True):

@@ -1,5 +1,6 @@
 """The files that a check or a build reads: each is loaded once, and checked after those that it imports."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -7,11 +8,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from pipec_compiler import ir, paths
-from pipec_compiler.allowances import without_allowed
+from pipec_compiler.allowances import unknown_codes, without_allowed
 from pipec_compiler.python_modules import PythonModules
 from pipec_compiler.resolve import UNRESOLVED_IMPORT, unreadable
 from pipec_compiler.typecheck import check_file
 from pipec_compiler.typecheck.context import Context
+from pipec_compiler.typecheck.memory import Memory
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Diagnostic
 from pipec_grammar.parse import FileParser, ParseError, decode
@@ -26,6 +28,7 @@ class Workspace:
         self._python = PythonModules(load)
         self._modules: dict[Path, ir.Module] = {}
         self._parsers: defaultdict[Path, FileParser] = defaultdict(FileParser)
+        self._memories: defaultdict[Path, Memory] = defaultdict(Memory)
 
     def check(self, path: Path) -> list[Diagnostic]:
         """What there is to say of a file and of all that it imports."""
@@ -42,7 +45,16 @@ class Workspace:
     def invalidate(self, path: Path) -> None:
         """Note that a file of any kind has changed, appeared or gone. Modules and diagnostics from before are spent."""
         self._python.invalidate(path)
-        self._modules.clear()
+        file = paths.identity(path)
+        # What a new file, a Python module or a link means to others cannot be told from what they read before.
+        if file not in self._parsers or os.path.islink(path):
+            self._modules.clear()
+        stale: set[ir.Module] = set()
+        # Each module was finished after those that it imports.
+        for each, module in self._modules.items():
+            if each == file or _may_read(module, file) or not stale.isdisjoint(module.imports):
+                stale.add(module)
+        self._modules = {each: module for each, module in self._modules.items() if module not in stale}
 
     def _advance(self, importers: dict[Path, "_Open"]) -> None:
         """Go on with the last of a chain of files that import each other: open its next import, or check it."""
@@ -70,7 +82,8 @@ class Workspace:
     def _open(self, path: Path, absolute: Path) -> "_Open":
         module = ir.Module(file=absolute)
         try:
-            tree = self._parsers[paths.identity(path)].parse(decode(str(path), self._load(path)))
+            source = decode(str(path), self._load(path))
+            tree = self._parsers[paths.identity(path)].parse(source)
         except ParseError as error:
             module.readable = False
             tree = syntax.File(Source(str(path), ""), (), (), (error.diagnostic,))
@@ -82,8 +95,9 @@ class Workspace:
         module = opened.context.module
         imported = {written: self._modules[each] for written, each in opened.imported.items()}
         module.imports = list(dict.fromkeys(imported.values()))
-        check_file(opened.tree, imported, opened.context)
+        check_file(opened.tree, imported, opened.context, self._memories[file])
         module.diagnostics = without_allowed(module.diagnostics, opened.tree.allowances)
+        module.diagnostics += unknown_codes(opened.tree.allowances)
         self._modules[file] = module
 
 
@@ -91,6 +105,13 @@ def in_source_order(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
     """By file and place. A mistake that several pipelines or tasks run into is given once."""
     distinct = {(each.span.source.name, each.span.start, each.code.id, each.message): each for each in diagnostics}
     return [distinct[place] for place in sorted(distinct)]
+
+
+def _may_read(module: ir.Module, file: Path) -> bool:
+    """Whether a module holds the file as a script or a template, or lacks something that the file might now give."""
+    return file in map(paths.identity, module.files) or any(
+        each.code is UNRESOLVED_IMPORT for each in module.diagnostics
+    )
 
 
 class _Open(Struct):

@@ -9,6 +9,9 @@ from pipec_grammar.source import Span
 
 Severity = Literal["error", "warning", "info"]
 
+# The id of each `Code` that the checks loaded so far have declared.
+DECLARED_CODES: set[str] = set()
+
 
 class Label(Struct, frozen=True):
     """Another place that explains a diagnostic."""
@@ -36,6 +39,9 @@ class Code(Struct, frozen=True):
     id: str
     name: str
     severity: Severity = "error"
+
+    def __post_init__(self) -> None:
+        DECLARED_CODES.add(self.id)
 
     def at(
         self, span: Span, message: str, *, help: str, related: Iterable[Label] = (), fix: Fix | None = None

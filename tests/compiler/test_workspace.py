@@ -155,3 +155,20 @@ def test_two_records_of_one_name_are_told_apart():
     )
     assert "takes another type that is also called `Row`" in found.message
     assert "import" in found.help
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("// A comment.\rtask T(n: Whole) {}\r", [("S0002", "Whole")]),
+        ("// pipec: allow T0003, T9999\ntask T {}", [("S0003", "T9999")]),
+        ("task T {}\n// pipec: allow T9999", [("S0003", "T9999")]),
+        ('task T { shell "true" secret "not a name" }', [("S0005", '"not a name"')]),
+        ('task T { shell "true" retry 2 on "step_timout", "step_timeout", 3 }', [("S0003", "step_timout")]),
+        ('task T { python "pass" retry 2 on "gaierror", "OSError", "os.error", "75" }', [("S0003", "75")]),
+        ('task T(self: Text) -> Text { template "{{ self }}" }', [("S0010", "self")]),
+        ('task T(self: Text) -> Text { template "{{ me }}" with me = self }', []),
+    ],
+)
+def test_what_could_never_work_is_reported(source, expected):
+    assert [(code, text) for code, _, text in places(source)] == expected

@@ -14,6 +14,7 @@ from pipec_compiler.typecheck.context import Context
 from pipec_compiler.typecheck.control import check_loop, check_switch
 from pipec_compiler.typecheck.data import check_records, check_state
 from pipec_compiler.typecheck.headers import check_header
+from pipec_compiler.typecheck.memory import Memory
 from pipec_compiler.typecheck.pipelines import find_members, wire
 from pipec_compiler.typecheck.tasks import check_task
 from pipec_grammar import syntax
@@ -26,16 +27,22 @@ _W = TypeVar("_W")
 _M = TypeVar("_M")
 
 
-def check_file(tree: syntax.File, imported: Mapping[str, ir.Module], context: Context) -> None:
+def check_file(tree: syntax.File, imported: Mapping[str, ir.Module], context: Context, memory: Memory) -> None:
     """Fill in `context.module`. `imported` gives the module for each import path that could be loaded."""
-    declared, names = _declare(tree, imported, context)
-    check_records(_of_kind(declared, syntax.Record, ir.RecordDeclaration), context)
-    check_state(tree.declarations, context)
-    for written, made in declared:
+    memory.begin(tree, imported, context)
+    declared, names = _declare(tree, imported, context, memory)
+    unchecked = [(written, made) for written, made in declared if memory.recall(written, made.name) is None]
+    check_records(_of_kind(unchecked, syntax.Record, ir.RecordDeclaration), context)
+    if memory.state:
+        context.state, context.module.state = memory.state
+    else:
+        check_state(tree.declarations, context)
+    for written, made in unchecked:
         if isinstance(made, ir.Ported) and not isinstance(written, syntax.Record):
             check_header(written, made, context)
-    for task in _of_kind(declared, syntax.Task, ir.Task):
+    for task in _of_kind(unchecked, syntax.Task, ir.Task):
         check_task(*task, context)
+    memory.keep(declared, context)
     for switch in _of_kind(declared, syntax.Switch, ir.Switch):
         check_switch(*switch, context)
     for loop in _of_kind(declared, syntax.Loop, ir.Loop):
@@ -48,9 +55,9 @@ def check_file(tree: syntax.File, imported: Mapping[str, ir.Module], context: Co
 
 
 def _declare(
-    tree: syntax.File, imported: Mapping[str, ir.Module], context: Context
+    tree: syntax.File, imported: Mapping[str, ir.Module], context: Context, memory: Memory
 ) -> tuple[list[tuple[_Written, ir.Named]], dict[str, Name]]:
-    """Give each declaration its empty IR and its name. Also tells where each name is declared."""
+    """Give each declaration its name, and its IR: recalled or empty. Also tells where each name is declared."""
     namespace = Namespace("a declaration", context.report, (INPUT, OUTPUT))
     record_names = Namespace("a record", context.report, (*PLAIN_TYPES, *GENERIC_TYPES))
     declared: list[tuple[_Written, ir.Named]] = []
@@ -75,7 +82,7 @@ def _declare(
             for name in written.names:
                 bind(name, None)
         elif isinstance(written, _Written):
-            made = _empty(written, context)
+            made = memory.recall(written, written.name.text) or _empty(written, context)
             declared.append((written, made))
             bind(written.name, made)
     return declared, names

@@ -26,7 +26,7 @@ def check_action(
     written: syntax.Statement, choices: syntax.Statement | None, task: ir.Task, scope: Scope
 ) -> Result | None:
     """Set the task's action, and say what that gives, if anything."""
-    task.action_span = written.text.locate(0, 0) if isinstance(written, syntax.Script) else written.span
+    task.action_statement = written
     if isinstance(written, syntax.Script) and written.external and written.keyword.text != "python":
         task.action_file = task.file.parent / written.text.value
     match written, written.keyword.text:

@@ -1,17 +1,30 @@
 """A task's options, and the actions that each goes with."""
 
+import re
 from collections.abc import Mapping
 
 from pipec_compiler import ir
 from pipec_compiler.typecheck.context import INVALID_DECLARATION, Context
 from pipec_compiler.typecheck.headers import channel_among
 from pipec_grammar import syntax
-from pipec_grammar.diagnostic import Label
+from pipec_grammar.diagnostic import Label, listed
 from pipec_model.graph.nodes import Retry
+from pipec_model.values.codes import UNKNOWN_NAME
 
 # The longest time that a graph can hold.
 _MAX_SECONDS = 1e10
 _WITHOUT_WORK = ("call", "ask", "wait", "signal", "sleep")
+_STEP_ERRORS = (
+    "step_failed",
+    "step_timeout",
+    "output_missing",
+    "type_mismatch",
+    "limit_exceeded",
+    "budget_exceeded",
+    "declined",
+    "channel_stalled",
+    "worker_lost",
+)
 
 
 def check_option(
@@ -22,6 +35,8 @@ def check_option(
         case syntax.Retry(), _:
             backoff = seconds(option.backoff, context) if option.backoff else 1.0
             task.retry = Retry(times=option.times.value, backoff=backoff, on=[each.value for each in option.on])
+            for cause in option.on:
+                _check_cause(cause, not statements.keys().isdisjoint(("python", "stage", "call")), context)
         case syntax.Timed(), _:
             task.timeout = seconds(option.duration, context)
             if not task.timeout:
@@ -35,7 +50,7 @@ def check_option(
         case syntax.Textual(), _:
             name = option.text.value
             task.secrets.append(name)
-            if not name or "=" in name or not name.isprintable():
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
                 help = 'write only the variable\'s name, as in `secret "API_TOKEN"`'
                 context.invalid(option.text.span, "this cannot be the name of an environment variable", help)
         case _, "choices" if "ask" not in statements:
@@ -57,6 +72,19 @@ def seconds(duration: syntax.Duration, context: Context) -> float:
     if duration.seconds > _MAX_SECONDS:
         context.invalid(duration.span, "this is too long a time", f"write at most `{_MAX_SECONDS // 86400:.0f}d`")
     return duration.seconds
+
+
+def _check_cause(cause: syntax.Text | syntax.Number, runs_python: bool, context: Context) -> None:
+    """Refuse what can be neither a step's error code nor an exception's class. A few classes are in lower case."""
+    if isinstance(cause, syntax.Number) or cause.value in _STEP_ERRORS:
+        return
+    name = cause.value
+    is_class = not name.islower() or (runs_python and ("." in name or "_" not in name))
+    if is_class and all(part.isidentifier() for part in name.split(".")):
+        return
+    help = f"name an exception's class, an exit code without quotes, or {listed(_STEP_ERRORS, 'or')}"
+    span = cause.locate(0, len(name))
+    context.report(UNKNOWN_NAME.unknown(span, f"no failure is called `{name}`", name, _STEP_ERRORS, help=help))
 
 
 def _exclude(

@@ -151,6 +151,10 @@ class _Checker:
         self.paths.append((name, *fields))
         if self.names is None or name in scope:
             return JSON
+        if name == "self" and name in self.names:
+            message, help = "in a template, `self` is the template itself", "give this value another name"
+            self.report(INVALID_TEXT.at(self._span(name, node.lineno), message, help=help))
+            return UNKNOWN
         if name in self.names:
             return as_read(self.names[name])
         if name not in ENVIRONMENT.globals:
