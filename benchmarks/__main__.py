@@ -28,11 +28,11 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as scratch:
             for row in comparison.compare(Path(scratch)):
                 ratio = row.ours / row.theirs
-                met = ratio <= row.target
+                met = row.target is None or ratio <= row.target
+                verdict = "none |" if row.target is None else f"at most {row.target:g} | {'yes' if met else 'no'}"
                 all_met &= met
                 print(
-                    f"| {row.work} | {row.against} | {row.ours:.3g} s | {row.theirs:.3g} s "
-                    f"| {ratio:.3f} | at most {row.target:g} | {'yes' if met else 'no'} |",
+                    f"| {row.work} | {row.against} | {row.ours:.3g} s | {row.theirs:.3g} s | {ratio:.3f} | {verdict} |",
                     flush=True,
                 )
     return 0 if all_met else 1

@@ -15,13 +15,13 @@ PIPEC = Path(sys.executable).with_name("pipec")
 
 
 class Ratio(NamedTuple):
-    """A row of the table: two times in seconds, and the most that `ours / theirs` should be."""
+    """A row of the table: two times in seconds, and the most that `ours / theirs` should be, if there is a target."""
 
     work: str
     against: str
     ours: float
     theirs: float
-    target: float
+    target: float | None
 
 
 def side_by_side(ours: Command, theirs: Command, *, rounds: int) -> tuple[float, float]:

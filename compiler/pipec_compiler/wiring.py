@@ -69,7 +69,7 @@ class Node(Struct, frozen=True, kw_only=True):
 
     def takes(self, port: str) -> Type | None:
         """The type of the value that a port takes, if it takes one."""
-        found = self.end if self.ends_pass(port) else self.inputs.get(port)
+        found = self.end if port == END and self.is_loop else self.inputs.get(port)
         return found.type if found else None
 
     def starts_pass(self, port: str) -> bool:

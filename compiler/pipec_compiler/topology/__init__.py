@@ -3,8 +3,6 @@
 Importing networkx takes longer than checking a small file, so a pass imports it only once it has work for it.
 """
 
-from collections.abc import Iterable
-
 from msgspec.structs import replace
 
 from pipec_compiler.topology.edge_types import check_edge_types, find_gathers
@@ -26,8 +24,11 @@ from pipec_grammar.diagnostic import Diagnostic
 
 def analyse(wiring: Wiring, report: Report) -> Layout:
     """Check one pipeline and lay it out. The layout of one that holds a cycle is incomplete."""
-    shape = Shape(wiring)
-    check_repeats(wiring, report)
+    return analyse_shape(Shape(wiring), report)
+
+
+def analyse_shape(shape: Shape, report: Report) -> Layout:
+    check_repeats(shape.wiring, report)
     malformed = check_loops(shape, report)
     check_edge_types(shape, malformed, report)
     check_unconnected(shape, report)
@@ -49,9 +50,8 @@ def analyse(wiring: Wiring, report: Report) -> Layout:
     )
 
 
-def analyse_file(wirings: Iterable[Wiring], report: Report) -> None:
+def analyse_file(shapes: list[Shape], report: Report) -> None:
     """The rules that look at all of a file's pipelines together."""
-    shapes = [Shape(wiring) for wiring in wirings]
     for cycle in find_cycles(shapes):
         report(cycle)
     check_fans(shapes, report)

@@ -21,6 +21,8 @@ _Waits = dict[tuple[str, str], tuple[Edge, str]]
 
 
 def find_cycles(shapes: list[Shape]) -> list[Diagnostic]:
+    if len(shapes) == 1 and not shapes[0].has_cycle:
+        return []
     waits: _Waits = {}
     from_own_body: set[Edge] = set()
     for shape in shapes:

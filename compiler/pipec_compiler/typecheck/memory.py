@@ -7,7 +7,7 @@ state, and so does each unedited task that looks at nothing else. Only what chec
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 
-from pipec_compiler import ir
+from pipec_compiler import ir, wiring
 from pipec_compiler.typecheck.context import Context
 from pipec_grammar import syntax
 from pipec_grammar.expression import Name
@@ -15,10 +15,11 @@ from pipec_model.values.types import GENERIC_TYPES, PLAIN_TYPES, UNKNOWN, Record
 
 
 class Memory:
-    """`state` is the type that expressions see, and its variables."""
+    """`state` is the type that expressions see, and its variables. `nodes` are as the last check wired them."""
 
     def __init__(self) -> None:
         self.state: tuple[Record, dict[str, ir.StateVariable]] | None = None
+        self.nodes: dict[tuple[str, ir.Node], wiring.Node] = {}
         self._ground: list[object] = []
         self._kept: dict[str, tuple[syntax.Declaration, ir.Named]] = {}
 
@@ -27,6 +28,7 @@ class Memory:
         ground = [context.module.file, *_ground(tree, imported)]
         if ground != self._ground:
             self.state, self._ground, self._kept = None, ground, {}
+            self.nodes = {}
 
     def recall(self, written: syntax.Declaration, name: str) -> ir.Named | None:
         earlier, made = self._kept.get(name, (None, None))
@@ -35,17 +37,20 @@ class Memory:
     def keep(self, declared: Iterable[tuple[syntax.Declaration, ir.Named]], context: Context) -> None:
         """Call this once records, state and tasks are checked."""
         faults = sorted(each.span.start for each in context.module.diagnostics)
+        # A broken name passes for any type in silence, so what mentions one may only seem sound.
+        broken = [name for name, type in context.types.items() if type == UNKNOWN]
 
-        def is_clean(written: syntax.Declaration) -> bool:
-            return not faults or bisect_left(faults, written.span.start) == bisect_left(faults, written.span.end)
+        def is_sound(written: syntax.Declaration) -> bool:
+            span, text = written.span, written.span.text
+            has_fault = bisect_left(faults, span.start) < bisect_left(faults, span.end)
+            return not has_fault and not any(name in text for name in broken)
 
-        # A broken name passes for any type in silence, so what seems sound beside one may not be.
-        if UNKNOWN in context.types.values():
-            return
-        if all(is_clean(each) for each in self._ground if isinstance(each, syntax.Declaration)):
+        if self.state or all(is_sound(each) for each in self._ground if isinstance(each, syntax.Declaration)):
             self.state = context.state, context.module.state
             self._kept = {
-                made.name: (written, made) for written, made in declared if _stands_alone(written) and is_clean(written)
+                made.name: (written, made)
+                for written, made in declared
+                if self.recall(written, made.name) or (_stands_alone(written) and is_sound(written))
             }
 
 

@@ -8,8 +8,10 @@ from pipec_compiler import ir, wiring
 from pipec_compiler.connect import connect
 from pipec_compiler.members import boundary, uses, wiring_node
 from pipec_compiler.resolve import kind_of
-from pipec_compiler.topology import analyse, analyse_file
+from pipec_compiler.topology import analyse_file, analyse_shape
+from pipec_compiler.topology.shape import Shape
 from pipec_compiler.typecheck.context import Context
+from pipec_compiler.typecheck.memory import Memory
 from pipec_grammar import syntax
 from pipec_grammar.expression import Name
 
@@ -27,25 +29,30 @@ def wire(
     runners: Sequence[ir.Ported],
     names: Mapping[str, Name],
     context: Context,
+    memory: Memory,
 ) -> None:
     """`runners` come callees first, and `names` tells where the file declares or imports each name."""
     nodes: dict[str, wiring.Node] = {}
     other_names: dict[str, str] = {}
+    earlier, memory.nodes = memory.nodes, {}
     for name, named in context.module.names.items():
         if named is None or name in context.doubtful:
             nodes[name] = wiring.Node(name=name, kind="unknown", span=names[name].span)
         elif isinstance(named, ir.Node):
-            nodes[name] = wiring_node(name, named, context.module.file)
+            node = earlier.get((name, named)) or wiring_node(name, named, context.module.file)
+            nodes[name] = memory.nodes[name, named] = node
         else:
             other_names[name] = kind_of(named)
     written = {pipeline: tree for tree, pipeline in pipelines}
+    shapes: dict[ir.Pipeline, Shape] = {}
     for each in dict.fromkeys([*runners, *written]):
         if isinstance(each, ir.Pipeline):
             each.wiring = connect(written[each], *boundary(each), nodes, other_names, context.report)
-            each.layout = analyse(each.wiring, context.report)
+            shapes[each] = Shape(each.wiring)
+            each.layout = analyse_shape(shapes[each], context.report)
             each.never_succeeds = each.layout.never_succeeds
         elif isinstance(each, ir.Task) and isinstance(each.action, ir.Call) and each.action.callee.never_succeeds:
             each.never_succeeds = True
             if each.name in nodes:
                 nodes[each.name] = replace(nodes[each.name], never_succeeds=True)
-    analyse_file([each.wiring for each in written if each.wiring], context.report)
+    analyse_file([shapes[each] for each in written], context.report)
