@@ -14,7 +14,7 @@ _STROKES = {
     "value": "",
     "order": ", style=dashed, arrowhead=empty",
     "error": ", arrowhead=diamond",
-    "channel": ", penwidth=3, arrowhead=normalnormal",
+    "channel": ", penwidth=3, arrowsize=0.5",
 }
 
 
@@ -31,12 +31,12 @@ def _lines(picture: Picture, tips: bool) -> Iterator[str]:
     detailed = is_detailed(picture)
     names = {box: f"n{number}" for number, box in enumerate(picture.boxes)}
     ported = {box for box in names if detailed and max(len(box.inputs), len(box.outputs)) <= MOST_DETAILED_PORTS}
-    spacing = "nodesep=0.3, ranksep=0.45" if detailed else "rankdir=LR, nodesep=0.1, ranksep=1.1, nslimit=4"
+    spacing = "nodesep=0.3, ranksep=0.4" if detailed else "rankdir=LR, nodesep=0.1, ranksep=2.2, nslimit=4"
     yield "digraph pipeline {"
-    yield f'  graph [{_FONT}, fontsize=11, fontcolor="{colours.FAINT_INK}", labeljust=l, pad=0.2, {spacing}]'
-    yield f'  node [{_FONT}, fontsize=10, fontcolor="{colours.INK}", shape=box, style="rounded,filled"]'
+    yield f'  graph [{_FONT}, fontsize=12, fontcolor="{colours.FAINT_INK}", labeljust=l, pad=0.2, {spacing}]'
+    yield f'  node [{_FONT}, fontsize=12, fontcolor="{colours.INK}", shape=box, style="rounded,filled"]'
     yield "  node [margin=0, width=0, height=0]"
-    yield f"  edge [{_FONT}, fontsize=10, arrowsize=0.7]"
+    yield f"  edge [{_FONT}, fontsize=12, arrowsize=0.8]"
     depth = 1
     for number, entry in enumerate(picture.nested()):
         if entry is None:
@@ -51,7 +51,9 @@ def _lines(picture: Picture, tips: bool) -> Iterator[str]:
     for number, arrow in enumerate(picture.arrows):
         tail = _cell(arrow.source.outputs, arrow.port, ":o{}:s") if arrow.source in ported else ""
         head = _cell(arrow.target.inputs, arrow.input, ":i{}:n") if arrow.target in ported else ""
-        style = _arrow(arrow, is_named=bool(tail)) + (_tip(tip_lines([str(arrow)])) if tips else "")
+        style = _arrow(arrow, is_named=bool(tail), is_faint=not detailed) + (
+            _tip(tip_lines([str(arrow)])) if tips else ""
+        )
         yield f"  {names[arrow.source]}{tail} -> {names[arrow.target]}{head} [id=a{number}, {style}]"
     yield "}"
 
@@ -65,13 +67,13 @@ def _frame(frame: Frame) -> str:
 
 def _box(box: Box, with_ports: bool) -> str:
     fill, outline = colours.BOXES[box.shape]
-    lines = [f'<font point-size="12"><b>{_text(box.title)}</b></font>']
+    lines = [f'<font point-size="{15 if with_ports else 21}"><b>{_text(box.title)}</b></font>']
     if box.summary and (with_ports or box.shape != "task" or box.in_cycle or "@" in box.summary):
         lines.append(_faint(box.summary))
     if box.outcome:
         lines.append(_text(box.outcome))
     heading = "".join(f"<tr><td>{line}</td></tr>" for line in lines)
-    rows = [f'<tr><td cellpadding="4"><table border="0" cellspacing="0" cellpadding="1">{heading}</table></td></tr>']
+    rows = [f'<tr><td cellpadding="5"><table border="0" cellspacing="0" cellpadding="1">{heading}</table></td></tr>']
     if with_ports:
         rows = [_port_row(box.inputs, "i", "b", outline), *rows, _port_row(box.outputs, "o", "t", outline)]
     table = f'<table border="0" cellspacing="0" cellpadding="0">{"".join(rows)}</table>'
@@ -82,11 +84,11 @@ def _box(box: Box, with_ports: bool) -> str:
 def _port_row(ports: list[Port], prefix: str, inner_side: str, outline: str) -> str:
     cells = [
         f'<td port="{prefix}{number}" border="1" sides="{inner_side}{"l" if number else ""}" color="{outline}55">'
-        f"{_text(port.name)}{_faint(f': {port.type}') if port.type else ''}"
+        f"{_faint(port.name + (port.type and f': {port.type}'))}"
         f"{f'<br/>{_faint(port.note)}' if port.note else ''}</td>"
         for number, port in enumerate(ports)
     ]
-    row = f'<table border="0" cellspacing="0" cellpadding="4"><tr>{"".join(cells)}</tr></table>'
+    row = f'<table border="0" cellspacing="0" cellpadding="5"><tr>{"".join(cells)}</tr></table>'
     return f"<tr><td>{row}</td></tr>" if ports else ""
 
 
@@ -94,10 +96,11 @@ def _cell(ports: list[Port], name: str, form: str) -> str:
     return next((form.format(number) for number, port in enumerate(ports) if port.name == name), "")
 
 
-def _arrow(arrow: Arrow, is_named: bool) -> str:
+def _arrow(arrow: Arrow, *, is_named: bool, is_faint: bool) -> str:
     """With no port to leave by, an arrow from a switch or an error names it."""
     colour = colours.arrow_colour(arrow)
-    style = f'color="{colour}", fontcolor="{colour}"{_STROKES[arrow.stroke]}'
+    opacity = "70" if is_faint and arrow.stroke == "value" and not arrow.in_cycle else ""
+    style = f'color="{colour}{opacity}", fontcolor="{colour}"{_STROKES[arrow.stroke]}'
     if arrow.stroke == "error" and not arrow.type:
         style += ", style=dashed"
     if arrow.in_cycle:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from pipec.render.pictures import colours
-from pipec.render.pictures.view import Arrow, Box, Frame, Picture, label
+from pipec.render.pictures.view import LONGEST_TIP, Arrow, Box, Frame, Picture, label
 from pipec_model.graph.nodes import AFTER, OK, VALUE
 
 _BRACKETS = {
@@ -18,6 +18,7 @@ _BRACKETS = {
 _LINKS = {"value": "-->", "order": "-.->", "error": "--x", "channel": "==>"}
 # Labels are read as Markdown and HTML, and `direction TB` is taken for a statement even between quotes.
 _SPECIAL = re.compile(r"[^\w ,:]|_|:(?! )|(?<=direction) ")
+_FULL_WIDTH = {ord(character): ord(character) + 0xFEE0 for character in '"<>&#%`'}
 
 
 def as_mermaid(picture: Picture) -> str:
@@ -43,7 +44,7 @@ def _lines(picture: Picture) -> Iterator[str]:
     for box, name in names.items():
         if box.doc.strip():
             # A tooltip comes only with a click; this one's function does not exist.
-            yield f'click {name} pipecNothing "{_text(" ".join(box.tip))}"'
+            yield f'click {name} pipecNothing "{_tip(box.doc)}"'
         if box.in_cycle:
             yield f"style {name} stroke:{colours.CYCLE},stroke-width:3px"
     for shape, (fill, outline) in colours.BOXES.items():
@@ -64,3 +65,8 @@ def _words(arrow: Arrow) -> str:
 
 def _text(text: str) -> str:
     return _SPECIAL.sub(lambda found: f"#{ord(found[0])};", text)
+
+
+def _tip(doc: str) -> str:
+    """Mermaid has no escapes in a tooltip, so what it would act on is replaced by a character that looks alike."""
+    return label(" ".join(doc.split()), LONGEST_TIP).translate(_FULL_WIDTH).replace("direction ", "direction\u200b ")

@@ -3,12 +3,13 @@
 // Pan, zoom and selection for the markup of viewer.html.j2.
 // The figure gets a "nodeselect" event, whose detail is the selected `data-node`, or null.
 function attachViewer(figure) {
-  const ZOOM_STEP = 1.3, PAN_PIXELS = 60, DRAG_PIXELS = 4, FITTED_SCALE = 1.5, LARGEST_SCALE = 6;
+  const ZOOM_STEP = 1.3, PAN_PIXELS = 60, DRAG_PIXELS = 4, FITTED_SCALE = 1.2, LARGEST_SCALE = 6;
+  const READABLE_SCALE = 0.8, TALLEST_UNSHRUNK = 1500;
   const canvas = figure.querySelector(".canvas"), svg = canvas.querySelector("svg");
   const { width, height } = svg.viewBox.baseVal;
   // The point of the picture that is in the middle of the canvas, and the pixels to one of its units.
   let x, y, scale;
-  let selected = null, drag = null;
+  let selected = null, drag = null, isFitted = true;
 
   const fittingScale = () => Math.min(canvas.clientWidth / width, canvas.clientHeight / height, FITTED_SCALE);
 
@@ -18,11 +19,12 @@ function attachViewer(figure) {
   }
 
   function fit() {
-    [x, y, scale] = [width / 2, height / 2, fittingScale()];
+    [x, y, scale, isFitted] = [width / 2, height / 2, fittingScale(), true];
     draw();
   }
 
   function pan(right, down) {
+    isFitted = false;
     x += right / scale;
     y += down / scale;
     draw();
@@ -43,7 +45,7 @@ function attachViewer(figure) {
   function reveal(node) {
     const box = node.getBoundingClientRect(), frame = canvas.getBoundingClientRect();
     const isInside = box.left >= frame.left && box.right <= frame.right && box.top >= frame.top && box.bottom <= frame.bottom;
-    if (isInside && scale >= 0.6) return;
+    if (isInside && scale >= READABLE_SCALE * 0.9) return;
     pan(...fromMiddle(box.left + box.width / 2, box.top + box.height / 2));
     zoom(Math.max(1 / scale, 1));
   }
@@ -112,7 +114,10 @@ function attachViewer(figure) {
     if (!drag?.hasMoved) select(event.target.closest("[data-node]"));
     drag = null;
   });
-  new ResizeObserver(draw).observe(canvas);
+  // A picture that is only a little too tall for the window gets the room that it needs to be read.
+  if (height <= TALLEST_UNSHRUNK) canvas.style.minHeight = `${height * READABLE_SCALE}px`;
+  canvas.style.maxHeight = `${Math.max(height * FITTED_SCALE, 240)}px`;
+  new ResizeObserver(() => isFitted ? fit() : draw()).observe(canvas);
   fit();
   return { select, fit };
 }
