@@ -170,14 +170,21 @@ class _Page:
 
 
 def _cuts(parts: list[Part]) -> list[int]:
-    """Where to start new lines: after the commas of a list with no brackets, or else before the loosest operators."""
+    """Where to start new lines: after bare commas, else before the loosest operators, else along a chain of calls."""
     if cuts := [index + 1 for index, part in enumerate(parts[:-1]) if is_comma(part)]:
         return cuts
     operators = {
         index: part.text for index, part in enumerate(parts) if index and isinstance(part, Word) and part.is_operator
     }
     loosest = next((level for level in _LOOSEST_FIRST if any(text in level for text in operators.values())), ())
-    return [index for index, text in operators.items() if text in loosest]
+    return [index for index, text in operators.items() if text in loosest] or list(_chained_calls(parts))
+
+
+def _chained_calls(parts: list[Part]) -> Iterator[int]:
+    for index in range(1, len(parts)):
+        match parts[index - 1 : index + 3]:
+            case [Group(), Word(text="."), Word(), Group(opening=Word(text="("), items=[_, *_])]:
+                yield index
 
 
 def _width_after(parts: list[Part], index: int) -> int:
@@ -206,8 +213,8 @@ def _spelling(word: Word, indent: int) -> str:
     opening = word.text[: word.text.find('"""') + 3]
     if word.block is None or "\n" not in word.text or opening.lstrip("rR") != '"""':
         return word.text
-    # With no text in it, indentation would be part of the value; and a carriage return must not meet a line end.
-    if not word.block.strip() or "\r" in word.text:
+    # With no text in it, indentation would be part of the value.
+    if not word.block.strip():
         return word.text
     lines = (" " * (indent + INDENT) + line if line else "" for line in word.block.split("\n"))
     return "\n".join([opening, *lines, " " * indent + '"""'])

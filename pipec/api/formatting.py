@@ -40,7 +40,7 @@ def find_sources(paths: Iterable[Path]) -> list[Path]:
 
 
 def format_file(path: Path, load: Loader) -> Formatted:
-    """Nothing is written. The result keeps a byte order mark, and ends every line as the first one ends."""
+    """Nothing is written. The result keeps a byte order mark, and has CRLF if the first line did."""
     with refusing(f"read {path}"):
         before = load(path)
     try:
@@ -51,7 +51,6 @@ def format_file(path: Path, load: Loader) -> Formatted:
         text = format_source(source)
     except ParseError:
         return Formatted(path, before, before, parse_file(source).diagnostics)
-    uses_crlf = before.partition(b"\n")[0].endswith(b"\r")
-    # Reading drops one carriage return before each line end, so one that belongs to a text needs another.
-    text = text.replace("\n", "\r\n") if uses_crlf else text.replace("\r\n", "\r\r\n")
+    if before.partition(b"\n")[0].endswith(b"\r"):
+        text = text.replace("\n", "\r\n")
     return Formatted(path, before, text.encode("utf-8-sig" if before.startswith(codecs.BOM_UTF8) else "utf-8"))
