@@ -15,6 +15,7 @@ from pipec_grammar.diagnostic import Diagnostic
 from pipec_grammar.expression import Name
 from pipec_grammar.source import Span
 from pipec_model.graph.nodes import Program, Retry, Send
+from pipec_model.graph.testing import Expectation, Fails, MockForm
 from pipec_model.values.types import Record, Type
 
 
@@ -120,6 +121,8 @@ class Task(Ported, kw_only=True):
     action_statement: syntax.Statement | None = None
     # The script or template that `from` names.
     action_file: Path | None = None
+    # The type of `output`, if the action gives a result.
+    action_type: Type | None = None
     returns: str | None = None
     sets: dict[str, str] = {}
     sends: list[Send] = []
@@ -173,6 +176,24 @@ class Pipeline(Ported, kw_only=True):
 Named = RecordDeclaration | Node | Pipeline
 
 
+class MockValue(Struct, frozen=True):
+    value: str
+    form: MockForm
+    type: Type
+
+
+class Test(Struct, kw_only=True):
+    """`span` is the title's."""
+
+    title: str
+    span: Span
+    pipeline: Pipeline
+    arguments: dict[str, str]
+    given: dict[str, str]
+    mocks: dict[Task, MockValue | Fails]
+    expectations: list[Expectation]
+
+
 class Module(Struct, kw_only=True, eq=False):
     """One file. `names` holds all that it declares or imports, with None for what is broken.
 
@@ -185,6 +206,7 @@ class Module(Struct, kw_only=True, eq=False):
     imports: list["Module"] = []
     names: dict[str, Named | None] = {}
     state: dict[str, StateVariable] = {}
+    tests: list[Test] = []
     files: list[Path] = []
     diagnostics: list[Diagnostic] = []
 
@@ -194,6 +216,10 @@ class Module(Struct, kw_only=True, eq=False):
         return {
             name: found for name, found in self.names.items() if isinstance(found, Pipeline) and found.file == self.file
         }
+
+    def declaring(self, declared: Declared) -> "Module":
+        """The module, this one or an import, whose file declares it."""
+        return next(each for each in self.with_imports() if each.file == declared.file)
 
     def with_imports(self) -> list["Module"]:
         """This module and all that it imports, directly or not, each once."""

@@ -7,6 +7,7 @@ from msgspec import structs
 
 from pipec_compiler import ir
 from pipec_compiler.lower_node import Joints, lower_node
+from pipec_compiler.members import members_of, with_callees
 from pipec_compiler.naming import GraphNames
 from pipec_compiler.topology import cycles
 from pipec_compiler.wiring import Edge, Layout, Node
@@ -54,21 +55,6 @@ def graph_of(module: ir.Module, root: ir.Pipeline, folder: str) -> nodes.Graph:
         state=state,
         pipelines=pipelines,
     )
-
-
-def with_callees(root: ir.Pipeline) -> list[ir.Task | ir.Pipeline]:
-    reached: list[ir.Task | ir.Pipeline] = [root]
-    seen = set(reached)
-    for caller in reached:
-        for node in _members(caller).values():
-            if isinstance(node, ir.Task) and isinstance(node.action, ir.Call) and node.action.callee not in seen:
-                seen.add(node.action.callee)
-                reached.append(node.action.callee)
-    return reached
-
-
-def _members(callee: ir.Task | ir.Pipeline) -> dict[str, ir.Node]:
-    return callee.members if isinstance(callee, ir.Pipeline) else {callee.name: callee}
 
 
 def _flow(callee: ir.Task | ir.Pipeline, names: GraphNames) -> nodes.Flow:
@@ -130,7 +116,7 @@ def _state(
     root: ir.Module, reached: list[ir.Task | ir.Pipeline], names: GraphNames
 ) -> Iterator[tuple[str, nodes.StateVariable]]:
     """The variables of the root and of each file that a node comes from."""
-    files = {root.file} | {node.file for callee in reached for node in _members(callee).values()}
+    files = {root.file} | {node.file for callee in reached for node in members_of(callee).values()}
     for module in root.with_imports():
         for name, each in module.state.items() if module.file in files else ():
             variable = nodes.StateVariable(

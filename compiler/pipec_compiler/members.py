@@ -50,6 +50,21 @@ def uses(connections: tuple[syntax.Use | syntax.Parallel, ...]) -> Iterator[synt
             yield connection
 
 
+def with_callees(root: ir.Pipeline) -> list[ir.Task | ir.Pipeline]:
+    reached: list[ir.Task | ir.Pipeline] = [root]
+    seen = set(reached)
+    for caller in reached:
+        for node in members_of(caller).values():
+            if isinstance(node, ir.Task) and isinstance(node.action, ir.Call) and node.action.callee not in seen:
+                seen.add(node.action.callee)
+                reached.append(node.action.callee)
+    return reached
+
+
+def members_of(callee: ir.Task | ir.Pipeline) -> dict[str, ir.Node]:
+    return callee.members if isinstance(callee, ir.Pipeline) else {callee.name: callee}
+
+
 def module_name(file: Path, root: Path) -> str:
     """What `root` calls a file: its path from the same folder, or nothing for itself."""
     return "" if file == root else Path(os.path.relpath(file, root.parent)).as_posix()

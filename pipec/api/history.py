@@ -87,9 +87,9 @@ def notes_of(run: str, graph: Graph) -> Counter[tuple[str, str]]:
         return outline.notes_of(store, run)
 
 
-def failures_of(run: str, most: int) -> tuple[list[Failure], int]:
+def failures_of(run: str, most: int, home: Path | None = None) -> tuple[list[Failure], int]:
     """The failures that ended a run, the one that it reports first; and the number of those that were handled."""
-    with Store(store_home()) as store:
+    with Store(home or store_home()) as store:
         found = outline.failures_of(store, run, most)
         graph, folder = history.graph_of(store, run)
     failures = []

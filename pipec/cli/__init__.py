@@ -11,10 +11,15 @@ from typing import Annotated
 import typer
 
 COMMANDS = (
+    "init",
     "check",
     "fmt",
+    "explain",
+    "list",
+    "stages",
     "build",
     "graph",
+    "test",
     "run",
     "resume",
     "retry",
@@ -24,7 +29,10 @@ COMMANDS = (
     "runs",
     "state",
     "lsp",
+    "completion",
 )
+# A shell sets this when it asks what may be typed next.
+COMPLETION_VARIABLE = "_PIPEC_COMPLETE"
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -43,8 +51,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for name in _commands_needed(arguments[0] if arguments else ""):
         app.add_typer(import_module(f"{__name__}.{name}").app)
     command = typer.main.get_command(app)
+    if COMPLETION_VARIABLE in os.environ:
+        enable_completion()
     gc.freeze()
-    command.main(arguments, prog_name="pipec")
+    command.main(arguments, prog_name="pipec", complete_var=COMPLETION_VARIABLE)
+
+
+def enable_completion() -> None:
+    """Typer learns the shells as it makes its own completion options, which `pipec completion` replaces."""
+    typer.main.get_install_completion_arguments()
 
 
 def _prepare_streams() -> None:

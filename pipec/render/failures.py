@@ -22,7 +22,8 @@ def failure_lines(failure: Failure, paint: Paint) -> Iterator[str]:
         yield from _declaration_lines(failure.declaration, paint)
     if step:
         yield from fact_lines({}, {"argument": step.arguments, "read": step.read}, paint)
-        yield from _quoted(f"the log ends ({path_text(step.log or '')}):", failure.log_tail, paint)
+        place = f" ({path_text(step.log)})" if step.log else ""
+        yield from _quoted(f"the log ends{place}:", failure.log_tail, paint)
         yield from _quoted("", step.traceback or "", paint)
     yield ""
 

@@ -81,12 +81,16 @@ class Succeeded(Struct):
 
 
 class Failed(Struct):
-    """`causes` is what `retry … on` may match besides the code: the exception's classes, or the exit code."""
+    """`causes` is what `retry … on` may match besides the code: the exception's classes, or the exit code.
+
+    A `fatal` failure is no fault of the pipeline. It ends the run, and no `error` route or `retry` may catch it.
+    """
 
     code: str
     message: str
     causes: list[str | int] = []
     traceback: str = ""
+    fatal: bool = False
 
     @classmethod
     def by_timeout(cls, seconds: float) -> "Failed":
@@ -106,6 +110,12 @@ class StepError(Exception):
     def __init__(self, code: str, message: str, *causes: str | int) -> None:
         super().__init__(message)
         self.failure = Failed(code, message, list(causes))
+
+
+class FatalStepError(StepError):
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.failure.fatal = True
 
 
 class Executor(Protocol):

@@ -9,6 +9,7 @@ from pipec_runtime.job import Cancelled, Job, Outcome, Place, StepError, Task
 from pipec_runtime.secrets import Secrets
 from pipec_runtime.stages.action import Action
 from pipec_runtime.stages.groups import ProcessGroup
+from pipec_runtime.stages.mock import mock_action
 from pipec_runtime.stages.modules import Modules
 from pipec_runtime.stages.python import python_action
 from pipec_runtime.stages.registered import registered_action
@@ -66,6 +67,8 @@ class _Run:
                 return template_action(task, binding)
             case stages.FAIL:
                 return fail_action(task, binding)
+            case stages.MOCK:
+                return mock_action(task, binding)
         return registered_action(task, binding)
 
 

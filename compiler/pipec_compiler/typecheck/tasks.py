@@ -25,7 +25,7 @@ def check_task(written: syntax.Task, task: ir.Task, context: Context) -> None:
     if sum(each.keyword.text in ACTIONS for each in written.statements) > 1:
         result = Result(UNKNOWN)
     if result is not None:
-        scope.names["output"] = result.type
+        scope.names["output"] = task.action_type = result.type
     for statement in statements:
         keyword = statement.keyword.text
         if keyword in ("return", "set", "send") and "fail" in by_keyword:

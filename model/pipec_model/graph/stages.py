@@ -20,6 +20,8 @@ EMPTY = "EmptyStage"
 PLACEHOLDERS = "TemplateStage"
 GLOB = "GlobStage"
 COPY = "CopyStage"
+# Only a test's rewrite of a graph holds this one, which no source, graph or package can name.
+MOCK = "(mock)"
 
 # Repeating one of these is harmless, whatever its task says.
 WITHOUT_EFFECTS = frozenset({TEMPLATE, FAIL, EMPTY, PLACEHOLDERS, GLOB})

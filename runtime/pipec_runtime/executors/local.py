@@ -12,7 +12,15 @@ from pipec_runtime.stages.groups import ProcessGroup
 if TYPE_CHECKING:
     from pipec_runtime.executors.workers import WorkerPool
 
-_SILENT_STAGES = (stages.EMPTY, stages.TEMPLATE, stages.FAIL, stages.PLACEHOLDERS, stages.GLOB, stages.COPY)
+_SILENT_STAGES = (
+    stages.EMPTY,
+    stages.TEMPLATE,
+    stages.FAIL,
+    stages.PLACEHOLDERS,
+    stages.GLOB,
+    stages.COPY,
+    stages.MOCK,
+)
 
 
 class LocalExecutor(ThreadExecutor):

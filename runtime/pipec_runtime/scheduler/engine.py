@@ -20,7 +20,7 @@ from pipec_runtime.plan import Block, Plan
 from pipec_runtime.record import Error, SkipReason, StepStatus
 from pipec_runtime.row import Row
 from pipec_runtime.scheduler.joins import node_inputs
-from pipec_runtime.scheduler.memory import FileGone, Memory, Setting
+from pipec_runtime.scheduler.memory import Memory, Setting
 from pipec_runtime.scheduler.messages import Forget, Instruction, Record
 from pipec_runtime.scheduler.tree import Mark, Scope, Step
 from pipec_runtime.scheduler.turns import Turns
@@ -79,10 +79,6 @@ class Engine:
         try:
             action(*arguments)
         except StepError as error:
-            if isinstance(error, FileGone) and self.fatal is None:
-                self.fatal = Error(error.failure.code, error.failure.message, step.row.id, step.row.attempts)
-                self.to_halt.append(self.root)
-                step.halted = True
             self.fail(step, error.failure)
         except PipecError as error:
             self.fail(step, Failed("step_failed", error.message))
@@ -150,6 +146,9 @@ class Engine:
         row.error = inner or Error(failure.code, failure.message, row.id, row.attempts)
         row.causes, row.traceback, row.outcome_unknown = tuple(failure.causes), failure.traceback or None, False
         step.activity = step.doom = None
+        if failure.fatal and self.fatal is None:
+            self.fatal, step.halted = row.error, True
+            self.to_halt.append(self.root)
         if (
             retry is None
             or row.retries_used >= retry.times

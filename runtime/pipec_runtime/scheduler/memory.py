@@ -8,7 +8,7 @@ from msgspec import Struct
 from pipec_model.graph.nodes import state_key
 from pipec_model.values.conform import paths_in
 from pipec_model.values.types import FLOW
-from pipec_runtime.job import Place, Reads, StepError
+from pipec_runtime.job import FatalStepError, Place, Reads
 from pipec_runtime.plan import Block, Join, Plan
 from pipec_runtime.row import Row
 from pipec_runtime.scheduler.messages import Instruction, Persist
@@ -42,8 +42,8 @@ def flow_facts(
     }
 
 
-class FileGone(StepError):
-    """A fault of the store, not of the pipeline, so no `error` route or `retry` may catch it."""
+class FileGone(FatalStepError):
+    """A fault of the store, not of the pipeline."""
 
 
 class Memory:

@@ -1,0 +1,124 @@
+"""`test` blocks: the pipeline that each runs, its `given` and its `expect`."""
+
+from collections.abc import Iterable
+
+from msgspec import UNSET
+
+from pipec_compiler import ir
+from pipec_compiler.resolve import DUPLICATE_NAME, kind_of
+from pipec_compiler.typecheck.context import Context, Scope
+from pipec_compiler.typecheck.contracts import Contract, check_arguments
+from pipec_compiler.typecheck.mocks import check_mocks
+from pipec_compiler.typecheck.results import outputs_type
+from pipec_compiler.typecheck.step_ids import check_step_ids
+from pipec_compiler.typecheck.tasks import READ_ONLY
+from pipec_grammar import syntax
+from pipec_grammar.diagnostic import Label, listed
+from pipec_grammar.expression import Name
+from pipec_grammar.source import Span
+from pipec_model.graph.testing import STEP, Expectation
+from pipec_model.values.cel.check import check_expression
+from pipec_model.values.codes import UNKNOWN_NAME
+from pipec_model.values.types import BOOL, ERROR, FLOW, TEXT, UNKNOWN, Field, MapOf, Nullable, Record, Type
+
+# What is known before the run starts.
+_BEFORE_THE_RUN: dict[str, Type] = {"flow": FLOW}
+
+
+def check_tests(declarations: Iterable[syntax.Declaration], context: Context) -> None:
+    """The file's pipelines must be wired already."""
+    titles: dict[str, Span] = {}
+    for written in declarations:
+        if isinstance(written, syntax.Test):
+            title = written.title
+            _take(title.value, title.span, titles, "two tests have this title", "retitle one of them", context)
+            if pipeline := _pipeline(written.pipeline, context):
+                context.module.tests.append(_check_test(written, pipeline, context))
+
+
+def _check_test(written: syntax.Test, pipeline: ir.Pipeline, context: Context) -> ir.Test:
+    state = _state_of(pipeline, context)
+    mocks = check_mocks([each for each in written.statements if isinstance(each, syntax.Mock)], pipeline, context)
+    names: dict[str, Type] = {
+        "status": TEXT,
+        "output": outputs_type(pipeline),
+        "error": Nullable(ERROR),
+        "state": state,
+        "steps": MapOf(STEP),
+    }
+    expectations = []
+    for each in written.statements:
+        if isinstance(each, syntax.Valued):
+            condition = check_expression(each.value, names, BOOL, context.report).text
+            check_step_ids(each.value, pipeline, mocks, context.report)
+            expectations.append(Expectation(condition, each.span.line, each.span.text))
+    return ir.Test(
+        title=written.title.value,
+        span=written.title.span,
+        pipeline=pipeline,
+        arguments=_check_arguments(written, pipeline, context),
+        given=_check_given([each for each in written.statements if isinstance(each, syntax.Assign)], state, context),
+        mocks=mocks,
+        expectations=expectations,
+    )
+
+
+def _pipeline(name: Name, context: Context) -> ir.Pipeline | None:
+    names = context.module.names
+    named = names.get(name.text)
+    if name.text in context.doubtful:
+        return None
+    if name.text not in names:
+        known = (each for each, found in names.items() if isinstance(found, ir.Pipeline))
+        message = f"there is no pipeline `{name.text}` to run"
+        context.report(UNKNOWN_NAME.unknown(name.span, message, name.text, known, help="declare it, or import it"))
+    elif named is not None and not isinstance(named, ir.Pipeline):
+        message = f"`{name.text}` is a {kind_of(named)}, and a test runs a pipeline"
+        context.report(UNKNOWN_NAME.at(name.span, message, help="name a pipeline that uses it"))
+    return named if isinstance(named, ir.Pipeline) and named.sound else None
+
+
+def _state_of(pipeline: ir.Pipeline, context: Context) -> Record:
+    """A test sees the state of the pipeline's file, so that tests can be kept in a file of their own."""
+    if pipeline.file == context.module.file:
+        return context.state
+    home = context.module.declaring(pipeline)
+    return Record("state", {name: Field(each.type, doc=each.doc) for name, each in home.state.items()})
+
+
+def _check_arguments(written: syntax.Test, pipeline: ir.Pipeline, context: Context) -> dict[str, str]:
+    name = written.pipeline
+    accepts = {
+        each: Field(port.type, None if port.has_default else UNSET) for each, port in pipeline.parameters.items()
+    }
+    declared = Label(pipeline.span, f"`{name.text}` is declared here")
+    scope = Scope(ir.Ported(name=name.text, span=name.span, file=context.module.file, doc=""), context)
+    scope.names = dict(_BEFORE_THE_RUN)
+    contract = Contract(f"`{name.text}`", name.span, accepts, related=(declared,))
+    return {each.name: each.value for each in check_arguments(written.arguments or (), scope, contract)}
+
+
+def _check_given(statements: Iterable[syntax.Assign], state: Record, context: Context) -> dict[str, str]:
+    given: dict[str, str] = {}
+    places: dict[str, Span] = {}
+    for statement in statements:
+        name, span = statement.name.text, statement.name.span
+        expected: Type = UNKNOWN
+        if statement.namespace.text != "state":
+            message = f"`{statement.namespace.text}.{name}` cannot be given: only `state` can"
+            help = "give the pipeline's inputs after `run`, using `with`"
+            context.report(READ_ONLY.at(statement.namespace.span.through(span), message, help=help))
+        elif name not in state.fields:
+            help = f"the pipeline's file declares {listed(state.fields) or 'no state'}"
+            message = f"there is no state variable `{name}`"
+            context.report(UNKNOWN_NAME.unknown(span, message, name, state.fields, help=help))
+        else:
+            _take(name, span, places, f"`state.{name}` is given twice", "remove one of them", context)
+            expected = state.fields[name].type
+        given[name] = check_expression(statement.value, _BEFORE_THE_RUN, expected, context.report).text
+    return given
+
+
+def _take(name: str, span: Span, taken: dict[str, Span], message: str, help: str, context: Context) -> None:
+    if (first := taken.setdefault(name, span)) is not span:
+        context.report(DUPLICATE_NAME.at(span, message, help=help, related=[Label(first, "the first is here")]))

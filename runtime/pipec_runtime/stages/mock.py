@@ -1,0 +1,86 @@
+"""The action that a test puts in a task's place. Its program is a `StandIn`, as JSON."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import UNSET, Struct
+
+from pipec_model.graph.nodes import VALUE
+from pipec_model.graph.testing import Fails, Returns
+from pipec_model.graph.typing import GraphTypes
+from pipec_model.values.types import DIR, TEXT, ListOf, Type, required
+from pipec_runtime.binding import Binding
+from pipec_runtime.job import FatalStepError, Job, StepError, Succeeded, Task
+from pipec_runtime.results import Fields, OutputPorts, checker, fields_of, is_file
+from pipec_runtime.stages.action import Action, program_text
+
+# The codes of what is wrong with the test itself, rather than with the pipeline.
+UNMOCKED = "unmocked"
+MOCK_INVALID = "mock_invalid"
+
+
+class Unmocked(Struct, tag_field="kind", tag="unmocked"):
+    message: str
+
+
+class StandIn(Struct):
+    action: Returns | Fails | Unmocked
+    for_script: bool = False
+
+
+def mock_action(task: Task, binding: Binding) -> Action:
+    stand_in = msgspec.json.decode(program_text(task), type=StandIn)
+    action = stand_in.action
+    if isinstance(action, Returns):
+        return _returning(action, stand_in.for_script, task, binding)
+
+    def fail(*_: object) -> Succeeded:
+        if isinstance(action, Unmocked):
+            raise FatalStepError(UNMOCKED, action.message)
+        text = action.message
+        exit_codes = [int(text)] if text.isdecimal() and len(text) <= 3 else []
+        raise StepError("step_failed", text, text, text.partition(":")[0], *exit_codes)
+
+    return fail
+
+
+def _returning(mock: Returns, for_script: bool, task: Task, binding: Binding) -> Action:
+    check = checker(GraphTypes(mock.records).resolve(mock.type), "its value")
+    ports = binding.result_types
+    has_named_outputs = isinstance(task.node.result, dict)
+
+    def give(job: Job, _: object) -> Succeeded:
+        try:
+            value = check(binding.arguments(job.reads)[VALUE])
+            if mock.form == "outputs" and has_named_outputs:
+                given = fields_of(value)
+                OutputPorts({name: type for name, type in ports.items() if name in given}).take(given)
+        except StepError as error:
+            raise FatalStepError(MOCK_INVALID, f"the mock is at fault: {error}") from None
+        if for_script and mock.form == "outputs":
+            return binding.finish(job.reads, value, output=_printed(value, ports.get(VALUE)))
+        files = _empty_files(job, binding) if for_script and has_named_outputs else None
+        return binding.finish(job.reads, Fields(value) if mock.form == "fields" else value, files=files)
+
+    return give
+
+
+def _printed(value: Any, type: Type | None) -> str:
+    """What a script would have printed to give this value."""
+    if type and required(type) == ListOf(TEXT) and isinstance(value, list):
+        return "\n".join(value)
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def _empty_files(job: Job, binding: Binding) -> dict[str, str]:
+    """The mock of a script with a `return` gives only its text, so the files that it would make are left empty."""
+    files = {}
+    for port, type in binding.result_types.items():
+        if is_file(type):
+            name = binding.default(port, job.reads)
+            path = Path(job.folder, port, port if name in (UNSET, None) else Path(name).name)
+            path.parent.mkdir(parents=True)
+            path.mkdir() if required(type) == DIR else path.touch()
+            files[port] = str(path)
+    return files
