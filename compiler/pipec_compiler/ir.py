@@ -202,6 +202,7 @@ class Module(Struct, kw_only=True, eq=False):
     """
 
     file: Path
+    tree: syntax.File
     readable: bool = True
     imports: list["Module"] = []
     names: dict[str, Named | None] = {}

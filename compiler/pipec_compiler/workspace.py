@@ -80,24 +80,24 @@ class Workspace:
         current.imported[statement.path.value] = file
 
     def _open(self, path: Path, absolute: Path) -> "_Open":
-        module = ir.Module(file=absolute)
+        readable = True
         try:
             source = decode(str(path), self._load(path))
             tree = self._parsers[paths.identity(path)].parse(source)
         except ParseError as error:
-            module.readable = False
+            readable = False
             tree = syntax.File(Source(str(path), ""), (), (), (error.diagnostic,))
-        module.diagnostics += tree.diagnostics
+        module = ir.Module(file=absolute, tree=tree, readable=readable, diagnostics=list(tree.diagnostics))
         imports = (each for each in tree.declarations if isinstance(each, syntax.Import))
-        return _Open(tree, Context(path, module, self._load, self._python), imports, {})
+        return _Open(Context(path, module, self._load, self._python), imports, {})
 
     def _finish(self, file: Path, opened: "_Open") -> None:
         module = opened.context.module
         imported = {written: self._modules[each] for written, each in opened.imported.items()}
         module.imports = list(dict.fromkeys(imported.values()))
-        check_file(opened.tree, imported, opened.context, self._memories[file])
-        module.diagnostics = without_allowed(module.diagnostics, opened.tree.allowances)
-        module.diagnostics += unknown_codes(opened.tree.allowances)
+        check_file(module.tree, imported, opened.context, self._memories[file])
+        module.diagnostics = without_allowed(module.diagnostics, module.tree.allowances)
+        module.diagnostics += unknown_codes(module.tree.allowances)
         self._modules[file] = module
 
 
@@ -117,7 +117,6 @@ def _may_read(module: ir.Module, file: Path) -> bool:
 class _Open(Struct):
     """A file that waits for its imports. `imported` gives the file that each written path leads to."""
 
-    tree: syntax.File
     context: Context
     pending: Iterator[syntax.Import]
     imported: dict[str, Path]
