@@ -73,13 +73,13 @@ def check_files(files: Iterable[Path], load: Loader) -> list[compiler.Diagnostic
     return list(unique.values())
 
 
-def compile_file(path: Path, pipeline: str | None = None) -> Compiled:
+def compile_file(path: Path, pipeline: str | None = None, load: Loader | None = None) -> Compiled:
     """Lower a source's pipeline, or validate a graph's file."""
     from pipec_compiler.lower import lower
 
     if is_graph_file(path):
-        return _compile_graph(read_file(path, Loader()), path, pipeline)
-    workspace, _ = checked_workspace(path)
+        return _compile_graph(read_file(path, load or Loader()), path, pipeline)
+    workspace, _ = checked_workspace(path, load)
     name = choose_pipeline(path, list(workspace.module(path).pipelines), pipeline)
     folder = path.parent.resolve()
     graph, found = lower(workspace, path, name, os.path.relpath(folder))
@@ -97,18 +97,18 @@ def compile_data(graph: Mapping[str, Any], pipeline: str | None = None) -> Compi
     return _compile_graph(data, None, pipeline)
 
 
-def intermediate_form(path: Path) -> tuple[dict[str, Any], list[compiler.Diagnostic]]:
+def intermediate_form(path: Path, load: Loader) -> tuple[dict[str, Any], list[compiler.Diagnostic]]:
     """The IR of a whole source as JSON data, with its warnings and infos."""
     from pipec_compiler.ir_json import ir_json
 
     if is_graph_file(path):
         raise invalid(f"{path} is a graph, and only a source has an IR")
-    workspace, found = checked_workspace(path)
+    workspace, found = checked_workspace(path, load)
     return ir_json(workspace.module(path)), found
 
 
-def checked_workspace(path: Path) -> tuple[Workspace, list[compiler.Diagnostic]]:
-    load = Loader()
+def checked_workspace(path: Path, load: Loader | None = None) -> tuple[Workspace, list[compiler.Diagnostic]]:
+    load = load or Loader()
     read_file(path, load)
     workspace = Workspace(load)
     found = workspace.check(path)

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from pipec.project import invalid, refusing
+from pipec_grammar.source import Source
 from pipec_model.graph.nodes import Graph
 from pipec_model.graph.typing import GraphTypes
 from pipec_model.values.conform import Mismatch, read_typed
@@ -70,4 +71,20 @@ def _parse(text: str, suffix: str, declared: Mapping[str, Type]) -> Any:
         from pipec.api.yaml_inputs import read_yaml
 
         return read_yaml(text, declared)
-    return msgspec.json.decode(text)
+    return _parse_json(text)
+
+
+def _parse_json(text: str) -> Any:
+    from pipec_model.graph.document import not_json
+
+    if not text.strip():
+        raise ValueError("it is empty; for no inputs, write `{}`")
+    try:
+        return msgspec.json.decode(text)
+    except msgspec.ValidationError:
+        # A number that is out of range is named by its key.
+        raise
+    except msgspec.DecodeError as error:
+        found = not_json(str(error), Source("", text))
+        line, column = found.span.source.position(found.span.start)
+        raise ValueError(f"{found.message} (line {line}, column {column})") from None

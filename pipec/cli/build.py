@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -9,9 +10,13 @@ from typing import Annotated
 import typer
 
 from pipec.api.compiling import compile_file, intermediate_form
+from pipec.api.watching import RecordingLoader
 from pipec.cli import options
-from pipec.cli.console import command_console
+from pipec.cli.console import EXIT_FAILED, command_console
 from pipec.project import invalid, refusing, replacing
+from pipec.render.depfile import depfile_text
+from pipec.render.text import harmless
+from pipec_grammar.diagnostic import Diagnostic
 from pipec_model.graph.document import graph_bytes
 
 app = typer.Typer()
@@ -31,23 +36,58 @@ def build(
         typer.Option("--output", "-o", metavar="FILE", readable=False, help="Write here, not to standard output."),
     ] = None,
     emit: Annotated[Emit, typer.Option(help="One pipeline's graph, or the whole file's IR.")] = Emit.GRAPH,
+    check: Annotated[bool, typer.Option("--check", help="Write nothing, and fail if -o is stale or missing.")] = False,
+    depfile: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", readable=False, help="Also write the files that were read, as rules for make."),
+    ] = None,
 ) -> None:
     """Lower a pipeline to a JSON graph."""
     with command_console() as console:
-        if output and os.path.realpath(output) == os.path.realpath(file):
-            raise invalid(f"the output would replace {file} itself")
-        if emit is Emit.IR:
-            if pipeline is not None:
-                raise invalid("the IR holds every pipeline of the file, so -p does not go with --emit ir")
-            form, diagnostics = intermediate_form(file)
-            text = json.dumps(form, ensure_ascii=False, indent=2) + "\n"
-        else:
-            compiled = compile_file(file, pipeline)
-            folder = Path(os.path.realpath(output)).parent if output else Path()
-            text, diagnostics = graph_bytes(compiled.graph_in(folder)).decode(), compiled.diagnostics
+        if output is None and (check or depfile):
+            raise invalid(f"{'--check' if check else '--depfile'} is about an output file, so it needs -o")
+        if check and depfile:
+            raise invalid("--check writes nothing, so it does not go with --depfile")
+        load = RecordingLoader()
+        text, diagnostics = _emit(file, pipeline, emit, output, load)
         console.warnings(diagnostics)
         if output is None:
             console.out.write(text)
-        else:
-            with refusing(f"write {output}"), replacing(output) as draft:
-                draft.write_text(text, encoding="utf-8")
+        elif not check:
+            # The rules come first: an output without them would look up to date for ever.
+            rules = [(depfile, depfile_text(output, load.stamps))] if depfile else []
+            _write([*rules, (output, text)], load.stamps)
+        elif fault := _staleness(output, text):
+            console.err.line(harmless(f"{output} is {fault}; build it again without --check."))
+            raise typer.Exit(EXIT_FAILED)
+
+
+def _emit(
+    file: Path, pipeline: str | None, emit: Emit, output: Path | None, load: RecordingLoader
+) -> tuple[str, list[Diagnostic]]:
+    if emit is Emit.IR:
+        if pipeline is not None:
+            raise invalid("the IR holds every pipeline of the file, so -p does not go with --emit ir")
+        form, diagnostics = intermediate_form(file, load)
+        return json.dumps(form, ensure_ascii=False, indent=2) + "\n", diagnostics
+    compiled = compile_file(file, pipeline, load)
+    folder = Path(os.path.realpath(output)).parent if output else Path()
+    return graph_bytes(compiled.graph_in(folder)).decode(), compiled.diagnostics
+
+
+def _write(outputs: Sequence[tuple[Path, str]], inputs: Iterable[Path]) -> None:
+    taken = {os.path.realpath(path): path for path in inputs}
+    for path, _ in outputs:
+        if (real := os.path.realpath(path)) in taken:
+            raise invalid(f"the output would replace {taken[real]} itself")
+        taken[real] = path
+    for path, text in outputs:
+        with refusing(f"write {path}"), replacing(path) as draft:
+            draft.write_text(text, encoding="utf-8", errors="surrogateescape")
+
+
+def _staleness(output: Path, text: str) -> str | None:
+    with refusing(f"read {output}"):
+        if not output.exists():
+            return "missing"
+        return None if output.read_text(encoding="utf-8-sig", errors="replace") == text else "out of date"

@@ -1,6 +1,8 @@
 """`pipec check`."""
 
 import sys
+import time
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -9,18 +11,24 @@ import typer
 
 from pipec.api.compiling import check_files, find_files
 from pipec.api.diagnostics import published
-from pipec.cli.console import EXIT_FAILED, command_console
-from pipec.project import Loader, read_bounded
+from pipec.cli.console import EXIT_CANCELLED, EXIT_FAILED, Console, Stream, command_console
+from pipec.project import Loader, invalid, read_bounded
 from pipec.render.diagnostics import closing_count
 from pipec.render.text import counted, harmless
+from pipec_grammar.diagnostic import Diagnostic
+from pipec_model.errors import PipecError
 
 app = typer.Typer()
+
+_CLEAR_SCREEN = "\x1b[H\x1b[2J"
 
 
 class Format(StrEnum):
     TEXT = "text"
     CONCISE = "concise"
     JSON = "json"
+    SARIF = "sarif"
+    GITHUB = "github"
 
 
 @app.command()
@@ -31,6 +39,8 @@ def check(
     ] = None,
     format: Annotated[Format, typer.Option(help="How to print the diagnostics.")] = Format.TEXT,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    fix: Annotated[bool, typer.Option("--fix", help="First apply the fixes that cannot change the meaning.")] = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Check again after each change, until Ctrl-C.")] = False,
     stdin_filename: Annotated[
         str, typer.Option(metavar="PATH", help="The file that standard input stands for.")
     ] = "<stdin>",
@@ -38,17 +48,74 @@ def check(
     """Report the mistakes in sources and graphs, without running anything."""
     with command_console(as_json=format is Format.JSON) as console:
         paths = paths or ["."]
-        unsaved = {Path(stdin_filename): read_bounded(sys.stdin.buffer)} if "-" in paths else {}
+        piped = Path(stdin_filename) if "-" in paths else None
+        if watch:
+            if piped:
+                raise invalid("standard input cannot be watched; give --watch files or folders")
+            _watch([Path(path) for path in paths], format, fix, console)
+        unsaved = {piped: read_bounded(sys.stdin.buffer)} if piped else {}
         files = find_files(Path(stdin_filename if path == "-" else path) for path in paths)
+        report = console.out
+        if fix:
+            unsaved |= _fix(files, unsaved, console)
+            if piped:
+                console.out.write_bytes(unsaved[piped])
+                report = console.err
         diagnostics = check_files(files, Loader(unsaved))
-        match format:
-            case Format.TEXT:
-                console.out.diagnostics(diagnostics)
-                console.out.line(f"Checked {counted(len(files), 'file')}: {closing_count(diagnostics)}.")
-            case Format.CONCISE:
-                console.out.lines(harmless(str(published(found))) for found in diagnostics)
-            case Format.JSON:
-                console.out.json({"diagnostics": [published(found) for found in diagnostics]})
+        _show(diagnostics, len(files), format, report)
         failing = ("error", "warning") if strict else ("error",)
         if any(found.severity in failing for found in diagnostics):
             raise typer.Exit(EXIT_FAILED)
+
+
+def _fix(files: Sequence[Path], unsaved: Mapping[Path, bytes], console: Console) -> dict[Path, bytes]:
+    """Apply the safe fixes and say so. Returns the new contents."""
+    from pipec.api.fixing import fix_files
+
+    repairs = fix_files(files, unsaved)
+    for path, repair in repairs.items():
+        for title, count in repair.applied.items():
+            console.err.line(harmless(f"Fixed {path}: {title} ({counted(count, 'place')})"))
+        if repair.held_back:
+            console.err.line(harmless(f"Held back fixes in {path}: it would have more errors with them"))
+    return {path: repair.data for path, repair in repairs.items()}
+
+
+def _watch(paths: Sequence[Path], format: Format, fix: bool, console: Console) -> None:
+    from pipec.api.watching import Watch
+
+    while not console.out.is_gone:
+        watch, diagnostics = Watch(paths), []
+        if console.out.is_terminal:
+            console.out.write(_CLEAR_SCREEN)
+        try:
+            files = find_files(paths)
+            if fix:
+                _fix(files, {}, console)
+            diagnostics = check_files(files, watch.load)
+            _show(diagnostics, len(files), format, console.out)
+        except PipecError as error:
+            console.refusal(error)
+        console.err.line(console.err.paint(f"{time.strftime('%X')} Watching for changes; Ctrl-C stops.", "dim"))
+        if not console.out.is_gone:
+            watch.wait(diagnostics)
+    raise typer.Exit(EXIT_CANCELLED)
+
+
+def _show(diagnostics: Sequence[Diagnostic], file_count: int, format: Format, stream: Stream) -> None:
+    match format:
+        case Format.TEXT:
+            stream.diagnostics(diagnostics)
+            stream.line(f"Checked {counted(file_count, 'file')}: {closing_count(diagnostics)}.")
+        case Format.CONCISE:
+            stream.lines(harmless(str(published(found))) for found in diagnostics)
+        case Format.JSON:
+            stream.json({"diagnostics": [published(found) for found in diagnostics]})
+        case Format.SARIF:
+            from pipec.render.sarif import sarif_log
+
+            stream.json(sarif_log([published(found) for found in diagnostics]))
+        case Format.GITHUB:
+            from pipec.render.github import annotation
+
+            stream.lines(annotation(published(found)) for found in diagnostics)

@@ -39,8 +39,17 @@ class Stream:
         self.paint = Paint(self.is_terminal and not os.environ.get("NO_COLOR"))
 
     def write(self, text: str) -> None:
-        try:
+        with self._writing():
             self.file.write(text)
+
+    def write_bytes(self, data: bytes) -> None:
+        with self._writing():
+            self.file.buffer.write(data)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
             self.file.flush()
         except OSError as error:
             self.is_gone = True

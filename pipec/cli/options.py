@@ -5,18 +5,33 @@ from typing import Annotated
 
 import typer
 
+from pipec.cli import suggestions
+
 File = Annotated[Path, typer.Argument(metavar="FILE", readable=False, help="A .pipe source or a JSON graph.")]
 Pipeline = Annotated[
     str | None,
-    typer.Option("--pipeline", "-p", metavar="NAME", help="The pipeline. By default the only one, or Main."),
+    typer.Option(
+        "--pipeline",
+        "-p",
+        metavar="NAME",
+        autocompletion=suggestions.pipelines,
+        help="The pipeline. By default the only one, or Main.",
+    ),
 ]
 Output = Annotated[
     Path | None,
     typer.Option("--output", "-o", metavar="FILE", readable=False, help="Write here, not to standard output."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result, or the refusal, as JSON.")]
-RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or `last` for the newest.")]
-AnyRun = Annotated[str | None, typer.Argument(metavar="RUN", help="Only this run: an id, or `last` for the newest.")]
+RunId = Annotated[
+    str, typer.Argument(metavar="RUN", autocompletion=suggestions.runs, help="A run's id, or `last` for the newest.")
+]
+AnyRun = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="RUN", autocompletion=suggestions.runs, help="Only this run: an id, or `last` for the newest."
+    ),
+]
 RunsOf = Annotated[
     str | None,
     typer.Option("--pipeline", "-p", metavar="NAME", help="Only this pipeline's runs; `last` is its newest."),

@@ -51,7 +51,7 @@ def _decode(source: Source) -> Any:
     except RecursionError:
         raise ParseError(_too_deep(source)) from None
     except (msgspec.DecodeError, UnicodeError) as error:
-        raise ParseError(_not_json(str(error), source)) from None
+        raise ParseError(not_json(str(error), source)) from None
     level = [data]
     for _ in range(MAX_DEPTH + 1):
         containers = [each.values() if isinstance(each, dict) else each for each in level if type(each) in (dict, list)]
@@ -72,7 +72,7 @@ def _too_deep(source: Source) -> Diagnostic:
     return PAST_LIMIT.at(source.span(offset, offset + 1), message, help="flatten the value, or pass it in a file")
 
 
-def _not_json(error: str, source: Source) -> Diagnostic:
+def not_json(error: str, source: Source) -> Diagnostic:
     if "truncated" in error:
         end = len(source.text.rstrip())
         help = "close its open strings and brackets; was the file written completely?"
