@@ -2,10 +2,12 @@
 
 from collections import deque
 from collections.abc import Callable
+from contextlib import closing
 from queue import SimpleQueue
 
 from msgspec import Struct
 
+from pipec_runtime.channels.switchboard import Switchboard
 from pipec_runtime.clock import Clock
 from pipec_runtime.job import Cancelled, Job
 from pipec_runtime.journal import Journal
@@ -15,10 +17,14 @@ from pipec_runtime.reuse.starter import Starter
 from pipec_runtime.row import Row
 from pipec_runtime.scheduler.messages import (
     Cancel,
+    CloseUnit,
     Ending,
     Event,
     JobEnded,
+    Leave,
+    OpenUnit,
     OpenWait,
+    Pull,
     Record,
     Report,
     SendSignal,
@@ -64,6 +70,7 @@ class Driver:
         self._wake = wake
         self._mailbox = Mailbox(journal.store, journal.run)
         self._arrivals: SimpleQueue[Event] = SimpleQueue()
+        self._switchboard = Switchboard(str(journal.store.run_folder(journal.run.id)), self._arrivals.put)
         self._events: deque[Event | None] = deque()
         self._to_start: dict[str, Start] = {}
         self._to_cancel: list[Job] = []
@@ -75,6 +82,10 @@ class Driver:
         self._arrivals.put(Stop(by))
 
     def drive(self) -> None:
+        with closing(self._switchboard):
+            self._drive()
+
+    def _drive(self) -> None:
         scheduler = self._scheduler
         while scheduler.ending is None:
             self._collect_events()
@@ -126,6 +137,8 @@ class Driver:
                     journal.rows.pop(row.id, None)
                     journal.rows[row.id] = row
                 case Start(job):
+                    if instruction.unit is not None:
+                        job.ends = self._switchboard.ends(instruction.unit, job.step)
                     if ended := self._starter.at_once(instruction):
                         self._events.append(ended)
                     else:
@@ -136,6 +149,8 @@ class Driver:
                     self._events.append(JobEnded(job.step, Cancelled()))
                 case Cancel(job):
                     self._to_cancel.append(job)
+                case OpenUnit() | Leave() | Pull() | CloseUnit():
+                    self._switchboard.obey(instruction)
                 case SendSignal():
                     self._to_signal.append(instruction)
                 case _:

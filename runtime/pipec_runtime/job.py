@@ -43,6 +43,29 @@ class Task(Struct, frozen=True, eq=False):
     secrets: tuple[str, ...] = ()
 
 
+class ChannelDropped(BaseException):
+    """The unit's try is over. It is no `Exception`, so that a step's own `except` cannot take it for a channel's end."""
+
+
+class Ends(Protocol):
+    """A member's ends of its unit's channels. Any call may block, and may raise `ChannelDropped`.
+
+    `surely` says that the member does nothing else meanwhile, which lets a stall be reported at once.
+    """
+
+    def put(self, items: list[Any], surely: bool) -> None:
+        """Send checked items, which the caller no longer changes."""
+
+    def take(self, input: str, most: int, surely: bool) -> list[Any]:
+        """From one to `most` items, which other readers share; none once every sender has succeeded."""
+
+    def is_shared(self, input: str) -> bool:
+        """Whether other readers compete for this input's items."""
+
+    def detach(self, input: str) -> None:
+        """Read no more of this input."""
+
+
 class Job(Struct):
     """`number` is unique to this try within its run. It names the step's folder and log, made only when needed.
 
@@ -55,6 +78,7 @@ class Job(Struct):
     task: Task
     reads: Reads
     timed: bool = False
+    ends: Ends | None = None
 
     @property
     def folder(self) -> str:

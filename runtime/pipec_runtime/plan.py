@@ -72,6 +72,9 @@ class PlanNode:
         )
         self.task: Task | None = None
         self.join = Join([], [], [])
+        # The members of its channel unit, if it is the first of them: that one waits for the sources of all.
+        self.unit: list[PlanNode] = []
+        self.first_of_unit: PlanNode | None = None
         self.successors: list[int] = []
         self.releases: list[str] = []
         self.body: Block | None = None
@@ -175,6 +178,12 @@ class _Indexer:
             self._nodes[name].body = self._bodies.get(name)
             block.nodes.append(self._nodes[name])
 
+        for names in self._flow.units or ():
+            members = sorted((self._nodes[name] for name in names), key=lambda member: member.index)
+            members[0].unit = members
+            for member in members:
+                member.first_of_unit = members[0]
+
     def _join_nodes(self) -> None:
         for name, planned in self._nodes.items():
             node, edges = planned.node, self._entering[name, False]
@@ -233,20 +242,24 @@ class _Indexer:
 
     def _link(self, block: Block) -> None:
         """Work out who waits for whom, who handles whose failure, and when each variable can be dropped."""
+        awaited: dict[int, set[int]] = defaultdict(set)
         for planned in block.nodes:
             inside = [source for source in planned.join.sources if not source.outside]
             if planned.body is not None:
                 planned.body_needs = [need for member in planned.body.nodes if (need := _needs_from_outside(member))]
                 planned.body_sources = _sources_outside(planned.body)
                 inside += planned.body_sources
-            earlier = {source.index for source in inside} - {ENTRY}
-            for index in earlier:
-                block.nodes[index].successors.append(planned.index)
-            block.sources_to_settle.append(len(earlier))
+            awaited[(planned.first_of_unit or planned).index].update(source.index for source in inside)
             for source in inside:
                 if source.exit == ERROR and not planned.always:
                     block.nodes[source.index].handlers.add(planned.index)
-        block.first = [index for index, count in enumerate(block.sources_to_settle) if not count]
+        block.sources_to_settle = [0] * len(block.nodes)
+        for waiter, earlier in awaited.items():
+            earlier -= {ENTRY, *(member.index for member in block.nodes[waiter].unit)}
+            for index in earlier:
+                block.nodes[index].successors.append(waiter)
+            block.sources_to_settle[waiter] = len(earlier)
+        block.first = [waiter for waiter, earlier in awaited.items() if not earlier]
         for source in block.end.sources:
             if source.exit == ERROR and not source.outside:
                 block.nodes[source.index].error_leaves = True

@@ -50,9 +50,7 @@ def unknown_outcomes(past: dict[str, Row], stopping: str | None = None) -> list[
         for row in past.values()
         if row.outcome_unknown
         and not any(name == stopping or past[name].stays_stopped for name in (row.id, *_enclosing(row.id)))
-        and not any(
-            past[name].status in ("completed", "failed") or past[name].backing_off for name in _enclosing(row.id)
-        )
+        and not any(past[name].ended or past[name].backing_off for name in _enclosing(row.id))
     ]
 
 

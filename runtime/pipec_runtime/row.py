@@ -58,6 +58,7 @@ class Row(Struct, omit_defaults=True, gc=False):
 
     def reopen(self) -> None:
         self.status, self.handled, self.backing_off, self.retries_used = "pending", False, False, 0
+        self.ended = 0
         self.result = self.error = self.deadline = self.ended_at = self.note = None
 
     def progress(self) -> Progress:

@@ -22,7 +22,7 @@ from pipec_runtime.row import Row
 from pipec_runtime.scheduler.joins import node_inputs
 from pipec_runtime.scheduler.memory import Memory, Setting
 from pipec_runtime.scheduler.messages import Forget, Instruction, Record
-from pipec_runtime.scheduler.tree import Mark, Scope, Step
+from pipec_runtime.scheduler.tree import Mark, Scope, Step, Together
 from pipec_runtime.scheduler.turns import Turns
 
 MAX_BACKOFF = 300.0
@@ -51,6 +51,7 @@ class Engine:
         self.live: dict[str, Step] = {}
         self.working: dict[Step, None] = {}
         self.sleeping: set[Step] = set()
+        self.units: set[Together] = set()
         self.deadlines: list[tuple[float, int, Step]] = []
         # Set by a limit of the whole run, which no `error` route or `retry` may catch.
         self.fatal: Error | None = None
@@ -70,6 +71,9 @@ class Engine:
         for index in block.first or (None,):
             self.agenda.append((scope, index))
         return scope
+
+    def halts(self, step: Step) -> bool:
+        return self.abandoned or (step.scope.halted and not step.plan.always)
 
     def record(self, row: Row) -> None:
         self.instructions.append(Record(row))
@@ -130,6 +134,9 @@ class Engine:
             self.pause(step)
 
     def succeed(self, step: Step, outcome: Succeeded, port: str | None = None) -> None:
+        if step.unit is not None:
+            step.unit.succeeded(step, outcome)
+            return
         row = step.row
         row.result, row.port = outcome.fields, port
         if outcome.sets:
@@ -137,11 +144,14 @@ class Engine:
             row.sets = (row.sets or {}) | sets
             self.memory.write(step, sets)
             self.instructions += self.memory.to_persist(sets)
-        self._end_row(row, "completed")
+        self.end_row(row, "completed")
         self.settle_completed(step)
 
     def fail(self, step: Step, failure: Failed, inner: Error | None = None) -> None:
         """A try has failed: back off for another, or settle. `inner` is the error of a step inside this one."""
+        if step.unit is not None:
+            step.unit.failed(step, failure, inner)
+            return
         row, retry = step.row, step.plan.retry
         row.error = inner or Error(failure.code, failure.message, row.id, row.attempts)
         row.causes, row.traceback, row.outcome_unknown = tuple(failure.causes), failure.traceback or None, False
@@ -155,7 +165,7 @@ class Engine:
             or (retry.on and {failure.code, *failure.causes}.isdisjoint(retry.on))
             or (self.fatal and step.halted)
         ):
-            self._end_row(row, "failed")
+            self.end_row(row, "failed")
             self.settle_failed(step)
         else:
             doubled = retry.backoff * 2 ** min(row.retries_used, 64)
@@ -169,6 +179,8 @@ class Engine:
         row = step.row
         if step.doom is not None:
             self.fail(step, step.doom)
+        elif step.unit is not None:
+            step.unit.cancelled(step)
         elif not row.began:
             self.skip(step, "run_stopped")
         else:
@@ -224,6 +236,11 @@ class Engine:
         else:
             self.decide(step, handled=routed)
 
+    def settle_beside(self, step: Step, failed: Step) -> None:
+        """Settle a member of a unit in which another has failed."""
+        blocks = step.scope.marks[failed.plan.index].blocks
+        self._settle(step, Mark(None, "upstream_failed", step.row.ended, blocks, worked=True))
+
     def decide(self, failed: Step, handled: bool) -> None:
         scope = failed.scope
         if handled != failed.row.handled:
@@ -253,7 +270,7 @@ class Engine:
             self.memory.forget_inside(step.row.id)
             self.instructions.append(Forget(step.row))
 
-    def _end_row(self, row: Row, status: StepStatus) -> None:
+    def end_row(self, row: Row, status: StepStatus) -> None:
         row.status, row.ended, row.ended_at = status, self.memory.stamp(), self.now
         row.deadline, row.outcome_unknown, row.forced = None, False, False
         self.record(row)

@@ -18,10 +18,11 @@ def halt_steps(engine: Engine, steps: list[Step], kill: bool) -> None:
         for scope in step.scopes:
             halted += _close(engine, scope)
     for step in halted:
-        if step.activity is None:
-            engine.cancel(step)
-        else:
+        if step.activity is not None:
             step.activity.interrupt(kill)
+        # Cancelling one member of a unit may have settled the others.
+        elif step.row.id in engine.live:
+            engine.cancel(step)
 
 
 def give_up(engine: Engine, failure: Failed, culprit: Step) -> None:

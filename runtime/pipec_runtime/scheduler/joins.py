@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from pipec_model.graph.nodes import ListLoopNode
+from pipec_model.values.types import Channel
 from pipec_runtime.job import StepError
 from pipec_runtime.plan import Inlet, Join, PlanNode, Source
 from pipec_runtime.ports import FlowFacts
@@ -52,7 +53,7 @@ def node_inputs(scope: Scope, plan: PlanNode, given: dict[str, Any], flow: FlowF
             inputs[port.name] = given[port.name]
         elif not inlet.sources:
             inputs[port.name] = port.when_unconnected(flow)
-        else:
+        elif not isinstance(port.type, Channel):
             inputs[port.name] = delivered_value(scope, inlet, as_list=takes_list)[1]
         takes_list = False
     return inputs

@@ -27,7 +27,7 @@ class LoopActivity(NodeActivity):
     def scope_ended(self, scope: Scope) -> None:
         assert scope.number is not None
         if failed := first_failure(scope):
-            self._note_failure(scope.number, failed)
+            self.note_failure(scope.number, failed)
         elif scope.cut_short:
             self._cut_short = True
         else:
@@ -35,7 +35,7 @@ class LoopActivity(NodeActivity):
                 self.pass_gave(scope, self._value_of(scope))
             except StepError as error:
                 failure = error.failure
-                self._note_failure(scope.number, Failed(failure.code, f"pass {scope.number}: {failure.message}"))
+                self.note_failure(scope.number, Failed(failure.code, f"pass {scope.number}: {failure.message}"))
                 self.step.failing = True
             else:
                 self.step.row.passes = (self.step.row.passes or 0) + 1
@@ -68,13 +68,20 @@ class LoopActivity(NodeActivity):
                 engine.skip_body(step)
             engine.succeed(step, Succeeded({DONE: value}))
 
+    def concurrency(self) -> int:
+        assert isinstance(self.node, graph.ListLoopNode)
+        concurrency = self.whole_number(self.node.concurrency or "1", "concurrency", least=1)
+        if self.engine.options.jobs is None:
+            self.engine.turns.jobs = max(self.engine.turns.jobs, concurrency)
+        return concurrency
+
     def whole_number(self, expression: str, what: str, least: int) -> int:
         value = compile_expression(expression)(self.engine.memory.reads(self.step).variables())
         if type(value) is not int or value < least:
             raise StepError("step_failed", f"`{what}` must be a whole number from {least} up, but is {value!r:.60}")
         return value
 
-    def _note_failure(self, number: int, failure: Step | Failed) -> None:
+    def note_failure(self, number: int, failure: Step | Failed) -> None:
         if self._lowest_failure is None or number < self._lowest_failure[0]:
             self._lowest_failure = number, failure
 
@@ -98,9 +105,7 @@ class ListLoopActivity(LoopActivity):
         most = self.engine.options.max_items
         if len(self._items) > most:
             raise StepError("limit_exceeded", f"the list has {len(self._items):,} items, and --max-items is {most:,}")
-        self._concurrency = self.whole_number(self.node.concurrency or "1", "concurrency", least=1)
-        if self.engine.options.jobs is None:
-            self.engine.turns.jobs = max(self.engine.turns.jobs, self._concurrency)
+        self._concurrency = self.concurrency()
         self.step.row.total = len(self._items)
         self._given: list[Any] = [None] * len(self._items)
         self.go_on()

@@ -30,6 +30,23 @@ class SignalSent(Struct):
     woke: bool
 
 
+class Pulled(Struct):
+    """What a `Pull` brought: an item, or the channel's end."""
+
+    step: str
+    unit: int
+    item: Any = None
+    closed: bool = False
+
+
+class Stalled(Struct):
+    """Every member of the step's unit that has not ended is blocked on a channel."""
+
+    step: str
+    unit: int
+    message: str
+
+
 class Stop(Struct):
     """Stop one step, loop or call, or else the run. Stopping the run a second time also ends its `always` tasks."""
 
@@ -41,7 +58,8 @@ class Tick(Struct):
     """A deadline has come."""
 
 
-Event = JobEnded | Replied | SignalSent | Stop | Tick
+StepEvent = JobEnded | Replied | SignalSent | Pulled
+Event = StepEvent | Stalled | Stop | Tick
 
 
 class Record(Struct):
@@ -75,6 +93,7 @@ class Start(Struct):
     row: Row
     follows_work: bool
     forced: bool = False
+    unit: int | None = None
 
 
 class Cancel(Struct):
@@ -107,8 +126,48 @@ class SendSignal(Struct):
     data: Any
 
 
+class Link(Struct):
+    """One channel connection."""
+
+    sender: str
+    reader: str
+    input: str
+    kind: str
+
+
+class OpenUnit(Struct):
+    """Make the channels of one try of a unit. It comes before its members' starts, whose `unit` is this key."""
+
+    unit: int
+    members: list[str]
+    links: list[Link]
+
+
+class Leave(Struct):
+    """A member has succeeded: only now do its channel's readers see the end, and it is detached from those it read."""
+
+    unit: int
+    step: str
+
+
+class Pull(Struct):
+    """A loop wants its item of that `number`; asking again is harmless. An `idle` loop has no pass, so it is blocked."""
+
+    unit: int
+    step: str
+    number: int
+    idle: bool
+
+
+class CloseUnit(Struct):
+    """Drop the channels, so that a member which still uses one gets an error, never an end. May come twice."""
+
+    unit: int
+
+
+ChannelOrder = OpenUnit | Leave | Pull | CloseUnit
 Change = Forget | Persist | OpenWait | CloseWait
-Instruction = Record | Report | Change | Start | Cancel | SendSignal
+Instruction = Record | Report | Change | Start | Cancel | SendSignal | ChannelOrder
 
 
 class Ending(Struct):

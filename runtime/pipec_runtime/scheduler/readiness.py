@@ -3,20 +3,37 @@
 A step whose row from an earlier attempt still holds needs no turn, so the past is replayed before anything new starts.
 """
 
-from pipec_runtime.plan import Source
+from pipec_model.graph.nodes import OK
+from pipec_runtime.plan import PlanNode, Source
 from pipec_runtime.record import SkipReason
 from pipec_runtime.scheduler import joins
 from pipec_runtime.scheduler.engine import Engine
 from pipec_runtime.scheduler.tree import Mark, Scope, Step
+from pipec_runtime.scheduler.units import Unit
 
 
 def make_ready(engine: Engine, scope: Scope, index: int) -> None:
     plan = scope.block.nodes[index]
+    if not plan.unit:
+        if step := _unless_skipped(engine, scope, plan):
+            _admit(engine, step)
+        return
+    members = []
+    for member in plan.unit:
+        if step := _unless_skipped(engine, scope, member):
+            members.append(step)
+            # A channel is delivered as soon as its sender is known to run.
+            scope.marks[member.index] = Mark(OK, "branch_not_taken", step.floor)
+    if members:
+        Unit(engine, members).admit()
+
+
+def _unless_skipped(engine: Engine, scope: Scope, plan: PlanNode) -> Step | None:
     marks = {source: joins.mark_of(scope, source) for source in plan.join.sources}
     for source in plan.body_sources:
         marks[source] = scope.marks[source.index]
-    step = scope.steps[index] = Step(scope, plan, engine.memory.row(scope.prefix + plan.id, plan.id))
-    step.halted = engine.abandoned or (scope.halted and not plan.always)
+    step = scope.steps[plan.index] = Step(scope, plan, engine.memory.row(scope.prefix + plan.id, plan.id))
+    step.halted = engine.halts(step)
     all_delivered = True
     for source, mark in marks.items():
         step.floor = max(step.floor, mark.stamp)
@@ -32,9 +49,9 @@ def make_ready(engine: Engine, scope: Scope, index: int) -> None:
     if scope.undecided and reason != "run_stopped":
         _decide_failures(engine, step, marks, runs=reason is None)
     if reason is None:
-        _admit(engine, step)
-    else:
-        engine.skip(step, reason)
+        return step
+    engine.skip(step, reason)
+    return None
 
 
 def reason_to_skip(step: Step, marks: dict[Source, Mark]) -> SkipReason | None:

@@ -1,5 +1,6 @@
 """The scheduler's face: take an event, move everything that can move, and give the instructions."""
 
+from collections.abc import Callable
 from heapq import heappop
 
 from pipec_model.errors import PipecError
@@ -9,23 +10,28 @@ from pipec_runtime.options import Options
 from pipec_runtime.plan import Plan
 from pipec_runtime.record import Error
 from pipec_runtime.row import Row
-from pipec_runtime.scheduler import loops, tasks, waits
+from pipec_runtime.scheduler import loops, pools, tasks, waits
 from pipec_runtime.scheduler.endings import outputs_of
 from pipec_runtime.scheduler.engine import Engine
 from pipec_runtime.scheduler.halting import give_up, halt_scope, halt_steps
 from pipec_runtime.scheduler.memory import Setting
-from pipec_runtime.scheduler.messages import Ending, Event, Instruction, Replied, Stop, Tick
+from pipec_runtime.scheduler.messages import Ending, Event, Instruction, Pulled, Replied, Stalled, Stop, Tick
 from pipec_runtime.scheduler.readiness import make_ready
-from pipec_runtime.scheduler.tree import Scope, Step
+from pipec_runtime.scheduler.tree import Activity, Scope, Step
 
-_ACTIVITIES: dict[type, type[tasks.NodeActivity]] = {
+
+def _list_loop(engine: Engine, step: Step) -> Activity:
+    return (loops.ListLoopActivity if step.unit is None else pools.PoolActivity)(engine, step)
+
+
+_ACTIVITIES: dict[type, Callable[[Engine, Step], Activity]] = {
     graph.StageNode: tasks.StageActivity,
     graph.CallNode: tasks.CallActivity,
     graph.SwitchNode: tasks.SwitchActivity,
     graph.EndNode: tasks.EndActivity,
-    graph.MapNode: loops.ListLoopActivity,
-    graph.FilterNode: loops.ListLoopActivity,
-    graph.ForeachNode: loops.ListLoopActivity,
+    graph.MapNode: _list_loop,
+    graph.FilterNode: _list_loop,
+    graph.ForeachNode: _list_loop,
     graph.WhileNode: loops.WhileActivity,
     graph.AskNode: waits.ReplyActivity,
     graph.WaitNode: waits.ReplyActivity,
@@ -63,11 +69,11 @@ class Scheduler:
 
     @property
     def is_working(self) -> bool:
-        return self.busy or bool(self._engine.working)
+        return self.busy or bool(self._engine.working or self._engine.units)
 
     @property
     def is_paused(self) -> bool:
-        return self._steps_allowed == 0 and not self._engine.root.halted
+        return self._steps_allowed == 0 and not self._engine.root.halted and not self._engine.units
 
     @property
     def needs_a_process(self) -> bool:
@@ -91,6 +97,8 @@ class Scheduler:
         step = self._engine.live.get(event.step)
         if step is None or step.activity is None:
             return False
+        if isinstance(event, Pulled | Stalled):
+            return step.unit is not None and step.unit.key == event.unit
         return not isinstance(event, Replied) or event.began == step.row.began
 
     def handle(self, event: Event | None, now: float) -> list[Instruction]:
@@ -105,8 +113,10 @@ class Scheduler:
             self._stop(event)
         elif event is not None and self.wants(event):
             step = engine.live[event.step]
-            assert step.activity is not None
-            engine.attempt(step, step.activity.receive, event)
+            if isinstance(event, Stalled) and step.unit is not None:
+                step.unit.stalled(step, event.message)
+            elif step.activity is not None:
+                engine.attempt(step, step.activity.receive, event)
         if engine.options.budget is not None:
             self._check_budget(engine.options.budget)
         for _ in range(_MOVES_AT_ONCE):
@@ -146,9 +156,12 @@ class Scheduler:
             give_up(engine, Failed("limit_exceeded", f"the run needs more steps than --max-nodes, {most:,}"), step)
             if step.halted:
                 return
-        if self._steps_allowed and not step.plan.has_scopes:
+        if self._steps_allowed and (step.unit or not step.plan.has_scopes):
             self._steps_allowed -= 1
-        engine.begin(step)
+        if step.unit is None:
+            engine.begin(step)
+        else:
+            step.unit.begin()
 
     def _close(self, scope: Scope) -> None:
         owner = scope.owner

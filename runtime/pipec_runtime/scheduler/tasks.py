@@ -10,7 +10,7 @@ from pipec_runtime.results import Fields
 from pipec_runtime.scheduler.endings import fail_with, first_failure, outputs_of
 from pipec_runtime.scheduler.engine import Engine
 from pipec_runtime.scheduler.halting import halt_scope
-from pipec_runtime.scheduler.messages import Cancel, JobEnded, Replied, SignalSent, Start
+from pipec_runtime.scheduler.messages import Cancel, JobEnded, Start, StepEvent
 from pipec_runtime.scheduler.tree import Activity, Scope, Step
 
 
@@ -50,13 +50,14 @@ class StageActivity(NodeActivity):
         row.jobs += (row.began,)
         row.outcome_unknown = not step.plan.repeatable
         engine.working[step] = None
-        engine.instructions.append(Start(self._job, row, step.follows_work, row.forced or step.scope.forced))
+        forced, unit = row.forced or step.scope.forced, step.unit.key if step.unit else None
+        engine.instructions.append(Start(self._job, row, step.follows_work, forced, unit))
 
     def interrupt(self, kill: bool) -> None:
         if kill:
             self.engine.instructions.append(Cancel(self._job))
 
-    def receive(self, event: JobEnded | Replied | SignalSent) -> None:
+    def receive(self, event: StepEvent) -> None:
         assert isinstance(event, JobEnded)
         del self.engine.working[self.step]
         self.step.row.reused = event.reused

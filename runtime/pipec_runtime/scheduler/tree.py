@@ -1,5 +1,6 @@
 """The live part of a run: a tree of scopes and their unsettled steps."""
 
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator
 from enum import Enum
@@ -8,11 +9,11 @@ from typing import Any
 from msgspec import Struct
 
 from pipec_model.graph.nodes import OK
-from pipec_runtime.job import Failed
+from pipec_runtime.job import Failed, Succeeded
 from pipec_runtime.plan import Block, PlanNode
-from pipec_runtime.record import SkipReason
+from pipec_runtime.record import Error, SkipReason
 from pipec_runtime.row import Row
-from pipec_runtime.scheduler.messages import JobEnded, Replied, SignalSent
+from pipec_runtime.scheduler.messages import StepEvent
 
 
 class Mark(Struct):
@@ -47,7 +48,7 @@ class Activity:
     def wake(self) -> None:
         """The row's deadline has come."""
 
-    def receive(self, event: JobEnded | Replied | SignalSent) -> None:
+    def receive(self, event: StepEvent) -> None:
         """Take an event that names this step."""
 
     def scope_ended(self, scope: "Scope") -> None:
@@ -55,6 +56,27 @@ class Activity:
 
     def open_pass(self) -> None:
         """There is room for the pass that it asked for."""
+
+
+class Together(ABC):
+    """A channel unit, as the engine sees it. It takes over the start and the end of each member's try."""
+
+    key = 0
+
+    @abstractmethod
+    def begin(self) -> None: ...
+
+    @abstractmethod
+    def succeeded(self, step: "Step", outcome: Succeeded) -> None: ...
+
+    @abstractmethod
+    def failed(self, step: "Step", failure: Failed, inner: Error | None) -> None: ...
+
+    @abstractmethod
+    def cancelled(self, step: "Step") -> None: ...
+
+    @abstractmethod
+    def stalled(self, step: "Step", message: str) -> None: ...
 
 
 class Step:
@@ -70,6 +92,9 @@ class Step:
         self.worked = False
         self.activity: Activity | None = None
         self.scopes: dict[Scope, None] = {}
+        self.unit: Together | None = None
+        self.parallel = plan.node.parallel
+        self.slots = plan.slots
         self.turn = Turn.NONE
         self.slots_held = 0
         self.turns_inside = 0

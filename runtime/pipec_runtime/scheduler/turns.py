@@ -29,11 +29,18 @@ class Turns:
     def request(self, step: Step) -> None:
         if step.turn is Turn.NONE:
             step.turn = Turn.QUEUED
-            if step.plan.node.parallel:
+            if step.parallel:
                 step.scope.parallel_queue.append(step)
             else:
                 heappush(step.scope.lane_queue, step.plan.index)
             self._stirred[step.scope] = None
+
+    def hold(self, step: Step) -> None:
+        """Give a turn at once, with no lane and no slots."""
+        if step.turn is not Turn.HELD:
+            step.turn = Turn.HELD
+            if step.scope.owner is not None:
+                step.scope.owner.turns_inside += 1
 
     def release(self, step: Step) -> None:
         """Give up a turn, held or queued, with its slots."""
@@ -61,7 +68,7 @@ class Turns:
                 return step
         while self._slot_queue:
             step = self._slot_queue[0][-1]
-            slots = min(step.plan.slots, self.jobs)
+            slots = min(step.slots, self.jobs)
             if step.turn is Turn.HELD and self._slots_held + slots > self.jobs:
                 return None
             heappop(self._slot_queue)
@@ -79,7 +86,7 @@ class Turns:
         """Take the turn from a loop or call in which nothing has one. Call it only once nothing else can move."""
         while self._maybe_idle:
             step = self._maybe_idle.pop()
-            if step.turn is Turn.HELD and step.scopes and not step.turns_inside:
+            if step.turn is Turn.HELD and step.scopes and not step.turns_inside and step.unit is None:
                 self.release(step)
                 return True
         return False
@@ -100,13 +107,11 @@ class Turns:
     def _grant(self, step: Step) -> bool:
         if step.turn is not Turn.QUEUED:
             return False
-        step.turn = Turn.HELD
-        if step.scope.owner is not None:
-            step.scope.owner.turns_inside += 1
+        self.hold(step)
         if step.activity is not None:
             self._stirred.update(step.scopes)
             self.watch(step)
-        elif step.plan.slots:
+        elif step.slots:
             heappush(self._slot_queue, (step.scope.priority, step.plan.index, next(self._tie_breaker), step))
         else:
             self._slotless.append(step)

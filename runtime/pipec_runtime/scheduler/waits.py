@@ -7,7 +7,7 @@ from pipec_model.values.cel.evaluate import compile_expression
 from pipec_model.values.templates import compile_template
 from pipec_runtime.job import StepError
 from pipec_runtime.keys import signal_key
-from pipec_runtime.scheduler.messages import CloseWait, JobEnded, OpenWait, Replied, SendSignal, SignalSent
+from pipec_runtime.scheduler.messages import CloseWait, OpenWait, Replied, SendSignal, SignalSent, StepEvent
 from pipec_runtime.scheduler.tasks import NodeActivity
 
 
@@ -63,7 +63,7 @@ class ReplyActivity(WaitingActivity):
         wait.deadline = row.deadline
         self.engine.instructions.append(wait)
 
-    def receive(self, event: JobEnded | Replied | SignalSent) -> None:
+    def receive(self, event: StepEvent) -> None:
         assert isinstance(event, Replied)
         self._close()
         self.step.row.replied_by = event.by
@@ -91,6 +91,6 @@ class SignalActivity(WaitingActivity):
         key, data = signal_key(self.value(self.node.key)), self.value(self.node.data)
         self.engine.instructions.append(SendSignal(self.step.row.id, self.node.signal, key, data))
 
-    def receive(self, event: JobEnded | Replied | SignalSent) -> None:
+    def receive(self, event: StepEvent) -> None:
         assert isinstance(event, SignalSent)
         self.succeed(event.woke)
