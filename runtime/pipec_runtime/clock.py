@@ -1,24 +1,20 @@
 """Time, as the driver sees it."""
 
 import time
+from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import TypeVar
 
 from pipec_runtime.mailbox import LOOK_EVERY
-
-Item = TypeVar("Item")
 
 
 class Clock:
     def now(self) -> float:
         return time.time()
 
-    def wait(self, queue: SimpleQueue[Item], until: float | None, working: bool) -> Item | None:
-        """The queue's next item, or None once it is time to look around. `working` says if any job is under way."""
-        try:
-            return queue.get(timeout=LOOK_EVERY if until is None else min(max(until - self.now(), 0), LOOK_EVERY))
-        except Empty:
-            return None
+    def wait(self, bell: SimpleQueue[None], until: float | None, working: bool) -> None:
+        """Wait for the bell, or until it is time to look around. `working` says if any job is under way."""
+        with suppress(Empty):
+            bell.get(timeout=LOOK_EVERY if until is None else min(max(until - self.now(), 0), LOOK_EVERY))
 
 
 class VirtualClock(Clock):
@@ -30,7 +26,7 @@ class VirtualClock(Clock):
     def now(self) -> float:
         return super().now() + self._skipped
 
-    def wait(self, queue: SimpleQueue[Item], until: float | None, working: bool) -> Item | None:
-        if until is not None and not working and queue.empty():
+    def wait(self, bell: SimpleQueue[None], until: float | None, working: bool) -> None:
+        if until is not None and not working and bell.empty():
             self._skipped += max(until - self.now(), 0)
-        return super().wait(queue, until, working)
+        super().wait(bell, until, working)

@@ -1,8 +1,8 @@
 """Carries out the scheduler's instructions: commit, then act."""
 
+import threading
 from collections import deque
 from collections.abc import Callable
-from contextlib import closing
 from queue import SimpleQueue
 
 from msgspec import Struct
@@ -36,6 +36,8 @@ from pipec_runtime.scheduler.scheduler import Scheduler
 
 # Steps that only evaluate expressions have no effects, so many of them may share one commit.
 _EVENTS_IN_A_COMMIT = 500
+# A job that it has handed to itself waits meanwhile.
+_ROUNDS_OF_A_JOB_THREAD = 8
 
 
 class Observer(Struct, kw_only=True):
@@ -69,8 +71,13 @@ class Driver:
         self._observer = observer
         self._wake = wake
         self._mailbox = Mailbox(journal.store, journal.run)
-        self._arrivals: SimpleQueue[Event] = SimpleQueue()
-        self._switchboard = Switchboard(str(journal.store.run_folder(journal.run.id)), self._arrivals.put)
+        self._arrivals: deque[Event] = deque()
+        # A round is taken by whichever thread has the turn. The one in `drive` sleeps until the bell or `_wake_at`.
+        self._turn = threading.Lock()
+        self._bell: SimpleQueue[None] = SimpleQueue()
+        self._wake_at: float | None = None
+        self._fault: BaseException | None = None
+        self._switchboard = Switchboard(str(journal.store.run_folder(journal.run.id)), self._tell)
         self._events: deque[Event | None] = deque()
         self._to_start: dict[str, Start] = {}
         self._to_cancel: list[Job] = []
@@ -79,39 +86,75 @@ class Driver:
 
     def stop(self, by: str) -> None:
         """May be called from any thread, or from a signal handler."""
-        self._arrivals.put(Stop(by))
+        self._tell(Stop(by))
 
     def drive(self) -> None:
-        with closing(self._switchboard):
-            self._drive()
-
-    def _drive(self) -> None:
         scheduler = self._scheduler
-        while scheduler.ending is None:
-            self._collect_events()
-            if not self._events and self._leave_waiting():
-                return
-            for _ in range(_EVENTS_IN_A_COMMIT):
-                if not self._events:
-                    break
-                self._handle(self._events.popleft())
-            self._act(self._commit())
-        # Nothing of the run is left alive by the time that others can see it has ended.
-        self._starter.close()
-        self._journal.end(scheduler.ending, self._clock.now(), scheduler.seconds_worked)
+        try:
+            while True:
+                with self._turn:
+                    if self._fault is not None:
+                        raise self._fault
+                    self._round()
+                    if self._end_if_over():
+                        return
+                    self._wake_at, working = scheduler.next_deadline, scheduler.is_working
+                    has_more = scheduler.busy or self._events
+                if not (has_more or self._arrivals):
+                    self._clock.wait(self._bell, self._wake_at, working)
+        finally:
+            # The turn is never given back, so that no thread takes a round after the end.
+            self._turn.acquire()
+            self._switchboard.close()
 
-    def _collect_events(self) -> None:
-        scheduler, events = self._scheduler, self._events
-        deadline = scheduler.next_deadline
+    def _tell(self, event: Event) -> None:
+        self._arrivals.append(event)
+        self._bell.put(None)
+
+    def _job_ended(self, event: JobEnded) -> None:
+        """The job's thread takes the next round itself, and so usually the next job: waking another costs more."""
+        scheduler = self._scheduler
+        self._arrivals.append(event)
+        for _ in range(_ROUNDS_OF_A_JOB_THREAD):
+            # Whoever has the turn looks at the arrivals once more after giving it up.
+            if not self._arrivals or not self._turn.acquire(blocking=False):
+                return
+            try:
+                if self._fault is None:
+                    self._round()
+                in_flow = scheduler.is_working and not (scheduler.busy or self._events)
+                in_flow &= scheduler.next_deadline == self._wake_at
+            except BaseException as fault:
+                self._fault, in_flow = fault, False
+            finally:
+                self._turn.release()
+            if not in_flow:
+                break
+        self._bell.put(None)
+
+    def _round(self) -> None:
+        """Handle what has happened, commit, and act."""
+        scheduler, events, now = self._scheduler, self._events, self._clock.now()
         if scheduler.busy:
             events.append(None)
-        events += self._mailbox.collect(self._clock.now())
-        if not events and self._stays() and (event := self._clock.wait(self._arrivals, deadline, scheduler.is_working)):
-            events.append(event)
-        while not self._arrivals.empty():
-            events.append(self._arrivals.get())
-        if deadline is not None and deadline <= self._clock.now():
+        events += self._mailbox.collect(now)
+        while self._arrivals:
+            events.append(self._arrivals.popleft())
+        if (deadline := scheduler.next_deadline) is not None and deadline <= now:
             events += [*self._mailbox.collect_all(), Tick()]
+        for _ in range(_EVENTS_IN_A_COMMIT):
+            if not events or scheduler.ending is not None:
+                break
+            self._handle(events.popleft())
+        self._act(self._commit())
+
+    def _end_if_over(self) -> bool:
+        if self._scheduler.ending is None:
+            return not (self._events or self._arrivals) and self._leave_waiting()
+        # Nothing of the run is left alive by the time that others can see it has ended.
+        self._starter.close()
+        self._journal.end(self._scheduler.ending, self._clock.now(), self._scheduler.seconds_worked)
+        return True
 
     def _stays(self) -> bool:
         return self._scheduler.needs_a_process or (not self._scheduler.is_paused and self._observer.attends())
@@ -172,9 +215,9 @@ class Driver:
 
     def _act(self, committed: list[Row]) -> None:
         for start in self._to_start.values():
-            self._starter.submit(start, self._arrivals.put)
+            self._starter.submit(start, self._job_ended)
         for job in self._to_cancel:
-            self._starter.cancel(job, self._arrivals.put)
+            self._starter.cancel(job, self._tell)
         while self._mailbox.woken:
             self._wake(self._mailbox.woken.pop())
         if watch := self._observer.watch:

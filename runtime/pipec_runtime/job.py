@@ -44,7 +44,7 @@ class Task(Struct, frozen=True, eq=False):
 
 
 class ChannelDropped(BaseException):
-    """The unit's try is over. It is no `Exception`, so that a step's own `except` cannot take it for a channel's end."""
+    """The unit's try is over. It is no `Exception`, so a step's own `except` cannot take it for an end."""
 
 
 class Ends(Protocol):

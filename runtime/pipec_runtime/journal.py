@@ -7,7 +7,7 @@ from pipec_runtime.row import Row
 from pipec_runtime.scheduler.messages import Change, CloseWait, Ending, Forget, OpenWait, Persist
 from pipec_runtime.state import home_of
 from pipec_runtime.store import Store, mail, runs
-from pipec_runtime.store.steps import SAVE_STEP, Steps
+from pipec_runtime.store.steps import Steps
 from pipec_runtime.store.variables import set_variable
 
 
@@ -31,7 +31,7 @@ class Journal:
     def commit(self, now: float, seconds_worked: float) -> list[Row]:
         """Write all that was gathered, and give the rows. Inside a transaction, this becomes part of it."""
         rows, self.rows = list(self.rows.values()), {}
-        if self._changes or self.store.in_transaction or seconds_worked > self.run.seconds_worked + 1:
+        if self._changes or seconds_worked > self.run.seconds_worked + 1:
             with self.store.transaction():
                 for change in self._changes:
                     self._apply(change, now)
@@ -39,8 +39,8 @@ class Journal:
                 self.run.seconds_worked = seconds_worked
                 runs.update_run(self.store, self.run)
             self._changes.clear()
-        elif rows:
-            self.store.write_many(SAVE_STEP, [self.steps.parameters(row) for row in rows])
+        else:
+            self.steps.save(rows)
         return rows
 
     def end(self, ending: Ending, now: float, seconds_worked: float) -> None:

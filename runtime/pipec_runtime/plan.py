@@ -86,10 +86,10 @@ class PlanNode:
         self.error_leaves = False
         self._plan = plan
 
-    @cached_property
+    @property
     def binding(self) -> Binding:
         assert isinstance(self.node, graph.TaskNode)
-        return Binding(self.node, self._plan.types, self._plan.state_types(self.node.module))
+        return self._plan.binding(self.node)
 
     @cached_property
     def reads(self) -> dict[str, list[str]]:
@@ -124,6 +124,7 @@ class Plan:
         self.secrets = secret_names(process)
         self.identity = urandom(8).hex()
         self.types = GraphTypes(process.types)
+        self._bindings: dict[int, Binding] = {}
         self._blocks: dict[str | None, Block] = {}
         self._state_types: dict[str, dict[str, str]] = defaultdict(dict)
         for key, variable in process.state.items():
@@ -136,6 +137,11 @@ class Plan:
             flow = self.graph if pipeline is None else self.graph.pipelines[pipeline]
             self._blocks[pipeline] = _Indexer(self, flow).top
         return self._blocks[pipeline]
+
+    def binding(self, node: graph.TaskNode) -> Binding:
+        if id(node) not in self._bindings:
+            self._bindings[id(node)] = Binding(node, self.types, self.state_types(node.module))
+        return self._bindings[id(node)]
 
     def state_types(self, module: str) -> dict[str, str]:
         return self._state_types[module]

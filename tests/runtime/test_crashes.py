@@ -76,7 +76,13 @@ def dies_at_commit(number):
 
     def doomed(*arguments, **options):
         connection = connect(*arguments, **options)
-        connection.set_trace_callback(lambda text: "COMMIT" in text and next(commits) == number and os._exit(9))
+
+        def before(statement):
+            is_commit = "COMMIT" in statement or (statement.startswith("INSERT") and not connection.in_transaction)
+            if is_commit and next(commits) == number:
+                os._exit(9)
+
+        connection.set_trace_callback(before)
         return connection
 
     sqlite3.connect = doomed

@@ -25,12 +25,17 @@ class Code:
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
+        self._behind: dict[tuple[str, str, str | None], dict[str, str]] = {}
         self._modules: dict[tuple[Path, Path], _Module] = {}
 
     def behind(self, node: StageNode) -> dict[str, str]:
         """A digest or version for each piece, under the words that name it to a user."""
         if node.stage == stages.PYTHON:
-            return {f"the module {name}": module.digest for name, _, module in self._modules_of(node)}
+            assert node.program is not None
+            start = node.module, (node.program.function or "").partition(":")[0], node.program.text
+            if start not in self._behind:
+                self._behind[start] = {f"the module {name}": each.digest for name, _, each in self._modules_of(node)}
+            return self._behind[start]
         with suppress(stages.StageUnavailable):
             if (spec := stages.find_stage(node.stage)) and not spec.takes_program and node.stage != stages.EMPTY:
                 return {f"the version of the stage `{node.stage}`": spec.version}
@@ -50,7 +55,8 @@ class Code:
             if not pending and (installed := locate_module(name, root)) and installed.suffix == ".py":
                 yield f"`{name}`", installed, self._module(installed.parent, installed)
         else:
-            pending = _parse(node.program.text or "", root, root)[1]
+            text = node.program.text or ""
+            pending = _parse(text, root, root)[1] if "import" in text else []
         seen = set()
         while pending:
             if (path := pending.pop()) not in seen:

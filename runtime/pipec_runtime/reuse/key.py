@@ -18,7 +18,6 @@ from pipec_model.graph.fingerprint import fingerprint, meaning
 from pipec_model.graph.nodes import ERROR, EXPRESSION_SUFFIX, OK, StageNode, variable_arguments
 from pipec_model.values.conform import holds_paths, paths_in, with_paths
 from pipec_model.values.types import Record, Type, parts
-from pipec_runtime.binding import Binding
 from pipec_runtime.job import Reads
 from pipec_runtime.plan import Plan
 from pipec_runtime.reuse.files import Contents
@@ -62,7 +61,7 @@ class Subject:
         self.node = node
         self._plan = plan
         resolve, state_types = plan.types.resolve, plan.state_types(node.module)
-        self._binding = binding = Binding(node, plan.types, state_types)
+        self._binding = binding = plan.binding(node)
         self._read_types = {f"the input `{name}`": resolve(port.type) for name, port in node.inputs.items()}
         self._read_types |= {
             f"`state.{name}`": resolve(type)

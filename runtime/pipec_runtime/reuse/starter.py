@@ -71,12 +71,12 @@ class Starter:
                 reused = self._reused(start, seen)
         finally:
             with self._lock:
-                if job.number in self._looking:
-                    self._looking.remove(job.number)
-                    if reused:
-                        tell(reused)
-                    else:
-                        self._executor.submit(job, partial(self._ended, start, seen, tell))
+                is_wanted = job.number in self._looking
+                self._looking.discard(job.number)
+                if is_wanted and not reused:
+                    self._executor.submit(job, partial(self._ended, start, seen, tell))
+            if is_wanted and reused:
+                tell(reused)
 
     def _reused(self, start: Start, seen: Seen) -> JobEnded | None:
         job, finder = start.job, self._finder

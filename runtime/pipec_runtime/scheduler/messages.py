@@ -151,7 +151,7 @@ class Leave(Struct):
 
 
 class Pull(Struct):
-    """A loop wants its item of that `number`; asking again is harmless. An `idle` loop has no pass, so it is blocked."""
+    """A loop wants its item of that `number`; asking again is harmless. An `idle` loop is blocked meanwhile."""
 
     unit: int
     step: str

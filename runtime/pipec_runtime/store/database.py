@@ -55,10 +55,6 @@ class Store:
             self._connection.close()
             self._connection = None
 
-    @property
-    def in_transaction(self) -> bool:
-        return self._connection is not None and self._connection.in_transaction
-
     def decode(self, data: bytes, type: Any) -> Any:
         try:
             return json.decode(data, type=type)
@@ -89,15 +85,10 @@ class Store:
             with connection:
                 yield connection
 
-    def write_many(self, statement: str, rows: Sequence[Sequence[Any]]) -> None:
-        """`transaction` for one statement, without its cost."""
-        connection = self._connection
-        assert connection is not None
+    def write(self, statement: str, parameters: Sequence[Any]) -> None:
+        """One statement as a transaction of its own, which costs a third of `transaction`."""
         try:
-            self._require_same_file()
-            connection.execute("BEGIN IMMEDIATE")
-            with connection:
-                connection.executemany(statement, rows)
+            self._open().execute(statement, parameters)
         except (sqlite3.Error, OSError) as error:
             raise self._explained(error) from None
 
@@ -174,7 +165,8 @@ class Store:
                 connection.executescript(f"BEGIN IMMEDIATE; {schema}; {marks}; COMMIT")
                 if self.home.name == ".pipec":
                     (self.home / ".gitignore").write_text("*\n", encoding="utf-8")
-            connection.execute("PRAGMA synchronous = NORMAL")
+            # A checkpoint waits for the disk, which at the default of 1,000 pages is a third of a commit's cost.
+            connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 8000")
             self._inode = os.stat(self.path).st_ino
         except BaseException:
             connection.close()

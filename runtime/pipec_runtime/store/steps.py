@@ -1,7 +1,7 @@
 """The stored steps of one run."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from msgspec import json
@@ -11,8 +11,8 @@ from pipec_runtime.record import Step
 from pipec_runtime.row import Row
 from pipec_runtime.store.database import Store
 
-SAVE_STEP = "INSERT OR REPLACE INTO steps VALUES (?, ?, ?, ?)"
-
+_SAVE = "INSERT OR REPLACE INTO steps VALUES (?, ?, ?, ?)"
+_SAVE_SEVERAL = [_SAVE + ", (?, ?, ?, ?)" * more for more in range(8)]
 _RUN_SPAN = 1 << 32
 _LARGE_BYTES = 4096
 _LARGE_REMEMBERED = 8
@@ -31,17 +31,13 @@ class Steps:
         # By identity. Each value is held, so that its identity cannot pass to another.
         self._large: dict[int, tuple[Any, str]] = {}
 
-    def parameters(self, row: Row) -> tuple[int, str, str, bytes]:
-        """What `SAVE_STEP` takes for this row."""
-        stored = self._apart(row, new=False) if self._large else row
-        data = self._encode(stored)
-        if len(data) > _LARGE_BYTES:
-            data = self._encode(self._apart(stored, new=True))
-        return self._first + row.position, row.id, row.status, data
-
-    def save(self, rows: Iterable[Row]) -> None:
-        with self._store.transaction() as connection:
-            connection.executemany(SAVE_STEP, [self.parameters(row) for row in rows])
+    def save(self, rows: Sequence[Row]) -> None:
+        """All or none of them."""
+        if 0 < len(rows) <= len(_SAVE_SEVERAL):
+            self._store.write(_SAVE_SEVERAL[len(rows) - 1], [value for row in rows for value in self._columns(row)])
+        elif rows:
+            with self._store.transaction() as connection:
+                connection.executemany(_SAVE, [self._columns(row) for row in rows])
 
     def forget_inside(self, row: Row) -> None:
         with self._store.transaction() as connection:
@@ -81,6 +77,14 @@ class Steps:
             row.large = None
             yield row
 
+    def _columns(self, row: Row) -> tuple[int, str, str, bytes]:
+        if self._large and not self._large.keys().isdisjoint(map(id, _given_values(row))):
+            row = self._apart(row, new=False)
+        data = self._encode(row)
+        if len(data) > _LARGE_BYTES:
+            data = self._encode(self._apart(row, new=True))
+        return self._first + row.position, row.id, row.status, data
+
     def _select(self, clause: str, *parameters: Any) -> Iterator[bytes]:
         statement = f"SELECT row FROM steps WHERE key BETWEEN ? AND ? {clause} ORDER BY key"
         return (data for (data,) in self._store.scan(statement, self._first, self._last, *parameters))
@@ -110,3 +114,9 @@ class Steps:
         with self._store.transaction() as connection:
             connection.execute("INSERT OR IGNORE INTO large_values VALUES (?, ?, ?)", (self._run, digest, data))
         return value, digest
+
+
+def _given_values(row: Row) -> Iterable[Any]:
+    """The values that many rows may share."""
+    given = row.arguments.values() if row.arguments else ()
+    return (*given, *row.read.values()) if row.read else given
