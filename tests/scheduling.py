@@ -12,7 +12,7 @@ from pipec_runtime.perform import perform
 from pipec_runtime.plan import Plan
 from pipec_runtime.row import Row
 from pipec_runtime.scheduler.memory import Setting
-from pipec_runtime.scheduler.messages import Forget, JobEnded, Record, Start, Tick
+from pipec_runtime.scheduler.messages import ChannelOrder, Forget, JobEnded, Record, Start, Tick
 from pipec_runtime.scheduler.scheduler import Scheduler
 
 
@@ -21,7 +21,10 @@ def graph_of(project, source):
 
 
 class Rehearsal:
-    """`running` holds the jobs that have started, in order, and `started` every step that ever did."""
+    """`running` holds the jobs that have started, in order, and `started` every step that ever did.
+
+    `orders` holds what was asked of channels.
+    """
 
     def __init__(self, graph, inputs=None, **options):
         state = {key: variable.initial for key, variable in graph.state.items()}
@@ -29,7 +32,7 @@ class Rehearsal:
         setting = Setting(run_id="run", started_at="", place=place, inputs=inputs or {}, state=state)
         self._run = Plan(graph), setting, Options(**options)
         self.now = 1000.0
-        self.started, self.rows = [], {}
+        self.started, self.rows, self.orders = [], {}, []
         self.restart()
 
     def restart(self):
@@ -49,6 +52,8 @@ class Rehearsal:
                 self.started.append(instruction.job.step)
             elif isinstance(instruction, Record):
                 self.rows[instruction.row.id] = instruction.row
+            elif isinstance(instruction, ChannelOrder):
+                self.orders.append(instruction)
             elif isinstance(instruction, Forget):
                 inside = (f"{instruction.row.id}/", f"{instruction.row.id}[")
                 self.rows = {name: row for name, row in self.rows.items() if not name.startswith(inside)}

@@ -42,7 +42,7 @@ class Unit(Together):
             step.row.ended, step.unit = 0, self
             engine.live[step.row.id] = step
         self._lead(waiting or members[0])
-        if any(step.halted for step in members):
+        if any(step.halted or step.row.stays_stopped for step in members):
             self.cancelled(members[0])
         elif waiting is not None:
             engine.back_off(waiting)
