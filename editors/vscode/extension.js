@@ -1,0 +1,66 @@
+// Starts `pipec lsp`, and starts it again when the setting that names the program changes.
+
+const { execFile } = require("node:child_process");
+const { promisify } = require("node:util");
+const vscode = require("vscode");
+const { LanguageClient } = require("vscode-languageclient/node");
+
+const NEVER_SOURCE = /\/(\.git|\.pipec|__pycache__|node_modules)\//;
+
+let client;
+let lastRestart = Promise.resolve();
+
+exports.activate = (context) => {
+  // A script or template may have any name, so no narrower pattern would do.
+  const watcher = vscode.workspace.createFileSystemWatcher("**/*");
+  const outputChannel = vscode.window.createOutputChannel("pipec");
+  // Restarts take turns, or two quick changes would leave two servers running.
+  const restart = () => (lastRestart = lastRestart.then(stop).then(() => start(watcher, outputChannel)));
+  context.subscriptions.push(
+    watcher,
+    outputChannel,
+    vscode.commands.registerCommand("pipec.restart", restart),
+    vscode.workspace.onDidChangeConfiguration((change) => change.affectsConfiguration("pipec.path") && restart()),
+  );
+  return restart();
+};
+
+exports.deactivate = () => lastRestart.then(stop);
+
+async function start(watcher, outputChannel) {
+  const command = vscode.workspace.getConfiguration("pipec").get("path") || "pipec";
+  const options = { cwd: vscode.workspace.workspaceFolders?.[0]?.uri.fsPath };
+  try {
+    // The client's own report of a missing program does not say what to do about it.
+    await promisify(execFile)(command, ["--version"], { ...options, timeout: 30_000 });
+    client = new LanguageClient(
+      "pipec",
+      { command, args: ["lsp"], options },
+      {
+        documentSelector: ["file", "untitled"].map((scheme) => ({ language: "pipe", scheme })),
+        outputChannel,
+        synchronize: { fileEvents: watcher },
+        middleware: {
+          workspace: { didChangeWatchedFile: async (event, next) => NEVER_SOURCE.test(event.uri) || next(event) },
+        },
+      },
+    );
+    await client.start();
+  } catch (error) {
+    void offerSettings(error.code === "ENOENT" ? `"${command}" was not found` : error.message.trim());
+  }
+}
+
+async function stop() {
+  const stopping = client;
+  client = undefined;
+  // A server that has died or hangs must not prevent the next one.
+  await stopping?.dispose().catch(() => {});
+}
+
+async function offerSettings(cause) {
+  const message = `The pipec language server did not start: ${cause}. Install pipec, or set pipec.path to its path.`;
+  if (await vscode.window.showErrorMessage(message, "Open settings")) {
+    await vscode.commands.executeCommand("workbench.action.openSettings", "pipec.path");
+  }
+}
