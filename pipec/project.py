@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, get_args
 
 import msgspec
 
@@ -14,6 +14,7 @@ from pipec_grammar.diagnostic import listed
 from pipec_grammar.literals import DURATION_HELP, parse_duration
 from pipec_grammar.parse import MAX_SOURCE_BYTES
 from pipec_model.errors import PipecError
+from pipec_runtime.options import ExecutorName
 
 SOURCE_SUFFIX = ".pipe"
 GRAPH_SUFFIX = ".json"
@@ -21,7 +22,8 @@ GRAPH_SUFFIX = ".json"
 
 # The settings that are whole numbers, each with its least value.
 _COUNTS = {"jobs": 1, "max_items": 0, "max_iterations": 0, "max_nodes": 1, "runs_keep": 1}
-_SETTINGS = (*_COUNTS, "budget", "sync")
+_CHOICES = {"sync": ("normal", "full"), "executor": get_args(ExecutorName)}
+_SETTINGS = (*_COUNTS, "budget", *_CHOICES, "scheduler", "placements")
 
 
 class Loader:
@@ -75,7 +77,7 @@ def store_home() -> Path:
     return Path(os.environ.get("PIPEC_HOME") or ".pipec").absolute()
 
 
-def checked_setting(name: str, value: Any) -> int | float | str:
+def checked_setting(name: str, value: Any) -> Any:
     """A setting's value, be it from a flag, a keyword or a file; a duration in seconds. Raises `ValueError`."""
     if name not in _SETTINGS:
         raise ValueError(f"there is no such setting; there are {listed(_SETTINGS)}")
@@ -83,10 +85,17 @@ def checked_setting(name: str, value: Any) -> int | float | str:
         if type(value) is not int or value < _COUNTS[name]:
             raise ValueError(f"it must be a whole number from {_COUNTS[name]}, not {value!r}")
         return value
-    if name == "sync":
-        if value not in ("normal", "full"):
-            raise ValueError(f"it must be `normal` or `full`, not {value!r}")
-        return str(value)
+    if name in _CHOICES:
+        if value not in _CHOICES[name]:
+            *others, last = (f"`{choice}`" for choice in _CHOICES[name])
+            raise ValueError(f"it must be {', '.join(others)} or {last}, not {value!r}")
+        return value
+    if name == "scheduler":
+        if not isinstance(value, str) or not value.strip():
+            raise ValueError(f"it must be an address such as tcp://127.0.0.1:8786, not {value!r}")
+        return value
+    if name == "placements":
+        return _prefixes(value)
     if not isinstance(value, str):
         raise ValueError(f"it must be a duration as text, not {value!r}; {DURATION_HELP}")
     if not (seconds := parse_duration(value)):
@@ -94,8 +103,8 @@ def checked_setting(name: str, value: Any) -> int | float | str:
     return seconds
 
 
-def read_settings() -> dict[str, int | float | str]:
-    """The settings in the nearest `pyproject.toml`, from the current folder upwards."""
+def read_settings() -> dict[str, Any]:
+    """The settings in the nearest `pyproject.toml`, from the current folder upwards, as fields of `Options`."""
     here = Path.cwd()
     path = next((file for folder in (here, *here.parents) if os.path.isfile(file := folder / "pyproject.toml")), None)
     if path is None:
@@ -116,6 +125,8 @@ def read_settings() -> dict[str, int | float | str]:
             settings[name] = checked_setting(name, value)
         except ValueError as error:
             raise invalid(f"{path}: `{key}` in [tool.pipec]: {error}") from None
+    if "placements" in settings:
+        settings["prefixes"] = settings.pop("placements")
     return settings
 
 
@@ -148,6 +159,21 @@ class _PyProject(msgspec.Struct):
 
 _GRAPH_MARK = re.compile(rb'"format"\s*:\s*"pipec\.graph\\?/')
 _FOREIGN_FOLDERS = ("__pycache__", "node_modules", "site-packages")
+
+
+def _prefixes(placements: Any) -> dict[str, tuple[str, ...]]:
+    if not isinstance(placements, dict):
+        raise ValueError("it must hold a table for each placement, such as [tool.pipec.placements.gpu]")
+    prefixes = {}
+    for name, table in placements.items():
+        if not isinstance(table, dict) or table.keys() - {"prefix"}:
+            raise ValueError(f"`{name}` must be a table whose only key is `prefix`")
+        words = table.get("prefix", [])
+        if not isinstance(words, list) or not all(isinstance(word, str) and "\0" not in word for word in words):
+            raise ValueError(f'the `prefix` of `{name}` must be a list of words, such as ["srun", "--mem=8G"]')
+        if words:
+            prefixes[name] = tuple(words)
+    return prefixes
 
 
 def _is_ours(path: Path) -> bool:

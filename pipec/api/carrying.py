@@ -12,6 +12,7 @@ from pipec.project import store_home
 from pipec_model.graph.nodes import Graph
 from pipec_runtime import history, resuming
 from pipec_runtime.driver import Observer
+from pipec_runtime.options import ExecutorName
 from pipec_runtime.record import Run
 from pipec_runtime.resuming import Request
 from pipec_runtime.store import Store, runs
@@ -26,6 +27,8 @@ class RunOptions(TypedDict, total=False):
     max_iterations: int
     max_nodes: int
     budget: str
+    executor: ExecutorName
+    scheduler: str
 
 
 def resume(
@@ -74,6 +77,8 @@ def request_for(
     """Only the options that were given count: the run already has the settings that it started with."""
     checked = run_options(**{"keep_going": False, **given})
     options = {name: getattr(checked, name) for name, value in given.items() if value is not None}
+    if "scheduler" in options:
+        options["executor"] = checked.executor
     if one_step:
         options["steps"] = 1
     return Request(options=options, confirmed=confirmed, rebuild=_current_graph, observer=observer)

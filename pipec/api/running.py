@@ -9,7 +9,7 @@ from pipec.api.outputs import copy_outputs
 from pipec.project import checked_setting, invalid, read_settings, store_home
 from pipec_runtime import runs
 from pipec_runtime.driver import Observer
-from pipec_runtime.options import Options
+from pipec_runtime.options import ExecutorName, Options
 from pipec_runtime.record import Run
 from pipec_runtime.reuse.partial import Choice
 from pipec_runtime.reuse.verdicts import DryRun
@@ -28,6 +28,8 @@ def run(
     max_nodes: int | None = None,
     budget: str | None = None,
     sync: Literal["normal", "full"] | None = None,
+    executor: ExecutorName | None = None,
+    scheduler: str | None = None,
     reuse: str | None = None,
     until: str | Sequence[str] = (),
     only: str | Sequence[str] = (),
@@ -42,7 +44,8 @@ def run(
 
     `reuse` names an earlier run whose results are taken where they still hold. `until` runs only those nodes and what
     they need, and `only` just those nodes, whose cut-off inputs come from `reuse` or from `inputs` as `"NODE.PORT"`.
-    With `sync="full"`, finished steps also survive a loss of power.
+    With `sync="full"`, finished steps also survive a loss of power. `executor` says where steps run, and `scheduler`
+    is the address of a Dask cluster, which implies `executor="dask"`.
 
     A run that fails is returned like any other: look at its `status`. A refusal to start raises `PipecError`.
     """
@@ -58,6 +61,8 @@ def run(
         max_nodes=max_nodes,
         budget=budget,
         sync=sync,
+        executor=executor,
+        scheduler=scheduler,
     )
     finished = start(
         compiled, inputs or {}, options, choice=Choice(reuse=reuse, until=_names(until), only=_names(only))
@@ -76,6 +81,10 @@ def run_options(*, keep_going: bool, **given: Any) -> Options:
                 settings[name] = checked_setting(name, value)
         except ValueError as error:
             raise invalid(f"`{name}` (--{name.replace('_', '-')}): {error}") from None
+    if given.get("scheduler") is not None:
+        if given.get("executor") not in (None, "dask"):
+            raise invalid(f"--scheduler names a Dask cluster, so it does not go with --executor {given['executor']}")
+        settings["executor"] = "dask"
     return Options(keep_going=keep_going, **settings)
 
 

@@ -37,6 +37,12 @@ def _flags(
     sync: Annotated[
         str | None, typer.Option(metavar="normal|full", help="With full, finished steps survive a loss of power.")
     ] = None,
+    executor: Annotated[
+        str | None, typer.Option(metavar="threads|processes|dask", help="Where steps run (threads).")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="The Dask cluster to run on. It implies --executor dask.")
+    ] = None,
 ) -> None:
     """Only its parameters are used."""
 

@@ -10,8 +10,7 @@ from pipec_model.errors import PipecError
 from pipec_runtime.background import Background
 from pipec_runtime.clock import Clock
 from pipec_runtime.driver import Driver, Observer
-from pipec_runtime.executors.local import LocalExecutor
-from pipec_runtime.job import Place
+from pipec_runtime.job import Executor, Place
 from pipec_runtime.journal import Journal
 from pipec_runtime.options import Options
 from pipec_runtime.perform import release
@@ -35,6 +34,7 @@ def carry_out(
     origin: Origin,
     options: Options,
     past: dict[str, Row],
+    executor: Executor,
     *,
     observer: Observer,
     background: Background,
@@ -49,7 +49,7 @@ def carry_out(
     with ExitStack() as held:
         held.callback(release, setting.place)
         held.enter_context(chdir(origin.cwd))
-        starter = held.enter_context(closing(Starter(finder, LocalExecutor())))
+        starter = held.enter_context(closing(Starter(finder, executor)))
         driver = Driver(scheduler, journal, starter, clock, observer, background.carry_on)
         held.enter_context(_stopped_by_signals(driver))
         observer.began(run.id)

@@ -6,11 +6,14 @@ from msgspec import Struct
 
 DEFAULT_ITERATIONS = 100
 
+ExecutorName = Literal["threads", "processes", "dask"]
+
 
 class Options(Struct, kw_only=True, omit_defaults=True):
     """`jobs` of None means the number of CPUs or the largest `concurrency`. `budget` is in seconds.
 
-    With `steps`, the attempt pauses after starting that many.
+    With `steps`, the attempt pauses after starting that many. `scheduler` is the address of a Dask cluster, and
+    `prefixes` holds the command that wraps each placement's scripts.
     """
 
     jobs: int | None = None
@@ -22,3 +25,6 @@ class Options(Struct, kw_only=True, omit_defaults=True):
     runs_keep: int = 100
     sync: Literal["normal", "full"] = "normal"
     steps: int | None = None
+    executor: ExecutorName = "threads"
+    scheduler: str | None = None
+    prefixes: dict[str, tuple[str, ...]] = {}

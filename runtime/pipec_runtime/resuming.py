@@ -3,7 +3,8 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
@@ -12,13 +13,15 @@ from msgspec.structs import replace
 from pipec_grammar.diagnostic import listed
 from pipec_model.errors import PipecError
 from pipec_model.graph.fingerprint import fingerprint
-from pipec_model.graph.nodes import Graph
+from pipec_model.graph.nodes import Graph, TaskNode
 from pipec_runtime import history, redoing
 from pipec_runtime.advice import advice_for, command
 from pipec_runtime.attempt import carry_out
 from pipec_runtime.background import Background
 from pipec_runtime.clock import Clock
 from pipec_runtime.driver import Observer
+from pipec_runtime.executors.choice import open_executor
+from pipec_runtime.options import Options
 from pipec_runtime.people import current_user
 from pipec_runtime.plan import Plan
 from pipec_runtime.record import Run
@@ -153,15 +156,32 @@ def _attempt(
         store.survive_power_loss()
     run.status, run.ended_at, run.stopped_by = "running", None, stop.by if stop else None
     run.attempts += 1
-    with store.transaction():
-        steps.save(reset)
-        mail.take_stops(store, run.number)
-        runs.reopen_run(store, run, graph, replace(options, steps=None))
     observer = request.observer or Observer()
     plan, origin = Plan(graph), values.origin
-    carry_out(
-        store, run, plan, origin, options, past, observer=observer, background=background, clock=Clock(), stop=stop
+    # A run can be stopped when its cluster is gone, unless it has work to do there.
+    only_ends = (
+        stop is not None
+        and stop.step is None
+        and not any(isinstance(node, TaskNode) and node.always for node in plan.all_nodes())
     )
+    with closing(open_executor(graph, Path(origin.folder), Options() if only_ends else options)) as executor:
+        with store.transaction():
+            steps.save(reset)
+            mail.take_stops(store, run.number)
+            runs.reopen_run(store, run, graph, replace(options, steps=None))
+        carry_out(
+            store,
+            run,
+            plan,
+            origin,
+            options,
+            past,
+            executor,
+            observer=observer,
+            background=background,
+            clock=Clock(),
+            stop=stop,
+        )
     return history.outcome_of(store, run.id)
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from pipec_runtime.attempt import carry_out, setting_of
 from pipec_runtime.background import Background
 from pipec_runtime.clock import Clock
 from pipec_runtime.driver import Observer
+from pipec_runtime.executors.choice import open_executor
 from pipec_runtime.inputs import checked_inputs
 from pipec_runtime.options import Options
 from pipec_runtime.people import current_user
@@ -52,23 +54,33 @@ def start(
     origin, selection = _origin(store, plan, inputs, folder, now, choice or Choice())
     if options.sync == "full":
         store.survive_power_loss()
-    run_id = runs.new_run_id(store, now)
-    facts = flow_facts(graph.name, run_id, local_time(now), str(folder))
-    for name in origin.defaulted:
-        origin.inputs[name] = plan.block().inputs[name].when_unconnected(lambda: facts)
-    lock = ownership.claim(store, run_id)
-    assert lock is not None
-    with Background(store) as background, lock:
-        if selection is not None:
-            with store.explaining_faults():
-                selection.adopt(origin.given, store.home, store.run_folder(run_id))
-        source = os.path.abspath(file) if file else None
-        run = runs.add_run(store, run_id, graph, source, origin, options, now, by or current_user())
-        carry_out(
-            store, run, plan, origin, options, {}, observer=observer or Observer(), background=background, clock=clock
-        )
-        clearing.clear_old_runs(store, run, options.runs_keep)
-        return history.outcome_of(store, run.id)
+    with closing(open_executor(graph, folder, options)) as executor:
+        run_id = runs.new_run_id(store, now)
+        facts = flow_facts(graph.name, run_id, local_time(now), str(folder))
+        for name in origin.defaulted:
+            origin.inputs[name] = plan.block().inputs[name].when_unconnected(lambda: facts)
+        lock = ownership.claim(store, run_id)
+        assert lock is not None
+        with Background(store) as background, lock:
+            if selection is not None:
+                with store.explaining_faults():
+                    selection.adopt(origin.given, store.home, store.run_folder(run_id))
+            source = os.path.abspath(file) if file else None
+            run = runs.add_run(store, run_id, graph, source, origin, options, now, by or current_user())
+            carry_out(
+                store,
+                run,
+                plan,
+                origin,
+                options,
+                {},
+                executor,
+                observer=observer or Observer(),
+                background=background,
+                clock=clock,
+            )
+            clearing.clear_old_runs(store, run, options.runs_keep)
+            return history.outcome_of(store, run.id)
 
 
 def dry_run(
