@@ -11,7 +11,7 @@ from pipec_model.graph.nodes import EXPRESSION_SUFFIX, VALUE, Arguments, TaskNod
 from pipec_model.graph.typing import GraphTypes
 from pipec_model.values.cel.evaluate import ExpressionError, compile_expression
 from pipec_model.values.templates import compile_template
-from pipec_model.values.types import JSON, Type
+from pipec_model.values.types import JSON, Channel, ListOf, Type
 from pipec_runtime.job import Reads, StepError, Succeeded
 from pipec_runtime.results import Fields, OutputPorts, checker, fields_of, is_file, whole_of
 
@@ -24,23 +24,29 @@ class Binding:
     """Compiled once for a node. Its methods raise `StepError`.
 
     `reads` names what the node needs besides its inputs. `argument_types` and `result_types` hold the types that are
-    known, and `reads_output` says whether `return` or `set` looks at the action's result.
+    known, and `reads_output` says whether `return`, `set` or `send` looks at the action's result. `names` are all that
+    its expressions and templates read.
+
+    `channel_inputs` gives each channel input's element type, and `channel_arguments` the input behind each argument
+    that is one. If `action_sends`, what Python or a script gives is items for `channel_output`.
     """
 
     def __init__(self, node: TaskNode, types: GraphTypes, state_types: Mapping[str, str]) -> None:
         self._node = node
         self._bind_arguments(getattr(node, "arguments", None) or Arguments(), types)
         self._bind_result(types)
+        self._bind_channels(types)
         self._returns = None if node.returns is None else compile_expression(node.returns)
         self._sets = {
             name: (compile_expression(text), checker(types.resolve(state_types[name]), f"`state.{name}`"))
             for name, text in node.sets.items()
         }
         self._computed_outputs = {key: compile_expression(text) for key, text in _computed(node.outputs).items()}
-        after_action = filter(None, (node.returns, *node.sets.values()))
+        after_action = filter(None, (node.returns, *node.sets.values(), *(send.value for send in node.send)))
         self.reads_output = any("output" in compile_expression(text).reads for text in after_action)
+        self.names = frozenset(_names_read(node))
         self.reads = frozenset(
-            [name for name in _names_read(node) if name.startswith(_SHARED_ROOTS)]
+            [name for name in self.names if name.startswith(_SHARED_ROOTS)]
             + [f"vars.{variable}" for variable in self._from_frame.values()]
         )
 
@@ -68,15 +74,19 @@ class Binding:
     ) -> Succeeded:
         """Check the action's result and shape it into outputs.
 
-        `output` is what expressions see, if not `result` itself. `files` fills the fields that the result lacks.
+        `output` is what expressions see, if not `result` itself. `files` fills the fields that the result lacks. A
+        channel's field holds the items of `send`, still unchecked.
         """
-        variables = reads.variables() if self._returns or self._sets or self._computed_outputs else {}
+        variables = reads.variables() if self._returns or self._sets or self._sends or self._computed_outputs else {}
         if self.reads_output:
             variables["output"] = _plain_result(result) if output is UNSET else output
         if self._returns:
             result = evaluate(self._returns, variables)
         sets = {name: check(evaluate(expression, variables)) for name, (expression, check) in self._sets.items()}
-        if self._check_whole:
+        fields: dict[str, Any]
+        if self.element_sent:
+            fields = {self.channel_output: list(self._items_sent(variables))}
+        elif self._check_whole:
             fields = {VALUE: self._check_whole(whole_of(result, self.result_types[VALUE]))}
         else:
             given = fields_of(result)
@@ -99,6 +109,20 @@ class Binding:
 
     def _default_values(self, reads: Reads, given: Mapping[str, Any]) -> dict[str, Any]:
         return {port: self.default(port, reads) for port in self._defaults if port not in given}
+
+    def _items_sent(self, variables: Mapping[str, Any]) -> Iterator[Any]:
+        for expression, each in self._sends:
+            value = evaluate(expression, variables)
+            yield from _list_to_send(value) if each else [value]
+
+    def _bind_channels(self, types: GraphTypes) -> None:
+        inputs = {name: types.resolve(port.type) for name, port in self._node.inputs.items()}
+        self.channel_inputs = _elements(inputs)
+        self.channel_arguments = {name: port for name, port in self._from_inputs.items() if port in self.channel_inputs}
+        self.channel_output, self.element_sent = next(iter(_elements(self.result_types).items()), ("", None))
+        self.has_channels = bool(self.channel_inputs or self.element_sent)
+        self._sends = [(compile_expression(send.value), send.each) for send in self._node.send]
+        self.action_sends = bool(self.element_sent) and not any("output" in each.reads for each, _ in self._sends)
 
     def _bind_arguments(self, arguments: Arguments, types: GraphTypes) -> None:
         inputs, variables = self._node.inputs, nodes.variable_arguments(arguments)
@@ -143,6 +167,11 @@ def evaluate(compiled: Callable[[Mapping[str, Any]], Any], variables: Mapping[st
 
 
 _plain = checker(JSON, "the result")
+_list_to_send = checker(ListOf(JSON), "the value of `send each`")
+
+
+def _elements(ports: Mapping[str, Type]) -> dict[str, Type]:
+    return {name: type.element for name, type in ports.items() if isinstance(type, Channel)}
 
 
 def _plain_result(result: Any) -> Any:

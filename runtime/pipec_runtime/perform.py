@@ -5,7 +5,8 @@ import os
 from pipec_model.graph import stages
 from pipec_model.graph.typing import GraphTypes
 from pipec_runtime.binding import Binding
-from pipec_runtime.job import Cancelled, Job, Outcome, Place, StepError, Task
+from pipec_runtime.channels.member import member_action
+from pipec_runtime.job import Cancelled, ChannelDropped, Job, Outcome, Place, StepError, Task
 from pipec_runtime.secrets import Secrets
 from pipec_runtime.stages.action import Action
 from pipec_runtime.stages.groups import ProcessGroup
@@ -39,6 +40,8 @@ def _attempt(job: Job, group: ProcessGroup | None) -> Outcome:
             # An earlier Python step may have moved the whole process elsewhere.
             os.chdir(task.place.cwd)
         return action(job, group)
+    except ChannelDropped:
+        return Cancelled()
     except StepError as error:
         return Cancelled() if group and group.cancelled else error.failure
     except BaseException as error:
@@ -56,6 +59,10 @@ class _Run:
     def compile(self, task: Task) -> Action:
         self._types = self._types or GraphTypes(task.types)
         binding = Binding(task.node, self._types, task.state_types)
+        action = self._action(task, binding)
+        return member_action(task, binding, action) if binding.has_channels else action
+
+    def _action(self, task: Task, binding: Binding) -> Action:
         match task.node.stage:
             case stages.EMPTY:
                 return lambda job, _: binding.finish(job.reads, None)

@@ -6,9 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from pipec_model.errors import PipecError
 from pipec_model.graph import nodes
-from pipec_model.values.types import Channel
 from pipec_runtime import clearing, history
 from pipec_runtime.attempt import carry_out, setting_of
 from pipec_runtime.background import Background
@@ -48,7 +46,6 @@ def start(
 ) -> Run:
     """Run a validated graph, whose code is in `folder`. `file` is the source or graph that it came from."""
     plan, clock = Plan(graph), clock or Clock()
-    _refuse_channels(plan)
     require_secrets(graph)
     now = clock.now()
     origin, selection = _origin(store, plan, inputs, folder, now, choice or Choice())
@@ -88,7 +85,6 @@ def dry_run(
 ) -> DryRun:
     """What `start` would do. No step acts, and nothing is written."""
     plan, now = Plan(graph), Clock().now()
-    _refuse_channels(plan)
     origin, _ = _origin(store, plan, inputs, folder, now, choice)
     earlier = Earlier(store, runs.find_run(store, origin.reuse)) if origin.reuse else None
     finder = Finder(store.home, plan, origin, earlier, dry=True)
@@ -118,12 +114,3 @@ def _origin(
     origin.inputs = checked_inputs(graph.name, ports, inputs, lambda: facts)
     origin.defaulted = ports.keys() - inputs
     return origin, selection
-
-
-def _refuse_channels(plan: Plan) -> None:
-    for node in plan.all_nodes():
-        ports = [port.type for port in node.inputs.values()]
-        if isinstance(node, nodes.TaskNode) and node.result:
-            ports += [node.result] if isinstance(node.result, str) else [port.type for port in node.result.values()]
-        if any(isinstance(plan.types.resolve(text), Channel) for text in ports):
-            raise PipecError("graph_invalid", f"`{node.id}` cannot run: pipec does not run channels yet")

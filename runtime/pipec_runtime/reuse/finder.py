@@ -47,6 +47,10 @@ class Finder:
             known = self._known[id(node)] = Known(Subject(self._plan, node), code, {"code": code} if code else None)
         return known
 
+    def has_channels(self, node: StageNode) -> bool:
+        """Items are not recorded, so no earlier result can stand in for a step that sends or reads them."""
+        return self._plan.binding(node).has_channels
+
     def look(self, node: StageNode, reads: Reads) -> Seen:
         """What the disk shows of the step's code and files. Raises `Unusable`."""
         known = self.know(node)

@@ -60,12 +60,13 @@ class _Walker:
     def walk(self, scope: Scope) -> Iterator[Scope]:
         ready = list(scope.block.first)
         while ready:
-            plan = scope.block.nodes[heappop(ready)]
-            yield from self._visit(Step(scope, plan, Row(scope.prefix + plan.id, plan.id, 0, "pending")))
-            for index in plan.successors:
-                scope.unsettled_sources[index] -= 1
-                if not scope.unsettled_sources[index]:
-                    heappush(ready, index)
+            first = scope.block.nodes[heappop(ready)]
+            for plan in first.unit or [first]:
+                yield from self._visit(Step(scope, plan, Row(scope.prefix + plan.id, plan.id, 0, "pending")))
+                for index in plan.successors:
+                    scope.unsettled_sources[index] -= 1
+                    if not scope.unsettled_sources[index]:
+                        heappush(ready, index)
 
     def _visit(self, step: Step) -> Iterator[Scope]:
         scope, plan, selected = step.scope, step.plan, self._setting.selected
@@ -96,6 +97,9 @@ class _Walker:
 
     def _follow(self, step: Step, verdict: Foreseen) -> _Walk:
         scope, plan, node = step.scope, step.plan, step.plan.node
+        if plan.first_of_unit or (isinstance(node, nodes.StageNode) and plan.binding.has_channels):
+            verdict.why, step.worked = "steps with channels are never reused", True
+            return self._give_up(step, Pending(step.row.id))
         given = {inlet.port.name: found for inlet in plan.join.inlets if (found := _pending_at(scope, inlet))}
         step.inputs = joins.node_inputs(
             scope, plan, given | self._memory.given(step), lambda: self._memory.flow(scope.block, step.row.id)

@@ -32,7 +32,7 @@ class Starter:
         """How the job ends, if that takes neither the disk nor any effect."""
         job, node = start.job, start.job.task.node
         known = self._finder.know(node)
-        if node.cache or known.subject.touches_files:
+        if node.cache or known.subject.touches_files or self._finder.has_channels(node):
             start.row.seen = None
             return None
         start.row.seen = known.seen
@@ -43,7 +43,7 @@ class Starter:
     def submit(self, start: Start, tell: Tell) -> None:
         """`tell` is called once, from any thread."""
         job, node = start.job, start.job.task.node
-        if node.cache or self._finder.know(node).subject.touches_files:
+        if (node.cache or self._finder.know(node).subject.touches_files) and not self._finder.has_channels(node):
             self._looking.add(job.number)
             threading.Thread(target=self._look, args=(start, tell), name="pipec-reuse", daemon=True).start()
         else:

@@ -11,44 +11,60 @@ from contextlib import ExitStack
 from pipec_runtime.job import Job, StepError
 from pipec_runtime.logs import CHUNK_BYTES, PIPE_BYTES, Log
 from pipec_runtime.stages.groups import ANNOUNCE, EXTRA_DESCRIPTOR, ProcessGroup
+from pipec_runtime.stages.lines import LineFeeder
 
 MAX_OUTPUT_BYTES = 64 * 2**20
 
 _EXIT_CHECK_MILLISECONDS = 50
+_INPUT_DESCRIPTOR = EXTRA_DESCRIPTOR + 1
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
 def run_script(
-    job: Job, script: str, variables: Mapping[str, str | list[str]], group: ProcessGroup, *, capture: bool
+    job: Job,
+    script: str,
+    variables: Mapping[str, str | list[str]],
+    group: ProcessGroup,
+    *,
+    capture: bool,
+    forward: Callable[[bytes], None] | None = None,
+    feeder: LineFeeder | None = None,
 ) -> bytes:
-    """Run it to its end, or raise `StepError`. Standard output is given back if captured, and logged if not."""
-    source = _source(job, script, variables).encode("utf-8", "surrogateescape")
+    """Run it to its end, or raise `StepError`.
+
+    Standard output is given back if captured, passed to `forward` as it comes, and logged if neither.
+    """
+    source = _source(job, script, variables, is_fed=feeder is not None).encode("utf-8", "surrogateescape")
     with ExitStack() as cleanup:
         # It holds the arguments, so it has no name by which it could outlast a killed run.
         file = cleanup.enter_context(tempfile.TemporaryFile(dir=job.task.place.files))
         file.write(source)
         file.seek(0)
-        log, output = Log(job), _Output()
+        log, output = Log(job), _Output(capture, forward)
         cleanup.callback(log.close)
         readers: dict[int, Callable[[bytes], None]] = {}
         writers = []
         with ExitStack() as ours:
-            for sink in (output.write, log.write) if capture else (log.write,):
+            for sink in (output.write, log.write) if capture or forward else (log.write,):
                 reader, writer = os.pipe()
                 cleanup.callback(os.close, reader)
                 ours.callback(os.close, writer)
                 readers[reader] = sink
                 writers.append(writer)
-            pid = group.start(
-                ["-euo", "pipefail", f"/dev/fd/{EXTRA_DESCRIPTOR}"], writers[0], writers[-1], file.fileno()
-            )
+            extra = [file.fileno()]
+            if feeder:
+                extra.append(cleanup.enter_context(feeder))
+                ours.callback(os.close, extra[-1])
+            pid = group.start(["-euo", "pipefail", f"/dev/fd/{EXTRA_DESCRIPTOR}"], writers[0], writers[-1], *extra)
+            if feeder:
+                feeder.start()
         status = os.waitstatus_to_exitcode(_follow(pid, group, readers))
     if status or group.cancelled:
         raise _exit_error(status)
     return b"".join(output.chunks)
 
 
-def _source(job: Job, script: str, variables: Mapping[str, str | list[str]]) -> str:
+def _source(job: Job, script: str, variables: Mapping[str, str | list[str]], *, is_fed: bool) -> str:
     """All on one line, so that `eval` numbers the script's lines from 1 and its syntax errors quote no value."""
     commands = [
         ANNOUNCE,
@@ -56,6 +72,8 @@ def _source(job: Job, script: str, variables: Mapping[str, str | list[str]]) -> 
         f"cd {_quote(job.task.place.cwd, 'the folder')}",
         f"export PIPEC_STEP_DIR={_quote(job.folder, 'the folder')}",
     ]
+    if is_fed:
+        commands.append(f"exec <&{_INPUT_DESCRIPTOR} {_INPUT_DESCRIPTOR}<&-")
     for name, value in variables.items():
         if not _VARIABLE_NAME.fullmatch(name):
             raise StepError("step_failed", f"`{name}` cannot be the name of a shell variable")
@@ -110,11 +128,17 @@ def _exit_error(status: int) -> StepError:
 
 
 class _Output:
-    def __init__(self) -> None:
+    def __init__(self, capture: bool, forward: Callable[[bytes], None] | None) -> None:
         self.chunks: list[bytes] = []
+        self._capture = capture
+        self._forward = forward
         self._size = 0
 
     def write(self, data: bytes) -> None:
+        if self._forward:
+            self._forward(data)
+        if not self._capture:
+            return
         self._size += len(data)
         if self._size > MAX_OUTPUT_BYTES:
             limit = f"{MAX_OUTPUT_BYTES // 2**20} MiB"

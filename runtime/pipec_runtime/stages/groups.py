@@ -37,15 +37,15 @@ class ProcessGroup:
         self._leader: int | None = None
         self._lock = threading.Lock()
 
-    def start(self, arguments: list[str], stdout: int, stderr: int, extra: int) -> int:
+    def start(self, arguments: list[str], stdout: int, stderr: int, *extra: int) -> int:
         """Start bash on a script that begins with `ANNOUNCE`, and give its process id.
 
-        It has `extra` as `EXTRA_DESCRIPTOR`.
+        It has `extra` as `EXTRA_DESCRIPTOR` and those after it.
         """
         with self._lock:
             if self.cancelled:
                 raise StepError("step_failed", "the step was cancelled")
-            self._leader = _spawn_bash(arguments, os.environb, _watcher.pipe(), stdout, stderr, extra)
+            self._leader = _spawn_bash(arguments, os.environb, _watcher.pipe(), stdout, stderr, *extra)
             return self._leader
 
     def cancel(self) -> None:

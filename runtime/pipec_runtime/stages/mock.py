@@ -11,6 +11,7 @@ from pipec_model.graph.testing import Fails, Returns
 from pipec_model.graph.typing import GraphTypes
 from pipec_model.values.types import DIR, TEXT, ListOf, Type, required
 from pipec_runtime.binding import Binding
+from pipec_runtime.channels.member import MemberJob
 from pipec_runtime.job import FatalStepError, Job, StepError, Succeeded, Task
 from pipec_runtime.results import Fields, OutputPorts, checker, fields_of, is_file
 from pipec_runtime.stages.action import Action, program_text
@@ -53,11 +54,16 @@ def _returning(mock: Returns, for_script: bool, task: Task, binding: Binding) ->
     def give(job: Job, _: object) -> Succeeded:
         try:
             value = check(binding.arguments(job.reads)[VALUE])
-            if mock.form == "outputs" and has_named_outputs:
+            if mock.form == "outputs" and has_named_outputs and not binding.element_sent:
                 given = fields_of(value)
                 OutputPorts({name: type for name, type in ports.items() if name in given}).take(given)
         except StepError as error:
             raise FatalStepError(MOCK_INVALID, f"the mock is at fault: {error}") from None
+        if isinstance(job, MemberJob) and job.sender and not task.node.send:
+            items = fields_of(value)[binding.channel_output] if isinstance(value, dict) else value
+            job.sender.send_all(items)
+            lines = "\n".join(_printed(item, None) for item in items) if for_script else items
+            return binding.finish(job.reads, None, output=lines)
         if for_script and mock.form == "outputs":
             return binding.finish(job.reads, value, output=_printed(value, ports.get(VALUE)))
         files = _empty_files(job, binding) if for_script and has_named_outputs else None

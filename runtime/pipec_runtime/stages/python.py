@@ -2,7 +2,7 @@
 
 import ast
 import os
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Mapping
 from functools import reduce
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
@@ -10,8 +10,11 @@ from typing import Any
 from pipec_model.graph.nodes import EXPRESSION_SUFFIX, variable_arguments
 from pipec_model.graph.python_code import function_source
 from pipec_model.values.conform import to_python
+from pipec_model.values.data import describe
 from pipec_model.values.types import JSON, Type
 from pipec_runtime.binding import Binding
+from pipec_runtime.channels.items import Items
+from pipec_runtime.channels.member import MemberJob
 from pipec_runtime.context import InsideStep
 from pipec_runtime.job import Job, StepError, Succeeded, Task
 from pipec_runtime.stages.action import Action, program_text
@@ -30,8 +33,10 @@ def python_action(task: Task, binding: Binding, modules: Modules) -> Action:
         with InsideStep(job):
             # Importing runs the user's code, which may print or fail like the rest of the step.
             function = function or _imported(str(reference), folder)
-            result = call(function, {name: copiers[name](value) for name, value in arguments.items()})
-            return binding.finish(job.reads, result)
+            arguments = {name: copiers[name](value) for name, value in arguments.items()}
+            if isinstance(job, MemberJob):
+                return binding.finish(job.reads, _call_member(function, arguments, job, binding))
+            return binding.finish(job.reads, call(function, arguments))
 
     return act
 
@@ -58,6 +63,50 @@ _ASYNCHRONOUS = (CoroutineType, AsyncGeneratorType)
 
 async def _collect(items: AsyncIterator[Any]) -> list[Any]:
     return [item async for item in items]
+
+
+def _call_member(function: Callable[..., Any], arguments: dict[str, Any], job: MemberJob, binding: Binding) -> Any:
+    """A sender's result is the list of its items, which is kept only if `set` reads it."""
+    iterators = {port: Items(inflow) for port, inflow in job.inflows.items()}
+    arguments |= {name: iterators[port] for name, port in binding.channel_arguments.items()}
+    sender = job.sender
+    if sender is None or not binding.action_sends:
+        result = call(function, arguments)
+        return list(result) if isinstance(result, Items) else result
+    kept: list[Any] = []
+    send = (lambda item: kept.append(sender.send(item))) if binding.reads_output else sender.send
+    result = function(**arguments)
+    if isinstance(result, CoroutineType | AsyncIterable) and not isinstance(result, Iterable):
+        import asyncio
+
+        asyncio.run(_send_awaited(result, send))
+    else:
+        _send_each(result, send)
+    return kept
+
+
+async def _send_awaited(result: Any, send: Callable[[Any], None]) -> None:
+    if isinstance(result, CoroutineType):
+        result = await result
+    if isinstance(result, AsyncIterable):
+        async for item in result:
+            send(item)
+    else:
+        _send_each(result, send)
+
+
+def _send_each(items: Any, send: Callable[[Any], None]) -> None:
+    if items is None:
+        return
+    if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
+        raise StepError("type_mismatch", f"it must yield its items or return a list of them, not {describe(items)}")
+    try:
+        for item in items:
+            send(item)
+    finally:
+        # Its `finally` blocks belong to the step, and must not wait for the garbage collector.
+        if isinstance(items, GeneratorType):
+            items.close()
 
 
 def _argument_names(task: Task) -> list[str]:

@@ -10,11 +10,13 @@ from pipec_model.graph.nodes import EXPRESSION_SUFFIX, VALUE
 from pipec_model.values.data import quoted
 from pipec_model.values.types import JSON, TEXT, ListOf, Nullable, Scalar, Type, required
 from pipec_runtime.binding import Binding
+from pipec_runtime.channels.member import MemberJob
 from pipec_runtime.job import Job, StepError, Succeeded, Task
 from pipec_runtime.results import fields_of, is_file, output_missing
 from pipec_runtime.stages.action import program_text
 from pipec_runtime.stages.bash import run_script
 from pipec_runtime.stages.groups import ProcessGroup
+from pipec_runtime.stages.lines import LineFeeder, LineSender
 
 _UNNAMED_FILE = "out"
 _EXCERPT_CHARACTERS = 80
@@ -37,7 +39,7 @@ class ShellAction:
             self._printed = TEXT if ports or any(key.endswith(EXPRESSION_SUFFIX) for key in node.outputs) else None
         elif len(ports) > len(self._file_variables):
             self._printed = ports[VALUE] if self._unnamed else Nullable(JSON)
-        if self._returns:
+        if self._returns or binding.element_sent:
             self._printed = None
 
     def __call__(self, job: Job, group: ProcessGroup | None) -> Succeeded:
@@ -45,17 +47,17 @@ class ShellAction:
         variables = {
             name: _shell_value(value, binding.argument_types.get(name))
             for name, value in binding.arguments(job.reads).items()
+            if name not in binding.channel_arguments
         }
         paths = self._fresh_paths(job)
         for port, path in paths.items():
             if self._file_variables[port] in variables:
                 raise StepError("step_failed", f"`{self._file_variables[port]}` names an argument and a file output")
             variables[self._file_variables[port]] = path
-        capture = binding.reads_output or self._printed is not None
         try:
             for folder in {job.folder, *map(os.path.dirname, paths.values())}:
                 os.makedirs(folder, exist_ok=True)
-            text = _decode(run_script(job, self._script, variables, group or ProcessGroup(), capture=capture))
+            text = _decode(self._run(job, variables, group or ProcessGroup()))
         finally:
             with suppress(OSError):
                 os.rmdir(job.folder)
@@ -64,6 +66,18 @@ class ShellAction:
         if files:
             result = files[VALUE] if self._unnamed else {**fields_of(result), **files}
         return binding.finish(job.reads, result, output=text.removesuffix("\n"), files=files)
+
+    def _run(self, job: Job, variables: dict[str, str | list[str]], group: ProcessGroup) -> bytes:
+        capture = self._binding.reads_output or self._printed is not None
+        lines = feeder = None
+        if isinstance(job, MemberJob):
+            lines = LineSender(job.sender, group) if job.sender and self._binding.action_sends else None
+            feeder = next((LineFeeder(inflow, group) for inflow in job.inflows.values()), None)
+        forward = lines.write if lines else None
+        output = run_script(job, self._script, variables, group, capture=capture, forward=forward, feeder=feeder)
+        if lines:
+            lines.finish()
+        return output
 
     def _fresh_paths(self, job: Job) -> dict[str, str]:
         paths: dict[str, str] = {}

@@ -58,7 +58,7 @@ def _with_stand_in(node: nodes.TaskNode, action: Returns | Fails | Unmocked) -> 
     if isinstance(action, Returns):
         arguments = nodes.Arguments(const={nodes.VALUE + nodes.EXPRESSION_SUFFIX: action.value})
         if action.form == "outputs":
-            kept["returns"] = None
+            kept |= {"returns": None, "send": []}
     stand_in = StandIn(action, for_script=isinstance(node, nodes.StageNode) and node.stage == stages.SHELL)
     program = nodes.Program(text=msgspec.json.encode(stand_in).decode())
     return nodes.StageNode(**kept, stage=stages.MOCK, program=program, arguments=arguments)
