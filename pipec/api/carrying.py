@@ -11,7 +11,7 @@ from pipec.api.running import run_options
 from pipec.project import store_home
 from pipec_model.graph.nodes import Graph
 from pipec_runtime import history, resuming
-from pipec_runtime.driver import Observer
+from pipec_runtime.attempt import Host
 from pipec_runtime.options import ExecutorName
 from pipec_runtime.record import Run
 from pipec_runtime.resuming import Request
@@ -72,7 +72,7 @@ def stop(run: str, *, step: str | None = None) -> Run:
 
 
 def request_for(
-    given: Mapping[str, Any], confirmed: bool, *, one_step: bool = False, observer: Observer | None = None
+    given: Mapping[str, Any], confirmed: bool, *, one_step: bool = False, host: Host | None = None
 ) -> Request:
     """Only the options that were given count: the run already has the settings that it started with."""
     checked = run_options(**{"keep_going": False, **given})
@@ -81,7 +81,7 @@ def request_for(
         options["executor"] = checked.executor
     if one_step:
         options["steps"] = 1
-    return Request(options=options, confirmed=confirmed, rebuild=_current_graph, observer=observer)
+    return Request(options=options, confirmed=confirmed, rebuild=_current_graph, host=host or Host())
 
 
 def resume_run(run: str, request: Request) -> Run:
@@ -94,15 +94,15 @@ def retry_run(run: str, request: Request, first: str | None) -> Run:
         return resuming.retry(store, run, request, first)
 
 
-def stop_run(run: str, step: str | None, by: str | None = None, observer: Observer | None = None) -> Run:
+def stop_run(run: str, step: str | None, by: str | None = None, host: Host | None = None) -> Run:
     with Store(store_home()) as store:
-        return resuming.stop(store, run, step, by, observer)
+        return resuming.stop(store, run, host or Host(), step, by)
 
 
-def carry_on(run_id: str, observer: Observer | None = None) -> Run:
+def carry_on(run_id: str, host: Host | None = None) -> Run:
     """Have a run take the reply that was left for it: in this process, unless it has one."""
     with Store(store_home()) as store:
-        return resuming.carry_on(store, run_id, observer)
+        return resuming.carry_on(store, run_id, host or Host())
 
 
 def id_and_graph(run: str) -> tuple[str, Graph]:

@@ -8,7 +8,7 @@ from pipec.api.carrying import carry_on
 from pipec.project import invalid, store_home
 from pipec_model.errors import PipecError
 from pipec_runtime import history, replying
-from pipec_runtime.driver import Observer
+from pipec_runtime.attempt import Host
 from pipec_runtime.record import Run
 from pipec_runtime.replying import Question, Sent
 from pipec_runtime.store import Store
@@ -55,12 +55,12 @@ def leave_signal(name: str, key: Any, data: Any, keep: bool, by: str | None = No
         return replying.send_signal(store, name, key, data, keep=keep, by=by)
 
 
-def follow_signal(sent: Sent, observer: Observer | None = None) -> Delivery:
+def follow_signal(sent: Sent, host: Host | None = None) -> Delivery:
     """A run that cannot go on is no refusal of the signal: a sender that tried again would send it twice."""
     if sent.run_id is None:
         return Delivery(sent.status)
     try:
-        return Delivery(sent.status, sent.step, carry_on(sent.run_id, observer))
+        return Delivery(sent.status, sent.step, carry_on(sent.run_id, host))
     except PipecError as refusal:
         with Store(store_home()) as store:
             return Delivery(sent.status, sent.step, history.outcome_of(store, sent.run_id), refusal.message)

@@ -8,7 +8,7 @@ from pipec.api.compiling import AnyPath, Compiled, compile_data, compile_file
 from pipec.api.outputs import copy_outputs
 from pipec.project import checked_setting, invalid, read_settings, store_home
 from pipec_runtime import runs
-from pipec_runtime.driver import Observer
+from pipec_runtime.attempt import Host
 from pipec_runtime.options import ExecutorName, Options
 from pipec_runtime.record import Run
 from pipec_runtime.reuse.partial import Choice
@@ -92,7 +92,7 @@ def start(
     compiled: Compiled,
     inputs: Mapping[str, Any],
     options: Options,
-    observer: Observer | None = None,
+    host: Host | None = None,
     choice: Choice | None = None,
 ) -> Run:
     with Store(store_home()) as store:
@@ -103,7 +103,7 @@ def start(
             folder=compiled.folder,
             file=compiled.file,
             options=options,
-            observer=observer or Observer(),
+            host=host,
             choice=choice,
         )
 

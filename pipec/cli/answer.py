@@ -31,8 +31,8 @@ def answer(
         leave_answer(run_id, step, UNSET if value is None else Typed(value), decline)
         began = time.monotonic()
         carried_here: list[str] = []
-        with progress(console, graph, began=carried_here.append) as observer:
-            carried = carry_on(run_id, observer)
+        with progress(console, graph, began=carried_here.append) as host:
+            carried = carry_on(run_id, host)
         if carried_here:
             conclude(console, graph, carried, time.monotonic() - began)
         console.err.line("The answer was handed to the run's own process.")

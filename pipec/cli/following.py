@@ -19,6 +19,7 @@ from pipec.render.progress import LogProgress
 from pipec.render.runs import note_lines, summary_line
 from pipec.render.text import counted, path_text
 from pipec_model.graph.nodes import Graph
+from pipec_runtime.attempt import Host
 from pipec_runtime.driver import Observer
 from pipec_runtime.record import Progress, Run
 
@@ -29,7 +30,7 @@ _EXITS = {"completed": 0, "waiting": EXIT_WAITING, "cancelled": EXIT_CANCELLED}
 @contextmanager
 def progress(
     console: Console, graph: Graph, *, prompts: bool = True, began: Callable[[str], None] = lambda _: None
-) -> Iterator[Observer]:
+) -> Iterator[Host]:
     """Show the steps as they go and, on a terminal, put the run's questions. `began` is as in `Observer`."""
     err = console.err
     with ExitStack() as held:
@@ -41,10 +42,11 @@ def progress(
             live = held.enter_context(LiveProgress(graph.name, err.file))
             show, hidden = live, live.hidden
         if not (prompts and can_prompt(err)):
-            yield Observer(began=began, watch=show)
+            yield Host(observer=Observer(began=began, watch=show))
             return
         prompter = held.enter_context(Prompter(graph, err, hidden))
-        yield Observer(began=_both(began, prompter.began), watch=_both(show, prompter.watch), attends=prompter.attends)
+        began, show = _both(began, prompter.began), _both(show, prompter.watch)
+        yield Host(observer=Observer(began=began, watch=show, attends=prompter.attends))
 
 
 def copy_files(console: Console, graph: Graph, run: Run, output_dir: Path | None) -> None:

@@ -30,8 +30,8 @@ def resume(
         console.reserve_output()
         run_id, graph = id_and_graph(run)
         began = time.monotonic()
-        with progress(console, graph) as observer:
-            request = request_for(given_flags(flags), confirmed, one_step=step, observer=observer)
+        with progress(console, graph) as host:
+            request = request_for(given_flags(flags), confirmed, one_step=step, host=host)
             finished = resume_run(run_id, request)
         seconds = time.monotonic() - began
         copy_files(console, graph, finished, output_dir)

@@ -32,8 +32,8 @@ def retry(
         console.reserve_output()
         run_id, graph = id_and_graph(run)
         began = time.monotonic()
-        with progress(console, graph) as observer:
-            finished = retry_run(run_id, request_for(given_flags(flags), confirmed, observer=observer), first)
+        with progress(console, graph) as host:
+            finished = retry_run(run_id, request_for(given_flags(flags), confirmed, host=host), first)
         seconds = time.monotonic() - began
         copy_files(console, graph, finished, output_dir)
         conclude(console, graph, finished, seconds)

@@ -60,8 +60,8 @@ def run(
             console.out.json(found) if as_json else console.out.lines(dry_run_lines(found, console.out.paint))
             return
         began = time.monotonic()
-        with progress(console, compiled.graph) as observer:
-            finished = start(compiled, inputs, chosen, observer, choice)
+        with progress(console, compiled.graph) as host:
+            finished = start(compiled, inputs, chosen, host, choice)
         seconds = time.monotonic() - began
         copy_files(console, compiled.graph, finished, output_dir)
         conclude(console, compiled.graph, finished, seconds)

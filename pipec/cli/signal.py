@@ -34,8 +34,8 @@ def signal(
             outcome = "the next waiter will take it" if keep else f"it was dropped. To keep it for later: {keeping}"
         else:
             _, graph = id_and_graph(sent.run_id)
-            with progress(console, graph, prompts=False) as observer:
-                delivery = follow_signal(sent, observer)
+            with progress(console, graph, prompts=False) as host:
+                delivery = follow_signal(sent, host)
             assert delivery.run is not None
             report(console, graph, delivery.run, None)
             if delivery.problem:

@@ -24,8 +24,8 @@ def stop(
     with command_console(as_json) as console:
         console.reserve_output()
         run_id, graph = id_and_graph(run)
-        with progress(console, graph, prompts=False) as observer:
-            stopped = stop_run(run_id, step, observer=observer)
+        with progress(console, graph, prompts=False) as host:
+            stopped = stop_run(run_id, step, host=host)
         target = next((each for each in stopped.steps if each.id == step), stopped)
         has_stopped = target.status not in ("running", "waiting")
         if not has_stopped:

@@ -2,20 +2,26 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, chdir, closing, contextmanager
 from pathlib import Path
+from typing import IO
+
+from msgspec import Struct, field
 
 from pipec_model.errors import PipecError
-from pipec_runtime.background import Background
+from pipec_model.graph.nodes import TaskNode
+from pipec_runtime import clearing, history
+from pipec_runtime.background import WokenRuns, hand_over
 from pipec_runtime.clock import Clock
 from pipec_runtime.driver import Driver, Observer
+from pipec_runtime.executors.choice import open_executor
 from pipec_runtime.job import Executor, Place
 from pipec_runtime.journal import Journal
 from pipec_runtime.options import Options
 from pipec_runtime.perform import release
 from pipec_runtime.plan import Plan
-from pipec_runtime.record import local_time
+from pipec_runtime.record import Run, local_time
 from pipec_runtime.reuse.earlier import Earlier
 from pipec_runtime.reuse.finder import Finder
 from pipec_runtime.reuse.starter import Starter
@@ -27,39 +33,43 @@ from pipec_runtime.store import Store
 from pipec_runtime.store.runs import Origin, StoredRun, find_run
 
 
-def carry_out(
-    store: Store,
-    run: StoredRun,
-    plan: Plan,
-    origin: Origin,
-    options: Options,
-    past: dict[str, Row],
-    executor: Executor,
-    *,
-    observer: Observer,
-    background: Background,
-    clock: Clock,
-    stop: Stop | None = None,
-) -> None:
-    """Drive the run until it ends or waits. With `stop`, that comes after the replay and before anything starts."""
-    setting = setting_of(store, run.id, run.started_at, origin)
-    finder = Finder(store.home, plan, origin, _reused_run(store, origin))
-    scheduler = Scheduler(plan, setting, options, past, run.seconds_worked, stop)
-    journal = Journal(store, run, plan.graph, Path(origin.folder))
-    with ExitStack() as held:
-        held.callback(release, setting.place)
-        held.enter_context(chdir(origin.cwd))
-        starter = held.enter_context(closing(Starter(finder, executor)))
-        driver = Driver(scheduler, journal, starter, clock, observer, background.carry_on)
-        held.enter_context(_stopped_by_signals(driver))
-        observer.began(run.id)
-        try:
-            driver.drive()
-        except PipecError as fault:
-            if fault.code != "store_unavailable" or not store.path.exists():
-                raise
-            advice = f"The run is interrupted; `pipec resume {run.id}` carries it on"
-            raise PipecError(fault.code, f"{fault.message}. {advice}") from None
+class Host(Struct, kw_only=True):
+    """Who carries an attempt out: this process or, `elsewhere`, one of the run's own that nobody awaits."""
+
+    elsewhere: bool = False
+    observer: Observer = field(default_factory=Observer)
+    clock: Clock = field(default_factory=Clock)
+
+
+class Attempt(Struct):
+    """`stop` takes effect after the `past` is replayed, and before anything starts."""
+
+    plan: Plan
+    origin: Origin
+    options: Options
+    past: dict[str, Row] = {}
+    stop: Stop | None = None
+
+
+def carry_out(store: Store, attempt: Attempt, host: Host, record: Callable[[], tuple[StoredRun, IO[bytes]]]) -> Run:
+    """Take the run to its end, or until it waits, and release its lock.
+
+    `record` stores the attempt, and gives the run with its lock. It is called only once nothing can refuse it.
+    """
+    options = attempt.options
+    if options.sync == "full":
+        store.survive_power_loss()
+    if host.elsewhere:
+        run, lock = record()
+        with lock:
+            hand_over(store, run.id, lock, options.steps, attempt.stop)
+            return history.outcome_of(store, run.id)
+    with closing(_executor_for(attempt)) as executor, WokenRuns(store) as woken:
+        run, lock = record()
+        with lock:
+            _drive(store, run, attempt, host, executor, woken)
+            clearing.clear_old_runs(store, run, options.runs_keep)
+            return history.outcome_of(store, run.id)
 
 
 def setting_of(store: Store, run_id: str, started_at: float, origin: Origin) -> Setting:
@@ -72,6 +82,35 @@ def setting_of(store: Store, run_id: str, started_at: float, origin: Origin) -> 
         selected=origin.selected,
         given=origin.given,
     )
+
+
+def _executor_for(attempt: Attempt) -> Executor:
+    """A run can be stopped when its cluster is gone, unless it has clean-up to do there."""
+    cleans_up = any(isinstance(node, TaskNode) and node.always for node in attempt.plan.all_nodes())
+    only_ends = attempt.stop is not None and attempt.stop.step is None and not cleans_up
+    return open_executor(attempt.plan.graph, Path(attempt.origin.folder), Options() if only_ends else attempt.options)
+
+
+def _drive(store: Store, run: StoredRun, attempt: Attempt, host: Host, executor: Executor, woken: WokenRuns) -> None:
+    plan, origin = attempt.plan, attempt.origin
+    setting = setting_of(store, run.id, run.started_at, origin)
+    finder = Finder(store.home, plan, origin, _reused_run(store, origin))
+    scheduler = Scheduler(plan, setting, attempt.options, attempt.past, run.seconds_worked, attempt.stop)
+    journal = Journal(store, run, plan.graph, Path(origin.folder))
+    with ExitStack() as held:
+        held.callback(release, setting.place)
+        held.enter_context(chdir(origin.cwd))
+        starter = held.enter_context(closing(Starter(finder, executor)))
+        driver = Driver(scheduler, journal, starter, host.clock, host.observer, woken.carry_on)
+        held.enter_context(_stopped_by_signals(driver))
+        host.observer.began(run.id)
+        try:
+            driver.drive()
+        except PipecError as fault:
+            if fault.code != "store_unavailable" or not store.path.exists():
+                raise
+            advice = f"The run is interrupted; `pipec resume {run.id}` carries it on"
+            raise PipecError(fault.code, f"{fault.message}. {advice}") from None
 
 
 def _reused_run(store: Store, origin: Origin) -> Earlier | None:

@@ -3,25 +3,19 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
-from pathlib import Path
-from typing import Any
+from contextlib import contextmanager
+from typing import IO, Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from pipec_grammar.diagnostic import listed
 from pipec_model.errors import PipecError
 from pipec_model.graph.fingerprint import fingerprint
-from pipec_model.graph.nodes import Graph, TaskNode
+from pipec_model.graph.nodes import Graph
 from pipec_runtime import history, redoing
 from pipec_runtime.advice import advice_for, command
-from pipec_runtime.attempt import carry_out
-from pipec_runtime.background import Background
-from pipec_runtime.clock import Clock
-from pipec_runtime.driver import Observer
-from pipec_runtime.executors.choice import open_executor
-from pipec_runtime.options import Options
+from pipec_runtime.attempt import Attempt, Host, carry_out
 from pipec_runtime.people import current_user
 from pipec_runtime.plan import Plan
 from pipec_runtime.record import Run
@@ -46,34 +40,34 @@ class Request(Struct, kw_only=True):
     options: Mapping[str, Any] = {}
     confirmed: bool = False
     rebuild: Callable[[str, str], Graph | None] | None = None
-    observer: Observer | None = None
+    host: Host = field(default_factory=Host)
 
 
 def resume(store: Store, name: str, request: Request) -> Run:
-    with _owning(store, runs.find_run(store, name)) as (run, background):
+    with _owning(store, runs.find_run(store, name)) as (run, lock):
         if run.status in ("completed", "failed"):
             raise _not_allowed(run, "resumed")
-        return _attempt(store, run, request, background, "resume")
+        return _attempt(store, run, request, lock, "resume")
 
 
 def retry(store: Store, name: str, request: Request, first: str | None = None) -> Run:
     """Repeat the unhandled failures and, with `first`, that step and all downstream of it."""
-    with _owning(store, runs.find_run(store, name)) as (run, background):
+    with _owning(store, runs.find_run(store, name)) as (run, lock):
         if run.status in _UNFINISHED or (first is None and run.status != "failed"):
             raise _not_allowed(run, "retried")
         if first is not None:
             _require_step(store, run, first, ("completed", "failed", "cancelled", "skipped"), "be redone")
         run.seconds_worked = 0.0
-        return _attempt(store, run, request, background, "retry", first=first)
+        return _attempt(store, run, request, lock, "retry", first=first)
 
 
-def carry_on(store: Store, run_id: str, observer: Observer | None = None) -> Run:
-    """See to it that a run takes the reply that was just left for it: here, unless it has a live owner."""
+def carry_on(store: Store, run_id: str, host: Host) -> Run:
+    """See to it that a run takes the reply that was just left for it: on `host`, unless it has a live owner."""
     while (run := runs.find_run(store, run_id)).status in ("waiting", "interrupted"):
         try:
-            with _owning(store, run) as (run, background):
+            with _owning(store, run) as (run, lock):
                 if run.status in _UNFINISHED:
-                    return _attempt(store, run, Request(observer=observer), background, "resume")
+                    return _attempt(store, run, Request(host=host), lock, "resume")
         except PipecError as refusal:
             if refusal.code != "run_active":
                 message = f"the reply is recorded, but the run cannot go on: {refusal.message}"
@@ -82,10 +76,8 @@ def carry_on(store: Store, run_id: str, observer: Observer | None = None) -> Run
     return history.outcome_of(store, run_id)
 
 
-def stop(
-    store: Store, name: str, step: str | None = None, by: str | None = None, observer: Observer | None = None
-) -> Run:
-    """Stop a run, or one step, loop or call of it. A run with no process gets this one, for its `always` tasks."""
+def stop(store: Store, name: str, host: Host, step: str | None = None, by: str | None = None) -> Run:
+    """Stop a run, or one step, loop or call of it. A run with no process gets one, for its `always` tasks."""
     run, wanted = runs.find_run(store, name), Stop(by or current_user(), step)
     if run.status not in _UNFINISHED:
         raise _not_allowed(run, "stopped")
@@ -95,9 +87,9 @@ def stop(
     while run.status in _UNFINISHED and time.monotonic() < give_up:
         if run.status != "running":
             try:
-                with _owning(store, run) as (run, background):
+                with _owning(store, run) as (run, lock):
                     if run.status in _UNFINISHED:
-                        return _attempt(store, run, Request(observer=observer), background, "stop", stop=wanted)
+                        return _attempt(store, run, Request(host=host), lock, "stop", stop=wanted)
             except PipecError as refusal:
                 if refusal.code != "run_active":
                     raise
@@ -112,22 +104,22 @@ def stop(
 
 
 @contextmanager
-def _owning(store: Store, run: StoredRun) -> Iterator[tuple[StoredRun, Background]]:
+def _owning(store: Store, run: StoredRun) -> Iterator[tuple[StoredRun, IO[bytes]]]:
     """Take the run's lock, and read the run again under it."""
     lock = None if run.status == "running" else ownership.claim(store, run.id)
     if lock is None:
         raise PipecError(
             "run_active", f"the run {run.id} is running in another process. {advice_for(run.id, 'running')}"
         )
-    with Background(store) as background, lock:
-        yield runs.owned_run(store, run), background
+    with lock:
+        yield runs.owned_run(store, run), lock
 
 
 def _attempt(
     store: Store,
     run: StoredRun,
     request: Request,
-    background: Background,
+    lock: IO[bytes],
     verb: str,
     first: str | None = None,
     stop: Stop | None = None,
@@ -152,37 +144,17 @@ def _attempt(
             f" `{_fresh_start(run)}`",
         )
     options = replace(values.options, **request.options)
-    if options.sync == "full":
-        store.survive_power_loss()
-    run.status, run.ended_at, run.stopped_by = "running", None, stop.by if stop else None
-    run.attempts += 1
-    observer = request.observer or Observer()
-    plan, origin = Plan(graph), values.origin
-    # A run can be stopped when its cluster is gone, unless it has work to do there.
-    only_ends = (
-        stop is not None
-        and stop.step is None
-        and not any(isinstance(node, TaskNode) and node.always for node in plan.all_nodes())
-    )
-    with closing(open_executor(graph, Path(origin.folder), Options() if only_ends else options)) as executor:
+
+    def record() -> tuple[StoredRun, IO[bytes]]:
+        run.status, run.ended_at, run.stopped_by = "running", None, stop.by if stop else None
+        run.attempts += 1
         with store.transaction():
             steps.save(reset)
             mail.take_stops(store, run.number)
             runs.reopen_run(store, run, graph, replace(options, steps=None))
-        carry_out(
-            store,
-            run,
-            plan,
-            origin,
-            options,
-            past,
-            executor,
-            observer=observer,
-            background=background,
-            clock=Clock(),
-            stop=stop,
-        )
-    return history.outcome_of(store, run.id)
+        return run, lock
+
+    return carry_out(store, Attempt(Plan(graph), values.origin, options, past, stop), request.host, record)
 
 
 def _unchanged_graph(store: Store, run: StoredRun, request: Request) -> Graph:

@@ -1,18 +1,14 @@
 """Starting a run."""
 
 import os
-from collections.abc import Mapping
-from contextlib import closing
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from pipec_model.graph import nodes
-from pipec_runtime import clearing, history
-from pipec_runtime.attempt import carry_out, setting_of
-from pipec_runtime.background import Background
+from pipec_runtime.attempt import Attempt, Host, carry_out, setting_of
 from pipec_runtime.clock import Clock
-from pipec_runtime.driver import Observer
-from pipec_runtime.executors.choice import open_executor
 from pipec_runtime.inputs import checked_inputs
 from pipec_runtime.options import Options
 from pipec_runtime.people import current_user
@@ -39,45 +35,40 @@ def start(
     folder: Path,
     file: Path | None,
     options: Options,
-    observer: Observer | None = None,
+    host: Host | None = None,
     by: str | None = None,
-    clock: Clock | None = None,
     choice: Choice | None = None,
+    recorded: Callable[[str], None] = lambda _: None,
 ) -> Run:
-    """Run a validated graph, whose code is in `folder`. `file` is the source or graph that it came from."""
-    plan, clock = Plan(graph), clock or Clock()
+    """Run a validated graph, whose code is in `folder`. `file` is the source or graph that it came from.
+
+    `recorded` gets the run's id inside the transaction that records it.
+    """
+    plan, host = Plan(graph), host or Host()
     require_secrets(graph)
-    now = clock.now()
+    now = host.clock.now()
     origin, selection = _origin(store, plan, inputs, folder, now, choice or Choice())
-    if options.sync == "full":
-        store.survive_power_loss()
-    with closing(open_executor(graph, folder, options)) as executor:
+
+    def record() -> tuple[runs.StoredRun, IO[bytes]]:
         run_id = runs.new_run_id(store, now)
         facts = flow_facts(graph.name, run_id, local_time(now), str(folder))
         for name in origin.defaulted:
             origin.inputs[name] = plan.block().inputs[name].when_unconnected(lambda: facts)
         lock = ownership.claim(store, run_id)
         assert lock is not None
-        with Background(store) as background, lock:
+        with ExitStack() as unless_recorded:
+            unless_recorded.push(lock)
             if selection is not None:
                 with store.explaining_faults():
                     selection.adopt(origin.given, store.home, store.run_folder(run_id))
             source = os.path.abspath(file) if file else None
-            run = runs.add_run(store, run_id, graph, source, origin, options, now, by or current_user())
-            carry_out(
-                store,
-                run,
-                plan,
-                origin,
-                options,
-                {},
-                executor,
-                observer=observer or Observer(),
-                background=background,
-                clock=clock,
-            )
-            clearing.clear_old_runs(store, run, options.runs_keep)
-            return history.outcome_of(store, run.id)
+            with store.transaction():
+                run = runs.add_run(store, run_id, graph, source, origin, options, now, by or current_user())
+                recorded(run_id)
+            unless_recorded.pop_all()
+        return run, lock
+
+    return carry_out(store, Attempt(plan, origin, options), host, record)
 
 
 def dry_run(

@@ -3,8 +3,9 @@
 import pytest
 
 import pipec
-from driving import fates
-from pipec_runtime import resuming
+from driving import fates, until
+from pipec_runtime import history, resuming
+from pipec_runtime.attempt import Host
 from pipec_runtime.store import Store
 
 
@@ -99,3 +100,13 @@ def test_a_reusing_run_has_the_inputs_that_were_given_but_not_the_old_defaults(p
     """
     project.run(source, {"a": "given "})
     assert project.run(source.replace("old", "new"), reuse="last").outputs == {"value": "given new"}
+
+
+def test_a_run_that_is_handed_over_is_never_seen_without_an_owner(project):
+    (project / "Work").touch()
+    project.run(noting("Work") + "pipeline Main { use Work }")
+    (project / "Work").unlink()
+    with Store(".pipec") as store:
+        seen = [resuming.retry(store, "last", resuming.Request(host=Host(elsewhere=True))).status]
+        until(lambda: seen.append(history.outcome_of(store, "last").status) or seen[-1] != "running")
+    assert (seen[0], seen[-1]) == ("running", "completed")

@@ -12,6 +12,7 @@ from pipec_model.graph.nodes import VALUE
 from pipec_model.graph.testing import STEP, Expectation, Test
 from pipec_model.values.cel.evaluate import ExpressionError, compile_expression, values_read
 from pipec_runtime import history, runs
+from pipec_runtime.attempt import Host
 from pipec_runtime.clock import VirtualClock
 from pipec_runtime.options import Options
 from pipec_runtime.record import RunDetails, RunStatus, local_time
@@ -45,7 +46,7 @@ def try_test(store: Store, test: Test, options: Options) -> Verdict:
     before = {"flow": flow_facts(test.graph.name, "", local_time(time.time()), str(folder))}
     graph = rewritten(test.graph, test.mocks, _values(test.given, before, "state."))
     inputs = _values(test.arguments, before)
-    run = runs.start(store, graph, inputs, folder=folder, file=None, options=options, clock=VirtualClock())
+    run = runs.start(store, graph, inputs, folder=folder, file=None, options=options, host=Host(clock=VirtualClock()))
     if run.status == "cancelled" or (run.error and run.error.code in (UNMOCKED, MOCK_INVALID)):
         return Verdict(run.run_id, run.status, unexpected=True, unmet=[])
     reads = {name for each in test.expectations for name in compile_expression(each.condition).reads}
