@@ -96,6 +96,7 @@ def _drive(store: Store, run: StoredRun, attempt: Attempt, host: Host, executor:
     setting = setting_of(store, run.id, run.started_at, origin)
     finder = Finder(store.home, plan, origin, _reused_run(store, origin))
     scheduler = Scheduler(plan, setting, attempt.options, attempt.past, run.seconds_worked, attempt.stop)
+    scheduler.allow_jobs(executor.capacity)
     journal = Journal(store, run, plan.graph, Path(origin.folder))
     with ExitStack() as held:
         held.callback(release, setting.place)

@@ -145,6 +145,10 @@ class FatalStepError(StepError):
 class Executor(Protocol):
     """Runs each job at once; the scheduler has already counted its slots."""
 
+    @property
+    def capacity(self) -> int:
+        """How many jobs it can keep busy."""
+
     def submit(self, job: Job, done: Callable[[Job, Outcome], None]) -> None:
         """Call `done` exactly once, from any thread, when the work has ended."""
 

@@ -1,5 +1,6 @@
 """Runs jobs on threads of this process."""
 
+import os
 import threading
 from collections.abc import Callable
 from queue import SimpleQueue
@@ -35,6 +36,10 @@ class ThreadExecutor:
         self._idle: list[_Worker] = []
         self._running: dict[int, _Work] = {}
         self._places: set[Place] = set()
+
+    @property
+    def capacity(self) -> int:
+        return os.cpu_count() or 1
 
     def submit(self, job: Job, done: Callable[[Job, Outcome], None]) -> None:
         try:

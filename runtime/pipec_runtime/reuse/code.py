@@ -3,7 +3,7 @@
 import ast
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -45,6 +45,13 @@ class Code:
         """Whether a module differs from when it was first read, so that either form may have run."""
         modules = self._modules_of(node) if node.stage == stages.PYTHON else ()
         return any(_read(path) != module.source for _, path, module in modules)
+
+    def sources(self, nodes: Iterable[StageNode]) -> dict[str, bytes]:
+        """By path, the files that another machine needs to run these nodes and to quote them in a traceback."""
+        in_python = [node for node in nodes if node.stage == stages.PYTHON]
+        quoted = {os.path.abspath(os.path.join(self._folder, node.source.file)) for node in in_python if node.source}
+        modules = {str(path): module.source for node in in_python for _, path, module in self._modules_of(node)}
+        return modules | {path: _read(Path(path)) for path in quoted if os.path.isfile(path)}
 
     def _modules_of(self, node: StageNode) -> Iterator[tuple[str, Path, _Module]]:
         assert node.program is not None

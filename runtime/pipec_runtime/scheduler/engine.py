@@ -61,6 +61,10 @@ class Engine:
         self._tie_breaker = count()
         self.root = self.open_scope(plan.block(), dict(setting.inputs), None, None, 0)
 
+    def allow_jobs(self, count: int) -> None:
+        if self.options.jobs is None:
+            self.turns.jobs = max(self.turns.jobs, count)
+
     def open_scope(
         self, block: Block, frame: dict[str, Any], owner: Step | None, number: int | None, floor: int
     ) -> Scope:

@@ -71,8 +71,7 @@ class LoopActivity(NodeActivity):
     def concurrency(self) -> int:
         assert isinstance(self.node, graph.ListLoopNode)
         concurrency = self.whole_number(self.node.concurrency or "1", "concurrency", least=1)
-        if self.engine.options.jobs is None:
-            self.engine.turns.jobs = max(self.engine.turns.jobs, concurrency)
+        self.engine.allow_jobs(concurrency)
         return concurrency
 
     def whole_number(self, expression: str, what: str, least: int) -> int:

@@ -67,6 +67,10 @@ class Scheduler:
         self.busy = True
         self.ending: Ending | None = None
 
+    def allow_jobs(self, count: int) -> None:
+        """Run at least so many jobs at once, unless the options say how many."""
+        self._engine.allow_jobs(count)
+
     @property
     def is_working(self) -> bool:
         return self.busy or bool(self._engine.working or self._engine.units)
