@@ -119,7 +119,9 @@ class Binding:
         inputs = {name: types.resolve(port.type) for name, port in self._node.inputs.items()}
         self.channel_inputs = _elements(inputs)
         self.channel_arguments = {name: port for name, port in self._from_inputs.items() if port in self.channel_inputs}
-        self.channel_output, self.element_sent = next(iter(_elements(self.result_types).items()), ("", None))
+        outputs = _elements(self.result_types)
+        self.channel_output = next(iter(outputs), "")
+        self.element_sent: Type | None = outputs.get(self.channel_output)
         self.has_channels = bool(self.channel_inputs or self.element_sent)
         self._sends = [(compile_expression(send.value), send.each) for send in self._node.send]
         self.action_sends = bool(self.element_sent) and not any("output" in each.reads for each, _ in self._sends)

@@ -7,6 +7,7 @@ from pipec_compiler import ir
 from pipec_compiler.members import members_of, with_callees
 from pipec_compiler.resolve import DUPLICATE_NAME, kind_of
 from pipec_compiler.typecheck.context import Context, as_read
+from pipec_compiler.typecheck.headers import channel_among
 from pipec_compiler.typecheck.results import outputs_type, wanted_fields
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Label, listed
@@ -81,8 +82,10 @@ def _check_value(value: Expression, task: ir.Task, context: Context) -> ir.MockV
     form = _form(task)
     if form != "outputs":
         expected = arriving = task.action_type or JSON
+    elif channel := channel_among(task.outputs.values()):
+        expected = arriving = as_read(channel.type)
     elif task.unnamed:
-        expected = arriving = as_read(outputs_type(task))
+        expected = arriving = outputs_type(task)
     else:
         # The task itself fills in the defaults of named outputs, so the value arrives as it is.
         expected, arriving = wanted_fields(task.outputs, None) if task.outputs else JSON, JSON
@@ -92,7 +95,7 @@ def _check_value(value: Expression, task: ir.Task, context: Context) -> ir.MockV
 def _form(task: ir.Task) -> MockForm:
     """A mock gives the outputs themselves, unless the task goes on to use the action's result as `output`."""
     action = task.action
-    if action is None:
+    if action is None or (not task.sends and channel_among(task.outputs.values())):
         return "outputs"
     if task.returns is not None:
         return "result"

@@ -2,6 +2,7 @@
 
 from pipec_compiler import ir
 from pipec_compiler.typecheck.actions import check_action
+from pipec_compiler.typecheck.channels import channel_fault
 from pipec_compiler.typecheck.context import Context, Scope
 from pipec_compiler.typecheck.headers import channel_among
 from pipec_compiler.typecheck.options import check_option
@@ -38,7 +39,10 @@ def check_task(written: syntax.Task, task: ir.Task, context: Context) -> None:
             check_return(statement, task, scope)
         elif statement is not action:
             check_option(statement, by_keyword, task, context)
-    if task.sound:
+    inputs, outputs = ([port.type for port in ports.values()] for ports in (task.parameters, task.outputs))
+    if action and (fault := channel_fault(action.keyword.text, inputs, outputs)):
+        context.invalid(action.keyword.span, *fault)
+    elif task.sound:
         check_produced(by_keyword, result, task, context)
 
 

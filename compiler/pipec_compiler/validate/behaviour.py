@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from pipec_compiler import ir
+from pipec_compiler.typecheck.channels import channel_fault
 from pipec_compiler.typecheck.context import INVALID_DECLARATION, as_read
 from pipec_compiler.typecheck.headers import is_path
 from pipec_compiler.typecheck.results import Result, as_record, check_fields, check_returned, check_whole, wanted_fields
@@ -99,7 +100,9 @@ def _check_sets(node: nodes.TaskNode, names: Names, state: Record, site: Site) -
 
 def _check_channel(node: nodes.TaskNode, channel: Channel | None, signature: Signature, names: Names) -> None:
     site = signature.site
-    if channel is None:
+    if fault := channel_fault(_keyword(node), signature.inputs.values(), _results(signature).values()):
+        site.refuse(INVALID_DECLARATION, *fault)
+    elif channel is None:
         if node.send and UNKNOWN not in signature.outputs.values():
             site.at("send").refuse(INVALID_DECLARATION, "it has no channel to send to", "declare one in `result`")
     elif len(signature.outputs) > 1:
@@ -114,6 +117,13 @@ def _check_channel(node: nodes.TaskNode, channel: Channel | None, signature: Sig
     has_channel = channel or any(isinstance(type, Channel) for type in signature.inputs.values())
     if has_channel and isinstance(node, nodes.StageNode) and node.cache:
         site.at("cache").refuse(INVALID_DECLARATION, "`cache` does not go with channels", "remove `cache`")
+
+
+def _keyword(node: nodes.TaskNode) -> str:
+    """The word for its action in a source file."""
+    if isinstance(node, nodes.StageNode):
+        return "shell" if node.stage == stages.SHELL else "stage"
+    return str(node.__struct_config__.tag)
 
 
 def _check_result(node: nodes.TaskNode, signature: Signature, action: Action, names: Names) -> None:

@@ -55,6 +55,10 @@ class Mismatch(Exception):
 def conformer(type: Type) -> Callable[[Any], Any]:
     """A function that gives a value as plain data of this type, with paths absolute, or raises `Mismatch`."""
     convert = _converter(type)
+    if required(type) in _SCALARS:
+        # A scalar never touches its walk, and making one would be most of the cost of a channel's item.
+        idle = _Walk(_existing_path)
+        return lambda value: convert(value, idle)
     return lambda value: convert(value, _Walk(_existing_path))
 
 

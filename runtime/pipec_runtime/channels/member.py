@@ -26,9 +26,10 @@ def member_action(task: Task, binding: Binding, action: Action) -> Action:
         sender = Sender(job, binding.element_sent, attention) if binding.element_sent else None
         for name in inflows.keys() - streamed - listed:
             inflows[name].detach()
-        lists = {name: [] for name in inflows} | _collect([inflows[name] for name in listed])
-        reads = replace(job.reads, inputs=job.reads.inputs | lists)
-        outcome = action(MemberJob(**asdict(job) | {"reads": reads}, inflows=inflows, sender=sender), group)
+        lists: dict[str, list[object]] = {name: [] for name in inflows} | _collect([inflows[name] for name in listed])
+        member = MemberJob(**asdict(job), inflows=inflows, sender=sender)
+        member.reads = replace(job.reads, inputs=job.reads.inputs | lists)
+        outcome = action(member, group)
         for inflow in inflows.values():
             if inflow.fault:
                 raise inflow.fault

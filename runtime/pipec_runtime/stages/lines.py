@@ -60,7 +60,8 @@ class LineSender:
         sent = in_background(lambda: self._sender.send_all(self._items(lines)))
         while not self._group.cancelled:
             with suppress(TimeoutError):
-                return sent.result(_CANCEL_CHECK_SECONDS)
+                sent.result(_CANCEL_CHECK_SECONDS)
+                return
 
     def _items(self, lines: list[bytes]) -> Iterator[Any]:
         is_text = self._sender.element == TEXT
@@ -98,8 +99,9 @@ class LineFeeder:
         self._unstarted = [pipe]
         return reader
 
-    def start(self) -> None:
-        """The script has started. The thread takes over the pipe's writing end."""
+    def start(self, greeting: bytes) -> None:
+        """The script has started. The thread takes over the pipe's writing end, where `greeting` comes first."""
+        os.write(self._unstarted[0], greeting)
         threading.Thread(target=self._feed, args=(self._unstarted.pop(),), name="pipec-channel", daemon=True).start()
 
     def __exit__(self, *error: object) -> None:

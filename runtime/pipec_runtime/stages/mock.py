@@ -60,10 +60,9 @@ def _returning(mock: Returns, for_script: bool, task: Task, binding: Binding) ->
         except StepError as error:
             raise FatalStepError(MOCK_INVALID, f"the mock is at fault: {error}") from None
         if isinstance(job, MemberJob) and job.sender and not task.node.send:
-            items = fields_of(value)[binding.channel_output] if isinstance(value, dict) else value
-            job.sender.send_all(items)
-            lines = "\n".join(_printed(item, None) for item in items) if for_script else items
-            return binding.finish(job.reads, None, output=lines)
+            job.sender.send_all(value)
+            output = "\n".join(_printed(item, None) for item in value) if for_script else value
+            return binding.finish(job.reads, None, output=output)
         if for_script and mock.form == "outputs":
             return binding.finish(job.reads, value, output=_printed(value, ports.get(VALUE)))
         files = _empty_files(job, binding) if for_script and has_named_outputs else None
