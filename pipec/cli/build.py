@@ -7,6 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
+import msgspec
 import typer
 
 from pipec.api.compiling import compile_file, intermediate_form
@@ -25,6 +26,7 @@ app = typer.Typer()
 class Emit(StrEnum):
     GRAPH = "graph"
     IR = "ir"
+    PLAN = "plan"
 
 
 @app.command()
@@ -35,7 +37,10 @@ def build(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", readable=False, help="Write here, not to standard output."),
     ] = None,
-    emit: Annotated[Emit, typer.Option(help="One pipeline's graph, or the whole file's IR.")] = Emit.GRAPH,
+    emit: Annotated[Emit, typer.Option(help="A pipeline's graph or placement plan, or the file's IR.")] = Emit.GRAPH,
+    executor: Annotated[
+        str | None, typer.Option(metavar="threads|processes|dask", help="The executor that the plan is for.")
+    ] = None,
     check: Annotated[bool, typer.Option("--check", help="Write nothing, and fail if -o is stale or missing.")] = False,
     depfile: Annotated[
         Path | None,
@@ -48,8 +53,10 @@ def build(
             raise invalid(f"{'--check' if check else '--depfile'} is about an output file, so it needs -o")
         if check and depfile:
             raise invalid("--check writes nothing, so it does not go with --depfile")
+        if executor is not None and emit is not Emit.PLAN:
+            raise invalid("a graph runs on any executor, so --executor goes only with --emit plan")
         load = RecordingLoader()
-        text, diagnostics = _emit(file, pipeline, emit, output, load)
+        text, diagnostics = _emit(file, pipeline, emit, executor, output, load)
         console.warnings(diagnostics)
         if output is None:
             console.out.write(text)
@@ -63,7 +70,7 @@ def build(
 
 
 def _emit(
-    file: Path, pipeline: str | None, emit: Emit, output: Path | None, load: RecordingLoader
+    file: Path, pipeline: str | None, emit: Emit, executor: str | None, output: Path | None, load: RecordingLoader
 ) -> tuple[str, list[Diagnostic]]:
     if emit is Emit.IR:
         if pipeline is not None:
@@ -71,6 +78,11 @@ def _emit(
         form, diagnostics = intermediate_form(file, load)
         return json.dumps(form, ensure_ascii=False, indent=2) + "\n", diagnostics
     compiled = compile_file(file, pipeline, load)
+    if emit is Emit.PLAN:
+        from pipec.api.placing import plan_for
+
+        plan = msgspec.json.format(msgspec.json.encode(plan_for(compiled.graph, executor)))
+        return plan.decode() + "\n", compiled.diagnostics
     folder = Path(os.path.realpath(output)).parent if output else Path()
     return graph_bytes(compiled.graph_in(folder)).decode(), compiled.diagnostics
 

@@ -94,7 +94,7 @@ def _executor_for(attempt: Attempt) -> Executor:
 def _drive(store: Store, run: StoredRun, attempt: Attempt, host: Host, executor: Executor, woken: WokenRuns) -> None:
     plan, origin = attempt.plan, attempt.origin
     setting = setting_of(store, run.id, run.started_at, origin)
-    finder = Finder(store.home, plan, origin, _reused_run(store, origin))
+    finder = Finder(store.home, plan, origin, attempt.options, _reused_run(store, origin))
     scheduler = Scheduler(plan, setting, attempt.options, attempt.past, run.seconds_worked, attempt.stop)
     scheduler.allow_jobs(executor.capacity)
     journal = Journal(store, run, plan.graph, Path(origin.folder))

@@ -32,7 +32,7 @@ class Place(Struct, frozen=True):
 class Task(Struct, frozen=True, eq=False):
     """A stage node with what is needed to compile it. `key` is unique to it, so a process compiles it only once.
 
-    `secrets` names the secret variables of the whole graph, since every step inherits them.
+    `secrets` names the secret variables of the whole graph, since every step inherits them. `prefix` wraps its script.
     """
 
     key: str
@@ -41,6 +41,7 @@ class Task(Struct, frozen=True, eq=False):
     state_types: dict[str, str]
     place: Place
     secrets: tuple[str, ...] = ()
+    prefix: tuple[str, ...] = ()
 
 
 class ChannelDropped(BaseException):

@@ -4,6 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+from pipec_model.graph.nodes import StageNode
+from pipec_model.graph.stages import SHELL
+
 DEFAULT_ITERATIONS = 100
 
 ExecutorName = Literal["threads", "processes", "dask"]
@@ -28,3 +31,6 @@ class Options(Struct, kw_only=True, omit_defaults=True):
     executor: ExecutorName = "threads"
     scheduler: str | None = None
     prefixes: dict[str, tuple[str, ...]] = {}
+
+    def prefix_of(self, node: StageNode) -> tuple[str, ...]:
+        return self.prefixes.get(node.placement, ()) if node.placement and node.stage == SHELL else ()

@@ -78,7 +78,7 @@ def dry_run(
     plan, now = Plan(graph), Clock().now()
     origin, _ = _origin(store, plan, inputs, folder, now, choice)
     earlier = Earlier(store, runs.find_run(store, origin.reuse)) if origin.reuse else None
-    finder = Finder(store.home, plan, origin, earlier, dry=True)
+    finder = Finder(store.home, plan, origin, options, earlier, dry=True)
     judge = Judge(store, finder, runs.all_runs(store, graph.name, _RUNS_SEARCHED_FOR_A_CHANGE))
     return DryRun(graph.name, foresee(plan, setting_of(store, "", now, origin), options, judge))
 

@@ -1,11 +1,13 @@
-"""Which executor an attempt gets."""
+"""Which executor an attempt gets, and what carries its data."""
 
+import os
+from collections.abc import Iterable
 from pathlib import Path
 
-from pipec_model.graph.nodes import Graph
-from pipec_runtime.executors.local import LocalExecutor
+from pipec_model.graph.nodes import Graph, ListLoopNode, Node, StageNode
+from pipec_runtime.executors.local import LocalExecutor, needs_worker
 from pipec_runtime.job import Executor
-from pipec_runtime.options import Options
+from pipec_runtime.options import ExecutorName, Options
 
 
 def open_executor(graph: Graph, folder: Path, options: Options) -> Executor:
@@ -14,4 +16,30 @@ def open_executor(graph: Graph, folder: Path, options: Options) -> Executor:
         from pipec_runtime.executors.cluster import open_cluster
 
         return open_cluster(graph, folder, options)
-    return LocalExecutor()
+    if options.executor == "threads":
+        return LocalExecutor()
+    return LocalExecutor(prefers_workers=True, early_workers=_workers_needed_soon(graph, options))
+
+
+def transport(executor: ExecutorName, has_secrets: bool, is_channel: bool, ends: Iterable[tuple[Node, bool]]) -> str:
+    """What carries data between two nodes, each given with whether a call around it has a timeout.
+
+    All data passes through the run's process, so this names how it reaches the end that works elsewhere, if one does.
+    """
+    stages = [(node, timed) for node, timed in ends if isinstance(node, StageNode)]
+    if executor == "dask":
+        return "memory" if not stages else "dask.Queue" if is_channel else "socket"
+    in_worker = any(needs_worker(node, timed, has_secrets, executor == "processes") for node, timed in stages)
+    return "socket" if in_worker else "memory"
+
+
+def _workers_needed_soon(graph: Graph, options: Options) -> int:
+    flows = [graph, *graph.pipelines.values()]
+    nodes = [node for flow in flows for node in flow.nodes]
+    working = sum(isinstance(node, StageNode) and needs_worker(node, False, False, True) for node in nodes)
+    cores = os.cpu_count() or 1
+    if working and any(isinstance(node, ListLoopNode) and node.concurrency for node in nodes):
+        working = cores
+    elif not any(flow.units for flow in flows) and not any(node.parallel for node in nodes):
+        working = min(working, 1)
+    return min(working, cores, options.jobs or cores)

@@ -1,9 +1,10 @@
-"""The default executor: threads, and worker processes for what a thread cannot do."""
+"""The executors of this machine: threads, and worker processes for what a thread cannot do or does slowly."""
 
 import threading
 from typing import TYPE_CHECKING
 
 from pipec_model.graph import stages
+from pipec_model.graph.nodes import StageNode
 from pipec_runtime.executors.threads import ThreadExecutor
 from pipec_runtime.job import Cancelled, Failed, Job, Outcome
 from pipec_runtime.perform import perform
@@ -21,14 +22,31 @@ _SILENT_STAGES = (
     stages.COPY,
     stages.MOCK,
 )
+# These compute nothing that is worth a trip to another process.
+_LIGHT_STAGES = (stages.EMPTY, stages.FAIL, stages.MOCK)
+
+
+def needs_worker(node: StageNode, timed: bool, has_secrets: bool, prefers_workers: bool) -> bool:
+    """A thread cannot be killed, what its libraries and children print cannot be masked, and it shares one core."""
+    if node.stage == stages.SHELL:
+        return False
+    if prefers_workers and node.stage not in _LIGHT_STAGES:
+        return True
+    return timed or node.timeout is not None or (has_secrets and node.stage not in _SILENT_STAGES)
 
 
 class LocalExecutor(ThreadExecutor):
-    """Enforces timeouts. Each job has a thread, which does the work or attends the process that does."""
+    """Enforces timeouts. Each job has a thread, which does the work or attends the process that does.
 
-    def __init__(self) -> None:
+    `early_workers` are started at once, so that they load while the run is being recorded.
+    """
+
+    def __init__(self, prefers_workers: bool = False, early_workers: int = 0) -> None:
         super().__init__()
+        self._prefers_workers = prefers_workers
         self._pool: WorkerPool | None = None
+        if early_workers:
+            self._open_pool().start_early(early_workers)
 
     def close(self) -> None:
         super().close()
@@ -36,19 +54,19 @@ class LocalExecutor(ThreadExecutor):
             self._pool.close()
 
     def _needs_worker(self, job: Job) -> bool:
-        """A thread cannot be killed, and what its libraries and children print cannot be masked."""
-        node = job.task.node
-        if node.stage == stages.SHELL:
-            return False
-        return job.timed or node.timeout is not None or (bool(job.task.secrets) and node.stage not in _SILENT_STAGES)
+        return needs_worker(job.task.node, job.timed, bool(job.task.secrets), self._prefers_workers)
 
-    def _group_for(self, job: Job) -> ProcessGroup | None:
-        if not self._needs_worker(job):
-            return super()._group_for(job)
+    def _open_pool(self) -> "WorkerPool":
         if self._pool is None:
             from pipec_runtime.executors.workers import WorkerPool
 
             self._pool = WorkerPool()
+        return self._pool
+
+    def _group_for(self, job: Job) -> ProcessGroup | None:
+        if not self._needs_worker(job):
+            return super()._group_for(job)
+        self._open_pool()
         return ProcessGroup()
 
     def _perform(self, job: Job, group: ProcessGroup | None) -> Outcome:

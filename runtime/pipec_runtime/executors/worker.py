@@ -4,7 +4,9 @@ import os
 from multiprocessing.connection import Connection
 from typing import Any
 
+from pipec_runtime.channels.remote import RemoteEnds
 from pipec_runtime.context import InsideStep
+from pipec_runtime.executors.sockets import accept_wire
 from pipec_runtime.job import Job, Task
 from pipec_runtime.perform import perform
 from pipec_runtime.stages.groups import EXTRA_DESCRIPTOR
@@ -20,5 +22,7 @@ def serve() -> None:
     tasks: dict[str, Task] = {}
     connection.send(None)
     while request := connection.recv():
-        key, new_task, step, number, attempt, reads = request
-        connection.send(perform(Job(step, number, attempt, tasks.setdefault(key, new_task), reads)))
+        key, new_task, step, number, attempt, reads, wires = request
+        ends = RemoteEnds({name: accept_wire(connection) for name in wires}) if wires else None
+        outcome = perform(Job(step, number, attempt, tasks.setdefault(key, new_task), reads, ends=ends))
+        connection.send(ends.conclude(outcome) if ends else outcome)

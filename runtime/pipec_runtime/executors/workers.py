@@ -1,8 +1,8 @@
 """Worker processes, each of which can be killed with all that it started.
 
 A worker is a fresh interpreter that leads a process group, as a script does: so the terminal's Ctrl-C misses it, and
-the watcher ends it if this process dies. Jobs and outcomes cross a socket. All that it prints comes back through a
-pipe, so only this process writes logs.
+the watcher ends it if this process dies. Jobs and outcomes cross a socket, and so do the wires of a job's channels.
+All that it prints comes back through a pipe, so only this process writes logs.
 """
 
 import math
@@ -15,6 +15,8 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from multiprocessing.connection import Pipe
 
+from pipec_runtime.channels.remote import wire_names
+from pipec_runtime.executors.sockets import offer_wire
 from pipec_runtime.job import Cancelled, Failed, Job, Outcome, StepError
 from pipec_runtime.logs import CHUNK_BYTES, PIPE_BYTES, Log
 from pipec_runtime.stages.groups import ANNOUNCE, GRACE_SECONDS, ProcessGroup
@@ -31,6 +33,12 @@ class WorkerPool:
 
     def __init__(self) -> None:
         self._idle: list[_Worker] = []
+
+    def start_early(self, count: int) -> None:
+        """What keeps a worker from starting is left for the step that needs one to report."""
+        with suppress(StepError, OSError):
+            for _ in range(count):
+                self._idle.append(_Worker())
 
     def perform(self, job: Job, cancelled: Callable[[], bool]) -> Outcome:
         """Block until the job has ended, passed its timeout or been cancelled. Never raises."""
@@ -92,9 +100,7 @@ class _Worker:
                 # The interpreter's start is not the step's time.
                 self._receive(log, cancelled, None)
                 self._ready = True
-            new_task = None if task.key in self._tasks_sent else task
-            self._connection.send((task.key, new_task, job.step, job.number, job.attempt, job.reads))
-            self._tasks_sent.add(task.key)
+            self._send(job)
             outcome = self._receive(log, cancelled, task.node.timeout)
         except _Interrupted as interrupted:
             self._kill()
@@ -107,9 +113,11 @@ class _Worker:
         return outcome
 
     def died_idle(self) -> bool:
-        return self._connection.poll()
+        return self._ready and self._connection.poll()
 
     def dismiss(self) -> None:
+        if not self._ready:
+            self._kill()
         with suppress(ConnectionError):
             self._connection.send(None)
 
@@ -124,6 +132,16 @@ class _Worker:
             self._kill()
         self._connection.close()
         self._printed.close()
+
+    def _send(self, job: Job) -> None:
+        task = job.task
+        new_task = None if task.key in self._tasks_sent else task
+        wires = wire_names(task) if job.ends else []
+        self._connection.send((task.key, new_task, job.step, job.number, job.attempt, job.reads, wires))
+        self._tasks_sent.add(task.key)
+        if job.ends:
+            for _ in wires:
+                offer_wire(job.ends, self._connection, self._pid)
 
     def _kill(self) -> int:
         self.ended = True

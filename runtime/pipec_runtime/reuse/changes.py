@@ -16,7 +16,9 @@ def what_changed(old_node: StageNode, old: Key, node: StageNode, new: Key, files
     changes = []
     if old.declaration != new.declaration:
         place = f" ({node.source.file}:{node.source.line})" if node.source else ""
-        changes.append(f"its declaration{place}, or a type in it, changed")
+        placement = node.placement or old_node.placement
+        prefix = f"the prefix of `@{placement}`, " if placement and node.stage == stages.SHELL else ""
+        changes.append(f"its declaration{place}, {prefix}or a type in it, changed")
     if old.program != new.program:
         changes.append(_program_change(old_node, node))
     changes += (f"{label} changed" for label in _differing(old.code, new.code))

@@ -21,6 +21,7 @@ class Earlier:
         self.id = run.id
         self.rows = {row.id: row for row in Steps(store, run.number).rows("completed", "failed")}
         self._plan = Plan(runs.stored_graph(store, run))
+        self._options = runs.values_of(store, run).options
         self._files = str(store.run_folder(run.id))
         self._subjects: dict[str, Subject | None] = {}
 
@@ -66,5 +67,7 @@ class Earlier:
         path = without_passes(step)
         if path not in self._subjects:
             node = node_of(self._plan.graph, path)
-            self._subjects[path] = Subject(self._plan, node) if isinstance(node, StageNode) else None
+            self._subjects[path] = (
+                Subject(self._plan, node, self._options.prefix_of(node)) if isinstance(node, StageNode) else None
+            )
         return self._subjects[path]

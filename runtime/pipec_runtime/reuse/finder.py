@@ -9,6 +9,7 @@ from msgspec import Struct
 from pipec_model.graph.nodes import StageNode
 from pipec_model.values.conform import Mismatch
 from pipec_runtime.job import Reads, StepError, Succeeded
+from pipec_runtime.options import Options
 from pipec_runtime.plan import Plan
 from pipec_runtime.reuse import cache
 from pipec_runtime.reuse.code import Code
@@ -32,10 +33,13 @@ class Known(Struct):
 class Finder:
     """`earlier` is the run that `--reuse` names."""
 
-    def __init__(self, home: Path, plan: Plan, origin: Origin, earlier: Earlier | None, dry: bool = False) -> None:
+    def __init__(
+        self, home: Path, plan: Plan, origin: Origin, options: Options, earlier: Earlier | None, dry: bool = False
+    ) -> None:
         self.earlier = earlier
         self._plan = plan
         self._origin = origin
+        self._options = options
         self._contents = Contents(home, read_only=dry)
         self._code = Code(origin.folder)
         self._known: dict[int, Known] = {}
@@ -44,7 +48,9 @@ class Finder:
         known = self._known.get(id(node))
         if known is None:
             code = self._code.behind(node)
-            known = self._known[id(node)] = Known(Subject(self._plan, node), code, {"code": code} if code else None)
+            known = self._known[id(node)] = Known(
+                Subject(self._plan, node, self._options.prefix_of(node)), code, {"code": code} if code else None
+            )
         return known
 
     def has_channels(self, node: StageNode) -> bool:

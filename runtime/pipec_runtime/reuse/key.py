@@ -57,8 +57,9 @@ class Key(Struct):
 class Subject:
     """What the keys of one stage node have in common."""
 
-    def __init__(self, plan: Plan, node: StageNode) -> None:
+    def __init__(self, plan: Plan, node: StageNode, prefix: tuple[str, ...] = ()) -> None:
         self.node = node
+        self._prefix = prefix
         self._plan = plan
         resolve, state_types = plan.types.resolve, plan.state_types(node.module)
         self._binding = binding = plan.binding(node)
@@ -115,6 +116,8 @@ class Subject:
         }
         declared["state"] = {name: str(type) for name, type in self._set_types.items()}
         declared["types"] = {name: self._plan.graph.types.get(name) for name in sorted(set(self._records()))}
+        if self._prefix:
+            declared["prefix"] = self._prefix
         return fingerprint(declared), fingerprint(program)
 
     def _records(self) -> Iterator[str]:

@@ -44,7 +44,13 @@ class StageActivity(NodeActivity):
             state_types = engine.plan.state_types(self.node.module)
             key = f"{engine.plan.identity}/{id(step.plan)}"
             step.plan.task = Task(
-                key, self.node, engine.plan.graph.types, state_types, engine.setting.place, engine.plan.secrets
+                key,
+                self.node,
+                engine.plan.graph.types,
+                state_types,
+                engine.setting.place,
+                engine.plan.secrets,
+                engine.options.prefix_of(self.node),
             )
         self._job = Job(row.id, row.began, row.attempts, step.plan.task, self.read(), step.scope.timed)
         row.jobs += (row.began,)

@@ -12,6 +12,7 @@ from pipec_runtime.job import Job, StepError
 from pipec_runtime.logs import CHUNK_BYTES, PIPE_BYTES, Log
 from pipec_runtime.stages.groups import ANNOUNCE, EXTRA_DESCRIPTOR, ProcessGroup
 from pipec_runtime.stages.lines import LineFeeder
+from pipec_runtime.stages.prefixes import GREETING, prefixed_command
 
 MAX_OUTPUT_BYTES = 64 * 2**20
 
@@ -34,11 +35,15 @@ def run_script(
 
     Standard output is given back if captured, passed to `forward` as it comes, and logged if neither.
     """
-    source = _source(job, script, variables, is_fed=feeder is not None).encode("utf-8", "surrogateescape")
+    source = _source(job, script, variables)
     with ExitStack() as cleanup:
+        command = []
+        if job.task.prefix:
+            cleanup.callback(group.end)
+            command, source = prefixed_command(job, source, group, is_fed=feeder is not None), b'exec "$@"\n'
         # It holds the arguments, so it has no name by which it could outlast a killed run.
         file = cleanup.enter_context(tempfile.TemporaryFile(dir=job.task.place.files))
-        file.write(source)
+        file.write(_preamble(is_fed=feeder is not None) + source)
         file.seek(0)
         log, output = Log(job), _Output(capture, forward)
         cleanup.callback(log.close)
@@ -55,25 +60,27 @@ def run_script(
             if feeder:
                 extra.append(cleanup.enter_context(feeder))
                 ours.callback(os.close, extra[-1])
-            pid = group.start(["-euo", "pipefail", f"/dev/fd/{EXTRA_DESCRIPTOR}"], writers[0], writers[-1], *extra)
+            arguments = ["-euo", "pipefail", f"/dev/fd/{EXTRA_DESCRIPTOR}", *command]
+            pid = group.start(arguments, writers[0], writers[-1], *extra)
             if feeder:
-                feeder.start()
+                feeder.start(GREETING if command else b"")
         status = os.waitstatus_to_exitcode(_follow(pid, group, readers))
     if status or group.cancelled:
         raise _exit_error(status)
     return b"".join(output.chunks)
 
 
-def _source(job: Job, script: str, variables: Mapping[str, str | list[str]], *, is_fed: bool) -> str:
+def _preamble(*, is_fed: bool) -> bytes:
+    take_input = f"exec <&{_INPUT_DESCRIPTOR} {_INPUT_DESCRIPTOR}<&-; " if is_fed else ""
+    return f"{ANNOUNCE}; exec {EXTRA_DESCRIPTOR}<&-; {take_input}".encode()
+
+
+def _source(job: Job, script: str, variables: Mapping[str, str | list[str]]) -> bytes:
     """All on one line, so that `eval` numbers the script's lines from 1 and its syntax errors quote no value."""
     commands = [
-        ANNOUNCE,
-        f"exec {EXTRA_DESCRIPTOR}<&-",
         f"cd {_quote(job.task.place.cwd, 'the folder')}",
         f"export PIPEC_STEP_DIR={_quote(job.folder, 'the folder')}",
     ]
-    if is_fed:
-        commands.append(f"exec <&{_INPUT_DESCRIPTOR} {_INPUT_DESCRIPTOR}<&-")
     for name, value in variables.items():
         if not _VARIABLE_NAME.fullmatch(name):
             raise StepError("step_failed", f"`{name}` cannot be the name of a shell variable")
@@ -81,7 +88,7 @@ def _source(job: Job, script: str, variables: Mapping[str, str | list[str]], *, 
         word = _quote(value, what) if isinstance(value, str) else f"({' '.join(_quote(v, what) for v in value)})"
         # An inherited variable of that name would carry the value into the environment, where its size is limited.
         commands += [f"unset -v {name}", f"{name}={word}"]
-    return "; ".join([*commands, f"eval {_quote(script, 'the script')}\n"])
+    return "; ".join([*commands, f"eval {_quote(script, 'the script')}\n"]).encode("utf-8", "surrogateescape")
 
 
 def _quote(text: str, what: str) -> str:

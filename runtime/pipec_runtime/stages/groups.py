@@ -2,14 +2,16 @@
 
 A killed process cannot clean up, so a watcher in a session of its own reads a pipe that only this process keeps open.
 Each script announces its group there before it lets go of the pipe, which leaves no moment when it is unknown. When
-the pipe closes, the watcher kills the groups that were not withdrawn.
+the pipe closes, the watcher kills the groups that were not withdrawn, and removes their leases.
 """
 
 import os
+import re
 import signal
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import count
 
 from pipec_runtime.job import StepError
 
@@ -20,9 +22,15 @@ EXTRA_DESCRIPTOR = 3
 
 _WATCH = """
 cd /
-while read -r group alive; do
-    if [[ $alive ]]; then groups[group]=-$group; else unset "groups[group]"; fi
+while read -r number kind path; do
+    case $kind in
+        alive) groups[number]=-$number;;
+        leased) printf -v path %b "$path"; leases[number]=$path;;
+        returned) unset "leases[number]";;
+        *) unset "groups[number]";;
+    esac
 done
+[[ ${leases[*]} ]] && command -p rm -f -- "${leases[@]}"
 kill -KILL -- "${groups[@]}"
 """
 
@@ -35,6 +43,7 @@ class ProcessGroup:
         # Asked to end but not yet killed: its processes may still be tidying up.
         self.ending = False
         self._leader: int | None = None
+        self._lease: tuple[int, str] | None = None
         self._lock = threading.Lock()
 
     def start(self, arguments: list[str], stdout: int, stderr: int, *extra: int) -> int:
@@ -48,6 +57,11 @@ class ProcessGroup:
             self._leader = _spawn_bash(arguments, os.environb, _watcher.pipe(), stdout, stderr, *extra)
             return self._leader
 
+    def lease(self, path: str) -> None:
+        """Have a file removed before the group is signalled, for processes that signals cannot reach."""
+        with self._lock:
+            self._lease = _watcher.lease(path), path
+
     def cancel(self) -> None:
         """Ask the group to end, and kill it shortly after. Does not block."""
         if self.cancelled:
@@ -60,22 +74,33 @@ class ProcessGroup:
     def end(self) -> None:
         """Kill what is left of the group, and never signal its id again."""
         with self._lock:
+            self._remove_lease()
+            if self._lease is not None:
+                _watcher.tell(b"%d returned" % self._lease[0])
+                self._lease = None
             if self._leader is not None:
                 _signal(self._leader, signal.SIGKILL)
-                _watcher.withdraw(self._leader)
+                _watcher.tell(b"%d" % self._leader)
                 self._leader = None
 
     def _stop(self, number: int) -> None:
         with self._lock:
             self.cancelled, self.ending = True, number == signal.SIGTERM
+            self._remove_lease()
             if self._leader is not None:
                 _signal(self._leader, number)
+
+    def _remove_lease(self) -> None:
+        if self._lease is not None:
+            with suppress(OSError):
+                os.remove(self._lease[1])
 
 
 class _Watcher:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._pid = 0
+        self._leases = count()
         self._pipe: int | None = None
 
     def pipe(self) -> int:
@@ -85,10 +110,17 @@ class _Watcher:
                 self._pipe = self._start()
             return self._pipe
 
-    def withdraw(self, group: int) -> None:
+    def lease(self, path: str) -> int:
+        self.pipe()
+        number = next(self._leases)
+        escaped = re.sub(rb"[\s\\]", lambda found: b"\\x%02x" % ord(found[0]), os.fsencode(path))
+        self.tell(b"%d leased %s" % (number, escaped))
+        return number
+
+    def tell(self, line: bytes) -> None:
         if self._pipe is not None:
             with suppress(BrokenPipeError):
-                os.write(self._pipe, b"%d\n" % group)
+                os.write(self._pipe, line + b"\n")
 
     def disown(self) -> None:
         """A forked child must not keep the pipe open, or the watcher would wait for it too."""

@@ -1,0 +1,44 @@
+"""Runs a script under its placement's prefix: a command that may pass on neither descriptors nor signals.
+
+So the script goes by a file in the run's folder, and that file is also its lease. Bash runs it twice: first as a
+supervisor, which gives the script a process group of its own with a watchdog in it. When the file goes, the watchdog
+ends the group, well within `GRACE_SECONDS`.
+"""
+
+import shutil
+
+from pipec_runtime.job import Job, StepError
+from pipec_runtime.stages.groups import ProcessGroup
+
+# Sent ahead of a channel's items. A script that got no input could not tell that from a channel with none.
+GREETING = b"pipec\n"
+
+_EXPECT_GREETING = (
+    'read -r greeting || :; [[ $greeting == pipec ]] || { echo "pipec: the prefix does not pass standard input on,'
+    ' and the script reads a channel there" >&2; exit 125; }; '
+)
+# The prefix's death closes the input too, and that must not pass for the channel's end.
+_GUARD_INPUT = "exec < <(trap '' TERM; exec 2>/dev/null; cat || :; [[ -e $0 ]] || sleep 5); "
+_WATCHDOG = "trap '' TERM; while [[ -e $0 ]]; do sleep 0.2; done; kill -TERM 0; sleep 0.6; kill -KILL 0"
+
+
+def prefixed_command(job: Job, source: bytes, group: ProcessGroup, *, is_fed: bool) -> list[str]:
+    """Write the script's file, which lasts as long as `group`, and give the command that runs it."""
+    prefix, path = job.task.prefix, f"{job.folder}.sh"
+    if shutil.which(prefix[0]) is None:
+        whose = f"the prefix of `@{job.task.node.placement}`"
+        raise StepError("step_failed", f"{whose} needs `{prefix[0]}`, which is not a program on the PATH")
+    group.lease(path)
+    with open(path, "wb") as file:
+        file.write(_supervisor(is_fed).encode() + source)
+    return [*prefix, "bash", "-euo", "pipefail", path]
+
+
+def _supervisor(is_fed: bool) -> str:
+    """It has no newline, so the script's lines keep their numbers."""
+    expect, take_input = (_EXPECT_GREETING, _GUARD_INPUT) if is_fed else ("", "exec </dev/null; ")
+    script = f'set +m; ({_WATCHDOG}) </dev/null &>/dev/null & {take_input}exec "$BASH" -euo pipefail "$0" supervised'
+    return (
+        f"if (($#)); then shift; else {expect}set -m; ({script}) & set +m; "
+        "status=0; wait $! 2>/dev/null || status=$?; kill -KILL -- -$! 2>/dev/null || :; exit $status; fi; "
+    )
