@@ -121,7 +121,9 @@ def test_each_side_has_its_own_items_and_files_are_paths(project):
         """ }
         task Read(items: chan<Found>) -> Json { python "return [[i['file'].name, i['seen'].pop()] for i in items]" }
         task Again(items: chan<Found>) -> Json { python "return [[i['file'].name, i['seen'].pop()] for i in items]" }
-        pipeline Main -> (a: Json, b: Json) { use Emit -> Read use Emit -> Again use Read -> output.a use Again -> output.b }
+        pipeline Main -> (a: Json, b: Json) {
+            use Emit -> Read use Emit -> Again use Read -> output.a use Again -> output.b
+        }
     ''')
     assert run.outputs == dict.fromkeys("ab", [["main.pipe", 0], ["main.pipe", 1]])  # noqa: RUF024
 
@@ -182,7 +184,9 @@ def test_an_idle_pool_counts_as_blocked(project):
         task Join(a: chan<Int>, b: chan<Int>) -> chan<Int> {{ python "yield sum(a) + sum(b)" }}
         foreach Pool(items: chan<Int>) {{}}
         task Use(n: Int) {{}}
-        pipeline Main {{ use Emit -> Join.a use Emit -> Join.b use Join -> Pool use Pool.item -> Use use Use -> Pool.end }}
+        pipeline Main {{
+            use Emit -> Join.a use Emit -> Join.b use Join -> Pool use Pool.item -> Use use Use -> Pool.end
+        }}
     """)
     assert run.error.code == "channel_stalled"
 
@@ -299,7 +303,9 @@ def test_a_pool_in_a_call_runs_and_is_foreseen(project):
         task Emit -> chan<Int> { send each [1, 2] }
         map Pool(items: chan<Int>) -> List<Int> {}
         task Double(n: Int) -> Int { return n * 2 }
-        pipeline Inner -> List<Int> { use Emit -> Pool use Pool.item -> Double use Double -> Pool.end use Pool.done -> output }
+        pipeline Inner -> List<Int> {
+            use Emit -> Pool use Pool.item -> Double use Double -> Pool.end use Pool.done -> output
+        }
         task Call -> List<Int> { call Inner }
         pipeline Main -> List<Int> { use Call -> output }
     """

@@ -38,6 +38,8 @@ class Hub:
         self._outputs: dict[str, list[Buffer]] = defaultdict(list)
         self._inputs: dict[str, dict[str, list[Buffer]]] = defaultdict(lambda: defaultdict(list))
         self._waits: list[_Wait] = []
+        # A woken thread may wait long for the interpreter, and waking it again for each item would be costly.
+        self._has_sleepers = False
         self._still_since: float | None = None
         self._dropped = False
         self._stalled: Callable[[str, str], None] | None = stalled
@@ -61,7 +63,7 @@ class Hub:
                         buffer.add(items)
                     except OSError as error:
                         raise StepError("step_failed", f"its stream cannot be written: {error.strerror}") from None
-            if self._waits:
+            if self._has_sleepers:
                 self._wake()
 
     def take(self, member: str, input: str, most: int, surely: Callable[[], bool | None]) -> list[Any]:
@@ -81,7 +83,7 @@ class Hub:
                 if buffer.has_items():
                     # Senders take turns, so that a busy one cannot shut out the others.
                     buffers.append(buffers.pop(place))
-                    if self._waits:
+                    if self._has_sleepers:
                         self._wake()
                     return buffer.take(most)
             return []
@@ -122,13 +124,14 @@ class Hub:
                 buffer.drop()
 
     def _wake(self) -> None:
-        self._still_since = None
+        self._has_sleepers, self._still_since = False, None
         self._changed.notify_all()
 
     def _block(self, wait: _Wait) -> None:
         self._waits.append(wait)
         try:
             while not self._dropped and not wait.is_over():
+                self._has_sleepers = True
                 if not self._changed.wait(_LOOK_SECONDS):
                     self._look_for_a_stall()
         finally:
