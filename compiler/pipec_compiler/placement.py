@@ -125,4 +125,4 @@ def _carried(flow: Flow, edge: Edge, target: Node, types: GraphTypes) -> Type | 
         port = flow.outputs.get(edge.input)
     else:
         port = target.end if edge.input == END and isinstance(target, LoopNode) else target.inputs.get(edge.input)
-    return port and types.resolve(port.type)
+    return types.resolve(port.type) if port else None
