@@ -10,7 +10,7 @@ from pygls.uris import to_fs_path
 
 from pipec.project import SOURCE_SUFFIX, read_bounded
 from pipec_compiler.paths import identity
-from pipec_compiler.workspace import Workspace
+from pipec_compiler.queries.drafts import DraftWorkspace
 
 
 class Buffer(Struct):
@@ -28,7 +28,7 @@ class Documents:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.workspace = Workspace(self._load)
+        self.workspace = DraftWorkspace(self._load)
         self._buffers: dict[Path, Buffer] = {}
         self._stamps: dict[Path, object] = {}
 

@@ -1,11 +1,9 @@
 """Between the compiler's offsets and the protocol's positions.
 
 A source has no byte order mark and counts code points. The editor's text may have one, and its columns count the
-units of the encoding that was agreed. Its lines end at CR and LF alone, so `str.splitlines` would not do.
+units of the encoding that was agreed.
 """
 
-import re
-from bisect import bisect_right
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -20,7 +18,7 @@ _BOM = "\ufeff"
 
 
 class Places:
-    """It remembers the lines of each source, so one serves only until the next edit."""
+    """It remembers how each file is open, so one serves only until the next edit."""
 
     def __init__(self, documents: Documents, codec: PositionCodec, *, versioned_edits: bool) -> None:
         self._documents = documents
@@ -30,22 +28,20 @@ class Places:
 
     def offset(self, source: Source, position: types.Position) -> int:
         """A position past the end of its line, or of the file, stands for that end."""
-        file = self._file(source)
-        if position.line >= len(file.starts):
+        last_line, _ = source.position(len(source.text))
+        if position.line >= last_line:
             return len(source.text)
-        at = file.starts[position.line]
-        units = self._indent(file, position.line)
-        while units < position.character and at < len(source.text) and source.text[at] not in "\r\n":
+        at, units = source.offset(position.line + 1), self._indent(source, position.line)
+        while units < position.character and at < len(source.text) and source.text[at] != "\n":
             units += self._codec.client_num_units(source.text[at])
             at += 1
         return at
 
     def position(self, source: Source, offset: int) -> types.Position:
-        file = self._file(source)
-        line = bisect_right(file.starts, offset) - 1
-        before = source.text[file.starts[line] : offset]
+        line, column = source.position(offset)
+        before = source.text[offset - column + 1 : offset]
         units = len(before) if before.isascii() else self._codec.client_num_units(before)
-        return types.Position(line, self._indent(file, line) + units)
+        return types.Position(line - 1, self._indent(source, line - 1) + units)
 
     def range(self, span: Span) -> types.Range:
         return types.Range(self.position(span.source, span.start), self.position(span.source, span.end))
@@ -73,8 +69,8 @@ class Places:
             ]
         )
 
-    def _indent(self, file: "_File", line: int) -> int:
-        return self._codec.client_num_units(_BOM) if file.has_bom and line == 0 else 0
+    def _indent(self, source: Source, line: int) -> int:
+        return self._codec.client_num_units(_BOM) if line == 0 and self._file(source).has_bom else 0
 
     def _file(self, source: Source) -> "_File":
         if source.name not in self._files:
@@ -89,4 +85,3 @@ class _File:
         self.version = buffer.version if buffer else None
         self.has_bom = buffer is not None and buffer.text.startswith(_BOM)
         self.line_end = "\r\n" if buffer and "\r\n" in buffer.text else "\n"
-        self.starts = [0, *(found.end() for found in re.finditer("[\r\n]", source.text))]

@@ -5,6 +5,7 @@ from contextlib import redirect_stdout
 
 from lsprotocol import types
 
+from pipec.lsp.features import add_features
 from pipec.lsp.session import Session
 
 
@@ -16,6 +17,7 @@ def serve() -> None:
     session.feature(types.TEXT_DOCUMENT_DID_SAVE)(_saved)
     session.feature(types.TEXT_DOCUMENT_DID_CLOSE)(_closed)
     session.feature(types.WORKSPACE_DID_CHANGE_WATCHED_FILES)(_changed_on_disk)
+    add_features(session)
     messages = sys.stdout.buffer
     # A package that offers a stage may print while it is imported.
     with redirect_stdout(sys.stderr):

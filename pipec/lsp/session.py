@@ -5,7 +5,6 @@ from importlib.metadata import version
 from pathlib import Path
 
 from lsprotocol import types
-from pygls.capabilities import get_capability
 from pygls.lsp.server import LanguageServer
 
 from pipec.lsp.diagnostics import diagnostics_by_uri
@@ -33,7 +32,10 @@ class Session(LanguageServer):
         return [self.documents.path(uri) for uri in uris if uri]
 
     def supports(self, capability: str) -> bool:
-        return bool(get_capability(self.client_capabilities, capability))
+        found: object = self.client_capabilities
+        for name in capability.split("."):
+            found = getattr(found, name, None)
+        return bool(found)
 
     def places(self) -> Places:
         versioned_edits = self.supports("workspace.workspace_edit.document_changes")

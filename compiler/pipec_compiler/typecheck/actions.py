@@ -19,7 +19,7 @@ from pipec_model.values.codes import UNKNOWN_NAME, WRONG_TYPE
 from pipec_model.values.types import BOOL, JSON, TEXT, UNKNOWN, Field, ListOf
 
 # What the other actions lower to. A `stage` statement cannot name these.
-_ACTION_STAGES = (stages.SHELL, stages.PYTHON, stages.TEMPLATE, stages.FAIL, stages.EMPTY)
+ACTION_STAGES = (stages.SHELL, stages.PYTHON, stages.TEMPLATE, stages.FAIL, stages.EMPTY)
 
 
 def check_action(
@@ -80,8 +80,8 @@ def _stage(written: syntax.Invoke, task: ir.Task, scope: Scope) -> Result:
     name, span = written.name.text, written.name.span
     try:
         spec = stages.find_stage(name)
-        if spec is None or name in _ACTION_STAGES:
-            known = [each for each in stages.stage_names() if each not in _ACTION_STAGES]
+        if spec is None or name in ACTION_STAGES:
+            known = [each for each in stages.stage_names() if each not in ACTION_STAGES]
             help = f"install the package that offers it, or use {listed(known, 'or')}"
             scope.context.report(UNKNOWN_STAGE.unknown(span, f"there is no stage `{name}`", name, known, help=help))
             spec = None

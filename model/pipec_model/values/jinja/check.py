@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 
 from jinja2 import nodes
 
@@ -57,6 +58,16 @@ def paths_read(text: str) -> list[FieldPath]:
     return checker.paths
 
 
+def names_used(
+    text: str, names: Mapping[str, Type], locate: Callable[[int, int], Span]
+) -> list[tuple[Type | None, str, Span, bool]]:
+    """Each use of a field or of one of `names`: the field's owner, the name, its place, and if it is read whole."""
+    checker = _Checker(text, names, locate, lambda _: None)
+    with suppress(*COMPILE_ERRORS):
+        checker.walk_template(parse(text))
+    return [(owner, name, checker.span(name, offset), whole) for owner, name, offset, whole in checker.uses]
+
+
 class _Checker:
     """With no `names`, every free name is taken to exist."""
 
@@ -72,6 +83,7 @@ class _Checker:
         self.locate = locate
         self.report = report
         self.paths: list[FieldPath] = []
+        self.uses: list[tuple[Type | None, str, int, bool]] = []
         self.bound_anywhere: _Scope = {}
 
     def walk_template(self, tree: nodes.Template) -> None:
@@ -149,22 +161,25 @@ class _Checker:
         if bound := scope.get(name):
             return bound
         self.paths.append((name, *fields))
+        if self.names and name in self.names:
+            self.uses.append((None, name, node.lineno, not fields))
         if self.names is None or name in scope:
             return JSON
         if name == "self" and name in self.names:
             message, help = "in a template, `self` is the template itself", "give this value another name"
-            self.report(INVALID_TEXT.at(self._span(name, node.lineno), message, help=help))
+            self.report(INVALID_TEXT.at(self.span(name, node.lineno), message, help=help))
             return UNKNOWN
         if name in self.names:
             return as_read(self.names[name])
         if name not in ENVIRONMENT.globals:
-            self.report(unknown_name(self._span(name, node.lineno), name, {**self.names, **scope}))
+            self.report(unknown_name(self.span(name, node.lineno), name, {**self.names, **scope}))
         return UNKNOWN
 
     def _field(self, owner: Type, name: str, offset: int) -> Type:
         if found := field_type(owner, name):
+            self.uses.append((owner, name, offset, False))
             return found
-        self.report(unknown_field(self._span(name, offset), name, required(owner)))
+        self.report(unknown_field(self.span(name, offset), name, required(owner)))
         return UNKNOWN
 
     def _filtered(self, node: nodes.Filter, subject: Type) -> Type:
@@ -187,9 +202,9 @@ class _Checker:
         kind, known = ("filter", ENVIRONMENT.filters) if is_filter else ("test", ENVIRONMENT.tests)
         if name not in known:
             message, help = f"there is no {kind} `{name}`", f"templates have Jinja2's built-in {kind}s"
-            self.report(UNKNOWN_NAME.unknown(self._span(name, offset), message, name, known, help=help))
+            self.report(UNKNOWN_NAME.unknown(self.span(name, offset), message, name, known, help=help))
 
-    def _span(self, name: str, offset: int) -> Span:
+    def span(self, name: str, offset: int) -> Span:
         """A node starts at or just before its name."""
         found = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)").search(self.text, offset)
         return self.locate(*(found.span() if found else (offset, offset + 1)))
