@@ -139,7 +139,7 @@ def test_snippets_parse():
         assert opened(text)[0].module(MAIN).tree.diagnostics == ()
 
 
-SOURCES = "Number Other Word Numbers Double Both.n Sum Send Read Route.big Route.otherwise Each.item Each.done"
+SOURCES = "Number Other Word Double Both.n Sum Send Read Route.big Route.otherwise Each.item Each.done"
 # What later connections can still supply.
 UNFINISHED = {"T0009", "T0013", "L0001", "L0002", "T0003", "T0004"}
 
