@@ -160,7 +160,8 @@ def test_no_query_fails_on_text_cut_anywhere():
     text = (
         'import A as B from "lib.pipe"\nstate s: List<Int> = [1]\n'
         'task T(o: Int = 1) -> (a: Int) { call B with o\n return {"a": [o].map(x, x)[0]} }\n'
-        'pipeline P { parallel { use T.a -> B } }\ntest "t" { run P mock T returns {"a": o} expect steps["T"].result.a }'
+        'pipeline P { parallel { use T.a -> B } }\n'
+        'test "t" { run P mock T returns {"a": o} expect steps["T"].result.a }'
     )
     answers = 0
     for end in range(len(text) + 1):
