@@ -160,7 +160,7 @@ def test_no_query_fails_on_text_cut_anywhere():
     text = (
         'import A as B from "lib.pipe"\nstate s: List<Int> = [1]\n'
         'task T(o: Int = 1) -> (a: Int) { call B with o\n return {"a": [o].map(x, x)[0]} }\n'
-        'pipeline P { parallel { use T.a -> B } }\n'
+        "pipeline P { parallel { use T.a -> B } }\n"
         'test "t" { run P mock T returns {"a": o} expect steps["T"].result.a }'
     )
     answers = 0
