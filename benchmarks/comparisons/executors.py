@@ -16,7 +16,7 @@ pipeline Main(count: Int) { use input.count -> Items use Items -> Each use Each.
 def compare(scratch: Path) -> Iterator[Ratio]:
     path = scratch / "executors.pipe"
     path.write_text(_SOURCE, encoding="utf-8")
-    for count, work in ((1, "1 Python step"), (1000, "1,000 Python steps in turn")):
+    for count, work in ((1, "1 Python step"), (300, "300 Python steps in turn")):
         on_threads = [str(PIPEC), "run", str(path), "-i", f"count={count}"]
         for executor in ("processes", "dask"):
             times = side_by_side([*on_threads, "--executor", executor], on_threads, rounds=3)

@@ -185,11 +185,12 @@ class ClusterExecutor:
             if work is None:
                 return
             self._load[work.worker] -= 1
-        if work.future:
-            work.future.release()
         for wire in work.wires.values():
             wire.close()
         work.done(work.job, outcome)
+        # Dask pauses after each message that it sends, so the job that `done` has started goes first.
+        if work.future:
+            work.future.release()
 
 
 def _write_log(job: Job, data: bytes) -> None:
