@@ -73,8 +73,9 @@ def files_under(folder: Path) -> list[Path]:
     return sorted(found)
 
 
-def store_home() -> Path:
-    return Path(os.environ.get("PIPEC_HOME") or ".pipec").absolute()
+def store_home(folder: Path = Path()) -> Path:
+    """The store of a run that is started in `folder`."""
+    return Path(folder, os.environ.get("PIPEC_HOME") or ".pipec").absolute()
 
 
 def checked_setting(name: str, value: Any) -> Any:

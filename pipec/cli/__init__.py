@@ -28,6 +28,9 @@ COMMANDS = (
     "signal",
     "runs",
     "state",
+    "export",
+    "inspect",
+    "import",
     "lsp",
     "completion",
 )

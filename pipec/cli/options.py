@@ -8,6 +8,7 @@ import typer
 from pipec.cli import suggestions
 
 File = Annotated[Path, typer.Argument(metavar="FILE", readable=False, help="A .pipe source or a JSON graph.")]
+Archive = Annotated[Path, typer.Argument(metavar="ZIP", readable=False, help="An archive from `pipec export`.")]
 Pipeline = Annotated[
     str | None,
     typer.Option(

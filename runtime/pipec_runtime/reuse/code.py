@@ -14,10 +14,21 @@ from pipec_model.graph.nodes import StageNode
 from pipec_model.graph.python_code import locate_module
 
 
+class _Imports(Struct):
+    files: list[Path] = []
+    elsewhere: set[str] = set()
+
+    def add(self, root: Path, dotted: str) -> None:
+        found = list(_files_of(root, dotted))
+        self.files += found
+        if not found:
+            self.elsewhere.add(dotted.partition(".")[0])
+
+
 class _Module(Struct):
     source: bytes
     digest: str
-    imports: list[Path]
+    imports: _Imports
 
 
 class Code:
@@ -53,24 +64,41 @@ class Code:
         modules = {str(path): module.source for node in in_python for _, path, module in self._modules_of(node)}
         return modules | {path: _read(Path(path)) for path in quoted if os.path.isfile(path)}
 
+    def needs(self, node: StageNode) -> tuple[list[Path], set[str]]:
+        """The modules of a Python node that lie beside its source, and the top-level names imported from elsewhere."""
+        root, start = self._start(node)
+        modules = dict(self._reached(root, start.files))
+        return list(modules), start.elsewhere.union(*(each.imports.elsewhere for each in modules.values()))
+
     def _modules_of(self, node: StageNode) -> Iterator[tuple[str, Path, _Module]]:
         assert node.program is not None
-        root = Path(os.path.normpath(os.path.join(self._folder, os.path.dirname(node.module))))
-        if node.program.function:
+        root, start = self._start(node)
+        if node.program.function and not start.files:
             name = node.program.function.partition(":")[0]
-            pending = list(_files_of(root, name))
-            if not pending and (installed := locate_module(name, root)) and installed.suffix == ".py":
+            if (installed := locate_module(name, root)) and installed.suffix == ".py":
                 yield f"`{name}`", installed, self._module(installed.parent, installed)
-        else:
-            text = node.program.text or ""
-            pending = _parse(text, root, root)[1] if "import" in text else []
-        seen = set()
+        for path, module in self._reached(root, start.files):
+            yield os.path.relpath(path, self._folder), path, module
+
+    def _start(self, node: StageNode) -> tuple[Path, _Imports]:
+        """The folder of the node's modules, and what the node itself imports."""
+        assert node.program is not None
+        root = Path(os.path.normpath(os.path.join(self._folder, os.path.dirname(node.module))))
+        imports, text = _Imports(), node.program.text or ""
+        if node.program.function:
+            imports.add(root, node.program.function.partition(":")[0])
+        elif "import" in text:
+            imports = _parse(text, root, root)[1]
+        return root, imports
+
+    def _reached(self, root: Path, files: list[Path]) -> Iterator[tuple[Path, _Module]]:
+        pending, seen = list(files), set()
         while pending:
             if (path := pending.pop()) not in seen:
                 seen.add(path)
                 module = self._module(root, path)
-                pending += module.imports
-                yield os.path.relpath(path, self._folder), path, module
+                pending += module.imports.files
+                yield path, module
 
     def _module(self, root: Path, path: Path) -> _Module:
         if (root, path) not in self._modules:
@@ -88,21 +116,25 @@ def _read(path: Path) -> bytes:
     return b""
 
 
-def _parse(source: str | bytes, root: Path, package: Path) -> tuple[str | None, list[Path]]:
-    """The source less its comments and layout, if it parses, and the files under `root` that it imports."""
+def _parse(source: str | bytes, root: Path, package: Path) -> tuple[str | None, _Imports]:
+    """The source less its comments and layout, if it parses, and what it imports."""
     try:
         tree = ast.parse(source)
         meaning = ast.dump(tree)
     except (SyntaxError, ValueError, RecursionError):
-        return None, []
-    imports: list[Path] = []
+        return None, _Imports()
+    imports = _Imports()
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            imports += (path for alias in node.names for path in _files_of(root, alias.name))
+            for alias in node.names:
+                imports.add(root, alias.name)
         elif isinstance(node, ast.ImportFrom):
-            start = Path(os.path.normpath(package.joinpath(*[os.pardir] * (node.level - 1)))) if node.level else root
-            names = (f"{node.module}.{alias.name}" if node.module else alias.name for alias in node.names)
-            imports += (path for name in names for path in _files_of(start, name))
+            for name in (f"{node.module}.{alias.name}" if node.module else alias.name for alias in node.names):
+                if node.level:
+                    start = Path(os.path.normpath(package.joinpath(*[os.pardir] * (node.level - 1))))
+                    imports.files += _files_of(start, name)
+                else:
+                    imports.add(root, name)
     return meaning, imports
 
 

@@ -1,0 +1,1 @@
+"""A source or graph with all that it needs, as one zip file."""
