@@ -32,6 +32,8 @@ def export_archive(
     path: Path, output: Path, includes: Sequence[Path] = (), with_state: bool = False
 ) -> tuple[Manifest, list[Diagnostic]]:
     """Write the archive, and give its manifest with the file's warnings and infos."""
+    if os.path.exists(output) and not os.path.isfile(output):
+        raise invalid(f"cannot write {output}: an archive must be a regular file")
     needs, target = needs_of(path), os.path.realpath(output)
     files = needs.files | {file for each in includes for file in _included(each, target)}
     if any(os.path.realpath(file) == target for file in files):

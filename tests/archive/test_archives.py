@@ -118,6 +118,7 @@ def test_a_refused_export_leaves_the_old_archive():
         ((Path("bad.pipe"), ZIP), "Nothing"),
         ((Path("fixed.pipe"), ZIP), "another folder"),
         ((MAIN, MAIN), "would replace"),
+        ((MAIN, Path(os.devnull)), "regular file"),
         ((MAIN, ZIP, [Path("absent")]), "cannot read"),
         ((MAIN, ZIP, [Path(".pipec")]), "run store"),
     ]:
