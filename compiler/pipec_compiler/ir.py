@@ -16,6 +16,7 @@ from pipec_grammar.expression import Name
 from pipec_grammar.source import Span
 from pipec_model.graph.nodes import Program, Retry, Send
 from pipec_model.graph.testing import Expectation, Fails, MockForm
+from pipec_model.graph.triggers import Trigger
 from pipec_model.values.types import Record, Type
 
 
@@ -207,6 +208,7 @@ class Module(Struct, kw_only=True, eq=False):
     imports: list["Module"] = []
     names: dict[str, Named | None] = {}
     state: dict[str, StateVariable] = {}
+    triggers: list[tuple[Trigger, Pipeline]] = []
     tests: list[Test] = []
     files: list[Path] = []
     diagnostics: list[Diagnostic] = []

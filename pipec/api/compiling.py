@@ -75,12 +75,15 @@ def check_files(files: Iterable[Path], load: Loader) -> list[compiler.Diagnostic
 
 def compile_file(path: Path, pipeline: str | None = None, load: Loader | None = None) -> Compiled:
     """Lower a source's pipeline, or validate a graph's file."""
-    from pipec_compiler.lower import lower
-
     if is_graph_file(path):
         return _compile_graph(read_file(path, load or Loader()), path, pipeline)
     workspace, _ = checked_workspace(path, load)
-    name = choose_pipeline(path, list(workspace.module(path).pipelines), pipeline)
+    return compile_pipeline(workspace, path, choose_pipeline(path, list(workspace.module(path).pipelines), pipeline))
+
+
+def compile_pipeline(workspace: Workspace, path: Path, name: str) -> Compiled:
+    from pipec_compiler.lower import lower
+
     folder = path.parent.resolve()
     graph, found = lower(workspace, path, name, os.path.relpath(folder))
     if graph is None:

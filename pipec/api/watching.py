@@ -35,6 +35,9 @@ class RecordingLoader(Loader):
         if path not in self.stamps:
             self.stamps[path] = _stamp(path)
 
+    def is_out_of_date(self) -> bool:
+        return any(_stamp(path) != stamp for path, stamp in self.stamps.items())
+
 
 class Watch:
     """Make one before checking `paths`, and check them through its `load`."""
@@ -60,7 +63,7 @@ class Watch:
             began = time.monotonic()
             importlib.invalidate_caches()
             if (
-                any(_stamp(path) != stamp for path, stamp in self.load.stamps.items())
+                self.load.is_out_of_date()
                 or any(locate_module(name, folder) for name, folder in missing_modules)
                 or self._find() != self._files
             ):

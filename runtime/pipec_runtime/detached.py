@@ -13,6 +13,7 @@ from pipec_model.errors import PipecError
 from pipec_runtime.attempt import Attempt, Host, carry_out
 from pipec_runtime.background import Errand
 from pipec_runtime.journal import Journal
+from pipec_runtime.people import RUN_VARIABLE
 from pipec_runtime.plan import Plan
 from pipec_runtime.record import Error
 from pipec_runtime.resuming import carry_on
@@ -38,6 +39,7 @@ def take_over(store: Store, errand: Errand, descriptor: int) -> None:
 
 
 def main(errand: Errand) -> None:
+    os.environ[RUN_VARIABLE] = errand.run_id
     # After a refusal the run stays as it is, and `pipec resume` explains what is in the way.
     with Store(Path(errand.home)) as store, suppress(PipecError):
         if errand.lock is None:

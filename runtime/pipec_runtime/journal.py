@@ -63,7 +63,7 @@ class Journal:
             case Forget(row):
                 self.steps.forget_inside(row)
             case Persist(key, value):
-                set_variable(self.store, *home_of(self._graph, self._folder, key), value)
+                set_variable(self.store, *home_of(self._graph, self._folder, key), value, self.run.id)
             case OpenWait():
                 mail.open_wait(self.store, self.run.number, change, now)
             case CloseWait():

@@ -143,7 +143,8 @@ class _Finder:
         subject = self.module.names.get(written.pipeline.text)
         yield from self._named(written.pipeline)
         takes = symbols.parameters(subject) if isinstance(subject, ir.Ported) else {}
-        yield from in_arguments(written.arguments, takes, self.scopes.everywhere, self.scopes)
+        seen = self.scopes.of_trigger(written) if isinstance(written, syntax.Trigger) else self.scopes.everywhere
+        yield from in_arguments(written.arguments, takes, seen, self.scopes)
         if isinstance(written, syntax.Trigger):
             if isinstance(written.subject, tuple):
                 yield from _among(written.subject[1], self.scopes.state)

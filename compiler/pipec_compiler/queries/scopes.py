@@ -6,6 +6,7 @@ from pipec_compiler import ir
 from pipec_compiler.queries import symbols
 from pipec_compiler.queries.symbols import Symbol, typed
 from pipec_compiler.typecheck.results import as_record, outputs_type
+from pipec_compiler.typecheck.triggers import event_of
 from pipec_grammar import syntax
 from pipec_grammar.expression import Expression, Name
 from pipec_model.graph.testing import STEP
@@ -48,6 +49,9 @@ class Scopes:
         if isinstance(node, ir.Task) and (result := self._result(node)):
             names["output"] = typed("variable", "output", result, "The action's result.")
         return names
+
+    def of_trigger(self, written: syntax.Trigger) -> Names:
+        return _by_name(typed("variable", "event", event_of(written, self.module), "What fired the trigger."))
 
     def of_test(self, subject: ir.Named | None) -> Names:
         output = self._outputs(subject) if isinstance(subject, ir.Ported) else UNKNOWN

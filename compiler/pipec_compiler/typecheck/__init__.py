@@ -1,7 +1,8 @@
 """Checks a file's declarations, which may come in any order, and makes its IR.
 
 The passes go from what is referred to towards what refers to it: names, records, state, headers, bodies, calls, the
-pipelines' connections, and tests. A declaration whose name is refused is still checked, but nothing can refer to it.
+pipelines' connections, triggers and tests. A declaration whose name is refused is still checked, but nothing can refer
+to it.
 """
 
 from collections.abc import Mapping
@@ -18,6 +19,7 @@ from pipec_compiler.typecheck.memory import Memory
 from pipec_compiler.typecheck.pipelines import find_members, wire
 from pipec_compiler.typecheck.tasks import check_task
 from pipec_compiler.typecheck.test_blocks import check_tests
+from pipec_compiler.typecheck.triggers import check_triggers
 from pipec_grammar import syntax
 from pipec_grammar.expression import Name
 from pipec_model.graph.nodes import INPUT, OUTPUT
@@ -53,6 +55,7 @@ def check_file(tree: syntax.File, imported: Mapping[str, ir.Module], context: Co
         find_members(pipeline, context)
     runners = follow_calls([made for _, made in declared if isinstance(made, ir.Task | ir.Pipeline)], context)
     wire(pipelines, runners, names, context, memory)
+    check_triggers(tree.declarations, context)
     check_tests(tree.declarations, context)
 
 

@@ -2,19 +2,16 @@
 
 from collections.abc import Iterable
 
-from msgspec import UNSET
-
 from pipec_compiler import ir
-from pipec_compiler.resolve import DUPLICATE_NAME, kind_of
-from pipec_compiler.typecheck.context import Context, Scope
-from pipec_compiler.typecheck.contracts import Contract, check_arguments
+from pipec_compiler.resolve import DUPLICATE_NAME
+from pipec_compiler.typecheck.context import Context
 from pipec_compiler.typecheck.mocks import check_mocks
 from pipec_compiler.typecheck.results import outputs_type
+from pipec_compiler.typecheck.starts import check_inputs, started_pipeline
 from pipec_compiler.typecheck.step_ids import check_step_ids
 from pipec_compiler.typecheck.tasks import READ_ONLY
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Label, listed
-from pipec_grammar.expression import Name
 from pipec_grammar.source import Span
 from pipec_model.graph.testing import STEP, Expectation
 from pipec_model.values.cel.check import check_expression
@@ -32,7 +29,7 @@ def check_tests(declarations: Iterable[syntax.Declaration], context: Context) ->
         if isinstance(written, syntax.Test):
             title = written.title
             _take(title.value, title.span, titles, "two tests have this title", "retitle one of them", context)
-            if pipeline := _pipeline(written.pipeline, context):
+            if pipeline := started_pipeline(written, context):
                 context.module.tests.append(_check_test(written, pipeline, context))
 
 
@@ -56,26 +53,11 @@ def _check_test(written: syntax.Test, pipeline: ir.Pipeline, context: Context) -
         title=written.title.value,
         span=written.title.span,
         pipeline=pipeline,
-        arguments=_check_arguments(written, pipeline, context),
+        arguments=check_inputs(written, pipeline, _BEFORE_THE_RUN, context),
         given=_check_given([each for each in written.statements if isinstance(each, syntax.Assign)], state, context),
         mocks=mocks,
         expectations=expectations,
     )
-
-
-def _pipeline(name: Name, context: Context) -> ir.Pipeline | None:
-    names = context.module.names
-    named = names.get(name.text)
-    if name.text in context.doubtful:
-        return None
-    if name.text not in names:
-        known = (each for each, found in names.items() if isinstance(found, ir.Pipeline))
-        message = f"there is no pipeline `{name.text}` to run"
-        context.report(UNKNOWN_NAME.unknown(name.span, message, name.text, known, help="declare it, or import it"))
-    elif named is not None and not isinstance(named, ir.Pipeline):
-        message = f"`{name.text}` is a {kind_of(named)}, and a test runs a pipeline"
-        context.report(UNKNOWN_NAME.at(name.span, message, help="name a pipeline that uses it"))
-    return named if isinstance(named, ir.Pipeline) and named.sound else None
 
 
 def _state_of(pipeline: ir.Pipeline, context: Context) -> Record:
@@ -84,18 +66,6 @@ def _state_of(pipeline: ir.Pipeline, context: Context) -> Record:
         return context.state
     home = context.module.declaring(pipeline)
     return Record("state", {name: Field(each.type, doc=each.doc) for name, each in home.state.items()})
-
-
-def _check_arguments(written: syntax.Test, pipeline: ir.Pipeline, context: Context) -> dict[str, str]:
-    name = written.pipeline
-    accepts = {
-        each: Field(port.type, None if port.has_default else UNSET) for each, port in pipeline.parameters.items()
-    }
-    declared = Label(pipeline.span, f"`{name.text}` is declared here")
-    scope = Scope(ir.Ported(name=name.text, span=name.span, file=context.module.file, doc=""), context)
-    scope.names = dict(_BEFORE_THE_RUN)
-    contract = Contract(f"`{name.text}`", name.span, accepts, related=(declared,))
-    return {each.name: each.value for each in check_arguments(written.arguments or (), scope, contract)}
 
 
 def _check_given(statements: Iterable[syntax.Assign], state: Record, context: Context) -> dict[str, str]:

@@ -64,6 +64,10 @@ class Store:
     def run_folder(self, run_id: str) -> Path:
         return self.runs_folder / run_id
 
+    def file_key(self, file: Path) -> str:
+        """Relative, so that a project keeps its state and queues when it is moved with its store."""
+        return os.path.relpath(file.resolve(), self.home.resolve().parent)
+
     def query(self, statement: str, *parameters: Any) -> list[Any]:
         return list(self.scan(statement, *parameters))
 

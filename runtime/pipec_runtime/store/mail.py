@@ -68,6 +68,15 @@ def open_waits(store: Store, now: float, run: int | None = None, step: str | Non
     )
 
 
+def waits_that_are_over(store: Store, now: float) -> list[tuple[int, str, bool]]:
+    """For runs with no process: each wait's number, its run's id, and whether it has a reply or just ran out."""
+    return store.query(
+        "SELECT waits.number, runs.id, reply IS NOT NULL FROM waits JOIN runs ON runs.number = run"
+        " WHERE (reply IS NOT NULL OR deadline <= ?) AND status = 'waiting'",
+        now,
+    )
+
+
 def longest_waiter(store: Store, now: float, name: str, key: str | None) -> Wait | None:
     return next(iter(_open(store, now, "AND kind = 'signal' AND text = ? AND key IS ?", name, key, most=1)), None)
 

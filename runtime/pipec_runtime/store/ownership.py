@@ -1,27 +1,57 @@
-"""One process owns a run, through a file lock that dies with it."""
+"""One process owns a run, and one serves a store, through a file lock that dies with it."""
 
 import fcntl
 import os
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import IO
 
 from pipec_runtime.store.database import Store
 
 PATIENCE = 0.5
+_SERVER_LOCK = "server.lock"
 
 
 def claim(store: Store, run_id: str, patience: float = PATIENCE) -> IO[bytes] | None:
     """Own the run until the file is closed. It waits a moment, since `unowned` holds the lock while it looks."""
-    path = store.run_folder(run_id) / "lock"
+    return _claim(store, store.run_folder(run_id) / "lock", patience)
+
+
+def unowned(store: Store, run_id: str) -> AbstractContextManager[bool]:
+    """Whether the run has no owner. If so, it gets none until the block ends."""
+    return _free(store, store.run_folder(run_id) / "lock")
+
+
+def claim_server(store: Store) -> IO[bytes]:
+    """Be the store's server until the file is closed."""
+    if (lock := _claim(store, store.home / _SERVER_LOCK, PATIENCE)) is None:
+        raise store.unavailable("another `pipec serve` uses it. Give that one all the paths, or set PIPEC_HOME")
+    return lock
+
+
+def is_served(store: Store) -> bool:
+    with _free(store, store.home / _SERVER_LOCK) as free:
+        return not free
+
+
+def is_in_place(lock: IO[bytes]) -> bool:
+    """A lock on a removed file keeps nobody out."""
+    try:
+        return os.path.samestat(os.fstat(lock.fileno()), os.stat(lock.name))
+    except FileNotFoundError:
+        return False
+
+
+def _claim(store: Store, path: Path, patience: float) -> IO[bytes] | None:
     give_up = time.monotonic() + patience
     while True:
-        # Clearing may remove the folder at any point here, and a lock on a removed file would keep nobody out.
+        # Clearing may remove the folder at any point here.
         with store.explaining_faults(), suppress(FileNotFoundError), ExitStack() as held:
             path.parent.mkdir(parents=True, exist_ok=True)
             lock = held.enter_context(path.open("ab"))
-            if _take(lock, fcntl.LOCK_EX) and os.path.samestat(os.fstat(lock.fileno()), path.stat()):
+            if _take(lock, fcntl.LOCK_EX) and is_in_place(lock):
                 held.pop_all()
                 return lock
         if time.monotonic() >= give_up:
@@ -30,12 +60,11 @@ def claim(store: Store, run_id: str, patience: float = PATIENCE) -> IO[bytes] | 
 
 
 @contextmanager
-def unowned(store: Store, run_id: str) -> Iterator[bool]:
-    """Whether the run has no owner. If so, it gets none until the block ends."""
+def _free(store: Store, path: Path) -> Iterator[bool]:
     with ExitStack() as held:
         free = True
         with store.explaining_faults(), suppress(FileNotFoundError):
-            free = _take(held.enter_context((store.run_folder(run_id) / "lock").open("rb")), fcntl.LOCK_SH)
+            free = _take(held.enter_context(path.open("rb")), fcntl.LOCK_SH)
         yield free
 
 

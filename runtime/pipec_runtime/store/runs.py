@@ -60,7 +60,7 @@ class RunValues(Struct):
     error: Error | None
 
 
-_TABLES_BY_RUN = ("run_values", "borrowed_files", "waits", "stops")
+_TABLES_BY_RUN = ("run_values", "borrowed_files", "waits", "stops", "triggered_runs", "revivals")
 _SELECT = f"SELECT {', '.join(StoredRun.__struct_fields__)} FROM runs"
 
 
@@ -178,6 +178,23 @@ def all_runs(store: Store, pipeline: str | None = None, most: int = -1) -> list[
     """The newest first."""
     clause = "WHERE ?1 IS NULL OR pipeline = ?1 ORDER BY number DESC LIMIT ?2"
     return _with_status(store, _select(store, clause, pipeline, most))
+
+
+def unfinished_runs(store: Store) -> list[StoredRun]:
+    return _with_status(store, _select(store, "WHERE ended_at IS NULL"))
+
+
+def interrupted_runs(store: Store) -> list[StoredRun]:
+    found = _with_status(store, _select(store, "WHERE ended_at IS NULL AND status != 'waiting' ORDER BY number"))
+    return [run for run in found if run.status == "interrupted"]
+
+
+def revivals_of(store: Store, run: StoredRun) -> int:
+    return len(store.query("SELECT 1 FROM revivals WHERE run = ?", run.number))
+
+
+def note_revival(store: Store, run: StoredRun) -> None:
+    store.write("INSERT INTO revivals VALUES (?)", (run.number,))
 
 
 def values_of(store: Store, run: StoredRun) -> RunValues:

@@ -102,3 +102,48 @@ CREATE TABLE stops (
     step TEXT,
     by TEXT NOT NULL
 );
+
+CREATE INDEX unfinished_runs ON runs (number) WHERE ended_at IS NULL;
+
+-- To the server. `firings` is its answer, which is `final` once the runs that can start at once have done so.
+CREATE TABLE notices (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    posted_at REAL NOT NULL,
+    final INTEGER NOT NULL DEFAULT 0,
+    firings BLOB,
+    notice BLOB NOT NULL
+);
+
+-- The triggers' queues. Here and below, `file` is as in `variables`.
+CREATE TABLE events (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    file TEXT NOT NULL,
+    trigger TEXT NOT NULL,
+    event BLOB NOT NULL
+);
+CREATE INDEX events_by_trigger ON events (file, trigger);
+
+-- `chain` counts the triggered runs that led to this one, itself included.
+CREATE TABLE triggered_runs (
+    run INTEGER PRIMARY KEY,
+    file TEXT NOT NULL,
+    trigger TEXT NOT NULL,
+    chain INTEGER NOT NULL
+);
+
+CREATE TABLE switched_off (
+    file TEXT PRIMARY KEY
+) WITHOUT ROWID;
+
+-- The variables that the server has `on change` triggers for.
+CREATE TABLE watched_variables (
+    file TEXT NOT NULL,
+    name TEXT NOT NULL,
+    initial BLOB NOT NULL,
+    UNIQUE (file, name)
+);
+
+-- One row for each time that a server resumed an interrupted run.
+CREATE TABLE revivals (
+    run INTEGER NOT NULL
+);

@@ -1,31 +1,56 @@
-"""The stored values of persistent state variables, each known by its file and name."""
+"""The stored values of persistent state variables, each known by its file and name. A server is told of changes."""
 
-import os
+import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from msgspec import json
+from msgspec import UNSET, json
 
+from pipec_runtime.people import current_user, enclosing_run
+from pipec_runtime.store import events
 from pipec_runtime.store.database import Store
+from pipec_runtime.store.ownership import is_served
 
 
 def stored_variables(store: Store, file: Path) -> dict[str, Any]:
-    found = store.query("SELECT name, value FROM variables WHERE file = ? ORDER BY name", _file_key(store, file))
+    found = store.query("SELECT name, value FROM variables WHERE file = ? ORDER BY name", store.file_key(file))
     return {name: store.decode(value, Any) for name, value in found}
 
 
-def set_variable(store: Store, file: Path, name: str, value: Any) -> None:
+def set_variable(store: Store, file: Path, name: str, value: Any, run_id: str | None = None) -> None:
+    key = store.file_key(file)
     with store.transaction() as connection:
-        connection.execute(
-            "INSERT OR REPLACE INTO variables VALUES (?, ?, ?)", (_file_key(store, file), name, json.encode(value))
-        )
+        _tell_of_change(store, key, name, value, run_id)
+        connection.execute("INSERT OR REPLACE INTO variables VALUES (?, ?, ?)", (key, name, json.encode(value)))
 
 
 def reset_variable(store: Store, file: Path, name: str) -> None:
+    key = store.file_key(file)
     with store.transaction() as connection:
-        connection.execute("DELETE FROM variables WHERE file = ? AND name = ?", (_file_key(store, file), name))
+        _tell_of_change(store, key, name, UNSET, None)
+        connection.execute("DELETE FROM variables WHERE file = ? AND name = ?", (key, name))
 
 
-def _file_key(store: Store, file: Path) -> str:
-    """Relative, so that a project keeps its state when it is moved with its store."""
-    return os.path.relpath(file.resolve(), store.home.resolve().parent)
+def watch_variables(store: Store, initial_values: Mapping[tuple[str, str], Any]) -> None:
+    """From now on, tell of changes to just these, each given by its file's key and its name."""
+    rows = [(file, name, json.encode(value)) for (file, name), value in initial_values.items()]
+    with store.transaction() as connection:
+        connection.execute("DELETE FROM watched_variables")
+        connection.executemany("INSERT INTO watched_variables VALUES (?, ?, ?)", rows)
+
+
+def _tell_of_change(store: Store, file: str, name: str, value: Any, run_id: str | None) -> None:
+    """`UNSET` stands for the initial value."""
+    statement = (
+        "SELECT initial, ifnull(value, initial) FROM watched_variables LEFT JOIN variables USING (file, name)"
+        " WHERE file = ? AND name = ?"
+    )
+    for initial, before in store.query(statement, file, name):
+        new, old = store.decode(initial, Any) if value is UNSET else value, store.decode(before, Any)
+        # As JSON, since in Python `true` equals 1.
+        if json.encode(new, order="sorted") != json.encode(old, order="sorted") and is_served(store):
+            run_id = run_id or enclosing_run()
+            cause = f"changed by the run {run_id}" if run_id else f"changed by {current_user()}"
+            event = events.Event(data=new, time=time.time(), cause=cause, chain=events.chain_of(store, run_id))
+            events.post(store, events.Notice("change", name, event, file))

@@ -1,0 +1,123 @@
+"""The files that a server serves, each in its last good version."""
+
+import os
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pipec.api.compiling import Compiled, checked_workspace, compile_file, compile_pipeline, find_files, read_file
+from pipec.api.diagnostics import Diagnostic, published
+from pipec.api.watching import RecordingLoader
+from pipec.project import Loader, invalid, is_graph_file
+from pipec_grammar.diagnostic import listed
+from pipec_model.errors import PipecError
+from pipec_model.graph.nodes import Graph
+from pipec_model.graph.triggers import Trigger
+from pipec_runtime.triggers.armed import Armed
+
+
+class Served(Struct, frozen=True, kw_only=True):
+    """`diagnostics` and `problem` are about the file as it is now. If it is `stale`, the rest is from before."""
+
+    name: str
+    path: Path
+    diagnostics: list[Diagnostic] = []
+    problem: str | None = None
+    stale: bool = False
+    pipelines: dict[str, Compiled] = {}
+    armed: list[Armed] = []
+
+    @property
+    def triggers(self) -> list[Trigger]:
+        return [each.trigger for each in self.armed]
+
+    @property
+    def was_ever_good(self) -> bool:
+        return self.problem is None or self.stale
+
+
+class Catalogue:
+    """`files` is replaced and never changed, so any thread may read it. `roots` are the real folders that are served.
+
+    Making one raises `PipecError` if a path cannot be read.
+    """
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self._paths = list(paths)
+        for path in self._paths:
+            if not path.is_dir():
+                read_file(path, Loader())
+        self.roots = list(dict.fromkeys((path if path.is_dir() else path.parent).resolve() for path in self._paths))
+        self.files: list[Served] = []
+        self._loaders: dict[Path, RecordingLoader] = {}
+        self._refreshing = threading.Lock()
+        self.refresh()
+
+    def refresh(self) -> bool:
+        """Compile again what has changed on disk, and tell whether anything had."""
+        with self._refreshing:
+            before = {served.name: served for served in self.files}
+            paths: dict[str, Path] = {}
+            for path in find_files(each for each in self._paths if os.path.exists(each)):
+                paths.setdefault(os.path.realpath(path), path)
+            files = [self._current(path, before.get(str(path))) for path in paths.values()]
+            self._loaders = {path: self._loaders[path] for path in paths.values()}
+            if len(files) == len(before) and all(each is before.get(each.name) for each in files):
+                return False
+            self.files = files
+            return True
+
+    def find(self, pipeline: str, file: str | None = None) -> Compiled:
+        files = [each for each in self.files if file in (None, each.name)]
+        having = [each for each in files if pipeline in each.pipelines]
+        if len(having) == 1:
+            return having[0].pipelines[pipeline]
+        if having:
+            raise invalid(f"`{pipeline}` is in {listed(each.name for each in having)}; choose one as `file`")
+        if file is not None and not files:
+            raise invalid(f"the file `{file}` is not served")
+        known = listed(dict.fromkeys(name for each in files for name in each.pipelines)) or "none"
+        raise invalid(f"no pipeline `{pipeline}` is served; there are {known}")
+
+    def graph_of(self, file: str, pipeline: str) -> Graph | None:
+        """The graph that a run of this file and pipeline would get, if a request or a trigger can start one."""
+        for served in self.files:
+            sources = [(each.file, each.graph) for each in served.pipelines.values()]
+            for source, graph in sources + [(each.source, each.graph) for each in served.armed]:
+                if source and graph.name == pipeline and os.path.realpath(source) == os.path.realpath(file):
+                    return graph
+        return None
+
+    def _current(self, path: Path, before: Served | None) -> Served:
+        if before and not self._loaders[path].is_out_of_date():
+            return before
+        load = self._loaders[path] = RecordingLoader()
+        try:
+            return compile_served(path, load)
+        except PipecError as refusal:
+            last = before or Served(name=str(path), path=path.absolute())
+            stale = before is not None and before.was_ever_good
+            return replace(last, diagnostics=refusal.diagnostics, problem=refusal.message, stale=stale)
+
+
+def compile_served(path: Path, load: Loader) -> Served:
+    """All of a file's pipelines and triggers. Raises `PipecError` if it has errors."""
+    armed = []
+    if is_graph_file(path):
+        compiled = compile_file(path, None, load)
+        pipelines, found = {compiled.graph.name: compiled}, compiled.diagnostics
+    else:
+        workspace, found = checked_workspace(path, load)
+        module = workspace.module(path)
+        pipelines = {name: compile_pipeline(workspace, path, name) for name in module.pipelines}
+        for trigger, pipeline in module.triggers:
+            run = pipelines.get(trigger.pipeline) or compile_pipeline(workspace, pipeline.file, pipeline.name)
+            initial = module.state[trigger.subject].initial if trigger.kind == "change" else None
+            armed.append(
+                Armed(trigger=trigger, file=path, graph=run.graph, folder=run.folder, source=run.file, initial=initial)
+            )
+    diagnostics = [published(each) for each in found]
+    return Served(name=str(path), path=path.absolute(), diagnostics=diagnostics, pipelines=pipelines, armed=armed)

@@ -1,0 +1,102 @@
+"""The thread that does a server's unasked work: it follows edits, fires triggers and keeps runs going."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Self
+
+from pipec.api.catalogue import Catalogue, Served
+from pipec.api.running import run_options
+from pipec.api.watching import PAUSE_PER_LOOK
+from pipec.project import store_home
+from pipec_runtime.store import Store, ownership
+from pipec_runtime.triggers.dispatcher import Dispatcher
+from pipec_runtime.triggers.faults import Log
+from pipec_runtime.triggers.keeper import Keeper
+
+__all__ = ["Catalogue", "Served", "Service"]
+
+TURN_SECONDS = 0.1
+# Between looks at the files, and for runs that have lost their process.
+LOOK_SECONDS = 0.5
+
+
+class Service:
+    """Triggers fire from the moment that it is entered, which raises `PipecError` if the store has a server already."""
+
+    def __init__(self, catalogue: Catalogue, log: Callable[[str], None]) -> None:
+        self._catalogue = catalogue
+        self._log = Log(log)
+        self._store = Store(store_home())
+        self._keeper = Keeper(self._store, catalogue.graph_of, self._log)
+        self._dispatcher = Dispatcher(self._store, self._keeper, lambda: run_options(keep_going=False), self._log)
+        self._armed: list[Served] | None = None
+        self._lock: IO[bytes] | None = None
+        self._next_look = 0.0
+        self._ending = threading.Event()
+        self._thread = threading.Thread(target=self._work, name="pipec-triggers", daemon=True)
+
+    def __enter__(self) -> Self:
+        with ExitStack() as unless_started:
+            unless_started.callback(self._release)
+            self._hold_store()
+            self._arm()
+            self._thread.start()
+            unless_started.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._ending.set()
+        self._thread.join()
+        self._release()
+
+    def _work(self) -> None:
+        while not self._ending.wait(TURN_SECONDS):
+            if time.monotonic() >= self._next_look:
+                self._look()
+            if self._lock is not None:
+                with self._log.surviving("triggers"):
+                    self._arm()
+                    self._dispatcher.turn(time.time())
+                with self._log.surviving("waiting runs"):
+                    self._keeper.wake(time.time())
+
+    def _look(self) -> None:
+        began = time.thread_time()
+        with self._log.surviving("served files"):
+            self._catalogue.refresh()
+        with self._log.surviving("interrupted runs"):
+            self._hold_store()
+            self._keeper.revive()
+        self._next_look = time.monotonic() + max(LOOK_SECONDS, PAUSE_PER_LOOK * (time.thread_time() - began))
+
+    def _hold_store(self) -> None:
+        """If the store's folder was removed, its lock and the list of watched variables went with it."""
+        if self._lock is None or not ownership.is_in_place(self._lock):
+            self._release()
+            self._lock, self._armed = ownership.claim_server(self._store), None
+
+    def _release(self) -> None:
+        self._store.close()
+        if self._lock is not None:
+            self._lock.close()
+            self._lock = None
+
+    def _arm(self) -> None:
+        files = self._catalogue.files
+        if files is self._armed:
+            return
+        self._dispatcher.arm({Path(each.name): each.armed for each in files if each.was_ever_good}, time.time())
+        if self._armed is not None:
+            self._tell_of_edits({each.name: each for each in self._armed}, files)
+        self._armed = files
+
+    def _tell_of_edits(self, before: dict[str, Served], files: list[Served]) -> None:
+        for each in files:
+            if each is not before.pop(each.name, None):
+                fate = "serving its last good version" if each.stale else "not served"
+                self._log.write(f"{each.name}: {fate}: {each.problem}" if each.problem else f"{each.name}: loaded")
+        for name in before:
+            self._log.write(f"{name}: gone, and no longer served")

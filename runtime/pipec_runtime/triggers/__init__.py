@@ -1,0 +1,1 @@
+"""What a server does unasked: it starts runs for events, and keeps runs with no process going."""

@@ -1,0 +1,49 @@
+"""Giving the server a notice, and hearing what came of it. The server starts the runs, in its own environment."""
+
+import os
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from pipec_model.errors import PipecError
+from pipec_model.values.conform import Mismatch, conformer
+from pipec_model.values.types import JSON
+from pipec_runtime.people import current_user, enclosing_run
+from pipec_runtime.store import Store, events
+from pipec_runtime.store.events import Event, Firing, Notice
+from pipec_runtime.store.ownership import is_served
+
+PATIENCE = 30.0
+_LOOK_EVERY = 0.02
+
+
+def event_for(store: Store, verb: str, data: Any, by: str | None, within: Iterable[Path] | None) -> Event:
+    try:
+        data = conformer(JSON)(data)
+    except Mismatch as mismatch:
+        raise PipecError("input_invalid", f"the data: {mismatch}") from None
+    run_id = None if by else enclosing_run()
+    return Event(
+        data=data,
+        time=time.time(),
+        cause=f"{verb} by the run {run_id}" if run_id else f"{verb} by {by or current_user()}",
+        chain=events.chain_of(store, run_id),
+        within=None if within is None else [os.path.realpath(folder) for folder in within],
+    )
+
+
+def send(store: Store, notice: Notice) -> list[Firing]:
+    """A notice that the server has not read when this returns or raises is never acted on."""
+    unserved = [Firing("no_receiver", reason=f"no `pipec serve` is running on the store {store.home}")]
+    if not is_served(store):
+        return unserved
+    number, give_up = events.post(store, notice), time.monotonic() + PATIENCE
+    try:
+        while not events.is_answered(store, number) and is_served(store) and time.monotonic() < give_up:
+            time.sleep(_LOOK_EVERY)
+    finally:
+        firings = events.take_back(store, number)
+    if firings is None and is_served(store):
+        raise store.unavailable(f"its server did not answer in {PATIENCE:.0f} seconds, so nothing was sent")
+    return firings or unserved
