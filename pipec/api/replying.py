@@ -44,10 +44,14 @@ def signal(name: str, *, key: Any = None, data: Any = None, keep: bool = False) 
 
 def leave_answer(run: str, step: str | None, value: Any, decline: bool, by: str | None = None) -> str:
     """Gives the run's id."""
+    with Store(store_home()) as store:
+        return answer_in(store, run, step, value, decline, by)
+
+
+def answer_in(store: Store, run: str, step: str | None, value: Any, decline: bool, by: str | None) -> str:
     if decline == (value is not UNSET):
         raise invalid("give either `value` (--value) or `decline` (--decline)")
-    with Store(store_home()) as store:
-        return replying.answer(store, run, step, value, decline=decline, by=by)
+    return replying.answer(store, run, step, value, decline=decline, by=by)
 
 
 def leave_signal(name: str, key: Any, data: Any, keep: bool, by: str | None = None) -> Sent:

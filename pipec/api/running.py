@@ -94,6 +94,7 @@ def start(
     options: Options,
     host: Host | None = None,
     choice: Choice | None = None,
+    by: str | None = None,
 ) -> Run:
     with Store(store_home()) as store:
         return runs.start(
@@ -104,6 +105,7 @@ def start(
             file=compiled.file,
             options=options,
             host=host,
+            by=by,
             choice=choice,
         )
 

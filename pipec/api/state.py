@@ -1,6 +1,6 @@
 """Reading and changing the persistent variables of a source or a graph."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -36,12 +36,17 @@ def list_state(path: Path, name: str | None = None) -> list[Variable]:
 
 
 def set_state(path: Path, name: str, texts: Sequence[str]) -> Variable:
+    return write_state(path, name, lambda type: read_texts(texts, type))
+
+
+def write_state(path: Path, name: str, value_of: Callable[[Type], Any]) -> Variable:
+    """`value_of` gives a value of the variable's type, or raises `Mismatch`."""
     with Store(store_home()) as store:
         (slot,) = _chosen(path, _slots(store, path), name)
         if slot.type is None:
             raise invalid(f"{path} no longer declares `{name}` as persistent, so it can only be reset")
         try:
-            slot.value, slot.is_stored = read_texts(texts, slot.type), True
+            slot.value, slot.is_stored = value_of(slot.type), True
         except Mismatch as mismatch:
             raise invalid(f"`state.{name}`: {mismatch}") from None
         set_variable(store, *slot.home, slot.value)

@@ -31,6 +31,7 @@ COMMANDS = (
     "export",
     "inspect",
     "import",
+    "serve",
     "lsp",
     "completion",
 )

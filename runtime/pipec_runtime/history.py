@@ -20,11 +20,11 @@ from pipec_runtime.store.steps import Steps
 
 _PASS = re.compile(r"\[\d+\]")
 _ENDED = ("completed", "failed", "cancelled")
-_UNFINISHED = ("pending", "running", "waiting")
+UNFINISHED = ("pending", "running", "waiting")
 
 
 def list_runs(store: Store, pipeline: str | None = None) -> list[RunSummary]:
-    return [RunSummary(**_summary(run)) for run in runs.all_runs(store, pipeline)]
+    return [RunSummary(**summary_of(run)) for run in runs.all_runs(store, pipeline)]
 
 
 def outcome_of(store: Store, name: str) -> Run:
@@ -49,13 +49,13 @@ def rows_of(store: Store, run: StoredRun, within: str | None = None) -> Iterator
         found = True
         yield row
     if within is not None and not found:
-        yield _unrecorded(store, run, within)
+        yield unrecorded(store, run, within)
 
 
 def run_details(store: Store, run: StoredRun, rows: Iterable[Row]) -> RunDetails:
     values, steps = runs.values_of(store, run), step_details(store, run, rows)
     return RunDetails(
-        **_summary(run),
+        **summary_of(run),
         inputs=values.origin.inputs,
         state=_current_state(store, run, values.origin.state),
         outputs=values.outputs,
@@ -119,7 +119,7 @@ def without_passes(step: str) -> str:
 def _current_state(store: Store, run: StoredRun, start: dict[str, Any]) -> dict[str, Any]:
     """Each variable's latest write. Of a step that has no result, only those of its earlier tries count."""
     state, stamps = dict(start), dict[str, int]()
-    for row in Steps(store, run.number).rows() if start else ():
+    for row in Steps(store, run.number).setting_state() if start else ():
         if row.status in ("completed", "failed"):
             stamp, sets = row.ended, row.sets
         else:
@@ -138,9 +138,9 @@ def _brought_up_to_date(store: Store, run: StoredRun, rows: Iterable[Row], withi
     settled: Counter[str] = Counter()
     for row in rows:
         seen.append(Step(row.id, row.node, row.status))
-        if row.status in _UNFINISHED and row.passes is not None:
+        if row.status in UNFINISHED and row.passes is not None:
             row.passes = 0
-            live_loops[row.id] = row, len(_members(graph, node_of(graph, row.id)))
+            live_loops[row.id] = row, len(members_of(graph, node_of(graph, row.id)))
         elif row.status == "completed" or row.handled or row.reason not in (None, "run_stopped"):
             its_pass = enclosing(row.id)
             if its_pass.endswith("]") and (live := live_loops.get(enclosing(its_pass))):
@@ -154,7 +154,7 @@ def _brought_up_to_date(store: Store, run: StoredRun, rows: Iterable[Row], withi
         yield from (Row(step, node, 0, "pending") for step, node in _still_to_come(store, run, seen))
 
 
-def _unrecorded(store: Store, run: StoredRun, step: str) -> Row:
+def unrecorded(store: Store, run: StoredRun, step: str) -> Row:
     recorded = Steps(store, run.number).summaries()
     known = {each.id: each.node for each in recorded} | dict(_still_to_come(store, run, recorded))
     if step in known:
@@ -170,18 +170,18 @@ def _still_to_come(store: Store, run: StoredRun, steps: list[Step]) -> Iterator[
         return
     graph = runs.stored_graph(store, run)
     recorded = {step.id for step in steps}
-    unfinished = {step.id for step in steps if step.status in _UNFINISHED}
+    unfinished = {step.id for step in steps if step.status in UNFINISHED}
     members: dict[str, list[str]] = {}
     for prefix in dict.fromkeys(["", *(step.id[: step.id.rfind("/") + 1] for step in steps)]):
         owner = re.sub(r"(\[\d+\])?/$", "", prefix)
         if not owner or owner in unfinished:
             shape = without_passes(owner)
             if shape not in members:
-                members[shape] = _members(graph, node_of(graph, owner) if owner else None)
+                members[shape] = members_of(graph, node_of(graph, owner) if owner else None)
             yield from ((prefix + node, node) for node in members[shape] if prefix + node not in recorded)
 
 
-def _members(graph: Graph, owner: Node | None) -> list[str]:
+def members_of(graph: Graph, owner: Node | None) -> list[str]:
     if isinstance(owner, LoopNode):
         return owner.body or []
     flow = graph.pipelines[owner.pipeline] if isinstance(owner, CallNode) else graph
@@ -189,7 +189,7 @@ def _members(graph: Graph, owner: Node | None) -> list[str]:
     return [name for name in flow.order or () if name not in in_bodies]
 
 
-def _summary(run: StoredRun) -> dict[str, Any]:
+def summary_of(run: StoredRun) -> dict[str, Any]:
     return {
         "run_id": run.id,
         "pipeline": run.pipeline,

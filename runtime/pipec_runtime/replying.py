@@ -65,8 +65,12 @@ def open_questions(store: Store, name: str | None = None, step: str | None = Non
 
 
 def reply_type(graph: Graph, step: str) -> Type:
-    node, types = history.node_of(graph, step), GraphTypes(graph.types)
+    node = history.node_of(graph, step)
     assert isinstance(node, TaskNode)
+    return result_type(node, GraphTypes(graph.types))
+
+
+def result_type(node: TaskNode, types: GraphTypes) -> Type:
     if not node.result or (isinstance(node, WaitNode) and node.returns is not None):
         return JSON
     if isinstance(node.result, str):
@@ -107,6 +111,11 @@ def send_signal(store: Store, name: str, key: Any, data: Any, *, keep: bool = Fa
         if keep:
             mail.keep_signal(store, name, key, reply)
     return Sent("kept" if keep else "nobody_waits")
+
+
+def waiter_for(store: Store, name: str, key: Any) -> mail.Wait | None:
+    """The wait that `send_signal` would wake."""
+    return mail.longest_waiter(store, time.time(), name, signal_key(_checked(key, JSON, "the signal's key")))
 
 
 def _question(store: Store, run: runs.StoredRun, step: str | None) -> mail.Wait:

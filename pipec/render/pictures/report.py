@@ -1,6 +1,7 @@
 """The report of a run: its picture by status, its failures, and its steps along a timeline."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from datetime import datetime
 from itertools import groupby
 from time import time
@@ -19,7 +20,7 @@ from pipec.render.pictures.view import Picture
 from pipec.render.runs import status_counts
 from pipec.render.text import Paint, duration, value_text
 from pipec_model.errors import PipecError
-from pipec_model.graph.nodes import CallNode
+from pipec_model.graph.nodes import CallNode, Graph
 from pipec_runtime.history import enclosing, without_passes
 from pipec_runtime.outline import with_enclosing
 from pipec_runtime.record import RunDetails, StepDetails, StepStatus
@@ -48,7 +49,7 @@ class _Line(Struct):
 
 
 def as_report(report: Report) -> str:
-    run, picture, nodes = report.run, sketch(Drawable(report.graph)), _nodes_of(report)
+    run, picture, nodes = report.run, sketch(Drawable(report.graph)), nodes_of_steps(report.graph, report.counts)
     _mark(picture, report, nodes)
     try:
         svg, refusal = as_svg(picture), ""
@@ -82,9 +83,8 @@ def as_report(report: Report) -> str:
     )
 
 
-def _nodes_of(report: Report) -> dict[str, str]:
+def nodes_of_steps(graph: Graph, steps: Iterable[str]) -> dict[str, str]:
     """The picture's node for each step id without passes."""
-    graph = report.graph
     callees = {
         node_key(name, node.id): node.pipeline
         for name, flow in [(None, graph), *graph.pipelines.items()]
@@ -92,7 +92,7 @@ def _nodes_of(report: Report) -> dict[str, str]:
         if isinstance(node, CallNode)
     }
     found = {}
-    for step in report.counts:
+    for step in steps:
         callee = None
         for name in step.split("/"):
             found[step] = node_key(callee, name)

@@ -66,6 +66,17 @@ class Steps:
         if within is not None:
             clause += " AND (id = ? OR substr(id, 1, ?) IN (?, ?))"
             parameters += [within, len(within) + 1, f"{within}/", f"{within}["]
+        return self.matching(clause, *parameters)
+
+    def setting_state(self) -> Iterator[Row]:
+        """At least the rows that have `sets` or `earlier_sets`, found without decoding the others."""
+        return self.matching("AND instr(row, ?)", b'sets":')
+
+    def columns(self, columns: str, clause: str, *parameters: Any) -> list[Any]:
+        statement = f"SELECT {columns} FROM steps WHERE key BETWEEN ? AND ? {clause}"
+        return self._store.query(statement, self._first, self._last, *parameters)
+
+    def matching(self, clause: str, *parameters: Any) -> Iterator[Row]:
         fetched: dict[str, Any] = {}
         for data in self._select(clause, *parameters):
             row: Row = self._store.decode(data, Row)

@@ -1,0 +1,51 @@
+"""`pipec serve`."""
+
+import os
+import secrets
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pipec.cli.console import command_console
+from pipec.project import invalid
+from pipec.render.text import harmless_lines
+
+app = typer.Typer()
+
+
+@app.command()
+def serve(
+    paths: Annotated[list[Path], typer.Argument(help="Sources, graphs, or folders of them.", show_default=False)],
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8470,
+    public_host: Annotated[
+        list[str] | None, typer.Option(metavar="NAME[:PORT]", help="A name that a proxy gives this server.")
+    ] = None,
+) -> None:
+    """Fire triggers, and serve the HTTP API and the web page."""
+    with command_console() as console:
+        if not (find_spec("fastapi") and find_spec("uvicorn")):
+            raise invalid("serving needs FastAPI and uvicorn; install them with `pip install 'pipec[serve]'`")
+        from pipec.api.serving import Catalogue, Service
+        from pipec.server import app as server
+        from pipec.server.gate import Access
+
+        # Taken out, so that no run inherits it.
+        given = os.environ.pop("PIPEC_TOKEN", "").strip()
+        if not (given.isascii() and given.isprintable()):
+            raise invalid("PIPEC_TOKEN must be printable ASCII, since it is sent in a header")
+        if not host:
+            raise invalid("--host is empty; to listen on every address, give 0.0.0.0")
+        names = [name.lower() for name in public_host or ()]
+        if any("/" in name or not name for name in names):
+            raise invalid("--public-host takes a name such as pipes.example.org or pipes.example.org:8443")
+        access, catalogue = Access(given or secrets.token_urlsafe(32), host, names), Catalogue(paths)
+        with (
+            server.listen(host, port) as listener,
+            Service(catalogue, lambda line: console.err.lines(harmless_lines(line))),
+        ):
+            address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
+            page = address if given else f"{address}#token={access.token}"
+            server.serve(catalogue, access, listener, ready=lambda: console.out.line(page))

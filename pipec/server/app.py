@@ -1,0 +1,70 @@
+"""The application, and the process that serves it."""
+
+import signal
+import socket
+from collections.abc import Callable
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+
+from pipec.api.serving import Catalogue
+from pipec.project import invalid
+from pipec.server.gate import Access, Gate
+from pipec.server.openapi import document
+from pipec.server.reach import Reach
+from pipec.server.refusals import handle_refusal
+from pipec.server.routes import events, files, pipelines, replies, runs, state, steps
+from pipec_model.errors import PipecError
+
+PARTING_SECONDS = 2
+_ROUTES = [route for each in (pipelines, runs, steps, files, replies, state, events) for route in each.routes]
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (while")[0]
+        raise invalid(f"cannot listen on {host}, port {port}: {cause}. Give another --host or --port") from None
+    # Connections inherit this. Without it, a reply's body waits for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def serve(catalogue: Catalogue, access: Access, listener: socket.socket, ready: Callable[[], None]) -> None:
+    """Until SIGTERM or Ctrl-C."""
+    app = _application(catalogue, lambda: server.should_exit)
+    config = uvicorn.Config(
+        Gate(app, access),
+        ws="none",
+        lifespan="off",
+        log_level="error",
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        workers=1,
+        timeout_graceful_shutdown=PARTING_SECONDS,
+    )
+    server: uvicorn.Server = uvicorn.Server(config)
+    # Uvicorn raises the signal again once it has stopped, which would otherwise cut the clean-up short.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, server.handle_exit)
+    ready()
+    server.run([listener])
+
+
+def _application(catalogue: Catalogue, is_ending: Callable[[], bool]) -> FastAPI:
+    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    app.state.reach, app.state.is_ending, app.state.streams = Reach(catalogue), is_ending, set()
+    for route in _ROUTES:
+        route.add_to(app)
+    for refusal in (PipecError, RequestValidationError, HTTPException):
+        app.add_exception_handler(refusal, handle_refusal)
+    app.add_api_route("/api/openapi.json", lambda: document(app, _ROUTES), include_in_schema=False)
+    app.mount("/pictures", StaticFiles(packages=[("pipec.render.pictures", "page")]))
+    app.mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True))
+    return app

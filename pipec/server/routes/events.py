@@ -1,0 +1,75 @@
+"""Server-sent events. They say only that something changed, so a slow reader costs no memory."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from itertools import count
+
+from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+from starlette.types import Receive, Scope, Send
+
+from pipec.api.history import run_id_of
+from pipec.project import store_home
+from pipec.server.reach import Reach, Within
+from pipec.server.routing import Routes
+from pipec_model.errors import PipecError
+from pipec_runtime import browsing
+from pipec_runtime.store import Store
+
+MOST_STREAMS = 64
+LOOK_SECONDS = 0.4
+# A proxy closes a stream that stays silent.
+_LOOKS_PER_HEARTBEAT = 40
+_EVENTS = "text/event-stream"
+
+routes = Routes()
+
+
+@routes.add("GET /events", gives=_EVENTS)
+def follow_events(request: Request, reach: Within, run: str | None = None) -> StreamingResponse:
+    """`runs` when a run or question changes, `pipelines` when a file does, and `run` when that run's steps may have."""
+    changes = _changes(reach, run and run_id_of(run, None), request.app.state.is_ending)
+    return _CountedStream(changes, headers={"X-Accel-Buffering": "no"}, media_type=_EVENTS)
+
+
+class _CountedStream(StreamingResponse):
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        streams = scope["app"].state.streams
+        if len(streams) >= MOST_STREAMS:
+            raise PipecError("server_busy", f"{MOST_STREAMS} event streams are open already; close one")
+        streams.add(self)
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            streams.remove(self)
+
+
+async def _changes(reach: Reach, run_id: str | None, is_ending: Callable[[], bool]) -> AsyncIterator[str]:
+    """Each event is also sent at the start, so that a reader misses nothing between a look and its stream."""
+    known: dict[str, object] = {}
+    with Store(store_home()) as store:
+        for look in count(1):
+            marks = await run_in_threadpool(_marks, store, reach, run_id)
+            for name in marks:
+                if name not in known or known[name] != marks[name]:
+                    yield f"event: {name}\ndata: {{}}\n\n"
+            known = marks
+            if look % _LOOKS_PER_HEARTBEAT == 0:
+                yield ":\n\n"
+            await asyncio.sleep(LOOK_SECONDS)
+            if is_ending():
+                return
+
+
+def _marks(store: Store, reach: Reach, run_id: str | None) -> dict[str, object]:
+    marks: dict[str, object] = {"pipelines": list(reach.catalogue.files)}
+    try:
+        marks["runs"] = browsing.runs_mark(store)
+        if run_id:
+            marks["run"] = browsing.run_mark(store, run_id)
+    except PipecError as fault:
+        # The reader learns the cause when it looks.
+        store.close()
+        marks["runs"] = fault.message
+    return marks

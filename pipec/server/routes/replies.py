@@ -1,0 +1,101 @@
+"""Questions, answers and signals."""
+
+import time
+from typing import Any
+
+from msgspec import UNSET, Struct
+from msgspec.structs import asdict
+
+from pipec.api import carrying, replying
+from pipec.project import store_home
+from pipec.server.reach import Reach, Within
+from pipec.server.routing import BY, Body, Limit, Routes
+from pipec_model.graph.nodes import Port, WaitNode
+from pipec_model.graph.typing import GraphTypes
+from pipec_model.values.types import Record
+from pipec_runtime.attempt import Host
+from pipec_runtime.record import Run
+from pipec_runtime.replying import Question, open_questions, reply_type, result_type, waiter_for
+from pipec_runtime.replying import send_signal as leave_signal
+from pipec_runtime.store import Store, mail
+from pipec_runtime.store.runs import stored_graph, unfinished_runs
+
+routes = Routes()
+
+
+class Answer(Body):
+    """Either a `value` or `decline`. Among several questions, `step` names one."""
+
+    step: str | None = None
+    value: Any = UNSET
+    decline: bool = False
+
+
+class Signal(Body):
+    name: str
+    key: Any = None
+    data: Any = None
+    keep: bool = False
+
+
+class Ask(Question):
+    """`types` has the fields of each record that `type` may name."""
+
+    types: dict[str, dict[str, Port]]
+
+
+class Asks(Struct):
+    asks: list[Ask]
+    total: int
+
+
+@routes.add("GET /asks")
+def list_asks(reach: Within, run: str | None = None, limit: Limit = 1000) -> Asks:
+    """The open questions and waits of served pipelines, the longest waiting first."""
+    asks = []
+    with Store(store_home()) as store:
+        served = {each.id: each for each in unfinished_runs(store) if reach.serves(each)}
+        graphs = {digest: stored_graph(store, each) for digest, each in {r.graph: r for r in served.values()}.items()}
+        questions = [each for each in open_questions(store, run) if each.run_id in served]
+    for question in questions[:limit]:
+        graph = graphs[served[question.run_id].graph]
+        type, types = reply_type(graph, question.step), dict(graph.types)
+        if isinstance(type, Record) and question.type not in types:
+            types[question.type] = {
+                name: Port(type=str(field.type), default=field.default, doc=field.doc)
+                for name, field in type.fields.items()
+            }
+        asks.append(Ask(**asdict(question), types=types))
+    return Asks(asks, len(questions))
+
+
+@routes.add("POST /runs/{run}/answer")
+def answer_question(reach: Within, run: str, body: Answer) -> Run:
+    found = reach.run(run)
+    # In one transaction, so that the question which is checked is the one that is answered.
+    with Store(store_home()) as store, store.transaction():
+        graph = stored_graph(store, found)
+        for wait in mail.open_waits(store, time.time(), found.number, body.step):
+            if wait.kind == "ask" and body.value is not UNSET:
+                reach.check(body.value, reply_type(graph, wait.step), f"the answer to `{wait.step}`")
+        replying.answer_in(store, found.id, body.step, body.value, body.decline, BY)
+    return carrying.carry_on(found.id, Host(elsewhere=True))
+
+
+@routes.add("POST /signals")
+def send_signal(reach: Within, body: Signal) -> replying.Delivery:
+    what = "the signal's data"
+    with Store(store_home()) as store, store.transaction():
+        if waiter := waiter_for(store, body.name, body.key):
+            reach.check(body.data, reply_type(stored_graph(store, reach.run(waiter.run_id)), waiter.step), what)
+        elif body.keep:
+            _check_for_later_waiters(reach, body, what)
+        sent = leave_signal(store, body.name, body.key, body.data, keep=body.keep, by=BY)
+    return replying.follow_signal(sent, Host(elsewhere=True))
+
+
+def _check_for_later_waiters(reach: Reach, signal: Signal, what: str) -> None:
+    for graph in (compiled.graph for served in reach.catalogue.files for compiled in served.pipelines.values()):
+        for node in (node for flow in (graph, *graph.pipelines.values()) for node in flow.nodes):
+            if isinstance(node, WaitNode) and node.signal == signal.name:
+                reach.check(signal.data, result_type(node, GraphTypes(graph.types)), what)

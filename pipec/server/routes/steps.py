@@ -1,0 +1,61 @@
+"""Looking into one run, a part at a time."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+from msgspec import Struct
+
+from pipec.api.carrying import id_and_graph
+from pipec.project import store_home
+from pipec.render.pictures.report import nodes_of_steps
+from pipec.render.pictures.svg import attribute
+from pipec.server.pictures import Drawing, drawing_of
+from pipec.server.routing import Limit, Offset, Routes
+from pipec_runtime import browsing
+from pipec_runtime.record import StepStatus
+from pipec_runtime.store import Store
+from pipec_runtime.store.runs import find_run, stored_graph
+
+routes = Routes()
+
+
+class Nodes(Struct):
+    """How many steps have each status, by the `data-node` of the picture."""
+
+    nodes: dict[str, dict[str, int]]
+
+
+@routes.add("GET /runs/{run}/graph")
+def run_graph(run: str) -> Any:
+    return id_and_graph(run)[1]
+
+
+@routes.add("GET /runs/{run}/picture")
+def run_picture(run: str) -> Drawing:
+    return drawing_of(id_and_graph(run)[1])
+
+
+@routes.add("GET /runs/{run}/nodes")
+def count_by_node(run: str) -> Nodes:
+    with Store(store_home()) as store:
+        found = find_run(store, run)
+        counts, graph = browsing.status_counts(store, found), stored_graph(store, found)
+    by_node: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for step, node in nodes_of_steps(graph, counts).items():
+        by_node[attribute(node)].update(counts[step])
+    return Nodes(dict(by_node))
+
+
+@routes.add("GET /runs/{run}/steps")
+def list_steps(run: str, scope: str = "", offset: Offset = 0, limit: Limit = 200) -> browsing.StepPage:
+    """The steps directly in the run, in a pass such as `Each[2]`, or in a call."""
+    with Store(store_home()) as store:
+        return browsing.steps_page(store, find_run(store, run), scope, offset, limit)
+
+
+@routes.add("GET /runs/{run}/passes")
+def list_passes(
+    run: str, loop: str, status: StepStatus | None = None, offset: Offset = 0, limit: Limit = 200
+) -> browsing.PassPage:
+    with Store(store_home()) as store:
+        return browsing.passes_page(store, find_run(store, run), loop, status, offset, limit)

@@ -1,0 +1,102 @@
+"""Routes whose bodies and replies are msgspec types, as the commands' are. FastAPI reads the path and the query."""
+
+import inspect
+from collections.abc import AsyncIterator, Callable
+from functools import wraps
+from typing import Annotated, Any
+
+from fastapi import Depends, FastAPI, Query, Request, Response
+from msgspec import DecodeError, Struct, json
+from starlette.requests import ClientDisconnect
+
+from pipec.project import invalid
+from pipec.server.refusals import json_reply
+from pipec_model.errors import PipecError
+
+MAX_BODY_BYTES = 16 * 2**20
+# Who started, stopped or answered: the token names no person.
+BY = "api"
+
+Offset = Annotated[int, Query(ge=0)]
+Limit = Annotated[int, Query(ge=1, le=1000)]
+Handler = Callable[..., Any]
+
+
+class Body(Struct, forbid_unknown_fields=True):
+    """The base of each request's body, so that a misspelt field is refused."""
+
+
+class Route(Struct):
+    """`takes` and `gives` are each a type, or the media type of what is not JSON."""
+
+    method: str
+    path: str
+    status: int
+    handler: Handler
+    takes: Any
+    gives: Any
+
+    def add_to(self, app: FastAPI) -> None:
+        app.add_api_route(self.path, self._endpoint(), methods=[self.method], status_code=self.status)
+
+    def _endpoint(self) -> Handler:
+        """A plain handler runs on a thread, and so does the encoding of what it gives."""
+
+        def reply(value: Any) -> Response:
+            return value if isinstance(value, Response) else json_reply(value, self.status)
+
+        async def in_the_loop(**given: Any) -> Response:
+            return reply(await self.handler(**given))
+
+        def on_a_thread(**given: Any) -> Response:
+            return reply(self.handler(**given))
+
+        parameters = [
+            each.replace(annotation=Annotated[Any, Depends(self._read_body)]) if each.name == "body" else each
+            for each in inspect.signature(self.handler).parameters.values()
+        ]
+        endpoint: Handler = wraps(self.handler)(
+            in_the_loop if inspect.iscoroutinefunction(self.handler) else on_a_thread
+        )
+        vars(endpoint)["__signature__"] = inspect.Signature(parameters, return_annotation=Response)
+        return endpoint
+
+    async def _read_body(self, request: Request) -> Any:
+        data = b"".join([chunk async for chunk in bounded_body(request, MAX_BODY_BYTES)])
+        try:
+            return json.decode(data or b"{}", type=self.takes)
+        except (DecodeError, UnicodeError, RecursionError) as error:
+            raise invalid(f"cannot read the body: {error}") from None
+
+
+class Routes(list[Route]):
+    def add(
+        self, address: str, status: int = 200, *, takes: str | None = None, gives: str | None = None
+    ) -> Callable[[Handler], Handler]:
+        """`address` is as in `GET /runs`. The parameter `body` and the result have the types of the two bodies."""
+        method, path = address.split()
+
+        def register(handler: Handler) -> Handler:
+            types = handler.__annotations__
+            self.append(
+                Route(method, f"/api{path}", status, handler, types.get("body", takes), gives or types["return"])
+            )
+            return handler
+
+        return register
+
+
+async def bounded_body(request: Request, most: int) -> AsyncIterator[bytes]:
+    """The bytes are counted as they come, since a chunked body states no length."""
+    refusal = PipecError("too_large", f"the body is larger than {most:,} bytes, which is all that this route takes now")
+    if int(request.headers.get("content-length", 0)) > most:
+        raise refusal
+    size = 0
+    try:
+        async for chunk in request.stream():
+            size += len(chunk)
+            if size > most:
+                raise refusal
+            yield chunk
+    except ClientDisconnect:
+        raise invalid("the body was cut off") from None

@@ -1,0 +1,133 @@
+"""Parts of the store, a page at a time. SQLite sifts a run by its ids and statuses, and only a page is decoded."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+from msgspec import Struct
+
+from pipec_runtime import history
+from pipec_runtime.record import RunSummary, StepDetails, StepStatus
+from pipec_runtime.row import Row
+from pipec_runtime.store import Store, runs
+from pipec_runtime.store.runs import StoredRun
+from pipec_runtime.store.steps import Steps
+
+# A pass takes the last of these that any of its steps has. A skipped step or a handled failure counts as completed.
+_PASS_STATUSES: tuple[StepStatus, ...] = ("completed", "cancelled", "failed", "pending", "waiting", "running")
+_RANK = (
+    "CASE WHEN status = 'failed' AND json_extract(CAST(row AS TEXT), '$.handled') THEN 0 ELSE CASE status"
+    + "".join(f" WHEN '{status}' THEN {rank}" for rank, status in enumerate(_PASS_STATUSES))
+    + " ELSE 0 END END"
+)
+
+
+class Pass(Struct):
+    id: str
+    number: int
+    status: StepStatus
+
+
+class PassPage(Struct):
+    passes: list[Pass]
+    total: int
+
+
+class StepPage(Struct):
+    steps: list[StepDetails]
+    total: int
+
+
+def runs_page(
+    store: Store, pipeline: str | None, status: str | None, before: str | None, limit: int
+) -> list[RunSummary]:
+    """The newest first, from those that are older than the run `before`."""
+    newest = None if before is None else runs.find_run(store, before).number
+    found = (
+        run
+        for run in runs.all_runs(store, pipeline)
+        if status in (None, run.status) and (newest is None or run.number < newest)
+    )
+    return [RunSummary(**history.summary_of(run)) for run, _ in zip(found, range(limit), strict=False)]
+
+
+def steps_page(store: Store, run: StoredRun, scope: str, offset: int, limit: int) -> StepPage:
+    """The steps directly in the run, a pass or a call: as they became ready, then those still to come."""
+    prefix = scope and f"{scope}/"
+    rows = list(Steps(store, run.number).matching(*_directly_in(prefix)))
+    owner = history.enclosing(scope) if scope.endswith("]") else scope
+    is_open = not owner or _row(store, run, owner).status in history.UNFINISHED
+    if is_open and run.ended_at is None and (rows or not scope):
+        graph, recorded = runs.stored_graph(store, run), {row.node for row in rows}
+        members = history.members_of(graph, history.node_of(graph, owner) if owner else None)
+        rows += [Row(prefix + node, node, 0, "pending") for node in members if node not in recorded]
+    return StepPage(_details(store, run, rows[offset : offset + limit]), len(rows))
+
+
+def one_step(store: Store, run: StoredRun, step: str) -> StepDetails:
+    return _details(store, run, [_row(store, run, step)])[0]
+
+
+def passes_page(store: Store, run: StoredRun, loop: str, status: str | None, offset: int, limit: int) -> PassPage:
+    passes = [each for each in _passes(store, run, _row(store, run, loop)) if status in (None, each[1])]
+    shown = [Pass(f"{loop}[{number}]", number, fate) for number, fate in passes[offset : offset + limit]]
+    return PassPage(shown, len(passes))
+
+
+def status_counts(store: Store, run: StoredRun) -> dict[str, Counter[StepStatus]]:
+    """By a step's id without its passes."""
+    outermost_pass_cut = "substr(id, 1, instr(id, '[') - 1) || substr(id, instr(id, ']') + 1)"
+    counts: defaultdict[str, Counter[StepStatus]] = defaultdict(Counter)
+    groups = Steps(store, run.number).columns(f"{outermost_pass_cut}, status, count(*)", "GROUP BY 1, 2")
+    for step, status, count in groups:
+        counts[history.without_passes(step)][status] += count
+    return counts
+
+
+def runs_mark(store: Store) -> object:
+    """A value that changes when a run or a question does."""
+    ended = store.query(
+        "SELECT count(*), total(number), total(attempts), total(kept * number), max(ended_at) FROM runs"
+    )
+    waits = store.query("SELECT count(*), total(number) FROM waits WHERE reply IS NULL")
+    return ended, waits, [(run.id, run.status) for run in runs.unfinished_runs(store)]
+
+
+def run_mark(store: Store, run_id: str) -> object:
+    """A value that changes when a run's steps may have: while it runs, with any commit to the store."""
+    run = runs.find_run(store, run_id) if runs.is_recorded(store, run_id) else None
+    return run, run and run.status == "running" and store.query("PRAGMA data_version")
+
+
+def _row(store: Store, run: StoredRun, step: str) -> Row:
+    for row in Steps(store, run.number).matching("AND id = ?", step):
+        return row
+    return history.unrecorded(store, run, step)
+
+
+def _details(store: Store, run: StoredRun, rows: list[Row]) -> list[StepDetails]:
+    for row in rows:
+        # A loop's row is not written again for each pass.
+        if row.passes is not None and row.status in history.UNFINISHED:
+            row.passes = sum(status == "completed" for _, status in _passes(store, run, row))
+    return history.step_details(store, run, rows)
+
+
+def _passes(store: Store, run: StoredRun, loop: Row) -> list[tuple[int, StepStatus]]:
+    graph = runs.stored_graph(store, run)
+    body_size = len(history.members_of(graph, history.node_of(graph, loop.id)))
+    after = len(loop.id) + 2
+    groups = Steps(store, run.number).columns(
+        f"CAST(substr(id, {after}) AS INTEGER), max({_RANK}), count(*)",
+        f"AND id > ? AND id < ? AND substr(id, {after}) NOT GLOB '*/*/*' GROUP BY 1 ORDER BY 1",
+        f"{loop.id}[",
+        f"{loop.id}[:",
+    )
+    is_live = loop.status in history.UNFINISHED
+    return [
+        (number, "running" if is_live and not rank and steps < body_size else _PASS_STATUSES[rank])
+        for number, rank, steps in groups
+    ]
+
+
+def _directly_in(prefix: str) -> tuple[Any, ...]:
+    return "AND substr(id, 1, ?) = ? AND NOT instr(substr(id, ?), '/')", len(prefix), prefix, len(prefix) + 1
