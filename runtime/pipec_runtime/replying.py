@@ -89,7 +89,7 @@ def answer(
         wait = _question(store, run, step)
         if not decline:
             type = reply_type(graph, wait.step)
-            value = _checked(value, type, f"the answer to `{wait.step}`")
+            value = checked(value, type, f"the answer to `{wait.step}`")
             _require_choice(wait, value, conformer(type))
         mail.give_reply(store, wait, mail.Reply(by or current_user(), None if decline else value, decline))
     return run.id
@@ -97,15 +97,15 @@ def answer(
 
 def send_signal(store: Store, name: str, key: Any, data: Any, *, keep: bool = False, by: str | None = None) -> Sent:
     """Wake the longest waiter for that name and key. With `keep`, the signal waits for one if there is none."""
-    key = signal_key(_checked(key, JSON, "the signal's key"))
-    reply = mail.Reply(by or current_user(), _checked(data, JSON, "the signal's data"))
+    key = signal_key(checked(key, JSON, "the signal's key"))
+    reply = mail.Reply(by or current_user(), checked(data, JSON, "the signal's data"))
     if not keep and not store.path.exists():
         return Sent("nobody_waits")
     with store.transaction():
         waiter = mail.longest_waiter(store, time.time(), name, key)
         if waiter is not None:
             type = reply_type(history.graph_of(store, waiter.run_id)[0], waiter.step)
-            reply.value = _checked(reply.value, type, f"the data for `{waiter.step}` of the run {waiter.run_id}")
+            reply.value = checked(reply.value, type, f"the data for `{waiter.step}` of the run {waiter.run_id}")
             mail.give_reply(store, waiter, reply)
             return Sent("delivered", waiter.run_id, waiter.step)
         if keep:
@@ -115,7 +115,7 @@ def send_signal(store: Store, name: str, key: Any, data: Any, *, keep: bool = Fa
 
 def waiter_for(store: Store, name: str, key: Any) -> mail.Wait | None:
     """The wait that `send_signal` would wake."""
-    return mail.longest_waiter(store, time.time(), name, signal_key(_checked(key, JSON, "the signal's key")))
+    return mail.longest_waiter(store, time.time(), name, signal_key(checked(key, JSON, "the signal's key")))
 
 
 def _question(store: Store, run: runs.StoredRun, step: str | None) -> mail.Wait:
@@ -143,7 +143,7 @@ def _question(store: Store, run: runs.StoredRun, step: str | None) -> mail.Wait:
     )
 
 
-def _checked(value: Any, type: Type, what: str) -> Any:
+def checked(value: Any, type: Type, what: str) -> Any:
     try:
         return read_typed(value.text, type) if isinstance(value, Typed) else conformer(type)(value)
     except Mismatch as mismatch:

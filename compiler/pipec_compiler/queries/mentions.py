@@ -143,12 +143,14 @@ class _Finder:
         subject = self.module.names.get(written.pipeline.text)
         yield from self._named(written.pipeline)
         takes = symbols.parameters(subject) if isinstance(subject, ir.Ported) else {}
-        seen = self.scopes.of_trigger(written) if isinstance(written, syntax.Trigger) else self.scopes.everywhere
-        yield from in_arguments(written.arguments, takes, seen, self.scopes)
         if isinstance(written, syntax.Trigger):
-            if isinstance(written.subject, tuple):
-                yield from _among(written.subject[1], self.scopes.state)
+            watched = written.subject[1] if isinstance(written.subject, tuple) else None
+            if watched:
+                yield from _among(watched, self.scopes.state)
+            seen = self.scopes.of_trigger(watched.text if watched else None)
+            yield from in_arguments(written.arguments, takes, seen, self.scopes)
             return
+        yield from in_arguments(written.arguments, takes, self.scopes.everywhere, self.scopes)
         names = self.scopes.of_test(subject)
         for statement in written.statements:
             yield from self._statement(statement, names)

@@ -28,12 +28,13 @@ def check_triggers(declarations: Iterable[syntax.Declaration], context: Context)
             event = f"state.{subject}" if written.kind == "change" else f'"{subject}"'
             name = f"on {written.kind} {event} run {written.pipeline.text}"
             alike[name] += 1
+            watched = subject if written.kind == "change" else None
             trigger = Trigger(
                 name=name if alike[name] == 1 else f"{name} ({alike[name]})",
                 kind=written.kind,
                 subject=subject,
                 pipeline=written.pipeline.text,
-                arguments=check_inputs(written, pipeline, {"event": event_of(written, context.module)}, context),
+                arguments=check_inputs(written, pipeline, {"event": event_of(watched, context.module)}, context),
                 overlap=overlap,
                 line=written.span.line,
                 doc=written.doc,
@@ -41,11 +42,11 @@ def check_triggers(declarations: Iterable[syntax.Declaration], context: Context)
             context.module.triggers.append((trigger, pipeline))
 
 
-def event_of(written: syntax.Trigger, module: ir.Module) -> Record:
-    """The type of `event` in a trigger's arguments."""
-    if not isinstance(written.subject, tuple):
+def event_of(watched: str | None, module: ir.Module) -> Record:
+    """The type of `event` in the arguments of a trigger, which may watch a variable."""
+    if watched is None:
         return event_type(JSON)
-    variable = module.state.get(written.subject[1].text)
+    variable = module.state.get(watched)
     return event_type(variable.type if variable else UNKNOWN)
 
 

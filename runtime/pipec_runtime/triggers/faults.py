@@ -20,7 +20,7 @@ class Log:
         try:
             yield
         except Exception as fault:
-            line = f"{subject}: {fault if isinstance(fault, PipecError) else repr(fault)}"
+            line = f"{subject}: {told(fault)}"
             now = time.monotonic()
             self._quiet_until = {each: until for each, until in self._quiet_until.items() if until > now}
             if line not in self._quiet_until:
@@ -28,6 +28,10 @@ class Log:
                 self.write(line)
 
 
-def is_passing(refusal: PipecError) -> bool:
+def told(fault: Exception) -> str:
+    return fault.message if isinstance(fault, PipecError) else repr(fault)
+
+
+def is_passing(fault: Exception) -> bool:
     """Whether the same request may well succeed a moment later."""
-    return refusal.code in ("store_unavailable", "run_active")
+    return isinstance(fault, PipecError) and fault.code in ("store_unavailable", "run_active")

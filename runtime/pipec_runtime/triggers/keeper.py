@@ -29,7 +29,10 @@ class Keeper:
         self._wake_at: dict[int, float | None] = {}
 
     def has_given_up(self, run: StoredRun) -> bool:
-        return run.status == "interrupted" and self._left_alone.get(run.id) == run.attempts
+        if run.status != "interrupted":
+            return False
+        is_served = run.file is not None and self._served(run.file, run.pipeline) is not None
+        return not is_served or self._left_alone.get(run.id) == run.attempts
 
     def wake(self, now: float) -> None:
         over = mail.waits_that_are_over(self._store, now)
@@ -47,8 +50,6 @@ class Keeper:
             if self.has_given_up(run):
                 continue
             with self._log.surviving(f"the run {run.id}"):
-                if run.file is None or self._served(run.file, run.pipeline) is None:
-                    continue
                 try:
                     self._revive(run)
                 except PipecError as refusal:

@@ -1,8 +1,10 @@
-"""One trigger's way from events to runs. Every event goes through its queue, which `overlap` fills and drains."""
+"""One trigger's way from events to runs. Every event goes through its queue, which `overlap` fills and drains.
+
+An event that meets a lasting fault of any kind is refused, since it would hold up those behind it.
+"""
 
 from collections.abc import Callable
 
-from pipec_model.errors import PipecError
 from pipec_runtime import resuming, runs
 from pipec_runtime.attempt import Host
 from pipec_runtime.options import Options
@@ -11,7 +13,7 @@ from pipec_runtime.store import Store, events, mail
 from pipec_runtime.store.events import Event, Firing, FiringStatus
 from pipec_runtime.store.runs import StoredRun, find_run
 from pipec_runtime.triggers.armed import Armed
-from pipec_runtime.triggers.faults import Log, is_passing
+from pipec_runtime.triggers.faults import Log, is_passing, told
 from pipec_runtime.triggers.keeper import Keeper
 
 MAX_QUEUED = 1000
@@ -38,8 +40,8 @@ class TriggerQueue:
             return None, self._turn_away("dropped", event, f"{MAX_CHAIN} runs in a row have each fired the next")
         try:
             self.armed.inputs(event)
-        except PipecError as refusal:
-            return None, self._turn_away("refused", event, refusal.message)
+        except Exception as fault:
+            return None, self._turn_away("refused", event, told(fault))
         queued = events.length_of(store, self.key)
         if overlap == "drop" and (queued or self._unfinished()):
             return None, self._turn_away("dropped", event, "its last run has not ended")
@@ -92,20 +94,22 @@ class TriggerQueue:
                 by=f"{armed.trigger.name}, {event.cause}",
                 recorded=recorded,
             )
-        except PipecError as refusal:
-            if is_passing(refusal):
+        except Exception as fault:
+            if is_passing(fault):
                 raise
             events.dequeue(store, number)
-            return self._turn_away("refused", event, refusal.message)
+            return self._turn_away("refused", event, told(fault))
         self._log.write(f"{armed}: started the run {run.run_id} ({event.cause})")
         return self._firing("started", run_id=run.run_id)
 
     def _stop(self, run: StoredRun) -> None:
         """Without waiting for it to end."""
         by = f"{self.armed.trigger.name}, to restart"
+        if run.stopped_by:
+            return
         if run.status == "waiting":
             resuming.stop(self._store, run.id, Host(elsewhere=True), by=by)
-        elif run.status == "running" and not run.stopped_by and (run.id, run.attempts) not in self._asked_to_stop:
+        elif run.status == "running" and (run.id, run.attempts) not in self._asked_to_stop:
             mail.request_stop(self._store, run.number, Stop(by, None))
             self._asked_to_stop.add((run.id, run.attempts))
 

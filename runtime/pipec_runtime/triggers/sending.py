@@ -6,10 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from pipec_model.errors import PipecError
-from pipec_model.values.conform import Mismatch, conformer
-from pipec_model.values.types import JSON
+from pipec_model.values.types import JSON, TEXT
 from pipec_runtime.people import current_user, enclosing_run
+from pipec_runtime.replying import checked
 from pipec_runtime.store import Store, events
 from pipec_runtime.store.events import Event, Firing, Notice
 from pipec_runtime.store.ownership import is_served
@@ -19,13 +18,9 @@ _LOOK_EVERY = 0.02
 
 
 def event_for(store: Store, verb: str, data: Any, by: str | None, within: Iterable[Path] | None) -> Event:
-    try:
-        data = conformer(JSON)(data)
-    except Mismatch as mismatch:
-        raise PipecError("input_invalid", f"the data: {mismatch}") from None
     run_id = None if by else enclosing_run()
     return Event(
-        data=data,
+        data=checked(data, JSON, "the data"),
         time=time.time(),
         cause=f"{verb} by the run {run_id}" if run_id else f"{verb} by {by or current_user()}",
         chain=events.chain_of(store, run_id),
@@ -35,6 +30,7 @@ def event_for(store: Store, verb: str, data: Any, by: str | None, within: Iterab
 
 def send(store: Store, notice: Notice) -> list[Firing]:
     """A notice that the server has not read when this returns or raises is never acted on."""
+    checked(notice.subject, TEXT, "the name")
     unserved = [Firing("no_receiver", reason=f"no `pipec serve` is running on the store {store.home}")]
     if not is_served(store):
         return unserved
