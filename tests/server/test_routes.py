@@ -19,9 +19,9 @@ SOURCE = """
     task Picky { shell 'echo "naïve <b>"; test -e mended' }
     pipeline Fussy { use Picky }
     task Invert(n: Int) -> Int { return 12 / n }
-    map Each(numbers: List<Int>) -> List<Int>
+    map Each(numbers: List<Int>) -> List<Int> {}
     pipeline Inverses(numbers: List<Int>) -> List<Int> {
-        use input -> Each use Each.item -> Invert use Invert -> Each.end use Each -> output
+        use input -> Each use Each.item -> Invert use Invert -> Each.end use Each.done -> output
     }
     on message "pay" run Pay with n = event.data overlap parallel
 """
