@@ -140,7 +140,7 @@ class Driver:
         events += self._mailbox.collect(now)
         while self._arrivals:
             events.append(self._arrivals.popleft())
-        if (deadline := scheduler.next_deadline) is not None and deadline <= now:
+        if self._is_overdue(now):
             events += [*self._mailbox.collect_all(), Tick()]
         for _ in range(_EVENTS_IN_A_COMMIT):
             if not events or scheduler.ending is not None:
@@ -156,12 +156,15 @@ class Driver:
         self._journal.end(self._scheduler.ending, self._clock.now(), self._scheduler.seconds_worked)
         return True
 
+    def _is_overdue(self, now: float) -> bool:
+        return (deadline := self._scheduler.next_deadline) is not None and deadline <= now
+
     def _stays(self) -> bool:
         return self._scheduler.needs_a_process or (not self._scheduler.is_paused and self._observer.attends())
 
     def _leave_waiting(self) -> bool:
         """Whoever replies before this commit counts on us to notice; whoever does so after carries the run on."""
-        if self._stays():
+        if self._stays() or self._is_overdue(self._clock.now()):
             return False
         with self._journal.store.transaction():
             self._events += [event for event in self._mailbox.collect_all() if self._scheduler.wants(event)]

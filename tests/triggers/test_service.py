@@ -142,6 +142,7 @@ def test_a_deadline_wakes_its_run(project, serve):
     assert project.run('task Ask -> Bool { ask "Well?" timeout 1s }\npipeline Main { use Ask }').status == "waiting"
     with serve():
         reaches((None, "failed"))
+    assert stored()[0][0].attempts == 2
 
 
 @pytest.mark.parametrize(("option", "why", "attempts"), [("idempotent", "died each time", 2), ("", "cut off", 1)])

@@ -68,11 +68,11 @@ def open_waits(store: Store, now: float, run: int | None = None, step: str | Non
     )
 
 
-def waits_that_are_over(store: Store, now: float) -> list[tuple[int, str, bool]]:
-    """For runs with no process: each wait's number, its run's id, and whether it has a reply or just ran out."""
+def waits_that_are_over(store: Store, now: float) -> list[tuple[int, str, str, bool]]:
+    """Each one's number, its run's id and status, and whether it has a reply or just ran out."""
     return store.query(
-        "SELECT waits.number, runs.id, reply IS NOT NULL FROM waits JOIN runs ON runs.number = run"
-        " WHERE (reply IS NOT NULL OR deadline <= ?) AND status = 'waiting'",
+        "SELECT waits.number, runs.id, status, reply IS NOT NULL FROM waits JOIN runs ON runs.number = run"
+        " WHERE (reply IS NOT NULL OR deadline <= ?) AND ended_at IS NULL",
         now,
     )
 

@@ -37,10 +37,10 @@ class Keeper:
     def wake(self, now: float) -> None:
         over = mail.waits_that_are_over(self._store, now)
         self._wake_at = {
-            number: self._wake_at.get(number, now + REPLY_SECONDS if replied else now) for number, _, replied in over
+            number: self._wake_at.get(number, now + REPLY_SECONDS if replied else now) for number, *_, replied in over
         }
-        for number, run_id, _ in over:
-            if (moment := self._wake_at[number]) is not None and moment <= now:
+        for number, run_id, status, _ in over:
+            if status == "waiting" and (moment := self._wake_at[number]) is not None and moment <= now:
                 with self._log.surviving(f"the run {run_id}"):
                     resuming.carry_on(self._store, run_id, Host(elsewhere=True))
                     self._wake_at[number] = None
