@@ -23,16 +23,17 @@ export function drawPicture(parent, { svg, why_not }) {
   const corners = new Map([...nodes.values()].map((node) => [node, node.getBBox()]));
 
   function mark(countsByNode) {
+    const counted = new Map(Object.entries(countsByNode));
     for (const [key, node] of nodes) {
-      const counts = new Map(Object.entries(countsByNode[withoutEnd(key)] ?? {}));
-      const statuses = Object.keys(MARKS).filter((status) => counts.get(status));
-      if (!statuses.length) continue;
-      const label = `${key}: ${statuses.map((status) => `${counts.get(status)} ${status}`).join(", ")}`;
+      if (/(^|\/)(input|output)$/.test(key)) continue;
+      const counts = counted.get(withoutEnd(key)) ?? { pending: 1 };
+      const statuses = Object.keys(MARKS).filter((status) => counts[status]), [first] = statuses;
+      const label = `${key}: ${statuses.map((status) => `${counts[status]} ${status}`).join(", ")}`;
       if (node.getAttribute("aria-label") === label) continue;
       node.setAttribute("aria-label", label);
-      node.dataset.status = statuses[0];
-      const words = statuses.map((status) => MARKS[status] + (counts.get(status) > 1 ? ` ${counts.get(status)}` : ""));
-      (node.querySelector(".mark") ?? addMark(node, corners.get(node))).textContent = words.join(" ");
+      node.dataset.status = first;
+      const hasSeveral = statuses.length > 1 || counts[first] > 1;
+      (node.querySelector(".mark") ?? addMark(node, corners.get(node))).textContent = MARKS[first] + (hasSeveral ? counts[first] : "");
     }
   }
   return { select: (key) => viewer.select(nodes.get(key) ?? null), mark };
@@ -45,6 +46,6 @@ export function withoutEnd(key) {
 
 function addMark(node, { x, y, width }) {
   const mark = document.createElementNS(node.namespaceURI, "text");
-  for (const [name, value] of Object.entries({ class: "mark", x: x + width - 4, y: y + 4 })) mark.setAttribute(name, value);
+  for (const [name, value] of Object.entries({ class: "mark", x: x + width, y: y + 2 })) mark.setAttribute(name, value);
   return node.appendChild(mark);
 }

@@ -2,6 +2,7 @@
 import { button } from "./controls.js";
 import { facts, h } from "./dom.js";
 
+const LONGEST_LINE = 80;
 const LONGEST_VALUE = 4000;
 
 /** A node that has several steps takes the first of these that any has. */
@@ -41,8 +42,7 @@ export function values(title, named) {
 }
 
 export function value(data) {
-  const line = JSON.stringify(data);
-  const text = line.length <= 80 ? line : typeof data === "string" ? data : JSON.stringify(data, null, 2);
+  const text = written(data);
   const shown = h("pre", { class: "value" }, text.slice(0, LONGEST_VALUE));
   if (text.length <= LONGEST_VALUE) return shown;
   const more = button(`Show all ${counted(text.length, "character")}`, () => {
@@ -50,4 +50,13 @@ export function value(data) {
     more.remove();
   }, { class: "link" });
   return h("div", {}, shown, more);
+}
+
+// JSON, except for a long text, which is easier to read without escapes.
+function written(data) {
+  const line = JSON.stringify(data);
+  if (line.length <= LONGEST_LINE) return line;
+  if (typeof data === "string") return data;
+  if (Array.isArray(data) && typeof data[0] !== "object") return `[${data.map((each) => JSON.stringify(each)).join(", ")}]`;
+  return JSON.stringify(data, null, 2);
 }

@@ -14,6 +14,7 @@ function attachViewer(figure) {
   const fittingScale = () => Math.min(canvas.clientWidth / width, canvas.clientHeight / height, FITTED_SCALE);
 
   function draw() {
+    if (!canvas.isConnected) return;
     const across = canvas.clientWidth / scale, down = canvas.clientHeight / scale;
     svg.setAttribute("viewBox", `${x - across / 2} ${y - down / 2} ${across} ${down}`);
   }

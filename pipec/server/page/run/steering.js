@@ -5,11 +5,12 @@ import { announce } from "../dom.js";
 
 const isLive = (status) => status === "running" || status === "waiting";
 
-export function runActions({ run, status, kept }, refresh) {
+/** A run `isPaused` when it waits with no question open, as after `resume --step`. */
+export function runActions({ run, status, kept, isPaused }, refresh) {
   const act = (verb, body) => () => steer(run, verb, body).then(refresh);
   return actions(
     isLive(status) && ["Stop", act("stop")],
-    ["interrupted", "cancelled"].includes(status) && ["Resume", act("resume")],
+    (isPaused || ["interrupted", "cancelled"].includes(status)) && ["Resume", act("resume")],
     status === "failed" && ["Retry", act("retry")],
     [kept ? "Stop keeping" : "Keep", act("keep", { keep: !kept })],
     !isLive(status) && !kept && ["Clear", () => clear(run)]);

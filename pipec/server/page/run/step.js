@@ -2,7 +2,7 @@
 import { download, get } from "../api.js";
 import { actions, button, filter, pager } from "../controls.js";
 import { facts, h, show, showEach } from "../dom.js";
-import { badge, doc, duration, failure, size, time, values } from "../words.js";
+import { MARKS, badge, doc, duration, failure, size, time, values } from "../words.js";
 import { remarks } from "./list.js";
 import { logPanel } from "./log.js";
 import { isLoop } from "./places.js";
@@ -55,7 +55,8 @@ function passList(run, loop, enter, refresh) {
     const { passes, total } = await get(`/runs/${run}/passes`, { loop, status: status.value(), ...pages.page });
     pages.update(total);
     showEach(list, passes, (pass) => pass.id, (pass) => h("span", {},
-      button([`${pass.number} `, badge(pass.status)], () => enter(pass.id), { "aria-label": `Pass ${pass.number}, ${pass.status}` })));
+      button(`${MARKS[pass.status]} ${pass.number}`, () => enter(pass.id),
+        { class: "badge", "data-status": pass.status, "aria-label": `Pass ${pass.number}, ${pass.status}` })));
   }
   return { element: h("section", { "aria-label": "Passes" }, h("h3", {}, "Passes"), status.element, pages.element, list), update };
 }

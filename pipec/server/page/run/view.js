@@ -13,8 +13,8 @@ export function runView({ run, query, refresh }) {
   let selected = query.get("step"), scope = scopeOf(selected ?? "");
   let places = null, drawing = null, picture = null, panel = null;
   // What to do once the view has caught up with the reader's last move.
-  let afterwards = null, isMirroring = false;
-  const [summary, steering, data, chosen] = [h("div"), h("div"), h("div"), h("div")];
+  let afterwards = null, isMirroring = false, lastClick = null;
+  const [summary, steering, results, data, chosen] = [h("div"), h("div"), h("div"), h("div"), h("div")];
   const canvas = h("div", { onnodeselect: ({ detail }) => isMirroring || selectNode(detail) }, faint("Drawing…"));
   const stepsHeading = h("h2", { tabindex: -1 }, "Steps");
   const questions = questionList(run, refresh), list = stepList(run, { select: selectInList, enter, refresh });
@@ -45,10 +45,13 @@ export function runView({ run, query, refresh }) {
     isMirroring = false;
   }
 
-  let lastClick = null;
   function selectNode(key) {
     const click = lastClick = stepFor(run, key ? places.pathTo(withoutEnd(key), scope) : [], scope);
-    click.then((step) => click === lastClick && select(step || null), refresh);
+    click.then((step) => {
+      if (click !== lastClick) return;
+      afterwards = () => panel?.element.scrollIntoView({ block: "nearest" });
+      select(step || null);
+    }, refresh);
   }
 
   function updatePanel(status) {
@@ -79,14 +82,16 @@ export function runView({ run, query, refresh }) {
     const { inputs, outputs, state, ...details } = await get(`/runs/${run}`, { steps: false });
     places ??= new Places(await get(`/runs/${run}/graph`));
     show(summary, details, overview);
-    show(steering, { run, status: details.status, kept: details.kept }, (each) => runActions(each, refresh));
-    show(data, { inputs, outputs, state }, () => h("div", {}, values("Inputs", inputs), values("Outputs", outputs), values("State", state)));
-    await Promise.all([questions.update(), list.update(scope, selected), updatePanel(details.status), updatePicture()]);
+    show(results, outputs, () => h("div", {}, values("Outputs", outputs)));
+    show(data, { inputs, state }, () => h("div", {}, values("Inputs", inputs), values("State", state)));
+    const { status, kept } = details, isPaused = await questions.update() === 0 && status === "waiting";
+    show(steering, { run, status, kept, isPaused }, (each) => runActions(each, refresh));
+    await Promise.all([list.update(scope, selected), updatePanel(status), updatePicture()]);
     then?.();
   }
 
   const element = h("div", { class: "columns" },
-    h("div", {}, summary, steering, questions.element, data, stepsHeading, list.element, chosen), canvas);
+    h("div", {}, summary, steering, questions.element, results, stepsHeading, list.element, chosen, data), canvas);
   return { title: `Run ${run}`, element, refresh: update };
 }
 

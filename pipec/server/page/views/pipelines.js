@@ -15,9 +15,9 @@ export function pipelinesView({ refresh }) {
     empty.hidden = files.length > 0;
     showEach(list, files.map(({ file }) => file), (file) => file, (file) =>
       h("section", { "aria-label": file }, h("h2", {}, file), h("div"), h("div"), h("div")));
-    files.forEach(({ file, stale, diagnostics, pipelines, ...triggers }, index) => {
+    files.forEach(({ file, stale, problem, diagnostics, pipelines, ...triggers }, index) => {
       const [, problems, cards, triggered] = list.children[index].children;
-      show(problems, { stale, diagnostics }, diagnosticList);
+      show(problems, { stale, problem, diagnostics }, diagnosticList);
       showEach(cards, pipelines, ({ name }) => name, (pipeline) => card(file, pipeline));
       triggerList(triggered, { file, ...triggers }, refresh);
     });
@@ -25,13 +25,14 @@ export function pipelinesView({ refresh }) {
   return { title: "Pipelines", element: h("div", { class: "narrow" }, list, empty), refresh: update };
 }
 
-function diagnosticList({ stale, diagnostics }) {
+function diagnosticList({ stale, problem, diagnostics }) {
   const line = (each) => {
     const text = `${each.file}:${each.line}:${each.column}: ${each.severity}[${each.code}]: ${each.message}\n${each.help}`;
     return h("div", { class: "field" }, each.severity === "error" ? failure(text) : h("pre", { class: "notice" }, text));
   };
   return h("div", {},
-    stale && h("p", { class: "notice" }, "This file has errors. Its last good version is being served."), diagnostics.map(line));
+    stale && h("p", { class: "notice" }, "This file has errors. Its last good version is being served."),
+    problem && failure(problem), diagnostics.map(line));
 }
 
 function card(file, { name, doc: text, inputs, outputs, types }) {
