@@ -1,11 +1,14 @@
 """Each route, through a real server."""
 
 import signal
+import sys
 
 import pytest
+import typer
 from jsonschema import Draft202012Validator
 
 from driving import until
+from pipec.cli.serve import serve
 from serving import serving
 
 SOURCE = """
@@ -135,6 +138,8 @@ def test_replies_fit_the_openapi_document(server):
     document = server.get("/openapi.json")
     assert document["components"]["securitySchemes"]["token"]["scheme"] == "bearer"
     assert document["components"]["schemas"]["Start"]["required"] == ["pipeline"]
+    assert [each["name"] for each in document["paths"]["/api/runs/{run}"]["get"]["parameters"]] == ["run", "steps"]
+    assert not [name for name in document["components"]["schemas"] if "pipec" in name]
     for path in ("/pipelines", "/runs", "/asks", "/state", "/space"):
         schema = document["paths"][f"/api{path}"]["get"]["responses"]["200"]["content"]["application/json"]["schema"]
         validator = Draft202012Validator(schema | {"components": document["components"]})
@@ -146,6 +151,13 @@ def test_a_busy_port_is_refused(server, project):
     project.write("main.pipe", SOURCE)
     done = project.command("serve", ".", "--port", str(server.port))
     assert (done.returncode, "already in use" in done.stderr) == (2, True)
+
+
+def test_a_missing_extra_is_named(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "uvicorn", None)
+    with pytest.raises(typer.Exit):
+        serve([])
+    assert "pip install 'pipec[serve]'" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])

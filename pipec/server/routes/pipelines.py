@@ -11,7 +11,7 @@ from pipec.api.serving import Served
 from pipec.server.pictures import Drawing, drawing_of
 from pipec.server.reach import Within
 from pipec.server.routing import BY, Body, Routes
-from pipec_model.graph.nodes import Port
+from pipec_model.graph.nodes import Graph, Port
 
 routes = Routes()
 
@@ -69,7 +69,7 @@ def list_pipelines(reach: Within) -> ServedFiles:
 
 
 @routes.add("GET /pipelines/{name}/graph")
-def pipeline_graph(reach: Within, name: str, file: str | None = None) -> Any:
+def pipeline_graph(reach: Within, name: str, file: str | None = None) -> Graph:
     return reach.catalogue.find(name, file).graph_in(Path())
 
 

@@ -37,7 +37,7 @@ class Resume(Body):
     confirm_non_idempotent: bool = False
 
 
-class Retry(Body):
+class Redo(Body):
     first: str | None = field(default=None, name="from")
     confirm_non_idempotent: bool = False
 
@@ -97,7 +97,7 @@ def resume_run(reach: Within, run: str, body: Resume) -> Run:
 
 
 @routes.add("POST /runs/{run}/retry")
-def retry_run(reach: Within, run: str, body: Retry) -> Run:
+def retry_run(reach: Within, run: str, body: Redo) -> Run:
     request = carrying.request_for({}, body.confirm_non_idempotent, host=Host(elsewhere=True))
     return carrying.retry_run(reach.run(run).id, request, body.first)
 

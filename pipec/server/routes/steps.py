@@ -1,7 +1,6 @@
 """Looking into one run, a part at a time."""
 
 from collections import Counter, defaultdict
-from typing import Any
 
 from msgspec import Struct
 
@@ -11,6 +10,7 @@ from pipec.render.pictures.report import nodes_of_steps
 from pipec.render.pictures.svg import attribute
 from pipec.server.pictures import Drawing, drawing_of
 from pipec.server.routing import Limit, Offset, Routes
+from pipec_model.graph.nodes import Graph
 from pipec_runtime import browsing
 from pipec_runtime.record import StepStatus
 from pipec_runtime.store import Store
@@ -26,7 +26,7 @@ class Nodes(Struct):
 
 
 @routes.add("GET /runs/{run}/graph")
-def run_graph(run: str) -> Any:
+def run_graph(run: str) -> Graph:
     return id_and_graph(run)[1]
 
 
