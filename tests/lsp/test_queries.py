@@ -257,3 +257,25 @@ def test_rename_reaches_a_template_file():
 def test_rename_refuses(marked, new, reason):
     with pytest.raises(Refused, match=reason):
         renamed(marked, new)
+
+
+TRIGGERED = """
+type Order { id: Int }
+persistent state last: Order = {"id": 0}
+task Note(n: Int) -> Int { return n }
+pipeline Log(n: Int) { use input -> Note.n }
+on change state.last run Log with n = event.data.id
+"""
+
+
+@pytest.mark.parametrize(
+    ("marked", "written"),
+    [("Log(¦n", "with other ="), ("state ¦last", "state.other run"), ("pipeline ¦Log", "run other with")],
+)
+def test_a_rename_reaches_triggers(marked, written):
+    source = TRIGGERED.replace(marked.replace("¦", ""), marked)
+    assert written in renamed(source, "other")["main.pipe"]
+
+
+def test_a_trigger_completes_its_event():
+    assert "id" in labels(TRIGGERED.replace("data.id", "data.¦"))
