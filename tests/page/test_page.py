@@ -178,6 +178,10 @@ def test_a_stopped_step_is_repeated_only_after_confirming(page, server):
     run = server.start("Pay")
     open_run(page, server, run, "running")
     until((server.project / "charged").exists)
+    node(page, "Charge").click()
+    expect(button(page, "Stop this step")).to_be_visible()
+    server.project.write("go", "")
+    expect(page.get_by_role("log")).to_have_text("paying")
     button(page, "Stop").click()
     button(page, "Resume").click()
     expect(page.get_by_role("dialog")).to_contain_text(re.compile("`Charge` was cut off.*Is it safe to repeat"))
@@ -249,6 +253,14 @@ def test_triggers_are_switched_and_fired(page):
     button(triggers, "Fire Ship").click()
     triggers.get_by_role("link").click()
     expect(region(page, "Outputs").locator("dd")).to_have_text("3")
+
+
+def test_a_pipeline_shows_its_picture(page):
+    button(region(page, "Release"), "Picture").click()
+    node(page, "Approve").click()
+    expect(page.locator('[aria-pressed="true"]')).to_have_attribute("data-node", "Approve")
+    button(region(page, "Release"), "Picture").click()
+    expect(page.locator("svg")).to_have_count(0)
 
 
 def test_a_broken_file_shows_its_diagnostics(page, server):

@@ -47,6 +47,8 @@ function send(method, path, body) {
 
 // An Int has 64 bits and a JavaScript number 53, so larger ones keep their digits.
 async function json(response) {
-  return JSON.parse(await (await response).text(), (_, value, { source }) =>
-    Number.isInteger(value) && !Number.isSafeInteger(value) ? JSON.rawJSON(source) : value);
+  const text = await (await response).text();
+  const exact = (_, value, { source }) => Number.isInteger(value) && !Number.isSafeInteger(value) ? JSON.rawJSON(source) : value;
+  // A reviver makes parsing many times slower.
+  return JSON.parse(text, /(?<![.\d])\d{16}/.test(text) ? exact : undefined);
 }

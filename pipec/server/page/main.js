@@ -1,4 +1,5 @@
 // Shows the view that the address names. A view is `{title, element, refresh}`; `refresh` brings it up to date.
+// A view with parts that are costly to ask for gives each an `updater` of its own.
 import { get, token } from "./api.js";
 import { form } from "./controls.js";
 import { h } from "./dom.js";
@@ -26,16 +27,19 @@ function route() {
   const [, asked, run, search] = location.hash.match(/^#\/(\w+)(?:\/([\w-]+))?(?:\?(.*))?$/) ?? [];
   const name = VIEWS.has(asked) ? asked : "pipelines", query = new URLSearchParams(search);
   const signal = leave();
-  const refresh = oneAtATime(async () => {
+  const updater = (work) => oneAtATime(async () => {
     if (signal.aborted) return;
     try {
-      await Promise.all([view.refresh(), countQuestions()]);
-      if (!signal.aborted) trouble.textContent = "";
+      await work();
     } catch (error) {
       if (!signal.aborted) report(error);
     }
   });
-  const view = run ? runView({ run, query, refresh }) : VIEWS.get(name)({ query, refresh });
+  const refresh = updater(async () => {
+    await Promise.all([view.refresh(), countQuestions()]);
+    if (!signal.aborted) trouble.textContent = "";
+  });
+  const view = run ? runView({ run, query, refresh, updater }) : VIEWS.get(name)({ query, refresh });
   for (const link of document.querySelectorAll("header a")) link.ariaCurrent = link.hash === `#/${name}` ? "page" : null;
   display(view);
   listen({ run }, signal, refresh, report);

@@ -5,6 +5,7 @@ import { h } from "../dom.js";
 import { size } from "../words.js";
 
 const TAIL_BYTES = 64_000;
+const POLL_MILLISECONDS = 1000;
 
 export function logPanel(run, step, refresh) {
   let offset = -TAIL_BYTES, nextOffset = null;
@@ -17,9 +18,12 @@ export function logPanel(run, step, refresh) {
   const tools = h("div", { class: "row" },
     button("Start", goTo(() => 0)), button("Further", goTo(() => nextOffset)), button("End", goTo(() => null)), place);
   const element = h("section", { hidden: "" }, h("h3", {}, "Log"), text, tools);
-  let shownOffset = null;
+  let shownOffset = null, timer = null;
 
-  async function update() {
+  // Writing to a log causes no event, so a running step's is asked for again.
+  async function update(isRunning) {
+    clearTimeout(timer);
+    if (isRunning) timer = setTimeout(() => element.isConnected && refresh(), POLL_MILLISECONDS);
     const asked = offset, log = await get(`/runs/${run}/log`, { step, offset: asked });
     const hasMoved = asked !== shownOffset, wasAtEnd = text.scrollHeight - text.scrollTop - text.clientHeight < 4;
     shownOffset = asked;

@@ -30,7 +30,8 @@ export function stepPanel(run, id, place, { enter, refresh }) {
     const named = [["Arguments", step.arguments], ["Also read", step.read], ["Result", step.result]];
     showEach(data, named, ([title]) => title, (each) => h("div", {}, values(...each)));
     show(files, step.files.length ? step.files : null, (each) => fileList(run, id, each));
-    await Promise.all([step.log && log.update(), passes?.update()]);
+    const isRunning = status === "running" && place.node.type === "stage";
+    await Promise.all([(step.log || isRunning) && log.update(isRunning), passes?.update()]);
   }
   return { id, element, update };
 }

@@ -9,21 +9,24 @@ import { Places, isLoop, scopeOf, within, withoutPasses } from "./places.js";
 import { runActions } from "./steering.js";
 import { stepPanel } from "./step.js";
 
-export function runView({ run, query, refresh }) {
+export function runView({ run, query, refresh, updater }) {
   let selected = query.get("step"), scope = scopeOf(selected ?? "");
-  let places = null, drawing = null, picture = null, panel = null;
+  let places = null, status = null, picture = null, panel = null;
   // What to do once the view has caught up with the reader's last move.
   let afterwards = null, isMirroring = false, lastClick = null;
   const [summary, steering, results, data, chosen] = [h("div"), h("div"), h("div"), h("div"), h("div")];
   const canvas = h("div", { onnodeselect: ({ detail }) => isMirroring || selectNode(detail) }, faint("Drawing…"));
   const stepsHeading = h("h2", { tabindex: -1 }, "Steps");
-  const questions = questionList(run, refresh), list = stepList(run, { select: selectInList, enter, refresh });
+  // Moving among the steps asks for the steps alone, and nothing waits for the picture's layout.
+  const refreshSteps = updater(updateSteps), refreshPicture = updater(updatePicture);
+  const questions = questionList(run, refresh);
+  const list = stepList(run, { select: selectInList, enter, refresh: refreshSteps });
 
   function select(step) {
     selected = step;
     if (step) scope = scopeOf(step);
     history.replaceState(null, "", runAddress(run, step));
-    refresh();
+    refreshSteps();
   }
 
   function selectInList(step) {
@@ -35,7 +38,7 @@ export function runView({ run, query, refresh }) {
   function enter(inner) {
     scope = inner;
     afterwards = () => stepsHeading.focus();
-    refresh();
+    refreshSteps();
   }
 
   // The picture reports a selection that is made for it just as it does a click.
@@ -54,40 +57,44 @@ export function runView({ run, query, refresh }) {
     }, refresh);
   }
 
-  function updatePanel(status) {
+  function updatePanel() {
     const place = selected && places.ofStep(selected);
     if (panel?.id !== selected) {
-      panel = place ? stepPanel(run, selected, place, { enter, refresh }) : null;
+      panel = place ? stepPanel(run, selected, place, { enter, refresh: refreshSteps }) : null;
       chosen.replaceChildren(panel?.element ?? h("p", { class: "faint" }, "Select a step in the list or the picture."));
     }
     return panel?.update(status);
   }
 
-  // Laying a picture out can take seconds, so the rest of the view does not wait for it.
-  function updatePicture() {
-    drawing ??= get(`/runs/${run}/picture`).then((drawn) => {
+  async function updateSteps() {
+    if (!places) return;
+    const then = afterwards;
+    afterwards = null;
+    await Promise.all([list.update(scope, selected), updatePanel()]);
+    then?.();
+  }
+
+  async function updatePicture() {
+    const [{ nodes }, drawn] = await Promise.all([get(`/runs/${run}/nodes`), picture ?? get(`/runs/${run}/picture`)]);
+    if (!picture) {
       picture = drawPicture(canvas, drawn);
       mirror();
-      refresh();
-    }, (error) => {
-      drawing = null;
-      canvas.replaceChildren(faint(error.message));
-    });
-    return picture && get(`/runs/${run}/nodes`).then(({ nodes }) => picture.mark(nodes));
+    }
+    picture.mark(nodes);
   }
 
   async function update() {
-    const then = afterwards;
-    afterwards = null;
-    const { inputs, outputs, state, ...details } = await get(`/runs/${run}`, { steps: false });
+    const [{ inputs, outputs, state, ...details }, openQuestions] =
+      await Promise.all([get(`/runs/${run}`, { steps: false }), questions.update()]);
     places ??= new Places(await get(`/runs/${run}/graph`));
+    status = details.status;
+    refreshSteps();
+    refreshPicture();
+    const isPaused = status === "waiting" && openQuestions === 0;
     show(summary, details, overview);
+    show(steering, { run, status, kept: details.kept, isPaused }, (each) => runActions(each, refresh));
     show(results, outputs, () => h("div", {}, values("Outputs", outputs)));
     show(data, { inputs, state }, () => h("div", {}, values("Inputs", inputs), values("State", state)));
-    const { status, kept } = details, isPaused = await questions.update() === 0 && status === "waiting";
-    show(steering, { run, status, kept, isPaused }, (each) => runActions(each, refresh));
-    await Promise.all([list.update(scope, selected), updatePanel(status), updatePicture()]);
-    then?.();
   }
 
   const element = h("div", { class: "columns" },
