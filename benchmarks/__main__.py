@@ -7,6 +7,7 @@ import pkgutil
 import platform
 import sys
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 from benchmarks import comparisons
@@ -22,20 +23,25 @@ def main() -> int:
 
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} CPUs, Python {platform.python_version()}\n")
     print("| Work | Against | pipec | The other | Ratio | Target | Met |\n|---|---|---|---|---|---|---|", flush=True)
+    # An installed package has its bytecode, as every peer does; a checkout has it only if it may be written.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ.pop("PIPEC_HOME", None)
     all_met = True
     for name in names:
         comparison = importlib.import_module(f"{comparisons.__name__}.{name}")
-        with tempfile.TemporaryDirectory() as scratch:
+        with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
             for row in comparison.compare(Path(scratch)):
                 ratio = row.ours / row.theirs
                 met = row.target is None or ratio <= row.target
                 verdict = "none |" if row.target is None else f"at most {row.target:g} | {'yes' if met else 'no'}"
                 all_met &= met
-                print(
-                    f"| {row.work} | {row.against} | {row.ours:.3g} s | {row.theirs:.3g} s | {ratio:.3f} | {verdict} |",
-                    flush=True,
-                )
+                figures = " | ".join(_shown(figure, row.unit) for figure in (row.ours, row.theirs))
+                print(f"| {row.work} | {row.against} | {figures} | {ratio:.3f} | {verdict} |", flush=True)
     return 0 if all_met else 1
+
+
+def _shown(figure: float, unit: str) -> str:
+    return f"{figure * 1e6:,.0f} µs" if unit == "s" and figure < 0.01 else f"{figure:.3g} {unit}"
 
 
 if __name__ == "__main__":

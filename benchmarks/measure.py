@@ -1,5 +1,6 @@
 """Timing whole processes side by side."""
 
+import os
 import shlex
 import statistics
 import subprocess
@@ -15,13 +16,14 @@ PIPEC = Path(sys.executable).with_name("pipec")
 
 
 class Ratio(NamedTuple):
-    """A row of the table: two times in seconds, and the most that `ours / theirs` should be, if there is a target."""
+    """A row of the table: two figures, and the most that `ours / theirs` should be, if there is a target."""
 
     work: str
     against: str
     ours: float
     theirs: float
     target: float | None
+    unit: str = "s"
 
 
 def side_by_side(ours: Command, theirs: Command, *, rounds: int) -> tuple[float, float]:
@@ -38,3 +40,12 @@ def seconds(command: Command) -> float:
     if done.returncode:
         raise SystemExit(f"{shlex.join(map(str, command))} failed:\n{done.stdout[-2000:]}")
     return elapsed
+
+
+def peak_mib(command: Command) -> float:
+    """The most memory that a command's process held."""
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{shlex.join(map(str, command))} failed")
+    return usage.ru_maxrss / 2 ** (20 if sys.platform == "darwin" else 10)

@@ -1,7 +1,10 @@
 """The same workflow in each language: layers of distinct shell tasks, each adding the results of two parents."""
 
 import math
+from collections.abc import Iterator
 from pathlib import Path
+
+SNAKEMAKE_VERSION = "9.27.2"
 
 
 def layers(tasks: int) -> list[tuple[int, ...]]:
@@ -16,10 +19,7 @@ def layers(tasks: int) -> list[tuple[int, ...]]:
 def write_pipe(folder: Path, tasks: int) -> Path:
     lines = [f"task T{task}(a: Int, b: Int) -> Int {{ shell 'echo $((a + b + {task}))' }}" for task in range(tasks)]
     lines += ["// pipec: allow T0003", "pipeline Main(seed: Int) -> Int {"]
-    for task, parents in enumerate(layers(tasks)):
-        a, b = [f"T{parent}" for parent in parents] or ["input"] * 2
-        lines += [f"    use {a} -> T{task}.a", f"    use {b} -> T{task}.b"]
-    lines += [f"    use T{tasks - 1} -> output", "}"]
+    lines += [*_uses(tasks), f"    use T{tasks - 1} -> output", "}"]
     return _write(folder / f"layers{tasks}.pipe", lines)
 
 
@@ -39,6 +39,44 @@ def write_wdl(folder: Path, tasks: int) -> Path:
         lines.append(f"    call T{task} {{ input: a = {a}, b = {b} }}")
     lines += [f"    output {{ Int value = T{tasks - 1}.value }}", "}"]
     return _write(folder / f"layers{tasks}.wdl", lines)
+
+
+def write_file_pipe(folder: Path, tasks: int) -> Path:
+    """The same layers, as cached steps that pass files."""
+    script = 'cat "$a" "$b" | cksum - > "$out"; echo {} >> "$out"'
+    lines = [
+        f"task T{task}(a: File, b: File) -> File {{ shell '{script.format(task)}' cache }}" for task in range(tasks)
+    ]
+    lines += ["// pipec: allow T0003", f'pipeline Main(seed: File = "{_seed(folder)}") {{ parallel {{']
+    lines += [*_uses(tasks), "} }"]
+    return _write(folder / f"files{tasks}.pipe", lines)
+
+
+def write_snakefile(folder: Path, tasks: int) -> Path:
+    parents_of = layers(tasks)
+    last = set(range(tasks)).difference(*parents_of)
+    lines = ["rule all:", f"    input: {[f'out/{task}' for task in sorted(last)]}"]
+    for task, parents in enumerate(parents_of):
+        a, b = [f"out/{parent}" for parent in parents] or [_seed(folder)] * 2
+        lines += [
+            f"rule T{task}:",
+            f'    input: "{a}", "{b}"',
+            f'    output: "out/{task}"',
+            f'    shell: "cat {{input}} | cksum - > {{output}}; echo {task} >> {{output}}"',
+        ]
+    return _write(folder / f"layers{tasks}.smk", lines)
+
+
+def _uses(tasks: int) -> Iterator[str]:
+    for task, parents in enumerate(layers(tasks)):
+        a, b = [f"T{parent}" for parent in parents] or ["input"] * 2
+        yield from (f"    use {a} -> T{task}.a", f"    use {b} -> T{task}.b")
+
+
+def _seed(folder: Path) -> str:
+    if not (folder / "seed").exists():
+        _write(folder / "seed", ["seed"])
+    return "seed"
 
 
 def _write(path: Path, lines: list[str]) -> Path:

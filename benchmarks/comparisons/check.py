@@ -1,11 +1,11 @@
-"""`pipec check` against `miniwdl check`, as whole processes."""
+"""`pipec check` against `miniwdl check` and Snakemake's dry run, as whole processes."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import peers
-from benchmarks.measure import PIPEC, Ratio, side_by_side
-from benchmarks.workflows import write_pipe, write_wdl
+from benchmarks.measure import PIPEC, Command, Ratio, side_by_side
+from benchmarks.workflows import SNAKEMAKE_VERSION, write_pipe, write_snakefile, write_wdl
 
 MINIWDL_VERSION = "1.16.0"
 
@@ -20,3 +20,7 @@ def compare(scratch: Path) -> Iterator[Ratio]:
             rounds=rounds,
         )
         yield Ratio(f"`check`, {tasks:,} tasks", f"miniwdl {MINIWDL_VERSION}", *times, target)
+    snakemake = peers.install("snakemake", SNAKEMAKE_VERSION) / "snakemake"
+    dry_run: Command = [snakemake, "--snakefile", write_snakefile(scratch, 1_000), "--dry-run", "--quiet"]
+    times = side_by_side([PIPEC, "check", write_pipe(scratch, 1_000)], dry_run, rounds=3)
+    yield Ratio("`check`, 1,000 tasks", f"Snakemake {SNAKEMAKE_VERSION}, dry run", *times, None)

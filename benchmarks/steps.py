@@ -1,0 +1,31 @@
+"""Pipelines of many trivial steps."""
+
+from pathlib import Path
+
+PYTHON = 'python from "steps:increase"'
+
+_MAP = """
+task Items -> List<Int> {{ return lists.range({count}) }}
+map Each(items: List<Int>) -> List<Int> {{ concurrency {concurrency} }}
+task Step(n: Int) -> Int {{ {action} }}
+task Sum(all: List<Int>) -> Int {{ return all.sum() }}
+pipeline Main -> Int {{
+    use Items -> Each use Each.item -> Step use Step -> Each.end use Each.done -> Sum use Sum -> output
+}}
+"""
+
+
+def write_map(folder: Path, count: int, action: str = PYTHON, concurrency: int = 1) -> Path:
+    return _write(folder / f"map{count}.pipe", _MAP.format(count=count, action=action, concurrency=concurrency))
+
+
+def write_chain(folder: Path, count: int) -> Path:
+    tasks = "".join(f"task T{n}(n: Int = 0) -> Int {{ {PYTHON} }}\n" for n in range(count))
+    uses = "".join(f"use T{n} -> {f'T{n + 1}' if n + 1 < count else 'output'}\n" for n in range(count))
+    return _write(folder / f"chain{count}.pipe", f"{tasks}pipeline Main -> Int {{\n{uses}}}\n")
+
+
+def _write(path: Path, source: str) -> Path:
+    path.with_name("steps.py").write_text("def increase(n):\n    return n + 1\n", encoding="utf-8")
+    path.write_text(source, encoding="utf-8")
+    return path
