@@ -11,7 +11,7 @@ from pipec_runtime.channels.switchboard import Switchboard
 from pipec_runtime.clock import Clock
 from pipec_runtime.job import Cancelled, Job
 from pipec_runtime.journal import Journal
-from pipec_runtime.mailbox import Mailbox
+from pipec_runtime.mailbox import LOOK_EVERY, Mailbox
 from pipec_runtime.record import Progress
 from pipec_runtime.reuse.starter import Starter
 from pipec_runtime.row import Row
@@ -72,10 +72,9 @@ class Driver:
         self._wake = wake
         self._mailbox = Mailbox(journal.store, journal.run)
         self._arrivals: deque[Event] = deque()
-        # A round is taken by whichever thread has the turn. The one in `drive` sleeps until the bell or `_wake_at`.
+        # A round is taken by whichever thread has the turn. The one in `drive` sleeps until the bell rings.
         self._turn = threading.Lock()
         self._bell: SimpleQueue[None] = SimpleQueue()
-        self._wake_at: float | None = None
         self._fault: BaseException | None = None
         self._switchboard = Switchboard(str(journal.store.run_folder(journal.run.id)), self._tell)
         self._events: deque[Event | None] = deque()
@@ -98,10 +97,10 @@ class Driver:
                     self._round()
                     if self._end_if_over():
                         return
-                    self._wake_at, working = scheduler.next_deadline, scheduler.is_working
+                    deadline, working = scheduler.next_deadline, scheduler.is_working
                     has_more = scheduler.busy or self._events
                 if not (has_more or self._arrivals):
-                    self._clock.wait(self._bell, self._wake_at, working)
+                    self._clock.wait(self._bell, deadline, working)
         finally:
             # The turn is never given back, so that no thread takes a round after the end.
             self._turn.acquire()
@@ -123,7 +122,9 @@ class Driver:
                 if self._fault is None:
                     self._round()
                 in_flow = scheduler.is_working and not (scheduler.busy or self._events)
-                in_flow &= scheduler.next_deadline == self._wake_at
+                # The sleeper looks around every moment anyway, so only a deadline before that needs the bell.
+                deadline = scheduler.next_deadline
+                in_flow &= deadline is None or deadline > self._clock.now() + LOOK_EVERY
             except BaseException as fault:
                 self._fault, in_flow = fault, False
             finally:

@@ -9,6 +9,7 @@ from pipec_runtime.channels.member import member_action
 from pipec_runtime.job import Cancelled, ChannelDropped, Job, Outcome, Place, StepError, Task
 from pipec_runtime.secrets import Secrets
 from pipec_runtime.stages.action import Action
+from pipec_runtime.stages.folders import StepFolders
 from pipec_runtime.stages.groups import ProcessGroup
 from pipec_runtime.stages.mock import mock_action
 from pipec_runtime.stages.modules import Modules
@@ -29,6 +30,7 @@ def release(place: Place) -> None:
     """Forget a run's compiled tasks and Python modules, so that the next try reads the modules afresh."""
     if run := _runs.pop(place, None):
         run.modules.release()
+        run.folders.release()
 
 
 def _attempt(job: Job, group: ProcessGroup | None) -> Outcome:
@@ -54,6 +56,7 @@ class _Run:
     def __init__(self) -> None:
         self.actions: dict[str, Action] = {}
         self.modules = Modules()
+        self.folders = StepFolders()
         self._types: GraphTypes | None = None
 
     def compile(self, task: Task) -> Action:
@@ -67,7 +70,7 @@ class _Run:
             case stages.EMPTY:
                 return lambda job, _: binding.finish(job.reads, None)
             case stages.SHELL:
-                return ShellAction(task, binding)
+                return ShellAction(task, binding, self.folders)
             case stages.PYTHON:
                 return python_action(task, binding, self.modules)
             case stages.TEMPLATE:

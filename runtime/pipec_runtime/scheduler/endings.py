@@ -14,9 +14,9 @@ def first_failure(scope: Scope) -> Step | None:
 
     A scope that was cut short has none for a handler to catch: it must finish first, after a resume.
     """
-    if scope.cut_short and scope.catchable:
+    if not scope.unhandled or (scope.cut_short and scope.catchable):
         return None
-    return min(scope.unhandled, key=lambda step: step.plan.written, default=None)
+    return min(scope.unhandled, key=lambda step: step.plan.written)
 
 
 def fail_with(engine: Engine, owner: Step, failed: Step) -> None:

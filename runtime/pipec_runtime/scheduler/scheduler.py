@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from heapq import heappop
+from math import inf
 
 from pipec_model.errors import PipecError
 from pipec_model.graph import nodes as graph
@@ -89,10 +90,10 @@ class Scheduler:
         engine = self._engine
         while engine.deadlines and not self._holds(*engine.deadlines[0]):
             heappop(engine.deadlines)
-        deadlines = [engine.deadlines[0][0]] if engine.deadlines else []
-        if engine.options.budget is not None and engine.working and engine.fatal is None:
-            deadlines.append(engine.now + engine.options.budget - self.seconds_worked)
-        return min(deadlines, default=None)
+        deadline = engine.deadlines[0][0] if engine.deadlines else None
+        if engine.options.budget is None or not engine.working or engine.fatal is not None:
+            return deadline
+        return min(engine.now + engine.options.budget - self.seconds_worked, deadline or inf)
 
     def wants(self, event: Event) -> bool:
         """False for an event that comes too late for its step, or for an earlier try of it."""

@@ -4,9 +4,11 @@ import os
 import re
 import select
 import signal
+import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from typing import IO
 
 from pipec_runtime.job import Job, StepError
 from pipec_runtime.logs import CHUNK_BYTES, PIPE_BYTES, Log
@@ -41,8 +43,7 @@ def run_script(
         if job.task.prefix:
             cleanup.callback(group.end)
             command, source = prefixed_command(job, source, group, is_fed=feeder is not None), b'exec "$@"\n'
-        # It holds the arguments, so it has no name by which it could outlast a killed run.
-        file = cleanup.enter_context(tempfile.TemporaryFile(dir=job.task.place.files))
+        file = cleanup.enter_context(_nameless_file(job))
         file.write(_preamble(is_fed=feeder is not None) + source)
         file.seek(0)
         log, output = Log(job), _Output(capture, forward)
@@ -68,6 +69,13 @@ def run_script(
     if status or group.cancelled:
         raise _exit_error(status)
     return b"".join(output.chunks)
+
+
+def _nameless_file(job: Job) -> IO[bytes]:
+    """A script holds its arguments, so it gets no name by which it could outlast a killed run."""
+    if sys.platform == "linux":
+        return open(os.memfd_create("script"), "r+b")
+    return tempfile.TemporaryFile(dir=job.task.place.files)
 
 
 def _preamble(*, is_fed: bool) -> bytes:

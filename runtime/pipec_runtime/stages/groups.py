@@ -7,10 +7,12 @@ the pipe closes, the watcher kills the groups that were not withdrawn, and remov
 
 import os
 import re
+import shutil
 import signal
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from itertools import count
 
 from pipec_runtime.job import StepError
@@ -144,8 +146,8 @@ class _Watcher:
 def _spawn_bash(arguments: list[str], environment: Mapping[bytes, bytes], *streams: int) -> int:
     """In a new session there is no terminal, so a command that wants one fails rather than waits."""
     try:
-        return os.posix_spawnp(
-            "bash",
+        return os.posix_spawn(
+            _bash(os.environ.get("PATH")),
             ["bash", *arguments],
             environment,
             file_actions=[(os.POSIX_SPAWN_DUP2, stream, number) for number, stream in enumerate(streams)],
@@ -155,6 +157,13 @@ def _spawn_bash(arguments: list[str], environment: Mapping[bytes, bytes], *strea
         )
     except FileNotFoundError:
         raise StepError("step_failed", "the step needs `bash`, which is not on the PATH") from None
+
+
+@cache
+def _bash(path: str | None) -> str:
+    if found := shutil.which("bash", path=path):
+        return os.path.abspath(found)
+    raise FileNotFoundError
 
 
 def _signal(group: int, number: int) -> None:

@@ -1,7 +1,6 @@
 """The `shell` action: how arguments become variables, and how output and files become the result."""
 
 import os
-from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -15,6 +14,7 @@ from pipec_runtime.job import Job, StepError, Succeeded, Task
 from pipec_runtime.results import fields_of, is_file, output_missing
 from pipec_runtime.stages.action import program_text
 from pipec_runtime.stages.bash import run_script
+from pipec_runtime.stages.folders import StepFolders
 from pipec_runtime.stages.groups import ProcessGroup
 from pipec_runtime.stages.lines import LineFeeder, LineSender
 
@@ -23,7 +23,8 @@ _EXCERPT_CHARACTERS = 80
 
 
 class ShellAction:
-    def __init__(self, task: Task, binding: Binding) -> None:
+    def __init__(self, task: Task, binding: Binding, folders: StepFolders) -> None:
+        self._folders = folders
         node = task.node
         self._script = program_text(task)
         self._binding = binding
@@ -54,13 +55,10 @@ class ShellAction:
             if self._file_variables[port] in variables:
                 raise StepError("step_failed", f"`{self._file_variables[port]}` names an argument and a file output")
             variables[self._file_variables[port]] = path
-        try:
-            for folder in {job.folder, *map(os.path.dirname, paths.values())}:
+        with self._folders.made(job.folder):
+            for folder in {os.path.dirname(path) for path in paths.values()}:
                 os.makedirs(folder, exist_ok=True)
             text = _decode(self._run(job, variables, group or ProcessGroup()))
-        finally:
-            with suppress(OSError):
-                os.rmdir(job.folder)
         files = self._files_made(paths)
         result = None if self._printed is None else _read(text, self._printed)
         if files:
