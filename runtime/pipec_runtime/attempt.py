@@ -1,5 +1,7 @@
 """One attempt of a stored run, by the process that owns it."""
 
+import os
+import shutil
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -26,7 +28,7 @@ from pipec_runtime.reuse.earlier import Earlier
 from pipec_runtime.reuse.finder import Finder
 from pipec_runtime.reuse.starter import Starter
 from pipec_runtime.row import Row
-from pipec_runtime.scheduler.memory import Setting
+from pipec_runtime.scheduler.memory import Setting, latest_stamp
 from pipec_runtime.scheduler.messages import Stop
 from pipec_runtime.scheduler.scheduler import Scheduler
 from pipec_runtime.store import Store
@@ -94,6 +96,7 @@ def _executor_for(attempt: Attempt) -> Executor:
 def _drive(store: Store, run: StoredRun, attempt: Attempt, host: Host, executor: Executor, woken: WokenRuns) -> None:
     plan, origin = attempt.plan, attempt.origin
     setting = setting_of(store, run.id, run.started_at, origin)
+    _remove_unrecorded_folders(setting.place.files, attempt.past)
     finder = Finder(store.home, plan, origin, attempt.options, _reused_run(store, origin))
     scheduler = Scheduler(plan, setting, attempt.options, attempt.past, run.seconds_worked, attempt.stop)
     scheduler.allow_jobs(executor.capacity)
@@ -112,6 +115,14 @@ def _drive(store: Store, run: StoredRun, attempt: Attempt, host: Host, executor:
                 raise
             advice = f"The run is interrupted; `pipec resume {run.id}` carries it on"
             raise PipecError(fault.code, f"{fault.message}. {advice}") from None
+
+
+def _remove_unrecorded_folders(files: str, past: dict[str, Row]) -> None:
+    """Reused files are copied before their step is committed, and after a crash its number goes to another."""
+    recorded = latest_stamp(past)
+    for name in os.listdir(files):
+        if name.isdecimal() and int(name) > recorded:
+            shutil.rmtree(f"{files}/{name}", ignore_errors=True)
 
 
 def _reused_run(store: Store, origin: Origin) -> Earlier | None:

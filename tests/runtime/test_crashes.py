@@ -146,3 +146,15 @@ def test_a_process_that_is_killed_again_and_again_still_gets_there(project):
         process.wait()
     assert pipec.resume("last").outputs == {"value": list(range(4000))}
     assert len(project.lines("effects")) <= 4000 + 2 * kills
+
+
+def test_a_folder_that_was_never_committed_is_not_taken_for_a_later_step_s(project):
+    source = """
+        task Go -> Bool { ask "Go?" }
+        task Forget -> File { shell "true" }
+        pipeline Main { use Go -> Forget }
+    """
+    folder = project / ".pipec/runs" / project.run(source).run_id
+    for number in range(2, 9):
+        project.write(folder / f"{number}/out", "left by a reused step just before a crash")
+    assert pipec.answer("last", value=True).error.code == "output_missing"

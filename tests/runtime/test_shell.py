@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from driving import ROOT, is_running, until
+from pipec_runtime.perform import release
 from stepping import failure, fields, log, value
 from stepping import job as job
 
@@ -104,7 +105,9 @@ def test_what_no_port_takes_is_logged_in_order(job):
 
 
 def test_a_quiet_step_leaves_nothing(job, project):
-    assert value(job(SHELL, '[ -d "$PIPEC_STEP_DIR" ]; pwd', "Text")) == str(project.path)
+    made = job(SHELL, '[ -d "$PIPEC_STEP_DIR" ]; pwd', "Text")
+    assert value(made) == str(project.path)
+    release(made.task.place)
     assert os.listdir(project / "files") == []
 
 

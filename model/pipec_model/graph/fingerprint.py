@@ -3,9 +3,11 @@
 import ast
 import hashlib
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
-from msgspec import NODEFAULT, UNSET, json
+from msgspec import NODEFAULT, json
+from msgspec.structs import astuple, fields
 
 from pipec_model.graph.nodes import Graph, Part, Position, StageNode
 from pipec_model.graph.stages import PYTHON
@@ -26,13 +28,9 @@ def meaning(value: Any) -> Any:
         return [meaning(each) for each in value]
     if not isinstance(value, Part):
         return value
-    names, defaults = value.__struct_fields__, value.__struct_defaults__
-    defaults = (NODEFAULT,) * (len(names) - len(defaults)) + defaults
     found = {"": type(value).__name__}
-    for name, default in zip(names, defaults, strict=True):
-        field = getattr(value, name)
-        is_default = field == default or (field in ({}, []) and default is not None and default is not UNSET)
-        if not is_default and name != "doc" and not isinstance(field, Position):
+    for (name, default), field in zip(_defaults(type(value)), astuple(value), strict=True):
+        if field != default and name != "doc" and not isinstance(field, Position):
             found[name] = meaning(field)
     if isinstance(value, Graph):
         found.pop("folder", None)
@@ -42,3 +40,11 @@ def meaning(value: Any) -> Any:
         with suppress(SyntaxError, RecursionError):
             found["program"] = ast.dump(ast.parse(value.program.text))
     return found
+
+
+@cache
+def _defaults(kind: type[Part]) -> list[tuple[str, Any]]:
+    return [
+        (each.name, each.default if each.default_factory is NODEFAULT else each.default_factory())
+        for each in fields(kind)
+    ]

@@ -20,21 +20,21 @@ _FILES = "files"
 
 def cached(home: Path, key: Key) -> Result | None:
     """Raises `Unusable` for a damaged entry."""
-    entry = cache_folder(home) / key.digest
+    entry = _entry(home, key)
     if not os.path.exists(entry):
         return None
-    with suppress(OSError, DecodeError):
-        checksum, _, data = (entry / _RESULT).read_bytes().partition(b"\n")
+    with suppress(OSError, DecodeError), open(f"{entry}/{_RESULT}", "rb", buffering=0) as file:
+        checksum, _, data = file.read().partition(b"\n")
         if checksum == _checksum(data):
             result = json.decode(data, type=Result)
-            result.kept_in = str(entry / _FILES)
+            result.kept_in = f"{entry}/{_FILES}"
             return result
     raise Unusable("its cached result is damaged")
 
 
 def note_use(home: Path, key: Key) -> None:
     with suppress(OSError):
-        os.utime(cache_folder(home) / key.digest)
+        os.utime(_entry(home, key))
 
 
 def keep(contents: Contents, key: Key, result: Result) -> None:
@@ -50,8 +50,12 @@ def keep(contents: Contents, key: Key, result: Result) -> None:
                 contents.copy(path, copy)
         data = json.encode(result)
         (draft / _RESULT).write_bytes(_checksum(data) + b"\n" + data)
-        shutil.rmtree(cache / key.digest, ignore_errors=True)
-        draft.rename(cache / key.digest)
+        shutil.rmtree(_entry(contents.home, key), ignore_errors=True)
+        draft.rename(_entry(contents.home, key))
+
+
+def _entry(home: Path, key: Key) -> str:
+    return f"{cache_folder(home)}/{key.digest}"
 
 
 def _checksum(data: bytes) -> bytes:

@@ -15,6 +15,8 @@ from pipec_runtime.reuse.space import digests_folder
 
 # A smaller file is read about as fast as a note of its digest would be.
 _WORTH_A_NOTE = 1 << 18
+_SMALL = 1 << 16
+_FEW = 32
 _SECOND = 10**9
 
 
@@ -97,6 +99,45 @@ class Contents:
             with suppress(OSError):
                 digests_folder(self.home).mkdir(exist_ok=True)
                 os.symlink(digest, digests_folder(self.home) / _stamp(status))
+
+
+class TooMuch(Exception):
+    """More than may be read without a thread to do it."""
+
+
+class FewContents(Contents):
+    """Handles a few small files, in less time than it takes to start a thread, and raises `TooMuch` for more."""
+
+    def __init__(self, home: Path) -> None:
+        super().__init__(home)
+        self._files_left = _FEW
+
+    def digest(self, path: str) -> str:
+        return hashlib.sha256(self._read(path)[0]).hexdigest()
+
+    def copy(self, source: str, target: str) -> None:
+        data, mode = self._read(source)
+        try:
+            os.mkdir(os.path.dirname(target))
+        except OSError:
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+        with open(target, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            file.write(data)
+            os.fchmod(file.fileno(), mode)
+
+    def _read(self, path: str) -> tuple[bytes, int]:
+        status = os.stat(path)
+        self._files_left -= 1
+        if self._files_left < 0 or status.st_size >= _SMALL or not stat.S_ISREG(status.st_mode):
+            raise TooMuch
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            data = os.read(descriptor, _SMALL)
+        finally:
+            os.close(descriptor)
+        if len(data) != status.st_size:
+            raise TooMuch
+        return data, stat.S_IMODE(status.st_mode)
 
 
 def _identity(status: os.stat_result) -> tuple[int, int]:

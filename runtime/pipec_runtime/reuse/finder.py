@@ -14,7 +14,7 @@ from pipec_runtime.plan import Plan
 from pipec_runtime.reuse import cache
 from pipec_runtime.reuse.code import Code
 from pipec_runtime.reuse.earlier import Earlier
-from pipec_runtime.reuse.files import Contents
+from pipec_runtime.reuse.files import Contents, FewContents, TooMuch
 from pipec_runtime.reuse.key import Seen, Subject
 from pipec_runtime.reuse.result import Result, Unusable, files_in, restore
 from pipec_runtime.store.runs import Origin
@@ -57,21 +57,32 @@ class Finder:
         """Items are not recorded, so no earlier result can stand in for a step that sends or reads them."""
         return self._plan.binding(node).has_channels
 
-    def look(self, node: StageNode, reads: Reads) -> Seen:
+    def look(self, node: StageNode, reads: Reads, contents: Contents | None = None) -> Seen:
         """What the disk shows of the step's code and files. Raises `Unusable`."""
         known = self.know(node)
         try:
-            return Seen(known.code, known.subject.files_read(reads, self._contents, self._origin.cwd))
+            return Seen(known.code, known.subject.files_read(reads, contents or self._contents, self._origin.cwd))
         except OSError as error:
             raise Unusable(f"{error.filename} cannot be compared: {error.strerror}") from None
         except (StepError, Mismatch) as error:
             raise Unusable(f"its arguments are at fault: {error}") from None
 
+    def few_contents(self) -> Contents:
+        """For `look` and `find`, which then raise `TooMuch` rather than take long."""
+        return FewContents(self._contents.home)
+
     def is_named_by_only(self, step: str) -> bool:
         return step.partition("/")[0].partition("[")[0] in self._origin.only
 
     def find(
-        self, step: str, node: StageNode, reads: Reads, seen: Seen, follows_work: bool, folder: str | None
+        self,
+        step: str,
+        node: StageNode,
+        reads: Reads,
+        seen: Seen,
+        follows_work: bool,
+        folder: str | None,
+        contents: Contents | None = None,
     ) -> tuple[Result, str]:
         """A verified result with its files in `folder`, and where it is from. Raises `Unusable`."""
         subject, home = self.know(node).subject, self._contents.home
@@ -80,12 +91,14 @@ class Finder:
             try:
                 result = self.earlier.result(step, node, key, seen)
                 if not follows_work:
-                    return self._restore(result, subject, seen, folder), f"unchanged since the run {self.earlier.id}"
+                    return self._restore(
+                        result, subject, seen, folder, contents
+                    ), f"unchanged since the run {self.earlier.id}"
                 why = "it is ordered after a step that runs"
             except Unusable as unusable:
                 why = str(unusable)
         if node.cache and (found := cache.cached(home, key)):
-            result = self._restore(found, subject, seen, folder)
+            result = self._restore(found, subject, seen, folder, contents)
             if folder:
                 cache.note_use(home, key)
             return result, "its result is in the cache"
@@ -105,10 +118,12 @@ class Finder:
                 cache.keep(self._contents, subject.key(reads, seen), result)
         return result.seen
 
-    def _restore(self, result: Result, subject: Subject, seen: Seen, folder: str | None) -> Result:
+    def _restore(
+        self, result: Result, subject: Subject, seen: Seen, folder: str | None, contents: Contents | None
+    ) -> Result:
         try:
-            return restore(result, subject, seen, self._contents, folder)
-        except Unusable:
+            return restore(result, subject, seen, contents or self._contents, folder)
+        except (Unusable, TooMuch):
             if folder:
                 shutil.rmtree(folder, ignore_errors=True)
             raise

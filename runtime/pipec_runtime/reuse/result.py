@@ -73,7 +73,7 @@ def _follow(path: str, moves: dict[str, str], store: str) -> str:
         if above == os.path.dirname(above):
             return path
         above = os.path.dirname(above)
-    return os.path.normpath(os.path.join(moves[above], os.path.relpath(path, above)))
+    return os.path.normpath(f"{moves[above]}/{path.removeprefix(above)}")
 
 
 def _moved(subject: Subject, outcome: Succeeded, move: Callable[[str], Any]) -> Succeeded:

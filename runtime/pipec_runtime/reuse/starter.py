@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 from pipec_model.graph.stages import EMPTY
 from pipec_runtime.job import Cancelled, Executor, Job, Outcome, Succeeded
 from pipec_runtime.perform import perform
+from pipec_runtime.reuse.files import Contents, TooMuch
 from pipec_runtime.reuse.finder import Finder
 from pipec_runtime.reuse.key import Seen
 from pipec_runtime.reuse.result import Unusable
@@ -19,7 +20,7 @@ Tell = Callable[[JobEnded], None]
 
 
 class Starter:
-    """A job that needs the disk for its key first has a thread of its own, which a stop abandons."""
+    """A job that needs much of the disk for its key first has a thread of its own, which a stop abandons."""
 
     def __init__(self, finder: Finder, executor: Executor) -> None:
         self._finder = finder
@@ -27,14 +28,16 @@ class Starter:
         # The jobs on such a thread. The lock makes handing one to the executor and cancelling it exclusive.
         self._looking: set[int] = set()
         self._lock = threading.Lock()
+        # What a glance saw of the jobs that have to run.
+        self._seen: dict[int, Seen] = {}
 
     def at_once(self, start: Start) -> JobEnded | None:
-        """How the job ends, if that takes neither the disk nor any effect."""
+        """How the job ends, if that takes no effect and no more than a few small files."""
         job, node = start.job, start.job.task.node
         known = self._finder.know(node)
         if node.cache or known.subject.touches_files or self._finder.has_channels(node):
             start.row.seen = None
-            return None
+            return None if self._finder.has_channels(node) else self._after_a_glance(start)
         start.row.seen = known.seen
         if self._finder.earlier is not None and (reused := self._reused(start, Seen(known.code))):
             return reused
@@ -43,7 +46,10 @@ class Starter:
     def submit(self, start: Start, tell: Tell) -> None:
         """`tell` is called once, from any thread."""
         job, node = start.job, start.job.task.node
-        if (node.cache or self._finder.know(node).subject.touches_files) and not self._finder.has_channels(node):
+        if seen := self._seen.pop(job.number, None):
+            with self._lock:
+                self._executor.submit(job, partial(self._ended, start, seen, tell))
+        elif (node.cache or self._finder.know(node).subject.touches_files) and not self._finder.has_channels(node):
             self._looking.add(job.number)
             threading.Thread(target=self._look, args=(start, tell), name="pipec-reuse", daemon=True).start()
         else:
@@ -63,6 +69,17 @@ class Starter:
             self._looking.clear()
             self._executor.close()
 
+    def _after_a_glance(self, start: Start) -> JobEnded | None:
+        job, contents = start.job, self._finder.few_contents()
+        try:
+            seen = self._finder.look(job.task.node, job.reads, contents)
+            reused = self._reused(start, seen, contents)
+        except (Unusable, TooMuch):
+            return None
+        if reused is None:
+            self._seen[job.number] = seen
+        return reused
+
     def _look(self, start: Start, tell: Tell) -> None:
         job, seen, reused = start.job, None, None
         try:
@@ -78,12 +95,12 @@ class Starter:
             if is_wanted and reused:
                 tell(reused)
 
-    def _reused(self, start: Start, seen: Seen) -> JobEnded | None:
+    def _reused(self, start: Start, seen: Seen, contents: Contents | None = None) -> JobEnded | None:
         job, finder = start.job, self._finder
         if start.forced or finder.is_named_by_only(job.step) or not (job.task.node.cache or finder.earlier):
             return None
         try:
-            result, _ = finder.find(job.step, job.task.node, job.reads, seen, start.follows_work, job.folder)
+            result, _ = finder.find(job.step, job.task.node, job.reads, seen, start.follows_work, job.folder, contents)
         except Unusable:
             return None
         if finder.know(job.task.node).subject.touches_files or job.task.node.cache:

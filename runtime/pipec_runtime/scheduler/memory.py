@@ -30,6 +30,10 @@ class Setting(Struct, kw_only=True):
     given: dict[str, dict[str, Any]] = {}
 
 
+def latest_stamp(past: dict[str, Row]) -> int:
+    return max((max(row.began, row.ended) for row in past.values()), default=0)
+
+
 def flow_facts(
     name: str, run_id: str, started_at: str, folder: str, step: str = "", module: str = ""
 ) -> dict[str, Any]:
@@ -52,7 +56,7 @@ class Memory:
         self._setting = setting
         self._past = past
         self._past_scopes = {name[: name.rfind("/") + 1] for name in past}
-        self._stamp = max((max(row.began, row.ended) for row in past.values()), default=0)
+        self._stamp = latest_stamp(past)
         self._rows = max((row.position + 1 for row in past.values()), default=0)
         self._makers = {str(row.jobs[-1]): name for name, row in past.items() if row.jobs}
         self.state = dict(setting.state)

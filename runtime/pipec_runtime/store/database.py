@@ -90,12 +90,9 @@ class Store:
                 yield connection
 
     def write(self, statement: str, parameters: Sequence[Any]) -> None:
-        """One statement as a transaction of its own, which costs a third of `transaction`.
-
-        It leaves it to the next query to notice that the store was deleted.
-        """
+        """One statement as a transaction of its own, which costs a third of `transaction`."""
         try:
-            (self._connection or self._open()).execute(statement, parameters)
+            self._open().execute(statement, parameters)
         except (sqlite3.Error, OSError) as error:
             raise self._explained(error) from None
 
