@@ -3,11 +3,11 @@
 import json
 
 import pytest
-from pipec_compiler.validate import validate_graph
 
 from checking import MAIN, build, workspace
 from pipec_compiler.ir_json import ir_json
 from pipec_compiler.lower import lower
+from pipec_compiler.validate import validate_graph
 from pipec_model.graph.document import graph_bytes
 from pipec_model.graph.nodes import Arguments, Port, Position, Program, Retry
 
