@@ -11,10 +11,14 @@ STEPS = 1_000
 
 
 def compare(scratch: Path) -> Iterator[Ratio]:
-    ours = [PIPEC, "run", write_file_pipe(scratch, STEPS)]
+    source = write_file_pipe(scratch, STEPS)
+    ours = [PIPEC, "run", source]
     snakemake = peers.install("snakemake", SNAKEMAKE_VERSION) / "snakemake"
     theirs = [snakemake, "--snakefile", write_snakefile(scratch, STEPS), "--cores", "2", "--scheduler", "greedy"]
     for first_run in (ours, theirs):
         seconds(first_run)
-    times = side_by_side(ours, theirs, rounds=3)
-    yield Ratio(f"A fully cached run of {STEPS:,} file steps", f"Snakemake {SNAKEMAKE_VERSION}", *times, 0.25)
+    work, against = f"A fully cached run of {STEPS:,} file steps", f"Snakemake {SNAKEMAKE_VERSION}, nothing to do"
+    yield Ratio(work, against, *side_by_side(ours, theirs, rounds=5), 0.25)
+    yield Ratio(
+        "Its start-up and check alone", against, *side_by_side([PIPEC, "check", source], theirs, rounds=5), None
+    )

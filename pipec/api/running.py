@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from pipec.api.compiling import AnyPath, Compiled, compile_data, compile_file
 from pipec.api.outputs import copy_outputs
-from pipec.project import checked_setting, invalid, read_settings, store_home
+from pipec.project import invalid, store_home
+from pipec.settings import checked_setting, read_settings
 from pipec_runtime import runs
 from pipec_runtime.attempt import Host
 from pipec_runtime.options import ExecutorName, Options

@@ -1,5 +1,6 @@
 """`pipec run`."""
 
+import gc
 import time
 from pathlib import Path
 from typing import Annotated
@@ -51,6 +52,8 @@ def run(
     with command_console(as_json) as console:
         console.reserve_output()
         compiled = compile_file(file, pipeline)
+        # What the compiler made stays until the process ends, so it need not be searched for garbage, even then.
+        gc.freeze()
         console.warnings(compiled.diagnostics)
         inputs = read_inputs(compiled.graph, assignments or (), inputs_file)
         chosen = run_options(**flags)

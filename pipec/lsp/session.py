@@ -12,7 +12,7 @@ from pipec.lsp.documents import Documents
 from pipec.lsp.places import Places
 
 # Edits that queued up during a check arrive within this many seconds, and then share the next one.
-_PAUSE = 0.005
+_PAUSE = 0.002
 # Many editors watch no files for a server, so it also looks for itself.
 _DISK_INTERVAL = 1.0
 

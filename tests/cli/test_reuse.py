@@ -264,7 +264,8 @@ def test_a_question_is_asked_again_and_the_run_goes_on_reusing_after_it(project,
     assert reused(pipec.answer("last", value=2)) == {"Work"} and project.lines("log") == ["2"]
 
 
-def test_a_stop_does_not_wait_for_a_digest(project, seed, monkeypatch):
+def test_a_stop_does_not_wait_for_a_digest(project, monkeypatch):
+    seed = {"seed": project.write("large.txt", "x" * 2**20)}
     may_end = threading.Event()
 
     def endless(*_):

@@ -28,11 +28,11 @@ class Decisions:
         self._shape = shape
         self._fields: dict[str, tuple[int, dict[str, int]]] = {}
         self._lowest = self._spare = 0
-        offset = 0
+        offset, handled = 0, {edge.source for edge in shape.edges if edge.port == ERROR}
         for name in shape.order:
             node = shape.nodes[name]
             outcomes = list(node.outputs) if node.kind == "switch" else [OK]
-            if any(edge.port == ERROR for edge in shape.leaving[name]):
+            if name in handled:
                 outcomes.append(ERROR)
             if len(outcomes) > 1:
                 self._fields[name] = offset, {outcome: bit for bit, outcome in enumerate(outcomes)}

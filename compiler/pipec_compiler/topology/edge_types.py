@@ -21,15 +21,23 @@ def check_edge_types(shape: Shape, malformed: set[str], report: Report) -> None:
                 continue
             if node.ends_pass(input):
                 edges = _valued_ends(shape, edges, wanted, report)
-            mismatches = [found for edge in edges if (found := _mismatch(shape, edge, wanted))]
-            for found in mismatches:
-                report(found)
-            if node.always and not mismatches and not isinstance(wanted, Nullable):
+            all_fit = True
+            for edge in edges:
+                if shape.carried(edge) is not wanted and (found := _mismatch(shape, edge, wanted)):
+                    report(found)
+                    all_fit = False
+            if node.always and all_fit and not isinstance(wanted, Nullable):
                 report(_required_by_clean_up(node, edges[0], wanted))
 
 
 def find_gathers(shape: Shape) -> set[tuple[str, str]]:
-    return {(edge.target, edge.input) for edge in shape.edges if is_gathered(shape, edge)}
+    return {
+        (name, input)
+        for name, feeds in shape.feeds.items()
+        for input, edges in feeds.items()
+        if isinstance(shape.nodes[name].takes(input), (ListOf, Nullable))
+        and any(is_gathered(shape, edge) for edge in edges)
+    }
 
 
 def is_gathered(shape: Shape, edge: Edge) -> bool:

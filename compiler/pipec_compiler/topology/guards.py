@@ -48,18 +48,20 @@ class Guards:
         guard = self.of_node.get(shape.loop_of.get(name, INPUT))
         if guard is None or name in self._in_doubt or shape.nodes[name].kind == "unknown":
             return
-        groups = self._alternatives(shape.feeds[name].get(AFTER, [])) if name != OUTPUT else []
+        ordering = shape.feeds[name].get(AFTER)
+        groups = self._alternatives(ordering) if ordering and name != OUTPUT else []
         if groups:
             self.alternatives[name] = [[edge.origin for edge in group] for group in groups]
         needs = self._needs(name, groups)
         for member in shape.bodies.get(name, ()):
             needs += self._needs_from_outside(member)
         for need in needs:
-            if len(self.known(need)) < len(need) or shape.nodes[need[0].target].takes(need[0].input) == UNKNOWN:
-                return
+            for edge in need:
+                if edge.source not in self.of_node or shape.nodes[edge.target].takes(edge.input) == UNKNOWN:
+                    return
         self.needs[name] = needs
         # Taking a lone guard as it is lets a chain of nodes share one number.
-        narrowing = [each for each in (guard, *map(self.of_need, needs)) if each]
+        narrowing = [each for each in (guard, *map(self.of_need, needs)) if each] if self.decisions else []
         guard = reduce(or_, narrowing) if narrowing else ANYTHING
         is_impossible = len(narrowing) > 1 and self.decisions.is_impossible(guard)
         (self.unreachable if is_impossible else self.of_node)[name] = guard

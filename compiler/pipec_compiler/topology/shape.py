@@ -64,7 +64,7 @@ class Shape:
     def bodies(self) -> dict[str, list[str]]:
         """Each loop's nodes, in lane order."""
         found: dict[str, list[str]] = {name: [] for name in self.members if self.nodes[name].is_loop}
-        for name in self.order:
+        for name in self.order if found else ():
             if name in self.loop_of:
                 found[self.loop_of[name]].append(name)
         return found

@@ -17,14 +17,20 @@ _UNORDERED = ("types", "state", "pipelines")
 
 def fingerprint(data: Any) -> str:
     """A digest of plain data, or of the meaning of the graph parts in it."""
-    return hashlib.sha256(json.encode(meaning(data))).hexdigest()
+    return digest(meaning(data))
+
+
+def digest(plain_data: Any) -> str:
+    return hashlib.sha256(json.encode(plain_data)).hexdigest()
 
 
 def meaning(value: Any) -> Any:
     """Plain data. Fields at their default are left out, so that adding one to the format changes no fingerprint."""
+    if isinstance(value, str):
+        return value
     if isinstance(value, dict):
         return {key: meaning(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [meaning(each) for each in value]
     if not isinstance(value, Part):
         return value

@@ -6,7 +6,7 @@ when a later run asks for it, so a step that reads no file pays almost nothing.
 
 import hashlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,7 @@ from typing import Any
 from msgspec import Struct, json
 
 from pipec_model.graph import stages
-from pipec_model.graph.fingerprint import fingerprint, meaning
+from pipec_model.graph.fingerprint import digest, meaning
 from pipec_model.graph.nodes import ERROR, EXPRESSION_SUFFIX, OK, StageNode, variable_arguments
 from pipec_model.values.conform import holds_paths, paths_in, with_paths
 from pipec_model.values.types import Record, Type, parts
@@ -95,8 +95,8 @@ class Subject:
         return Key(
             *self.meaning,
             seen.code,
-            {label: hashlib.sha256(json.encode(value)).hexdigest() for label, value in values.items()},
-            {label: [(name, digest) for _, name, digest in files] for label, files in seen.files.items()},
+            {label: digest(value) for label, value in values.items()},
+            {label: [(name, content) for _, name, content in files] for label, files in seen.files.items()},
         )
 
     @cached_property
@@ -115,14 +115,16 @@ class Subject:
             if field.endswith(EXPRESSION_SUFFIX) or (node.result is None and field not in (OK, ERROR))
         }
         declared["state"] = {name: str(type) for name, type in self._set_types.items()}
-        declared["types"] = {name: self._plan.graph.types.get(name) for name in sorted(set(self._records()))}
+        records = self._plan.graph.types
+        declared["types"] = {name: meaning(records[name]) for name in sorted(self._records()) if name in records}
         if self._prefix:
             declared["prefix"] = self._prefix
-        return fingerprint(declared), fingerprint(program)
+        return digest(declared), digest(program)
 
-    def _records(self) -> Iterator[str]:
-        for types in (self._read_types, self._binding.argument_types, self._binding.result_types, self._set_types):
-            yield from (part.name for type in types.values() for part in parts(type) if isinstance(part, Record))
+    def _records(self) -> set[str]:
+        tables = (self._read_types, self._binding.argument_types, self._binding.result_types, self._set_types)
+        types = {type for table in tables for type in table.values()}
+        return {part.name for type in types for part in parts(type) if isinstance(part, Record)}
 
     def _other_arguments(self) -> dict[str, Type]:
         """The types of the arguments, but for inputs whose files count already."""
