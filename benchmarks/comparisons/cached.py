@@ -20,5 +20,5 @@ def compare(scratch: Path) -> Iterator[Ratio]:
     work, against = f"A fully cached run of {STEPS:,} file steps", f"Snakemake {SNAKEMAKE_VERSION}, nothing to do"
     yield Ratio(work, against, *side_by_side(ours, theirs, rounds=5), 0.25)
     yield Ratio(
-        "Its start-up and check alone", against, *side_by_side([PIPEC, "check", source], theirs, rounds=5), None
+        "Start-up and check of the cached run", against, *side_by_side([PIPEC, "check", source], theirs, rounds=5), None
     )
