@@ -11,7 +11,10 @@ from pipec.project import invalid
 from pipec_model.errors import PipecError
 
 MANIFEST = "pipec-manifest.json"
-VERSION = 1
+FORMAT = "pipec.archive/1"
+# Where an import writes before it moves the files into place.
+STAGING = ".pipec-import"
+RESERVED = (".git", ".pipec", STAGING)
 
 MAX_FILES = 100_000
 MAX_BYTES = 4 << 30
@@ -41,7 +44,7 @@ class Variable(Struct):
 class Manifest(Struct):
     """`entry` is the file that was exported. `unresolved` names the imports that no installed package provided."""
 
-    pipec_archive: Annotated[int, Meta(ge=1)]
+    format: str
     entry: str
     pipelines: list[str]
     files: list[File]
@@ -61,8 +64,8 @@ def decode_manifest(data: bytes) -> Manifest:
     if len(data) > MAX_MANIFEST_BYTES:
         raise invalid(f"the manifest, with any state, is over the limit of {MAX_MANIFEST_BYTES >> 20} MiB")
     try:
-        if (version := msgspec.json.decode(data, type=_Versioned).pipec_archive) > VERSION:
-            raise invalid(f"a newer pipec wrote the archive (format {version}; this one reads {VERSION}). Upgrade")
+        if (found := msgspec.json.decode(data, type=_Versioned).format) != FORMAT:
+            raise invalid(f"a newer pipec wrote the archive, as {found}, and this one reads {FORMAT}. Upgrade pipec")
         manifest = msgspec.json.decode(data, type=Manifest)
     except (ValueError, RecursionError) as error:
         raise invalid(f"the manifest is damaged: {error}") from None
@@ -111,7 +114,7 @@ def check_path(path: str) -> None:
         )
     if len(path.encode()) > MAX_PATH_BYTES:
         raise refused(path, f"is longer than {MAX_PATH_BYTES:,} bytes")
-    if any(part.casefold() in (".git", ".pipec") for part in parts):
+    if any(part.casefold() in RESERVED for part in parts):
         raise refused(path, "leads into a run store or `.git`")
 
 
@@ -121,4 +124,4 @@ def refused(name: object, fault: str) -> PipecError:
 
 
 class _Versioned(Struct):
-    pipec_archive: int
+    format: Annotated[str, Meta(pattern=r"^pipec\.archive/[1-9][0-9]{0,8}\Z")]

@@ -12,8 +12,8 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 from pipec.api.diagnostics import GraphInvalid
 from pipec.archive.manifest import (
     CHUNK_BYTES,
+    FORMAT,
     MANIFEST,
-    VERSION,
     File,
     Manifest,
     Variable,
@@ -48,7 +48,7 @@ def export_archive(
     with refusing(f"write {output}"), replacing(output) as draft, ZipFile(draft, "w") as archive:
         listed = [_add(archive, name, file, sizes[name]) for name, file in named.items()]
         entry = needs.entry.relative_to(root).as_posix()
-        manifest = Manifest(VERSION, entry, needs.pipelines, listed, packages, unresolved, state)
+        manifest = Manifest(FORMAT, entry, needs.pipelines, listed, packages, unresolved, state)
         archive.writestr(_member(MANIFEST, executable=False), encode_manifest(manifest))
     return manifest, needs.diagnostics
 

@@ -45,14 +45,16 @@ class Archive:
             raise refused(file.path, "was changed: it does not have the hash and size in the manifest")
 
     def _read_manifest(self) -> Manifest:
-        members = {member.orig_filename: member for member in self._members.infolist()}
+        # Other programs list the folders too.
+        files = [member for member in self._members.infolist() if not member.orig_filename.endswith("/")]
+        members = {member.orig_filename: member for member in files}
         if MANIFEST not in members:
             raise invalid(f"{self._path} is not a pipec archive: it has no {MANIFEST}")
         _check_member(members[MANIFEST])
         with _reading(self._path), self._members.open(members[MANIFEST]) as text:
             data = text.read(MAX_MANIFEST_BYTES + 1)
         manifest = decode_manifest(data)
-        check_once([member.orig_filename for member in self._members.infolist()])
+        check_once([member.orig_filename for member in files])
         listed = {MANIFEST, *(file.path for file in manifest.files)}
         for name, member in members.items():
             _check_member(member)

@@ -3,6 +3,8 @@ import json
 import os
 import shutil
 import stat
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -147,7 +149,7 @@ def test_a_refused_export_leaves_the_old_archive():
         (lambda _, manifest: manifest["files"][0].update(size=rules.MAX_BYTES), "limit"),
         (lambda _, manifest: manifest["files"][0].update(path=str(Path("x").absolute())), "leads out"),
         (lambda _, manifest: manifest["state"][0].update(file="../main.pipe"), "leads out"),
-        (lambda _, manifest: manifest.update(pipec_archive=2, files=None), "newer pipec"),
+        (lambda _, manifest: manifest.update(format="pipec.archive/2", files=None), "newer pipec"),
         (lambda _, manifest: manifest.update(files=None), "damaged"),
     ],
 )
@@ -194,6 +196,23 @@ def test_a_fault_halfway_is_rolled_back(monkeypatch):
     monkeypatch.setenv("PIPEC_HOME", str(Path(".pipec").absolute()))
     monkeypatch.setattr(unpacking, "set_variable", full)
     assert_refused("disk is full")
+
+
+def test_a_killed_import_leaves_no_file_in_sight_and_the_next_tidies_up():
+    killed = (
+        "import os; from pathlib import Path; from pipec.archive import unpacking as u; write = u._write;"
+        "u._write = lambda *given: (write(*given), os._exit(9)); u.import_archive(Path('flow.zip'), Path('out'))"
+    )
+    before = set(Path().iterdir())
+    assert subprocess.run([sys.executable, "-c", killed]).returncode == 9
+    assert set(Path().iterdir()) - before == {Path(rules.STAGING)}
+    assert len(import_archive(ZIP, OUT)[1]) == len(FILES)
+    assert set(Path().iterdir()) - before == {OUT}
+
+
+def test_an_archive_may_be_zipped_again():
+    shutil.unpack_archive(ZIP, "loose")
+    assert len(import_archive(Path(shutil.make_archive("again", "zip", "loose")), OUT)[1]) == len(FILES)
 
 
 def test_the_commands_report_packages_as_harmless_text(capsys):
