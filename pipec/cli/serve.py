@@ -27,7 +27,7 @@ def serve(
     """Fire triggers, and serve the HTTP API and the web page."""
     with command_console() as console:
         if not (find_spec("fastapi") and find_spec("uvicorn")):
-            raise invalid("serving needs FastAPI and uvicorn; install them with `pip install 'pipec[serve]'`")
+            raise invalid("serving needs FastAPI and uvicorn; run `pip install '.[serve]'` in pipec's clone")
         from pipec.api.serving import Catalogue, Service
         from pipec.server import app as server
         from pipec.server.gate import Access

@@ -17,11 +17,12 @@ from pipec.server.gate import Access, Gate
 from pipec.server.openapi import document
 from pipec.server.reach import Reach
 from pipec.server.refusals import handle_refusal
-from pipec.server.routes import events, files, pipelines, replies, runs, state, steps
+from pipec.server.routes import events, files, pipelines, replies, runs, state, steps, uploads
 from pipec_model.errors import PipecError
 
 PARTING_SECONDS = 2
-_ROUTES = [route for each in (pipelines, runs, steps, files, replies, state, events) for route in each.routes]
+_SUBJECTS = (pipelines, runs, steps, files, uploads, replies, state, events)
+_ROUTES = [route for each in _SUBJECTS for route in each.routes]
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -11,11 +11,14 @@ from starlette.requests import ClientDisconnect
 
 from pipec.project import invalid
 from pipec.server.refusals import json_reply
+from pipec_grammar.diagnostic import listed
 from pipec_model.errors import PipecError
+from pipec_model.values.data import quoted
 
 MAX_BODY_BYTES = 16 * 2**20
 # Who started, stopped or answered: the token names no person.
 BY = "api"
+BYTES = "application/octet-stream"
 
 Offset = Annotated[int, Query(ge=0)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
@@ -37,7 +40,8 @@ class Route(Struct):
     gives: Any
 
     def add_to(self, app: FastAPI) -> None:
-        app.add_api_route(self.path, self._endpoint(), methods=[self.method], status_code=self.status)
+        checks = [Depends(_refuse_unknown_parameters)]
+        app.add_api_route(self.path, self._endpoint(), methods=[self.method], dependencies=checks)
 
     def _endpoint(self) -> Handler:
         """A plain handler runs on a thread, and so does the encoding of what it gives."""
@@ -100,3 +104,11 @@ async def bounded_body(request: Request, most: int) -> AsyncIterator[bytes]:
             yield chunk
     except ClientDisconnect:
         raise invalid("the body was cut off") from None
+
+
+async def _refuse_unknown_parameters(request: Request) -> None:
+    """With `name` misspelt, `DELETE /state` would forget every variable."""
+    known = [each.name for each in request.scope["route"].dependant.query_params]
+    for name in request.query_params:
+        if name not in known:
+            raise invalid(f"this route has no query parameter {quoted(name)}; it takes {listed(known) or 'none'}")

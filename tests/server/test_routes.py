@@ -99,8 +99,8 @@ def test_a_loop_is_read_in_pages(server):
     failed = server.get(f"/runs/{run}/passes", loop="Each", status="failed")["passes"]
     assert failed == [{"id": "Each[11]", "number": 11, "status": "failed"}]
     assert [step["result"] for step in server.get(f"/runs/{run}/steps", scope="Each[1]")["steps"]] == [{"value": 12}]
-    assert server.get(f"/runs/{run}/step", id="Each[11]/Invert")["arguments"] == {"n": 0}
-    assert server.call("GET", f"/runs/{run}/step", id="Nope").refusal == (422, "input_invalid")
+    assert server.get(f"/runs/{run}/step", step="Each[11]/Invert")["arguments"] == {"n": 0}
+    assert server.call("GET", f"/runs/{run}/step", step="Nope").refusal == (422, "input_invalid")
     later = server.start("Inverses", numbers=[])
     for query, wanted in (({"limit": 1}, later), ({"before": later}, run), ({"status": "failed"}, run)):
         assert [each["run_id"] for each in server.get("/runs", pipeline="Inverses", **query)["runs"]] == [wanted]
@@ -111,6 +111,7 @@ def test_state_is_set_and_reset(server):
     assert server.call("PUT", "/state", assignment | {"value": "3"}).refusal == (422, "input_invalid")
     server.call("PUT", "/state", assignment | {"value": 3})
     assert server.get("/state")["files"][0]["variables"][0]["value"] == 3
+    assert server.call("DELETE", "/state", file="main.pipe", nmae="other").refusal == (422, "input_invalid")
     assert server.call("DELETE", "/state", **assignment).json == {"reset": ["level"]}
 
 
@@ -157,7 +158,7 @@ def test_a_missing_extra_is_named(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "uvicorn", None)
     with pytest.raises(typer.Exit):
         serve([])
-    assert "pip install 'pipec[serve]'" in capsys.readouterr().err
+    assert "pip install '.[serve]'" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])

@@ -6,7 +6,7 @@ import pytest
 
 from driving import until
 from pipec.server.routes.events import MOST_STREAMS
-from pipec.server.routes.files import MAX_UPLOAD_BYTES
+from pipec.server.routes.uploads import MAX_UPLOAD_BYTES
 from pipec.server.routing import MAX_BODY_BYTES
 from serving import serving
 
@@ -97,7 +97,7 @@ def test_only_served_files_and_their_runs_are_reached(server):
     assert server.post("/runs", {"pipeline": "Asking", "file": "other.pipe"}).refusal == REFUSED
     assert server.post("/runs", {"pipeline": "Asking", "source": "pipeline Asking {}"}).refusal == REFUSED
     assert server.post("/fire", {"pipeline": "Asking", "file": "other.pipe"}).refusal == REFUSED
-    assert server.post("/triggers", {"file": "other.pipe", "on": True}).refusal == REFUSED
+    assert server.call("PUT", "/triggers", {"file": "other.pipe", "on": True}).refusal == REFUSED
     assert server.call("DELETE", "/state", file="other.pipe").refusal == REFUSED
     run = server.project.json("run", "other.pipe")["run_id"]
     for action in ("resume", "retry", "stop", "answer"):
@@ -122,10 +122,12 @@ def test_a_file_out_of_reach_is_refused_wherever_it_enters(server, path):
     assert is_out_of_reach(server.post("/runs", {"pipeline": "Show", "inputs": {"file": path}}))
     assert is_out_of_reach(server.post("/runs", {"pipeline": "Nested", "inputs": {"parcel": {"files": [path]}}}))
     assert is_out_of_reach(server.post("/signals", {"name": "file", "data": path, "keep": True}))
-    assert is_out_of_reach(server.post("/messages", {"name": "show", "data": {"path": path}}))
-    assert is_out_of_reach(
-        server.post("/fire", {"file": "served/main.pipe", "pipeline": "Show", "data": {"path": path}})
-    )
+    for route, body in {
+        "/messages": {"name": "show"},
+        "/fire": {"file": "served/main.pipe", "pipeline": "Show"},
+    }.items():
+        (firing,) = server.post(route, body | {"data": {"path": path}}).json["firings"]
+        assert firing["status"] == "refused" and "out of reach" in firing["reason"]
     assert is_out_of_reach(
         server.call("PUT", "/state", {"file": "served/main.pipe", "name": "chosen", "value": [path]})
     )
@@ -156,7 +158,7 @@ def test_an_upload_is_an_input_and_stays_in_its_folder(server):
 def test_downloads_are_inert_and_stay_in_the_run(server):
     run = server.start("Making")
     server.wait_for(run, "completed")
-    assert [each["name"] for each in server.get(f"/runs/{run}/step", id="Make")["files"]] == ["page.html"]
+    assert [each["name"] for each in server.get(f"/runs/{run}/step", step="Make")["files"]] == ["page.html"]
     reply = server.call("GET", f"/runs/{run}/file", step="Make", name="page.html")
     assert (reply.data, reply.headers["X-Content-Type-Options"]) == (b"<script>\n", "nosniff")
     assert reply.headers["Content-Disposition"].startswith("attachment")

@@ -168,7 +168,7 @@ def test_data_leads_only_to_allowed_paths(project, serve):
         firings = [send_message("m", path, within=[Path("in")])[0] for path in paths]
         reaches((None, "completed"))
     assert [each.status for each in firings] == ["refused", "refused", "started"]
-    assert firings[0].reason == firings[1].reason
+    assert all("out of reach" in each.reason for each in firings[:2])
 
 
 def test_one_server_holds_a_store_even_after_its_removal(serve):

@@ -1,5 +1,5 @@
 // A file's triggers: the switch for them all, and a form that fires each by hand.
-import { post } from "./api.js";
+import { post, put } from "./api.js";
 import { actions, form } from "./controls.js";
 import { h, show, showEach } from "./dom.js";
 import { field } from "./fields.js";
@@ -12,7 +12,7 @@ export function triggerList(parent, { file, triggers_on: on, triggers }, refresh
   const [heading, list] = parent.firstChild.children;
   show(heading, on, () => h("div", {},
     h("h3", {}, `Triggers are ${on ? "on" : "off"}`),
-    actions([on ? "Switch off" : "Switch on", () => post("/triggers", { file, on: !on }).then(refresh)])));
+    actions([on ? "Switch off" : "Switch on", () => put("/triggers", { file, on: !on }).then(refresh)])));
   // The queue and the next tick change by themselves, so the form is not made from them.
   showEach(list, triggers.map(({ queued, next_tick, ...fixed }) => fixed), ({ name }) => name, (trigger) => entry(file, trigger));
   triggers.forEach(({ queued, next_tick }, index) => show(list.children[index].querySelector(".due"), { queued, next_tick }, () =>

@@ -1,37 +1,28 @@
-"""A step's log and files, and uploads."""
+"""A step's log and files."""
 
 import codecs
 import os
-import secrets
-import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from fastapi import Request
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from pipec.project import invalid, refusing, store_home
-from pipec.server.reach import uploads_folder
-from pipec.server.routing import Routes, bounded_body
+from pipec.project import refusing, store_home
+from pipec.server.routing import BYTES, Routes
 from pipec_model.errors import PipecError
 from pipec_model.values.data import quoted
 from pipec_runtime import browsing
-from pipec_runtime.folders import files_below, size_of
+from pipec_runtime.folders import files_below
 from pipec_runtime.record import StepDetails
 from pipec_runtime.store import Store
 from pipec_runtime.store.runs import find_run
 
 MOST_FILES_LISTED = 1000
 LOG_PIECE_BYTES = 2**18
-MAX_UPLOAD_BYTES = 2**30
-MAX_UPLOADS_BYTES = 10 * 2**30
-_BYTES = "application/octet-stream"
 
 routes = Routes()
 
@@ -54,23 +45,19 @@ class LogPiece(Struct):
     size: int
 
 
-class Upload(Struct):
-    path: str
-
-
 @routes.add("GET /runs/{run}/step")
-def show_step(run: str, id: str) -> StepWithFiles:
+def show_step(run: str, step: str) -> StepWithFiles:
     """With the files in its folder, and the run's other files that its result names."""
-    step, run_folder = _step(run, id)
-    named = (Path(text) for text in _texts(step.result) if text.startswith(f"{run_folder}/"))
-    made = (path for path, _ in files_below(Path(step.folder))) if step.folder else ()
+    details, run_folder = _step(run, step)
+    named = (Path(text) for text in _texts(details.result) if text.startswith(f"{run_folder}/"))
+    made = (path for path, _ in files_below(Path(details.folder))) if details.folder else ()
     paths = dict.fromkeys([*islice(named, MOST_FILES_LISTED), *islice(made, MOST_FILES_LISTED)])
     files = [
-        StepFile(str(path).removeprefix(f"{step.folder}/"), real.stat().st_size, str(path))
+        StepFile(str(path).removeprefix(f"{details.folder}/"), real.stat().st_size, str(path))
         for path in paths
         if str(path).isprintable() and (real := _file_in(run_folder, path))
     ]
-    return StepWithFiles(**asdict(step), files=files)
+    return StepWithFiles(**asdict(details), files=files)
 
 
 @routes.add("GET /runs/{run}/log")
@@ -90,32 +77,14 @@ def read_log(run: str, step: str, offset: int = 0) -> LogPiece:
     return LogPiece(text, start + used, size)
 
 
-@routes.add("GET /runs/{run}/file", gives=_BYTES)
+@routes.add("GET /runs/{run}/file", gives=BYTES)
 def download_file(run: str, step: str, name: str) -> FileResponse:
     details, run_folder = _step(run, step)
     path = _file_in(run_folder, Path(details.folder or run_folder, name))
     if path is None:
         raise PipecError("not_found", f"`{step}` has no file {quoted(name)} among the run's files")
     policy = {"Content-Security-Policy": "sandbox; default-src 'none'"}
-    return FileResponse(path, headers=policy, media_type=_BYTES, filename=Path(name).name)
-
-
-@routes.add("POST /uploads", 201, takes=_BYTES)
-async def upload_file(request: Request, name: str) -> Upload:
-    """Store the body as a file, whose path a `File` value may then name."""
-    if name in ("", ".", "..") or "/" in name or not name.isprintable():
-        raise invalid(f"`name` must be a file's name with no folder, not {quoted(name)}")
-    room = MAX_UPLOADS_BYTES - await run_in_threadpool(size_of, uploads_folder())
-    # Nobody can name the file before it is whole, since only the reply tells its folder.
-    path = uploads_folder() / secrets.token_hex(12) / name
-    with refusing(f"store the upload {quoted(name)}"), ExitStack() as unless_whole:
-        path.parent.mkdir(parents=True)
-        unless_whole.callback(shutil.rmtree, path.parent)
-        with path.open("xb") as file:
-            async for chunk in bounded_body(request, max(min(MAX_UPLOAD_BYTES, room), 0)):
-                await run_in_threadpool(file.write, chunk)
-        unless_whole.pop_all()
-    return Upload(str(path))
+    return FileResponse(path, headers=policy, media_type=BYTES, filename=Path(name).name)
 
 
 def _step(run: str, step: str) -> tuple[StepDetails, Path]:

@@ -78,7 +78,7 @@ def pipeline_picture(reach: Within, name: str, file: str | None = None) -> Drawi
     return drawing_of(reach.catalogue.find(name, file).graph)
 
 
-@routes.add("POST /triggers")
+@routes.add("PUT /triggers")
 def switch_triggers(reach: Within, body: Switch) -> triggers.Switched:
     return triggers.switch_triggers(reach.file(body.file), body.on)
 
@@ -86,18 +86,12 @@ def switch_triggers(reach: Within, body: Switch) -> triggers.Switched:
 @routes.add("POST /fire")
 def fire_trigger(reach: Within, body: Fire) -> Firings:
     served = reach.file(body.file)
-    for armed in served.armed:
-        if armed.trigger.pipeline == body.pipeline and body.line in (None, armed.trigger.line):
-            reach.check_event(armed, body.data)
-    return Firings(triggers.fire(served, body.pipeline, body.data, BY, line=body.line, within=reach.folders))
+    return Firings(triggers.fire(served, body.pipeline, body.data, BY, line=body.line, within=reach.catalogue.roots))
 
 
 @routes.add("POST /messages")
 def send_message(reach: Within, body: Message) -> Firings:
-    for armed in (armed for served in reach.catalogue.files for armed in served.armed):
-        if (armed.trigger.kind, armed.trigger.subject) == ("message", body.name):
-            reach.check_event(armed, body.data)
-    return Firings(triggers.send_message(body.name, body.data, BY, within=reach.folders))
+    return Firings(triggers.send_message(body.name, body.data, BY, within=reach.catalogue.roots))
 
 
 def _described(served: Served) -> ServedFile:

@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from pipec.api import carrying, replying
 from pipec.project import store_home
 from pipec.server.reach import Reach, Within
-from pipec.server.routing import BY, Body, Limit, Routes
+from pipec.server.routing import BY, Body, Limit, Offset, Routes
 from pipec_model.graph.nodes import Port, WaitNode
 from pipec_model.graph.typing import GraphTypes
 from pipec_model.values.types import Record
@@ -50,14 +50,14 @@ class Asks(Struct):
 
 
 @routes.add("GET /asks")
-def list_asks(reach: Within, run: str | None = None, limit: Limit = 1000) -> Asks:
+def list_asks(reach: Within, run: str | None = None, offset: Offset = 0, limit: Limit = 1000) -> Asks:
     """The open questions and waits of served pipelines, the longest waiting first."""
     asks = []
     with Store(store_home()) as store:
         served = {each.id: each for each in unfinished_runs(store) if reach.serves(each)}
         graphs = {digest: stored_graph(store, each) for digest, each in {r.graph: r for r in served.values()}.items()}
         questions = [each for each in open_questions(store, run) if each.run_id in served]
-    for question in questions[:limit]:
+    for question in questions[offset : offset + limit]:
         graph = graphs[served[question.run_id].graph]
         type, types = reply_type(graph, question.step), dict(graph.types)
         if isinstance(type, Record) and question.type not in types:

@@ -1,6 +1,5 @@
 """A trigger with all that it needs to start a run, and the inputs that an event gives it."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,8 @@ from pipec_model.graph.nodes import Graph
 from pipec_model.graph.triggers import Trigger
 from pipec_model.graph.typing import GraphTypes
 from pipec_model.values.cel.evaluate import ExpressionError, compile_expression
-from pipec_model.values.conform import Mismatch, conformer, with_paths
+from pipec_model.values.conform import Mismatch, conformer
+from pipec_runtime.confinement import Confinement
 from pipec_runtime.record import local_time
 from pipec_runtime.store.events import Event
 
@@ -29,7 +29,7 @@ class Armed(Struct, kw_only=True):
     def __str__(self) -> str:
         return f"{self.file}: {self.trigger.name}"
 
-    def inputs(self, event: Event) -> dict[str, Any]:
+    def inputs(self, event: Event, store_home: Path) -> dict[str, Any]:
         """Raises `PipecError` if the event's data does not suit the pipeline."""
         types, inputs = GraphTypes(self.graph.types), {}
         variables = {"event": {"data": event.data, "time": local_time(event.time)}}
@@ -38,14 +38,8 @@ class Armed(Struct, kw_only=True):
             try:
                 value = expression(variables)
                 if event.within is not None and expression.reads:
-                    value = with_paths(value, type, lambda path: _confined(path, event.within or []))
+                    Confinement(event.within, store_home).check(value, type, f"input `{name}`")
                 inputs[name] = conformer(type)(value)
             except (ExpressionError, Mismatch) as error:
                 raise PipecError("input_invalid", f"input `{name}`: {error}") from None
         return inputs
-
-
-def _confined(path: str, folders: list[str]) -> str:
-    if "\0" in path or not any(Path(os.path.realpath(path)).is_relative_to(folder) for folder in folders):
-        raise Mismatch("the path is outside the served folders")
-    return os.path.realpath(path)

@@ -39,7 +39,7 @@ class TriggerQueue:
         if event.chain >= MAX_CHAIN:
             return None, self._turn_away("dropped", event, f"{MAX_CHAIN} runs in a row have each fired the next")
         try:
-            self.armed.inputs(event)
+            self.armed.inputs(event, store.home)
         except Exception as fault:
             return None, self._turn_away("refused", event, told(fault))
         queued = events.length_of(store, self.key)
@@ -86,7 +86,7 @@ class TriggerQueue:
             run = runs.start(
                 store,
                 armed.graph,
-                armed.inputs(event),
+                armed.inputs(event, store.home),
                 folder=armed.folder,
                 file=armed.source,
                 options=self._options(),

@@ -19,7 +19,7 @@ export function stepPanel(run, id, place, { enter, refresh }) {
     h("h2", { tabindex: -1 }, id), doc(place.node.doc), summary, steering, inside, passes?.element, data, log.element, files, wiring(place));
 
   async function update(runStatus) {
-    const step = await get(`/runs/${run}/step`, { id }).catch((error) => {
+    const step = await get(`/runs/${run}/step`, { step: id }).catch((error) => {
       if (error.code !== "input_invalid") throw error;
       return null;
     });

@@ -129,7 +129,7 @@ async function stepFor(run, path, scope) {
     if (isEntered && !isOpen) {
       const pass = await firstPass(run, id, "failed") ?? await firstPass(run, id);
       // A loop that has yet to make a pass has no steps inside it.
-      if (!pass && (await get(`/runs/${run}/step`, { id })).ended_at === null) break;
+      if (!pass && (await get(`/runs/${run}/step`, { step: id })).ended_at === null) break;
       id = pass ?? id;
     }
   }
