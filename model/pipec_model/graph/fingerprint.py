@@ -1,13 +1,16 @@
-"""What "means the same" means: a graph, or a part of one, less its positions, comments and location."""
+"""What "means the same" means: a graph, or a part of one, less its positions, comments and location.
+
+Cached results are filed under these digests, so they hang only on the graph's JSON and on Python's syntax: not on the
+names or order of our classes and fields, nor on the version of Python.
+"""
 
 import ast
 import hashlib
-from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from msgspec import NODEFAULT, json
-from msgspec.structs import astuple, fields
+from msgspec.structs import fields
 
 from pipec_model.graph.nodes import Graph, Part, Position, StageNode
 from pipec_model.graph.stages import PYTHON
@@ -34,23 +37,45 @@ def meaning(value: Any) -> Any:
         return [meaning(each) for each in value]
     if not isinstance(value, Part):
         return value
-    found = {"": type(value).__name__}
-    for (name, default), field in zip(_defaults(type(value)), astuple(value), strict=True):
-        if field != default and name != "doc" and not isinstance(field, Position):
+    found: dict[str, Any] = {"type": tag} if (tag := value.__struct_config__.tag) else {}
+    for name, attribute, default in _fields_of(type(value)):
+        if (field := getattr(value, attribute)) != default and not isinstance(field, Position):
             found[name] = meaning(field)
     if isinstance(value, Graph):
         found.pop("folder", None)
         found.pop("file", None)
         found |= {name: meaning(sorted(getattr(value, name).items())) for name in _UNORDERED}
     if isinstance(value, StageNode) and value.stage == PYTHON and value.program and value.program.text:
-        with suppress(SyntaxError, RecursionError):
-            found["program"] = ast.dump(ast.parse(value.program.text))
+        found["program"] = python_meaning(value.program.text) or found["program"]
     return found
 
 
+def python_meaning(source: str | bytes) -> Any:
+    """Python code less its comments and layout, as plain data, or None if it does not parse."""
+    try:
+        return _syntax(ast.parse(source))
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+
+
+def _syntax(node: Any) -> Any:
+    """Unlike `ast.dump`, this leaves out what is empty, which is how a newer Python's additions show in older code."""
+    if isinstance(node, list):
+        return [_syntax(each) for each in node]
+    if not isinstance(node, ast.AST):
+        return ascii(node)
+    parts = dict(ast.iter_fields(node))
+    if isinstance(node, ast.JoinedStr):
+        parts["values"] = [each for each in node.values if not isinstance(each, ast.Constant) or each.value]
+    parts.pop("kind", None)
+    return type(node).__name__, {name: _syntax(part) for name, part in sorted(parts.items()) if part not in (None, [])}
+
+
 @cache
-def _defaults(kind: type[Part]) -> list[tuple[str, Any]]:
-    return [
-        (each.name, each.default if each.default_factory is NODEFAULT else each.default_factory())
+def _fields_of(kind: type[Part]) -> list[tuple[str, str, Any]]:
+    """Each one's name in JSON, its attribute and its default."""
+    return sorted(
+        (each.encode_name, each.name, each.default if each.default_factory is NODEFAULT else each.default_factory())
         for each in fields(kind)
-    ]
+        if each.name != "doc"
+    )

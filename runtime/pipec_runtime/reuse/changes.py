@@ -9,6 +9,12 @@ from pipec_model.graph.nodes import StageNode
 from pipec_runtime.reuse.key import FilesRead, Key
 
 _MOST_NAMED = 3
+_LABELS = {
+    "input": "the input `{}`",
+    "argument": "the argument `{}`",
+    "module": "the module {}",
+    "stage": "the version of the stage `{}`",
+}
 _PROGRAMS = {stages.SHELL: "script", stages.PYTHON: "Python code", stages.TEMPLATE: "template"}
 
 
@@ -21,14 +27,18 @@ def what_changed(old_node: StageNode, old: Key, node: StageNode, new: Key, files
         changes.append(f"its declaration{place}, {prefix}or a type in it, changed")
     if old.program != new.program:
         changes.append(_program_change(old_node, node))
-    changes += (f"{label} changed" for label in _differing(old.code, new.code))
     values = list(_differing(old.values, new.values))
-    changes += (f"{label} changed" for label in values)
+    changes += (f"{_in_words(label)} changed" for label in (*_differing(old.code, new.code), *values))
     for label in _differing(old.files, new.files):
         if label not in values:
-            changes += _file_changes(label, old.files.get(label, []), files.get(label, []))
+            changes += _file_changes(_in_words(label), old.files.get(label, []), files.get(label, []))
     more = f"; and {len(changes) - _MOST_NAMED:,} more" if len(changes) > _MOST_NAMED else ""
     return "; ".join(changes[:_MOST_NAMED]) + more
+
+
+def _in_words(label: str) -> str:
+    kind, _, name = label.partition(".")
+    return _LABELS[kind].format(name) if kind in _LABELS else f"`{label}`"
 
 
 def _differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:

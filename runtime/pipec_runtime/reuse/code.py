@@ -1,7 +1,6 @@
 """The code behind a step that is not in the graph: Python modules, and the version of a stage."""
 
 import ast
-import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -10,6 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from pipec_model.graph import stages
+from pipec_model.graph.fingerprint import digest, python_meaning
 from pipec_model.graph.nodes import StageNode
 from pipec_model.graph.python_code import locate_module
 
@@ -40,16 +40,16 @@ class Code:
         self._modules: dict[tuple[Path, Path], _Module] = {}
 
     def behind(self, node: StageNode) -> dict[str, str]:
-        """A digest or version for each piece, under the words that name it to a user."""
+        """A digest or version for each piece, under its label in a key."""
         if node.stage == stages.PYTHON:
             assert node.program is not None
             start = node.module, (node.program.function or "").partition(":")[0], node.program.text
             if start not in self._behind:
-                self._behind[start] = {f"the module {name}": each.digest for name, _, each in self._modules_of(node)}
+                self._behind[start] = {f"module.{name}": each.digest for name, _, each in self._modules_of(node)}
             return self._behind[start]
         with suppress(stages.StageUnavailable):
             if (spec := stages.find_stage(node.stage)) and not spec.takes_program and node.stage != stages.EMPTY:
-                return {f"the version of the stage `{node.stage}`": spec.version}
+                return {f"stage.{node.stage}": spec.version}
         return {}
 
     def was_edited(self, node: StageNode) -> bool:
@@ -76,7 +76,7 @@ class Code:
         if node.program.function and not start.files:
             name = node.program.function.partition(":")[0]
             if (installed := locate_module(name, root)) and installed.suffix == ".py":
-                yield f"`{name}`", installed, self._module(installed.parent, installed)
+                yield name, installed, self._module(installed.parent, installed)
         for path, module in self._reached(root, start.files):
             yield os.path.relpath(path, self._folder), path, module
 
@@ -88,7 +88,7 @@ class Code:
         if node.program.function:
             imports.add(root, node.program.function.partition(":")[0])
         elif "import" in text:
-            imports = _parse(text, root, root)[1]
+            imports = _imports_of(text, root, root)
         return root, imports
 
     def _reached(self, root: Path, files: list[Path]) -> Iterator[tuple[Path, _Module]]:
@@ -103,9 +103,9 @@ class Code:
     def _module(self, root: Path, path: Path) -> _Module:
         if (root, path) not in self._modules:
             source = _read(path)
-            meaning, imports = _parse(source, root, path.parent)
-            digest = hashlib.sha256(source if meaning is None else meaning.encode()).hexdigest()
-            self._modules.setdefault((root, path), _Module(source, digest, imports))
+            meaning = python_meaning(source) or source
+            module = _Module(source, digest(meaning), _imports_of(source, root, path.parent))
+            self._modules.setdefault((root, path), module)
         return self._modules[root, path]
 
 
@@ -116,13 +116,11 @@ def _read(path: Path) -> bytes:
     return b""
 
 
-def _parse(source: str | bytes, root: Path, package: Path) -> tuple[str | None, _Imports]:
-    """The source less its comments and layout, if it parses, and what it imports."""
+def _imports_of(source: str | bytes, root: Path, package: Path) -> _Imports:
     try:
         tree = ast.parse(source)
-        meaning = ast.dump(tree)
     except (SyntaxError, ValueError, RecursionError):
-        return None, _Imports()
+        return _Imports()
     imports = _Imports()
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
@@ -135,7 +133,7 @@ def _parse(source: str | bytes, root: Path, package: Path) -> tuple[str | None, 
                     imports.files += _files_of(start, name)
                 else:
                     imports.add(root, name)
-    return meaning, imports
+    return imports
 
 
 def _files_of(folder: Path, dotted: str) -> Iterator[Path]:

@@ -11,7 +11,7 @@ from pipec_model.values.conform import Mismatch
 from pipec_runtime.job import Reads, StepError, Succeeded
 from pipec_runtime.options import Options
 from pipec_runtime.plan import Plan
-from pipec_runtime.reuse import cache
+from pipec_runtime.reuse.cache import Cache
 from pipec_runtime.reuse.code import Code
 from pipec_runtime.reuse.earlier import Earlier
 from pipec_runtime.reuse.files import Contents, FewContents, TooMuch
@@ -41,6 +41,7 @@ class Finder:
         self._origin = origin
         self._options = options
         self._contents = Contents(home, read_only=dry)
+        self._cache = Cache(home)
         self._code = Code(origin.folder)
         self._known: dict[int, Known] = {}
 
@@ -85,22 +86,21 @@ class Finder:
         contents: Contents | None = None,
     ) -> tuple[Result, str]:
         """A verified result with its files in `folder`, and where it is from. Raises `Unusable`."""
-        subject, home = self.know(node).subject, self._contents.home
+        subject = self.know(node).subject
         key, why = subject.key(reads, seen), NOT_CACHED
         if self.earlier is not None:
             try:
                 result = self.earlier.result(step, node, key, seen)
                 if not follows_work:
-                    return self._restore(
-                        result, subject, seen, folder, contents
-                    ), f"unchanged since the run {self.earlier.id}"
+                    result = self._restore(result, subject, seen, folder, contents)
+                    return result, f"unchanged since the run {self.earlier.id}"
                 why = "it is ordered after a step that runs"
             except Unusable as unusable:
                 why = str(unusable)
-        if node.cache and (found := cache.cached(home, key)):
+        if node.cache and (found := self._cache.find(key)):
             result = self._restore(found, subject, seen, folder, contents)
             if folder:
-                cache.note_use(home, key)
+                self._cache.note_use(key)
             return result, "its result is in the cache"
         raise Unusable(why)
 
@@ -115,7 +115,7 @@ class Finder:
         # The step has succeeded, whatever becomes of the cache.
         with suppress(OSError, Unusable):
             if node.cache and not self._code.was_edited(node) and self.look(node, reads) == seen:
-                cache.keep(self._contents, subject.key(reads, seen), result)
+                self._cache.keep(subject.key(reads, seen), result, self._contents)
         return result.seen
 
     def _restore(

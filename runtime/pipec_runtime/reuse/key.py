@@ -41,7 +41,10 @@ class Seen(Struct):
 
 
 class Key(Struct):
-    """Each part is a digest, and those in a dict are under the words that name them to a user."""
+    """Each part is a digest. Those in a dict are under a label, `KIND.NAME`, which `changes` puts into words.
+
+    A change to how a key is made orphans every cached result.
+    """
 
     declaration: str
     program: str
@@ -63,9 +66,9 @@ class Subject:
         self._plan = plan
         resolve, state_types = plan.types.resolve, plan.state_types(node.module)
         self._binding = binding = plan.binding(node)
-        self._read_types = {f"the input `{name}`": resolve(port.type) for name, port in node.inputs.items()}
+        self._read_types = {f"input.{name}": resolve(port.type) for name, port in node.inputs.items()}
         self._read_types |= {
-            f"`state.{name}`": resolve(type)
+            f"state.{name}": resolve(type)
             for name, type in state_types.items()
             if not binding.reads.isdisjoint((f"state.{name}", "state.*"))
         }
@@ -82,7 +85,7 @@ class Subject:
         arguments = self._binding.arguments(reads) if self._path_arguments else {}
         for name, type in self._path_arguments.items():
             written = paths_in(arguments.get(name), type)
-            paths[f"the argument `{name}`"] = [os.path.normpath(os.path.join(cwd, path)) for path in written]
+            paths[f"argument.{name}"] = [os.path.normpath(os.path.join(cwd, path)) for path in written]
         return {
             label: [(path, _name_of(path, contents), contents.digest(path)) for path in found]
             for label, found in paths.items()
@@ -119,7 +122,7 @@ class Subject:
         declared["types"] = {name: meaning(records[name]) for name in sorted(self._records()) if name in records}
         if self._prefix:
             declared["prefix"] = self._prefix
-        return digest(declared), digest(program)
+        return digest(sorted(declared.items())), digest(program)
 
     def _records(self) -> set[str]:
         tables = (self._read_types, self._binding.argument_types, self._binding.result_types, self._set_types)
@@ -133,9 +136,7 @@ class Subject:
             if spec := stages.find_stage(self.node.stage):
                 types |= {name: field.type for name, field in spec.arguments.items()}
         sources = variable_arguments(self.node.arguments)
-        return {
-            name: type for name, type in types.items() if f"the input `{sources.get(name)}`" not in self._path_types
-        }
+        return {name: type for name, type in types.items() if f"input.{sources.get(name)}" not in self._path_types}
 
 
 def _with_paths(types: Mapping[str, Type]) -> dict[str, Type]:
@@ -143,9 +144,9 @@ def _with_paths(types: Mapping[str, Type]) -> dict[str, Type]:
 
 
 def _named(reads: Reads) -> dict[str, Any]:
-    values = {f"the input `{name}`": value for name, value in reads.inputs.items()}
+    values = {f"input.{name}": value for name, value in reads.inputs.items()}
     for root, shared in (("state", reads.state), ("flow", reads.flow), ("vars", reads.vars)):
-        values |= {f"`{root}.{name}`": value for name, value in shared.items()}
+        values |= {f"{root}.{name}": value for name, value in shared.items()}
     return values
 
 

@@ -4,13 +4,11 @@ import os
 import shutil
 import time
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 from pipec_runtime.store import Store
 
 
-@cache
 def cache_folder(home: Path) -> Path:
     """It has a folder for each result, whose modification time is its last use."""
     return home / "cache"

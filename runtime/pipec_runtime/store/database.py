@@ -6,14 +6,18 @@ import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from msgspec import DecodeError, json
+from msgspec import DecodeError
 
 from pipec_model.errors import PipecError
+from pipec_runtime.store.codec import DEFAULT_NAME, Codec
 
+# To change the format, raise this and add `formats/N.sql`, which makes format N out of the one before.
 VERSION = 1
+FORMATS = Path(__file__).with_name("formats")
 APPLICATION_ID = int.from_bytes(b"pipe")
 BUSY_SECONDS = 30.0
 
@@ -55,9 +59,16 @@ class Store:
             self._connection.close()
             self._connection = None
 
+    @cached_property
+    def codec(self) -> Codec:
+        return Codec(self.home)
+
+    def encode(self, value: Any) -> bytes:
+        return self.codec.encode(value)
+
     def decode(self, data: bytes, type: Any) -> Any:
         try:
-            return json.decode(data, type=type)
+            return self.codec.decode(data, type)
         except DecodeError:
             raise self.unavailable(_ADVICE[sqlite3.SQLITE_CORRUPT]) from None
 
@@ -163,12 +174,13 @@ class Store:
             if version > VERSION:
                 raise self.unavailable(f"a newer pipec wrote it (format {version}; this one reads {VERSION}). Upgrade")
             if version == 0:
-                schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
                 connection.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
-                marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION}"
-                connection.executescript(f"BEGIN IMMEDIATE; {schema}; {marks}; COMMIT")
-                if self.home.name == ".pipec":
+                if self.home.name == DEFAULT_NAME:
                     (self.home / ".gitignore").write_text("*\n", encoding="utf-8")
+            for newer in range(version + 1, VERSION + 1):
+                script = (FORMATS / f"{newer}.sql").read_text(encoding="utf-8")
+                marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {newer}"
+                connection.executescript(f"BEGIN IMMEDIATE; {script}; {marks}; COMMIT")
             # A checkpoint waits for the disk, which at the default of 1,000 pages is a third of a commit's cost.
             connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 8000")
             self._inode = os.stat(self.path).st_ino

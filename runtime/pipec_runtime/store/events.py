@@ -6,7 +6,7 @@ concerns, and an event stays queued until the transaction that records its run. 
 
 from typing import Any, Literal
 
-from msgspec import Struct, json
+from msgspec import Struct
 
 from pipec_runtime.store.database import Store
 
@@ -56,7 +56,7 @@ class Queue(Struct, frozen=True):
 def post(store: Store, notice: Notice) -> int:
     with store.transaction() as connection:
         statement = "INSERT INTO notices (posted_at, notice) VALUES (?, ?)"
-        number = connection.execute(statement, (notice.event.time, json.encode(notice))).lastrowid
+        number = connection.execute(statement, (notice.event.time, store.encode(notice))).lastrowid
     assert number is not None
     return number
 
@@ -73,7 +73,7 @@ def read(store: Store, number: int) -> Notice | None:
 
 
 def answer(store: Store, number: int, firings: list[Firing], *, final: bool) -> None:
-    store.write("UPDATE notices SET firings = ?, final = ? WHERE number = ?", (json.encode(firings), final, number))
+    store.write("UPDATE notices SET firings = ?, final = ? WHERE number = ?", (store.encode(firings), final, number))
 
 
 def is_answered(store: Store, number: int) -> bool:
@@ -95,7 +95,7 @@ def forget_answers(store: Store, before: float) -> None:
 def enqueue(store: Store, queue: Queue, event: Event) -> int:
     with store.transaction() as connection:
         statement = "INSERT INTO events VALUES (NULL, ?, ?, ?)"
-        number = connection.execute(statement, (queue.file, queue.trigger, json.encode(event))).lastrowid
+        number = connection.execute(statement, (queue.file, queue.trigger, store.encode(event))).lastrowid
     assert number is not None
     return number
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Struct, json
+from msgspec import Struct
 
 from pipec_runtime.scheduler.messages import CloseWait, OpenWait, Replied, Stop
 from pipec_runtime.store.database import Store
@@ -35,7 +35,17 @@ def open_wait(store: Store, run: int, wait: OpenWait, now: float) -> None:
         added = connection.execute(
             "INSERT OR IGNORE INTO waits (run, step, began, kind, text, key, choices, since, deadline)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (run, wait.step, wait.began, wait.kind, wait.text, wait.key, json.encode(wait.choices), now, wait.deadline),
+            (
+                run,
+                wait.step,
+                wait.began,
+                wait.kind,
+                wait.text,
+                wait.key,
+                store.encode(wait.choices),
+                now,
+                wait.deadline,
+            ),
         )
         if added.rowcount and wait.kind == "signal":
             oldest = "SELECT number, reply FROM kept_signals WHERE name = ? AND key IS ? ORDER BY number LIMIT 1"
@@ -83,12 +93,12 @@ def longest_waiter(store: Store, now: float, name: str, key: str | None) -> Wait
 
 def give_reply(store: Store, wait: Wait, reply: Reply) -> None:
     with store.transaction() as connection:
-        connection.execute("UPDATE waits SET reply = ? WHERE number = ?", (json.encode(reply), wait.number))
+        connection.execute("UPDATE waits SET reply = ? WHERE number = ?", (store.encode(reply), wait.number))
 
 
 def keep_signal(store: Store, name: str, key: str | None, reply: Reply) -> None:
     with store.transaction() as connection:
-        connection.execute("INSERT INTO kept_signals VALUES (NULL, ?, ?, ?)", (name, key, json.encode(reply)))
+        connection.execute("INSERT INTO kept_signals VALUES (NULL, ?, ?, ?)", (name, key, store.encode(reply)))
 
 
 def replies_for(store: Store, run: int) -> list[Replied]:

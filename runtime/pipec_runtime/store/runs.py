@@ -67,8 +67,8 @@ _SELECT = f"SELECT {', '.join(StoredRun.__struct_fields__)} FROM runs"
 def new_run_id(store: Store, now: float) -> str:
     second = time.strftime("%Y-%m-%d_%H-%M-%S", time.localtime(now))
     with store.transaction() as connection:
-        connection.execute("INSERT INTO run_ids VALUES (?, 1) ON CONFLICT DO UPDATE SET used = used + 1", (second,))
-        (used,) = connection.execute("SELECT used FROM run_ids WHERE second = ?", (second,)).fetchone()
+        ((used,),) = store.query("SELECT ifnull(max(used), 0) + 1 FROM run_ids WHERE second = ?", second)
+        connection.execute("INSERT OR REPLACE INTO run_ids VALUES (?, ?)", (second, used))
     return second if used == 1 else f"{second}_{used}"
 
 
@@ -80,14 +80,14 @@ def add_run(
         number = connection.execute(
             "INSERT INTO runs (id, pipeline, file, status, started_at, started_by, graph)"
             " VALUES (?, ?, ?, 'running', ?, ?, ?)",
-            (run_id, graph.name, file, now, by, digest),
+            (run_id, graph.name, store.encode(file), now, by, digest),
         ).lastrowid
         assert number is not None
-        encoded = json.encode(origin)
+        encoded = store.encode(origin)
         note_borrowed(store, number, encoded)
         connection.execute(
             "INSERT INTO run_values (run, origin, options) VALUES (?, ?, ?)",
-            (number, encoded, json.encode(options)),
+            (number, encoded, store.encode(options)),
         )
         return _select(store, "WHERE number = ?", number)[0]
 
@@ -105,7 +105,7 @@ def update_run(store: Store, run: StoredRun) -> None:
 def set_outcome(store: Store, run: StoredRun, outputs: dict[str, Any] | None, error: Error | None) -> None:
     with store.transaction() as connection:
         statement = "UPDATE run_values SET outputs = ?, error = ? WHERE run = ?"
-        connection.execute(statement, (json.encode(outputs), json.encode(error), run.number))
+        connection.execute(statement, (store.encode(outputs), store.encode(error), run.number))
 
 
 def reopen_run(store: Store, run: StoredRun, graph: Graph, options: Options) -> None:
@@ -113,7 +113,7 @@ def reopen_run(store: Store, run: StoredRun, graph: Graph, options: Options) -> 
         run.graph = _keep_graph(store, graph)
         update_run(store, run)
         set_outcome(store, run, None, None)
-        connection.execute("UPDATE run_values SET options = ? WHERE run = ?", (json.encode(options), run.number))
+        connection.execute("UPDATE run_values SET options = ? WHERE run = ?", (store.encode(options), run.number))
 
 
 def set_kept(store: Store, run: StoredRun, kept: bool) -> None:
@@ -137,9 +137,9 @@ def is_recorded(store: Store, run_id: str) -> bool:
 
 def ended_before_the_last(store: Store, latest: StoredRun, count: int) -> list[StoredRun]:
     """The ended runs of the same file and pipeline, apart from `count` of them: `latest`, and the last to end."""
-    clause = "WHERE pipeline = ? AND file IS ? AND ended_at IS NOT NULL AND number != ? ORDER BY ended_at DESC"
-    others = min(count - 1, sys.maxsize)
-    return _select(store, f"{clause} LIMIT -1 OFFSET ?", latest.pipeline, latest.file, latest.number, others)
+    clause = "WHERE pipeline = ? AND file = ? AND ended_at IS NOT NULL AND number != ? ORDER BY ended_at DESC"
+    file, others = store.encode(latest.file), min(count - 1, sys.maxsize)
+    return _select(store, f"{clause} LIMIT -1 OFFSET ?", latest.pipeline, file, latest.number, others)
 
 
 def being_reused(store: Store) -> set[str]:
@@ -176,7 +176,7 @@ def find_run(store: Store, name: str, pipeline: str | None = None) -> StoredRun:
 
 def all_runs(store: Store, pipeline: str | None = None, most: int = -1) -> list[StoredRun]:
     """The newest first."""
-    clause = "WHERE ?1 IS NULL OR pipeline = ?1 ORDER BY number DESC LIMIT ?2"
+    clause = "WHERE pipeline = ifnull(?, pipeline) ORDER BY number DESC LIMIT ?"
     return _with_status(store, _select(store, clause, pipeline, most))
 
 
@@ -217,6 +217,7 @@ def stored_graph(store: Store, run: StoredRun) -> Graph:
 
 
 def _keep_graph(store: Store, graph: Graph) -> str:
+    # Not through the codec: a path that the source spells out stays as written, wherever the source is.
     document = json.encode(graph)
     digest = hashlib.sha256(document).hexdigest()
     with store.transaction() as connection:
@@ -229,7 +230,10 @@ def _cleared(run: StoredRun) -> PipecError:
 
 
 def _select(store: Store, clause: str, *parameters: Any) -> list[StoredRun]:
-    return [StoredRun(*columns) for columns in store.query(f"{_SELECT} {clause}", *parameters)]
+    return [
+        StoredRun(number, run_id, pipeline, store.decode(file, str | None), *others)
+        for number, run_id, pipeline, file, *others in store.query(f"{_SELECT} {clause}", *parameters)
+    ]
 
 
 def _with_status(store: Store, runs: list[StoredRun]) -> list[StoredRun]:

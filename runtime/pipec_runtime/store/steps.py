@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from msgspec import json
 from msgspec.structs import replace
 
 from pipec_runtime.record import Step
@@ -27,7 +26,7 @@ class Steps:
         self._run = run
         self._first = run * _RUN_SPAN
         self._last = self._first + _RUN_SPAN - 1
-        self._encode = json.Encoder().encode
+        self._encode = store.codec.encode
         # By identity. Each value is held, so that its identity cannot pass to another.
         self._large: dict[int, tuple[Any, str]] = {}
 

@@ -22,7 +22,7 @@ def set_variable(store: Store, file: Path, name: str, value: Any, run_id: str | 
     key = store.file_key(file)
     with store.transaction() as connection:
         _tell_of_change(store, key, name, value, run_id)
-        connection.execute("INSERT OR REPLACE INTO variables VALUES (?, ?, ?)", (key, name, json.encode(value)))
+        connection.execute("INSERT OR REPLACE INTO variables VALUES (?, ?, ?)", (key, name, store.encode(value)))
 
 
 def reset_variable(store: Store, file: Path, name: str) -> None:
@@ -34,7 +34,7 @@ def reset_variable(store: Store, file: Path, name: str) -> None:
 
 def watch_variables(store: Store, initial_values: Mapping[tuple[str, str], Any]) -> None:
     """From now on, tell of changes to just these, each given by its file's key and its name."""
-    rows = [(file, name, json.encode(value)) for (file, name), value in initial_values.items()]
+    rows = [(file, name, store.encode(value)) for (file, name), value in initial_values.items()]
     with store.transaction() as connection:
         connection.execute("DELETE FROM watched_variables")
         connection.executemany("INSERT INTO watched_variables VALUES (?, ?, ?)", rows)

@@ -1,4 +1,5 @@
--- Format 1 of the run store. Columns of type BLOB hold JSON; times are seconds since 1970.
+-- Format 1 of the run store. This file never changes: `2.sql` beside it will turn a store of format 1 into one of 2.
+-- Columns of type BLOB hold JSON, as `codec` writes it; times are seconds since 1970.
 
 CREATE TABLE graphs (
     digest TEXT PRIMARY KEY,
@@ -9,7 +10,7 @@ CREATE TABLE runs (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     id TEXT NOT NULL UNIQUE,
     pipeline TEXT NOT NULL,
-    file TEXT,
+    file BLOB NOT NULL,
     status TEXT NOT NULL,
     started_at REAL NOT NULL,
     ended_at REAL,
