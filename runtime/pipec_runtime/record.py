@@ -116,3 +116,5 @@ class Progress(Struct, gc=False):
     error: Error | None
     passes: int | None
     total: int | None
+    handled: bool = False
+    reused: bool = False

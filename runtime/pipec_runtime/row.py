@@ -62,9 +62,8 @@ class Row(Struct, omit_defaults=True, gc=False):
         self.result = self.error = self.deadline = self.ended_at = self.note = None
 
     def progress(self) -> Progress:
-        return Progress(
-            self.id, self.status, self.reason, self.attempts, self.seconds, self.error, self.passes, self.total
-        )
+        fate = self.id, self.status, self.reason, self.attempts, self.seconds, self.error
+        return Progress(*fate, self.passes, self.total, self.handled, self.reused)
 
     @property
     def stays_stopped(self) -> bool:

@@ -104,6 +104,31 @@ def test_paths_passed_on_follow_their_input(project):
     assert (reused(run), run.outputs) == ({"Find"}, {"value": [str(moved)]})
 
 
+@pytest.mark.parametrize(("type", "result"), [("File", "sheet.parent / 'reads'"), ("Text", "f'{sheet.parent}/reads'")])
+@pytest.mark.parametrize("reuse", [None, "last"])
+def test_what_lay_beside_an_input_does_not_stand_in_for_what_lies_beside_its_twin(project, type, result, reuse):
+    source = f"""
+        task Read(sheet: File) -> {type} {{ python "return {result}" {"" if reuse else "cache"} }}
+        pipeline Main(sheet: File) -> {type} {{ use input -> Read use Read -> output }}
+    """
+    for name in ("a/sheet", "a/reads", "b/sheet", "b/reads"):
+        project.write(name, "same")
+    project.run(source, {"sheet": "a/sheet"})
+    assert reused(project.run(None, {"sheet": "a/sheet"}, reuse=reuse)) == {"Read"}
+    assert project.run(None, {"sheet": "b/sheet"}, reuse=reuse).outputs == {"value": str(project / "b/reads")}
+
+
+@pytest.mark.parametrize("how", [{}, {"reuse": "last"}, {"reuse": "last", "only": "List"}])
+def test_a_file_s_companions_go_with_it(project, how):
+    source = f"""
+        task Index -> File {{ shell 'touch "$out" "$out.fa.bwt" "$PIPEC_STEP_DIR/scratch"' {"" if how else "cache"} }}
+        task List(ref: File) -> Text {{ shell 'cd "$(dirname "$ref")"; echo *; : EDIT' }}
+        pipeline Main -> Text {{ use Index -> List use List -> output }}
+    """
+    project.run(source)
+    assert project.run(source.replace("EDIT", ""), **how).outputs == {"value": "out out.fa.bwt"}
+
+
 def test_a_folder_named_in_an_argument_counts_without_the_store(project):
     project.run(
         'task Find -> List<File> { stage GlobStage with dir = ".", pattern = "*" cache } pipeline Main { use Find }'

@@ -108,7 +108,7 @@ class Finder:
         """Digest the files of a new result, if they can be, and cache it if its task says so."""
         subject = self.know(node).subject
         try:
-            made = {path: self._contents.digest(path) for path in files_in(subject, outcome)}
+            made = {path: self._contents.digest(path) for path in files_in(subject, outcome, folder)}
         except OSError:
             return None
         result = Result(outcome, Seen(seen.code, seen.files, made), folder, folder)

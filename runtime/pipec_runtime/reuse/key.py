@@ -33,7 +33,7 @@ FilesRead = dict[str, list[tuple[str, str, str]]]
 
 
 class Seen(Struct):
-    """`Row.seen`. `made` holds the digest of each file in the step's result."""
+    """`Row.seen`. `made` holds the digest of each file in the step's result, and of its companions."""
 
     code: dict[str, str] = {}
     files: FilesRead = {}

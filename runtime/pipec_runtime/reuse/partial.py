@@ -19,7 +19,7 @@ from pipec_runtime.plan import Plan, PlanNode
 from pipec_runtime.ports import TypedPort
 from pipec_runtime.reuse.earlier import Earlier
 from pipec_runtime.reuse.files import Contents
-from pipec_runtime.reuse.result import is_within
+from pipec_runtime.reuse.result import companions, is_within
 
 
 class Choice(Struct, kw_only=True):
@@ -74,9 +74,10 @@ class Selection:
         def own(path: str) -> str:
             if not is_within(path, str(home)):
                 return path
-            copy = str(folder / "given" / str(next(numbers)) / os.path.basename(path))
-            contents.copy(path, copy)
-            return copy
+            place = folder / "given" / str(next(numbers))
+            for each in (path, *(companions([path]) if os.path.isfile(path) else ())):
+                contents.copy(each, str(place / os.path.basename(each)))
+            return str(place / os.path.basename(path))
 
         nodes = {each.id: each.node for top in self._top.values() for each in _with_body(top)}
         for name, values in given.items():
