@@ -18,17 +18,16 @@ from pipec_runtime.plan import Plan
 from pipec_runtime.record import Error
 from pipec_runtime.resuming import carry_on
 from pipec_runtime.scheduler.messages import Ending
-from pipec_runtime.store import Store, runs
+from pipec_runtime.store import Store, ownership, runs
 from pipec_runtime.store.steps import Steps
 
 
 def take_over(store: Store, errand: Errand, descriptor: int) -> None:
-    os.set_inheritable(descriptor, False)
     run = runs.find_run(store, errand.run_id)
     values, graph = runs.values_of(store, run), runs.stored_graph(store, run)
     past = {row.id: row for row in Steps(store, run.number).rows()}
     attempt = Attempt(Plan(graph), values.origin, replace(values.options, steps=errand.steps), past, errand.stop)
-    with open(descriptor, "ab") as lock:
+    with ownership.inherit(descriptor) as lock:
         try:
             carry_out(store, attempt, Host(), lambda: (run, lock))
         except PipecError as refusal:

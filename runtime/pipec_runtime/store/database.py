@@ -5,7 +5,7 @@ import fcntl
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -14,12 +14,20 @@ from msgspec import DecodeError
 
 from pipec_model.errors import PipecError
 from pipec_runtime.store.codec import DEFAULT_NAME, Codec
+from pipec_runtime.store.connections import Held
 
 # To change the format, raise this and add `formats/N.sql`, which makes format N out of the one before.
 VERSION = 1
 FORMATS = Path(__file__).with_name("formats")
 APPLICATION_ID = int.from_bytes(b"pipe")
 BUSY_SECONDS = 30.0
+
+# A checkpoint waits for the disk, which at the default of 1,000 pages is a third of a commit's cost. The log grows for
+# as long as anyone reads, and only a size limit makes it shrink afterwards.
+_SETTINGS = """
+    PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL;
+    PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864
+"""
 
 _ADVICE = {
     sqlite3.SQLITE_FULL: "its disk is full. Free some space (`pipec runs space` shows what runs take), then try again",
@@ -28,6 +36,7 @@ _ADVICE = {
     sqlite3.SQLITE_CORRUPT: "it is damaged. Restore it from a backup, or move it away to start a new one",
     sqlite3.SQLITE_NOTADB: "it is damaged, or no run store. Move it away to start a new one",
     sqlite3.SQLITE_READONLY: "it is read-only. Set PIPEC_HOME to a folder that you can write",
+    sqlite3.SQLITE_PROTOCOL: "its file system lacks the locks that it needs. Set PIPEC_HOME to a local disk",
     sqlite3.SQLITE_CANTOPEN: "it cannot be opened. Set PIPEC_HOME to a folder that you can write",
 }
 _LIKE_SQLITE = {
@@ -35,6 +44,8 @@ _LIKE_SQLITE = {
     errno.EDQUOT: sqlite3.SQLITE_FULL,
     errno.EROFS: sqlite3.SQLITE_READONLY,
     errno.EACCES: sqlite3.SQLITE_CANTOPEN,
+    errno.ENOLCK: sqlite3.SQLITE_PROTOCOL,
+    errno.ENOSYS: sqlite3.SQLITE_PROTOCOL,
 }
 
 
@@ -45,8 +56,7 @@ class Store:
         self.home = Path(os.path.abspath(home))
         self.path = self.home / "runs.sqlite"
         self.runs_folder = self.home / "runs"
-        self._connection: sqlite3.Connection | None = None
-        self._inode = 0
+        self._held: Held | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -55,9 +65,9 @@ class Store:
         self.close()
 
     def close(self) -> None:
-        if self._connection is not None:
-            self._connection.close()
-            self._connection = None
+        if self._held is not None:
+            self._held.close()
+            self._held = None
 
     @cached_property
     def codec(self) -> Codec:
@@ -85,7 +95,7 @@ class Store:
     def scan(self, statement: str, *parameters: Any) -> Iterator[Any]:
         """The rows of a query, one by one; none while there is no store."""
         with self.explaining_faults():
-            if self._connection is not None or self._stat() is not None:
+            if self._held is not None or self._stat() is not None:
                 yield from self._open().execute(statement, parameters)
 
     @contextmanager
@@ -140,24 +150,19 @@ class Store:
         except FileNotFoundError:
             return None
 
-    def _require_same_file(self) -> None:
-        """SQLite would go on writing to a deleted file, where nobody could read it."""
-        if (facts := self._stat()) is None or facts.st_ino != self._inode:
-            raise self.unavailable("it was deleted or replaced while in use")
-
     def _open(self) -> sqlite3.Connection:
-        if self._connection is None:
+        if self._held is None:
             self.home.mkdir(parents=True, exist_ok=True)
-            # Switching to WAL does not wait for a busy database, so processes that open the store take turns.
-            folder = os.open(self.home, os.O_RDONLY)
-            try:
-                fcntl.flock(folder, fcntl.LOCK_EX)
-                self._connection = self._connect()
-            finally:
-                os.close(folder)
-        elif not self._connection.in_transaction:
-            self._require_same_file()
-        return self._connection
+            with _turn_at(self.home):
+                self._held = Held(self.path, self._connect)
+        elif not self._held.connection.in_transaction and not self._is_in_place(self._held):
+            raise self.unavailable("it was deleted or replaced while in use")
+        return self._held.connection
+
+    def _is_in_place(self, held: Held) -> bool:
+        """SQLite would go on writing to a deleted file, where nobody could read it."""
+        facts = self._stat()
+        return facts is not None and (facts.st_dev, facts.st_ino) == held.file
 
     def _connect(self) -> sqlite3.Connection:
         # SQLite takes an empty file for a new database, which it is only if no run was ever started here.
@@ -165,26 +170,41 @@ class Store:
             raise self.unavailable(_ADVICE[sqlite3.SQLITE_CORRUPT])
         connection = sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         try:
-            (version,) = connection.execute("PRAGMA user_version").fetchone()
-            (application,) = connection.execute("PRAGMA application_id").fetchone()
-            if application != APPLICATION_ID and (
-                version or connection.execute("SELECT 1 FROM sqlite_master").fetchone()
-            ):
-                raise self.unavailable("it is another program's database. Move it away, or set PIPEC_HOME")
-            if version > VERSION:
-                raise self.unavailable(f"a newer pipec wrote it (format {version}; this one reads {VERSION}). Upgrade")
+            version = self._format_of(connection)
             if version == 0:
-                connection.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
+                connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
                 if self.home.name == DEFAULT_NAME:
                     (self.home / ".gitignore").write_text("*\n", encoding="utf-8")
+            connection.executescript(_SETTINGS)
             for newer in range(version + 1, VERSION + 1):
                 script = (FORMATS / f"{newer}.sql").read_text(encoding="utf-8")
                 marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {newer}"
                 connection.executescript(f"BEGIN IMMEDIATE; {script}; {marks}; COMMIT")
-            # A checkpoint waits for the disk, which at the default of 1,000 pages is a third of a commit's cost.
-            connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 8000")
-            self._inode = os.stat(self.path).st_ino
         except BaseException:
             connection.close()
             raise
         return connection
+
+    def _format_of(self, connection: sqlite3.Connection) -> int:
+        """0 for a new database."""
+        version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+        (application,) = connection.execute("PRAGMA application_id").fetchone()
+        if application != APPLICATION_ID and (version or connection.execute("SELECT 1 FROM sqlite_master").fetchone()):
+            raise self.unavailable("it is another program's database. Move it away, or set PIPEC_HOME")
+        if version > VERSION:
+            raise self.unavailable(f"a newer pipec wrote it (format {version}; this one reads {VERSION}). Upgrade")
+        return version
+
+
+@contextmanager
+def _turn_at(folder: Path) -> Iterator[None]:
+    """Switching to WAL does not wait for a busy database, so processes that open the store take turns."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        # Closing alone would leave the lock with a child that was forked meanwhile.
+        with suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_UN)
+        os.close(descriptor)

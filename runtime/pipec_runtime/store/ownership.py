@@ -7,16 +7,24 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
+from weakref import WeakSet
 
 from pipec_runtime.store.database import Store
 
 PATIENCE = 0.5
 _SERVER_LOCK = "server.lock"
+_locks: WeakSet[IO[bytes]] = WeakSet()
 
 
 def claim(store: Store, run_id: str, patience: float = PATIENCE) -> IO[bytes] | None:
     """Own the run until the file is closed. It waits a moment, since `unowned` holds the lock while it looks."""
     return _claim(store, store.run_folder(run_id) / "lock", patience)
+
+
+def inherit(descriptor: int) -> IO[bytes]:
+    """The lock that the process which started this one had claimed."""
+    os.set_inheritable(descriptor, False)
+    return _ours(open(descriptor, "ab"))
 
 
 def unowned(store: Store, run_id: str) -> AbstractContextManager[bool]:
@@ -50,7 +58,7 @@ def _claim(store: Store, path: Path, patience: float) -> IO[bytes] | None:
         # Clearing may remove the folder at any point here.
         with store.explaining_faults(), suppress(FileNotFoundError), ExitStack() as held:
             path.parent.mkdir(parents=True, exist_ok=True)
-            lock = held.enter_context(path.open("ab"))
+            lock = held.enter_context(_ours(path.open("ab")))
             if _take(lock, fcntl.LOCK_EX) and is_in_place(lock):
                 held.pop_all()
                 return lock
@@ -64,7 +72,7 @@ def _free(store: Store, path: Path) -> Iterator[bool]:
     with ExitStack() as held:
         free = True
         with store.explaining_faults(), suppress(FileNotFoundError):
-            free = _take(held.enter_context(path.open("rb")), fcntl.LOCK_SH)
+            free = _take(held.enter_context(_ours(path.open("rb"))), fcntl.LOCK_SH)
         yield free
 
 
@@ -74,3 +82,17 @@ def _take(lock: IO[bytes], mode: int) -> bool:
     except BlockingIOError:
         return False
     return True
+
+
+def _ours(lock: IO[bytes]) -> IO[bytes]:
+    _locks.add(lock)
+    return lock
+
+
+def _disown() -> None:
+    """A child that a Python step forks shares our locks, and would keep them after we have left or died."""
+    for lock in list(_locks):
+        lock.close()
+
+
+os.register_at_fork(after_in_child=_disown)
