@@ -1,0 +1,2 @@
+echo print >> effects
+printf "%s\n" "${labels[@]}" > "$sheet"
