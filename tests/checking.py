@@ -5,7 +5,10 @@ import os
 from pathlib import Path
 
 from pipec_compiler.lower import lower
+from pipec_compiler.validate import validate_graph
 from pipec_compiler.workspace import Workspace
+from pipec_grammar.source import Source
+from pipec_model.graph.document import graph_bytes
 
 MAIN = Path("main.pipe")
 
@@ -37,3 +40,8 @@ def build(source, files=None, pipeline="Main"):
     graph, diagnostics = lower(workspace(source, files), MAIN, pipeline, ".")
     assert graph is not None, [found.message for found in diagnostics]
     return graph
+
+
+def validated(graph):
+    """A built graph as it is read back from its file, with its diagnostics."""
+    return validate_graph(Source("graph.json", graph_bytes(graph).decode()))

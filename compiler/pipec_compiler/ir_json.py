@@ -38,6 +38,7 @@ def ir_json(module: ir.Module) -> dict[str, Any]:
             "state": state,
             "nodes": nodes,
             "pipelines": pipelines,
+            "triggers": [trigger for trigger, _ in module.triggers],
         }
     )
     return document

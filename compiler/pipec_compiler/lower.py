@@ -15,6 +15,7 @@ from pipec_compiler.workspace import Workspace, in_source_order
 from pipec_grammar.diagnostic import Diagnostic, has_errors, listed
 from pipec_model.errors import PipecError
 from pipec_model.graph import nodes
+from pipec_model.graph.document import too_many_nodes
 from pipec_model.graph.nodes import AFTER, END, INPUT, OUTPUT
 
 
@@ -33,6 +34,8 @@ def lower(
     if refusals := [found for wiring in wirings for found in cycles(wiring)]:
         others = [found for found in diagnostics if found.code.id != refusals[0].code.id]
         diagnostics = in_source_order(others + refusals)
+    if root and (refusal := too_many_nodes(sum(len(members_of(each)) for each in reached), root.span)):
+        diagnostics.append(refusal)
     if root is None or has_errors(diagnostics):
         return None, diagnostics
     return graph_of(module, root, folder), diagnostics

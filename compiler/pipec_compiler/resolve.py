@@ -1,17 +1,20 @@
 """Which names may be declared, and what an import brings."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 
 from pipec_compiler import ir
+from pipec_compiler.wiring import Report
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Code, Diagnostic, Label, listed
 from pipec_grammar.expression import Name
 from pipec_grammar.source import Span
+from pipec_model.graph.nodes import MAX_NAME_LENGTH
 
 DUPLICATE_NAME = Code("S0001", "name.duplicate")
 UNRESOLVED_IMPORT = Code("S0008", "import.unresolved")
 
-Report = Callable[[Diagnostic], None]
+# What a rule that sources and graphs share finds wrong, and what to do about it. Each of the two knows the place.
+Fault = tuple[str, str]
 
 _EXPRESSION_WORDS = ("true", "false", "null", "in")
 
@@ -23,19 +26,14 @@ class Namespace:
         """`read` says that expressions read these names."""
         self._what = what
         self._report = report
-        self._reserved = (*reserved, *_EXPRESSION_WORDS) if read else reserved
+        self._reserved = reserved
         self._read = read
         self._declared: dict[str, Span] = {}
 
     def declare(self, name: Name) -> bool:
         """Take a name, or report why it cannot be had."""
-        if name.text in self._reserved:
-            message = f"`{name.text}` is reserved, so {self._what} cannot have that name"
-            found = DUPLICATE_NAME.at(name.span, message, help="choose another name")
-        elif self._read and not name.text.isascii():
-            message = f"`{name.text}` is not ASCII, so expressions could not read it"
-            help = f"name {self._what} with the letters a to z, digits and `_`"
-            found = DUPLICATE_NAME.at(name.span, message, help=help)
+        if fault := name_fault(name.text, self._what, self._reserved, read=self._read):
+            found = DUPLICATE_NAME.at(name.span, fault[0], help=fault[1])
         elif first := self._declared.get(name.text):
             related = [Label(first, "first declared here")]
             found = DUPLICATE_NAME.at(
@@ -46,6 +44,20 @@ class Namespace:
             return True
         self._report(found)
         return False
+
+
+def name_fault(name: str, what: str, reserved: Collection[str], *, read: bool) -> Fault | None:
+    if name in reserved or (read and name in _EXPRESSION_WORDS):
+        return f"`{name}` is reserved, so {what} cannot have that name", "choose another name"
+    if len(name) > MAX_NAME_LENGTH:
+        return f"this name is longer than {MAX_NAME_LENGTH} characters", "choose a shorter one"
+    if read and not (name.isascii() and name.isidentifier()):
+        kind = "one plain word" if name.isascii() else "ASCII"
+        help = f"name {what} with the letters a to z, digits and `_`"
+        return f"`{name}` is not {kind}, so expressions could not read it", help
+    if not name or not name.isprintable():
+        return f"{what} cannot have an empty name, or one with an invisible character", "choose another name"
+    return None
 
 
 def imported_names(

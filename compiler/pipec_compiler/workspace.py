@@ -24,8 +24,8 @@ class Workspace:
     """`load` gives a file's bytes or raises OSError, which reaches the caller only for a file that the caller named."""
 
     def __init__(self, load: Callable[[Path], bytes]) -> None:
-        self._load = load
-        self._python = PythonModules(load)
+        self.load = load
+        self.python = PythonModules(load)
         self._modules: dict[Path, ir.Module] = {}
         self._parsers: defaultdict[Path, FileParser] = defaultdict(FileParser)
         self._memories: defaultdict[Path, Memory] = defaultdict(Memory)
@@ -44,7 +44,7 @@ class Workspace:
 
     def invalidate(self, path: Path) -> None:
         """Note that a file of any kind has changed, appeared or gone. Modules and diagnostics from before are spent."""
-        self._python.invalidate(path)
+        self.python.invalidate(path)
         file = paths.identity(path)
         # What a new file, a Python module or a link means to others cannot be told from what they read before.
         if file not in self._parsers or os.path.islink(path):
@@ -82,14 +82,14 @@ class Workspace:
     def _open(self, path: Path, absolute: Path) -> "_Open":
         readable = True
         try:
-            source = decode(str(path), self._load(path))
+            source = decode(str(path), self.load(path))
             tree = self._parsers[paths.identity(path)].parse(source)
         except ParseError as error:
             readable = False
             tree = syntax.File(Source(str(path), ""), (), (), (error.diagnostic,))
         module = ir.Module(file=absolute, tree=tree, readable=readable, diagnostics=list(tree.diagnostics))
         imports = (each for each in tree.declarations if isinstance(each, syntax.Import))
-        return _Open(Context(path, module, self._load, self._python), imports, {})
+        return _Open(Context(path, module, self.load, self.python), imports, {})
 
     def _finish(self, file: Path, opened: "_Open") -> None:
         module = opened.context.module

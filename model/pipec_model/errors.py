@@ -1,7 +1,20 @@
-"""The one exception that pipec's users catch."""
+"""The one exception that pipec's users catch, and the ways in which a step fails."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
+
+# What `Error.code` can be, and so what `retry … on` can name.
+StepErrorCode = Literal[
+    "step_failed",
+    "step_timeout",
+    "output_missing",
+    "type_mismatch",
+    "limit_exceeded",
+    "budget_exceeded",
+    "declined",
+    "channel_stalled",
+    "worker_lost",
+]
 
 
 class PipecError(Exception):

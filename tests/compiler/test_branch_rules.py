@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from checking import check
 from pipec_compiler.validate import validate_graph
 from pipec_grammar.source import Source
-from pipec_model.graph.document import read_graph
 
 NODES = """
 switch S(n: Int = 0) { case a when n > 0 case b when n < 0 } switch R(n: Int = 0) { case a when n > 0 }
@@ -204,7 +203,7 @@ def test_a_graph_is_held_to_the_same_rules(edges, expected):
         "edges": [dict(zip(("from", "port", "to", "input"), each, strict=True)) for each in ends],
     }
     source = Source("graph.json", json.dumps(document))
-    _, found = validate_graph(read_graph(source), source)
+    _, found = validate_graph(source)
     assert " ".join(each.code.id for each in found) == expected
 
 

@@ -2,8 +2,7 @@
 
 import pytest
 
-from checking import build, codes
-from pipec_compiler.validate import validate_graph
+from checking import build, codes, validated
 
 LIBRARY = """
 task Stop { fail "no" } task Note {} switch Coin() { case heads when true }
@@ -31,4 +30,4 @@ def test_only_a_callee_that_cannot_succeed_ends_the_branch(callee, expected):
     source = calling(callee) + LIBRARY
     assert codes(source) == expected
     assert codes(f'import {callee} from "library.pipe"' + calling(callee), {"library.pipe": LIBRARY}) == expected
-    assert [each.code.id for each in validate_graph(build(source), None)[1]] == expected
+    assert [each.code.id for each in validated(build(source))[1]] == expected

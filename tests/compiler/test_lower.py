@@ -4,10 +4,9 @@ import json
 
 import pytest
 
-from checking import MAIN, build, workspace
+from checking import MAIN, build, validated, workspace
 from pipec_compiler.ir_json import ir_json
 from pipec_compiler.lower import lower
-from pipec_compiler.validate import validate_graph
 from pipec_model.graph.document import graph_bytes
 from pipec_model.graph.nodes import Arguments, Port, Position, Program, Retry
 
@@ -52,9 +51,9 @@ def by_id(flow):
 
 def test_a_built_graph_is_valid_complete_and_the_same_each_time():
     graph = build(WHOLE)
-    validated, diagnostics = validate_graph(graph, None)
+    again, diagnostics = validated(graph)
     assert [found.message for found in diagnostics] == []
-    assert graph_bytes(validated) == graph_bytes(graph) == graph_bytes(build(WHOLE))
+    assert graph_bytes(again) == graph_bytes(graph) == graph_bytes(build(WHOLE))
 
 
 def test_a_task_keeps_its_action_options_and_place():

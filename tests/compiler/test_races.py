@@ -7,11 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from checking import build, check, codes
+from checking import build, check, codes, validated
 from pipec_compiler import validate
 from pipec_compiler.topology import races
 from pipec_grammar.source import Source
-from pipec_model.graph.document import read_graph
 
 TASKS = "state n: Int = 0 task W { set state.n = 1 } task R -> Int { return state.n }"
 DECLARATIONS = """
@@ -44,7 +43,7 @@ pipeline Inner { use Write }
 def graph_codes(*nodes, **fields):
     document = {"format": "pipec.graph/1", "name": "G", "nodes": nodes} | fields
     source = Source("graph.json", json.dumps(document))
-    return [found.code.id for found in validate.validate_graph(read_graph(source), source)[1]]
+    return [found.code.id for found in validate.validate_graph(source)[1]]
 
 
 def node(id, **fields):
@@ -112,7 +111,7 @@ def test_state_in_a_source_and_in_its_built_graph(connections, expected):
     source = f"{DECLARATIONS} pipeline Main {{ {connections} }}"
     assert codes(source) == expected
     if not expected:
-        assert validate.validate_graph(build(source), None)[1] == []
+        assert validated(build(source))[1] == []
 
 
 def test_a_built_graph_may_leave_out_what_its_source_may():
@@ -123,7 +122,7 @@ def test_a_built_graph_may_leave_out_what_its_source_may():
         task Called -> (a: Int, b: Int = 2) { call One }
         pipeline Main { use Pair use Plot use Called }
     """
-    assert validate.validate_graph(build(source), None)[1] == []
+    assert validated(build(source))[1] == []
 
 
 def test_a_race_names_both_places_and_a_connection_that_ends_it():
@@ -197,10 +196,9 @@ def test_a_graphs_call_touches_the_state_of_all_that_it_calls(then, expected):
     assert graph_codes(*nodes, pipelines=pipelines, state={"n": {"type": "Int", "initial": 0}}) == expected
 
 
-def test_the_limits_refuse(monkeypatch):
+def test_too_many_nodes_that_touch_state_are_refused(monkeypatch):
     monkeypatch.setattr(races, "MAX_TOUCHING_NODES", 1)
-    monkeypatch.setattr(validate, "MAX_NODES", 1)
-    assert codes(f"{TASKS} pipeline P {{ use W -> R }}") == graph_codes(node("a"), node("b")) == ["P0003"]
+    assert codes(f"{TASKS} pipeline P {{ use W -> R }}") == ["P0003"]
 
 
 def test_a_records_field_has_no_computed_default():

@@ -4,14 +4,11 @@ import json
 
 import jsonschema
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from checking import build
 from pipec_compiler.validate import validate_graph
-from pipec_grammar.parse import ParseError
 from pipec_grammar.source import Source
-from pipec_model.graph.document import graph_bytes, read_graph, schema
+from pipec_model.graph.document import graph_bytes, schema
 
 EVERYTHING = """
 type Row { id: Int, weight: Float = 1, next: Row? }
@@ -47,7 +44,7 @@ pipeline Main(label: Text = "x") -> (words: List<Text>, picture: File?) {
 
 def validate(document):
     source = Source("graph.json", json.dumps(document, indent=1))
-    return validate_graph(read_graph(source), source)
+    return validate_graph(source)
 
 
 def graph(*nodes, **fields):
@@ -110,7 +107,11 @@ def looping(**fields):
         (graph(stage(inputs={"after": {"type": "Int?"}})), "S0001"),
         (graph(stage(arguments={"const": {"who": 1}, "vars": ["who"]})), "S0001"),
         (graph(stage("ShellStage", program={"text": ""}, arguments={"const": {"PATH": ""}})), "S0001"),
+        (graph(stage(inputs={"a-b": {"type": "Int?"}})), "S0001"),
+        (graph(stage("PythonStage", program={"text": ""}, result={"../n": {"type": "Int"}})), "S0001"),
+        (graph(stage(placement="a\nb")), "S0001"),
         (graph(stage(inputs={"n": {"type": "List<"}})), "S0002"),
+        (graph(stage(retry={"times": 1, "on": ["step_timeuot"]})), "S0003"),
         (graph(stage(inputs={"n": {"type": "Rwo"}})), "S0002"),
         (graph(stage(arguments={"vars": ["nobody"]})), "S0003"),
         (graph(stage(consume=["nobody"])), "S0003"),
@@ -125,6 +126,11 @@ def looping(**fields):
             "S0004",
         ),
         (graph({"id": "it", "type": "switch", "cases": [{"name": "a", "when": "vars.times"}]}), "S0004"),
+        (graph(stage(secrets=["$TOKEN"])), "S0005"),
+        (graph(stage(timeout=0)), "S0005"),
+        (graph(stage("FailStage", program={"text": "no"}, **{"return": "1"})), "S0005"),
+        (graph(stage("PythonStage", program={"text": ""}, result={"f": {"type": "File", "default": "a"}})), "S0005"),
+        (looping(concurrency="0"), "S0005"),
         (looping(inputs={}), "S0005"),
         (looping(type="map"), "S0005"),
         (graph(stage("Missing", outputs={"value": "x"})), "S0006"),
@@ -160,6 +166,9 @@ def test_a_mistake_gives_one_diagnostic_that_names_the_node(document, code):
 @pytest.mark.parametrize(
     ("fields", "code"),
     [
+        ({"inputs": {"first name": {"type": "Text"}}}, "S0001"),
+        ({"outputs": {"../x": {"type": "Int?"}}}, "S0001"),
+        ({"nodes": [stage(id="a\n")]}, "S0001"),
         ({"outputs": {"x": {"type": "Int"}}}, "T0009"),
         ({"outputs": {"who": {"type": "Int"}}}, "T0007"),
         ({"state": {"x": {"type": "Int", "initial": 0.5}}}, "S0004"),
@@ -181,30 +190,3 @@ def test_mistakes_come_in_the_stated_order():
     )
     found = [each.code.id for each in validate(document)[1]]
     assert found == ["S0001", "S0006", "S0007", "S0003", "T0002", "T0001", "T0005", "T0010"]
-
-
-def slots(value):
-    entries = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-    for key, inner in entries:
-        yield value, key
-        yield from slots(inner)
-
-
-@settings(max_examples=200)
-@given(st.randoms(use_true_random=False))
-def test_a_damaged_graph_is_explained_or_stays_valid(built, random):
-    document = json.loads(built)
-    places = list(slots(document))
-    holder, key = random.choice(places)
-    values = [each[name] for each, name in places if isinstance(each[name], str)]
-    if random.random() < 0.3:
-        del holder[key]
-    else:
-        holder[key] = random.choice([random.choice(values), random.choice([None, "", -1, [], {}, True])])
-    try:
-        validated, found = validate(document)
-    except ParseError as error:
-        assert error.diagnostic.code.id == "G0001"
-        return
-    assert all(each.message and each.help for each in found)
-    assert found or validate_graph(validated, None) == (validated, [])

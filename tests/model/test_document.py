@@ -8,6 +8,7 @@ import pytest
 
 from pipec_grammar.parse import ParseError
 from pipec_grammar.source import Source
+from pipec_model.graph import document
 from pipec_model.graph.document import graph_bytes, read_graph, schema
 
 NODE = {"id": "nap", "type": "sleep", "seconds": 1}
@@ -41,6 +42,7 @@ def test_a_graph_survives_writing_and_reading():
         ({"nodes": [NODE | {"nxet": "a"}]}, "node `nap` has the unknown field `nxet`", '"nxet"'),
         ({"nodes": [NODE | {"type": "slep"}]}, "`type` of node `nap`", '"slep"'),
         ({"nodes": [NODE | {"id": "a/b"}]}, "no valid id", '"a/b"'),
+        ({"folder": "a\0"}, "holds a NUL", '"a\\u0000"'),
         ({"nodes": [NODE | {"retry": {}}]}, "`retry` of node `nap` has no `times`", '"retry"'),
         ({"inputs": {"a": {"type": "Int"}, "b": {"type": 7}, "c": {"type": 8}}}, "`inputs.b.type`", "7"),
         ({"inputs": {"a": {"type": "Int", "default.$": 7}}}, "`inputs.a.default.$`", "7"),
@@ -65,12 +67,22 @@ def test_what_breaks_the_schema_is_named_and_marked(changes, words, marked):
         ('{"a": [1,\n', "G0001", "ends too early", 8),
         ('{"żółć": nope}', "G0001", "not valid JSON", 13),
         (" [1]", "G0001", "not an object", 1),
+        ('{"a": -Infinity}', "G0001", "no number `-Infinity`", 6),
+        ('{"a": NaN}', "G0001", "no number `NaN`", 6),
+        ('{"a": {"a": "a", "b": 1}, "b" : 1, "\\u0061": 2}', "G0001", "written twice", 35),
         ("{}", "G0001", "no `format`", 0),
-        ("[" * 50_000, "P0003", "nested", 200),
-        ("[" * 300 + "]" * 300, "P0003", "nested", 200),
+        ("[" * 50_000, "P0003", "nested", 250),
+        ("[" * 300 + "]" * 300, "P0003", "nested", 250),
     ],
-    ids=["empty", "cut", "word", "list", "foreign", "bottomless", "deep"],
+    ids=["empty", "cut", "word", "list", "infinite", "nan", "repeated", "foreign", "bottomless", "deep"],
 )
 def test_what_is_no_graph_gets_one_message(text, code, words, offset):
     found = refusal(text)
     assert (found.code.id, found.span.start) == (code, offset) and words in found.message
+
+
+@pytest.mark.parametrize(("limit", "words"), [("MAX_NODES", "has 2 nodes"), ("MAX_CONTAINERS", "objects and lists")])
+def test_too_large_a_graph_is_refused(monkeypatch, limit, words):
+    monkeypatch.setattr(document, limit, 1)
+    found = refusal(json.dumps(GRAPH | {"pipelines": {"P": {"nodes": [NODE]}}}))
+    assert found.code.id == "P0003" and words in found.message

@@ -20,7 +20,6 @@ from pipec_compiler.queries.operands import in_expression, in_template
 from pipec_compiler.queries.scopes import Names, Scopes
 from pipec_compiler.queries.targets import targets
 from pipec_compiler.queries.testing import mockable
-from pipec_compiler.typecheck.actions import ACTION_STAGES
 from pipec_grammar import outline
 from pipec_model.graph import stages
 from pipec_model.graph.nodes import INPUT
@@ -149,7 +148,7 @@ def _in_body(workspace: DraftWorkspace, path: Path, cursor: Cursor) -> list[Offe
     match line:
         case ["stage"]:
             # Only the names: a package is imported for its stage's specification once a file uses it.
-            return [Offer(name, "stage") for name in stages.stage_names() if name not in ACTION_STAGES]
+            return [Offer(name, "stage") for name in stages.stage_names() if name not in stages.KEYWORDS]
         case ["call"]:
             return [
                 each for each in _declared(workspace.module(path), ir.Task, ir.Pipeline) if each.label != cursor.name

@@ -6,7 +6,6 @@ Importing networkx takes longer than checking a small file, so a pass imports it
 from msgspec.structs import replace
 
 from pipec_compiler.topology.edge_types import check_edge_types, find_gathers
-from pipec_compiler.topology.fans import check_fans
 from pipec_compiler.topology.guards import Guards
 from pipec_compiler.topology.knots import find_cycles
 from pipec_compiler.topology.loops import check_loops
@@ -48,13 +47,6 @@ def analyse_shape(shape: Shape, report: Report) -> Layout:
         units=units,
         never_succeeds=never_succeeds(shape, guards),
     )
-
-
-def analyse_file(shapes: list[Shape], report: Report) -> None:
-    """The rules that look at all of a file's pipelines together."""
-    for cycle in find_cycles(shapes):
-        report(cycle)
-    check_fans(shapes, report)
 
 
 def cycles(wiring: Wiring) -> list[Diagnostic]:

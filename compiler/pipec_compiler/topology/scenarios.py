@@ -32,16 +32,22 @@ def delivers(shape: Shape, edge: Edge, outcome: str) -> bool:
 
 
 class Scenarios:
-    """The runs of a pipeline's own nodes, with each loop taken as one step."""
+    """The runs of a pipeline's own nodes, with each loop taken as one step, or the passes of one `loop`.
 
-    def __init__(self, shape: Shape, guards: Guards) -> None:
+    `input` stands for all that enters a pass from outside, which is taken to deliver.
+    """
+
+    def __init__(self, shape: Shape, guards: Guards, loop: str | None = None) -> None:
         self._shape = shape
         self._guards = guards
-        self._names = [name for name in shape.startable if name not in shape.loop_of]
+        self._names = dict.fromkeys(
+            shape.bodies[loop] if loop else (name for name in shape.startable if name not in shape.loop_of)
+        )
         self._handlers: defaultdict[str, set[str]] = defaultdict(set)
-        for edge in shape.edges:
+        for edge in (edge for name in self._names for edge in shape.leaving[name]):
             if _outcome_needed(shape, edge) == ERROR and not shape.nodes[edge.target].always:
-                self._handlers[edge.source].add(shape.loop_of.get(edge.target, edge.target))
+                handler = edge.target if loop else shape.loop_of.get(edge.target, edge.target)
+                self._handlers[edge.source].add(handler if handler in self._names else OUTPUT)
 
     def without(self, wanted: Need) -> Scenario | None:
         """A run in which nothing fails unhandled and no edge of `wanted` delivers."""
@@ -77,7 +83,7 @@ class Scenarios:
         """The nodes that bear on the answer, or None if a mistake hides what they do."""
         shape, needs = self._shape, self._guards.needs
         failing = [name for name in self._names if shape.nodes[name].never_succeeds]
-        relevant = reach([*(edge.source for edge in wanted), *failing], self._bearing_on)
+        relevant = reach([*map(self._source, wanted), *failing], self._bearing_on)
         if any(name not in self._guards.of_node for name in relevant):
             return None
         steps = {INPUT: _Step(INPUT, 0, 1, {OK: []}, [])}
@@ -87,18 +93,21 @@ class Scenarios:
             for position, need in enumerate(needs[name], free):
                 for edge in need:
                     for outcome in self._delivering(edge, steps):
-                        steps[edge.source].outcomes[outcome].append(position)
+                        steps[self._source(edge)].outcomes[outcome].append(position)
             if not needs[name]:
                 steps[INPUT].outcomes[OK].append(free)
             free += steps[name].size
         for edge in wanted:
             for outcome in self._delivering(edge, steps):
-                del steps[edge.source].outcomes[outcome]
+                del steps[self._source(edge)].outcomes[outcome]
         self._drop_hopeless_outcomes(steps, free)
         return list(steps.values())
 
+    def _source(self, edge: Edge) -> str:
+        return edge.source if edge.source in self._names else INPUT
+
     def _bearing_on(self, name: str) -> list[str]:
-        sources = [edge.source for need in self._guards.needs.get(name, ()) for edge in need]
+        sources = [self._source(edge) for need in self._guards.needs.get(name, ()) for edge in need]
         return [*sources, *(self._handlers[name] - {OUTPUT})]
 
     def _outcomes(self, name: str) -> list[str]:
@@ -108,6 +117,8 @@ class Scenarios:
         return [ERROR, *successes] if self._handlers[name] else successes
 
     def _delivering(self, edge: Edge, steps: "dict[str, _Step]") -> list[str]:
+        if edge.source not in self._names:
+            return list(steps[INPUT].outcomes)
         outcomes, needed = steps[edge.source].outcomes, _outcome_needed(self._shape, edge)
         return [needed] if needed in outcomes else [each for each in outcomes if delivers(self._shape, edge, each)]
 

@@ -18,9 +18,6 @@ from pipec_model.graph.nodes import VALUE, Program
 from pipec_model.values.codes import UNKNOWN_NAME, WRONG_TYPE
 from pipec_model.values.types import BOOL, JSON, TEXT, UNKNOWN, Field, ListOf
 
-# What the other actions lower to. A `stage` statement cannot name these.
-ACTION_STAGES = (stages.SHELL, stages.PYTHON, stages.TEMPLATE, stages.FAIL, stages.EMPTY)
-
 
 def check_action(
     written: syntax.Statement, choices: syntax.Statement | None, task: ir.Task, scope: Scope
@@ -80,8 +77,8 @@ def _stage(written: syntax.Invoke, task: ir.Task, scope: Scope) -> Result:
     name, span = written.name.text, written.name.span
     try:
         spec = stages.find_stage(name)
-        if spec is None or name in ACTION_STAGES:
-            known = [each for each in stages.stage_names() if each not in ACTION_STAGES]
+        if spec is None or name in stages.KEYWORDS:
+            known = [each for each in stages.stage_names() if each not in stages.KEYWORDS]
             help = f"install the package that offers it, or use {listed(known, 'or')}"
             scope.context.report(UNKNOWN_STAGE.unknown(span, f"there is no stage `{name}`", name, known, help=help))
             spec = None

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 
+from pipec_compiler.resolve import Fault
 from pipec_model.values.types import Channel, Type
 
 _WITHOUT_CHANNELS = ("ask", "wait", "signal", "sleep", "call")
 
 
-def channel_fault(action: str, inputs: Iterable[Type], outputs: Iterable[Type]) -> tuple[str, str] | None:
+def channel_fault(action: str, inputs: Iterable[Type], outputs: Iterable[Type]) -> Fault | None:
     """Why a task with this action's keyword cannot have these ports, and what to do instead."""
     read, sent = (sum(isinstance(type, Channel) for type in ports) for ports in (inputs, outputs))
     if action in _WITHOUT_CHANNELS and read:

@@ -1,17 +1,18 @@
 """The arguments that an action receives, and whether its stage, function or callee takes them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import UNSET, Struct
 
 from pipec_compiler import ir
 from pipec_compiler.resolve import Namespace
-from pipec_compiler.typecheck.context import Context, Scope, as_read
+from pipec_compiler.typecheck.context import Scope, as_read
+from pipec_compiler.wiring import Report
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Code, Label, listed
 from pipec_grammar.expression import Name
 from pipec_grammar.source import Span
-from pipec_model.values.types import DIR, FILE, JSON, TEXT, UNKNOWN, Field, Nullable, fits
+from pipec_model.values.types import DIR, FILE, JSON, TEXT, UNKNOWN, Field, Nullable, Type, fits
 
 UNKNOWN_STAGE = Code("S0006", "stage.unknown")
 BROKEN_CONTRACT = Code("S0007", "stage.contract")
@@ -27,6 +28,18 @@ class Contract(Struct, frozen=True):
     related: tuple[Label, ...] = ()
 
 
+class Remedies(Struct, frozen=True):
+    """How to drop, add and rename an argument where it is written. Each may hold `{name}`, and the last `{value}`."""
+
+    drop: str
+    add: str
+    rename: str = "pass that, as in `with {name} = {value}`"
+
+
+_BY_WITH = Remedies("remove `{name}`", "add `{name} = …` to the `with`")
+_BY_PARAMETERS = Remedies("list what to pass, using `with`", "declare it as a parameter, or use `with`")
+
+
 def check_arguments(
     written: syntax.Arguments, scope: Scope, contract: Contract | None = None, reserved: tuple[str, ...] = ()
 ) -> tuple[ir.Argument, ...]:
@@ -38,7 +51,7 @@ def check_arguments(
         names = Namespace("an argument", scope.context.report, reserved, read=True)
         arguments = [_argument(each, scope, contract) for each in written if names.declare(each.name)]
     if contract and scope.node.sound and (written is None or len(arguments) == len(written)):
-        _check_contract(arguments, contract, written is not None, scope.context)
+        check_contract(arguments, contract, _BY_PARAMETERS if written is None else _BY_WITH, scope.context.report)
     return tuple(arguments)
 
 
@@ -46,20 +59,15 @@ def is_required(field: Field) -> bool:
     return field.default is UNSET and not isinstance(field.type, Nullable)
 
 
-def unmatched(
-    given: Collection[str], accepts: Mapping[str, Field], open: bool
-) -> tuple[dict[str, str | None], list[str]]:
-    """Each argument too many, with the one that it may be meant for, and those that are missing besides."""
-    missing = (name for name, field in accepts.items() if name not in given and is_required(field))
-    # One argument too many and one too few are a single misnamed one.
-    surplus = {name: next(missing, None) for name in given if name not in accepts and not open}
-    return surplus, list(missing)
+def expected_type(name: str, contract: Contract | None) -> Type | None:
+    """What an argument's expression is checked against, if the taker is particular."""
+    accepted = contract.accepts.get(name) if contract else None
+    return accepted.type if accepted and accepted.type not in (JSON, UNKNOWN) else None
 
 
 def _argument(written: syntax.Argument, scope: Scope, contract: Contract | None) -> ir.Argument:
     name, value = written.name, written.value
-    accepted = contract.accepts.get(name.text) if contract else None
-    expected = accepted.type if accepted and accepted.type not in (JSON, UNKNOWN) else None
+    expected = expected_type(name.text, contract)
     parameter = scope.node.parameters.get(value.text) if isinstance(value, Name) else None
     # Between a path and text only an expression converts, so there a bare parameter is taken as one.
     if parameter and not (expected and {parameter.type, expected} in ({TEXT, FILE}, {TEXT, DIR})):
@@ -68,27 +76,29 @@ def _argument(written: syntax.Argument, scope: Scope, contract: Contract | None)
     return ir.Argument(name.text, name.span, expected or checked.type, checked.text, computed=True)
 
 
-def _check_contract(arguments: Sequence[ir.Argument], contract: Contract, has_with: bool, context: Context) -> None:
+def check_contract(arguments: Sequence[ir.Argument], contract: Contract, remedies: Remedies, report: Report) -> None:
+    """Whether the taker has each of the arguments, with that type, and needs no other. Graphs share the rule."""
     taker, accepts = contract.taker, contract.accepts
-    given = {argument.name: argument for argument in arguments}
-    surplus, missing = unmatched(given, accepts, contract.open)
+    given = {argument.name for argument in arguments}
+    missing = [name for name, field in accepts.items() if name not in given and is_required(field)]
 
-    def report(span: Span, message: str, help: str) -> None:
-        context.report(BROKEN_CONTRACT.at(span, message, help=help, related=contract.related))
+    def refuse(span: Span, message: str, help: str) -> None:
+        report(BROKEN_CONTRACT.at(span, message, help=help, related=contract.related))
 
-    for name, meant in surplus.items():
-        argument = given[name]
-        if meant:
-            help = f"it needs `{meant}`: pass that, as in `with {meant} = {argument.value}`"
+    for argument in arguments:
+        if argument.name in accepts or contract.open:
+            continue
+        if missing:
+            # One argument too many and one too few are a single misnamed one.
+            meant = missing.pop(0)
+            help = f"it needs `{meant}`: {remedies.rename.format(name=meant, value=argument.value)}"
         else:
-            remedy = f"remove `{argument.name}`" if has_with else "list what to pass, using `with`"
-            help = f"it takes {listed(accepts) or 'no arguments'}; {remedy}"
-        report(argument.span, f"{taker} takes no argument `{argument.name}`", help)
+            help = f"it takes {listed(accepts) or 'no arguments'}; {remedies.drop.format(name=argument.name)}"
+        refuse(argument.span, f"{taker} takes no argument `{argument.name}`", help)
     if missing:
-        help = f"add `{missing[0]} = …` to the `with`" if has_with else "declare it as a parameter, or use `with`"
-        report(contract.span, f"{taker} needs {listed(missing)}", help)
+        refuse(contract.span, f"{taker} needs {listed(missing)}", remedies.add.format(name=missing[0]))
     for argument in arguments:
         accepted = accepts.get(argument.name)
         if accepted and not fits(as_read(argument.type), accepted.type):
             message = f"{taker} takes `{argument.name}` as `{accepted.type}`, not `{argument.type}`"
-            report(argument.span, message, f"pass a value of type `{accepted.type}`")
+            refuse(argument.span, message, f"pass a value of type `{accepted.type}`")

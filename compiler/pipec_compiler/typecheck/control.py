@@ -1,14 +1,14 @@
 """Switches and loops."""
 
 from pipec_compiler import ir
-from pipec_compiler.resolve import Namespace
-from pipec_compiler.typecheck.context import Context, Scope, as_read
+from pipec_compiler.resolve import Fault, Namespace
+from pipec_compiler.typecheck.context import Context, Scope
 from pipec_compiler.typecheck.headers import RESERVED_OUTPUTS, channel_among
 from pipec_compiler.typecheck.statements import without_repeats
 from pipec_grammar import syntax
-from pipec_grammar.expression import Literal
+from pipec_grammar.expression import Expression, Literal
 from pipec_model.graph.nodes import DONE
-from pipec_model.values.types import BOOL, INT, JSON, LOOP, UNKNOWN, ListOf, Type, fits, resolve_type
+from pipec_model.values.types import BOOL, INT, JSON, LOOP, UNKNOWN, Channel, ListOf, Type, fits, resolve_type
 
 
 def check_switch(written: syntax.Switch, switch: ir.Switch, context: Context) -> None:
@@ -48,12 +48,25 @@ def check_loop(written: syntax.Loop, loop: ir.Loop, context: Context) -> None:
         _check_option(option, loop, context)
 
 
+def element_of(items: Type | None) -> Type | None:
+    """What a list loop over this type gives each pass, if it can go over it."""
+    if isinstance(items, ListOf | Channel):
+        return items.element
+    return items if items in (JSON, UNKNOWN) else None
+
+
+def count_fault(option: str, value: Expression | None) -> Fault | None:
+    """Why `concurrency` or `limit` cannot be this. Only a literal is known before the run."""
+    least = 0 if option == "limit" else 1
+    if isinstance(value, Literal) and type(value.value) is int and value.value < least:
+        return f"`{option}` must be at least {least}", "write a larger number"
+    return None
+
+
 def _element(items: ir.Port | None, loop: ir.Loop, context: Context) -> Type:
-    type = as_read(items.type) if items else None
-    if isinstance(type, ListOf):
-        return type.element
-    if type is not None and type in (JSON, UNKNOWN):
-        return type
+    type = items.type if items else None
+    if element := element_of(type):
+        return element
     context.invalid(
         items.span if items else loop.span,
         f"a `{loop.kind}` goes over its first parameter, " + (f"and `{type}` is no list" if items else "and has none"),
@@ -85,9 +98,8 @@ def _check_option(option: syntax.Valued | syntax.Limit, loop: ir.Loop, context: 
         scope.names["loop"] = LOOP
         loop.condition = scope.text(option.value, BOOL)
         return
-    least = 0 if isinstance(option, syntax.Limit) else 1
-    if isinstance(option.value, Literal) and type(option.value.value) is int and option.value.value < least:
-        context.invalid(option.value.span, f"`{keyword}` must be at least {least}", "write a larger number")
+    if fault := count_fault(keyword, option.value):
+        context.invalid(option.value.span, *fault)
     elif isinstance(option, syntax.Limit):
         loop.limit, loop.fail_at_limit = scope.text(option.value, INT), option.or_fail
     else:

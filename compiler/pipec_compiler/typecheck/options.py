@@ -1,30 +1,21 @@
 """A task's options, and the actions that each goes with."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import get_args
 
 from pipec_compiler import ir
 from pipec_compiler.typecheck.context import INVALID_DECLARATION, Context
 from pipec_compiler.typecheck.headers import channel_among
+from pipec_compiler.wiring import Report
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Label, listed
-from pipec_model.graph.nodes import Retry
+from pipec_grammar.source import Span
+from pipec_model.errors import StepErrorCode
+from pipec_model.graph.nodes import MAX_SECONDS, Retry
 from pipec_model.values.codes import UNKNOWN_NAME
 
-# The longest time that a graph can hold.
-_MAX_SECONDS = 1e10
 _WITHOUT_WORK = ("call", "ask", "wait", "signal", "sleep")
-_STEP_ERRORS = (
-    "step_failed",
-    "step_timeout",
-    "output_missing",
-    "type_mismatch",
-    "limit_exceeded",
-    "budget_exceeded",
-    "declined",
-    "channel_stalled",
-    "worker_lost",
-)
+_STEP_ERRORS: tuple[str, ...] = get_args(StepErrorCode)
 
 
 def check_option(
@@ -35,12 +26,11 @@ def check_option(
         case syntax.Retry(), _:
             backoff = seconds(option.backoff, context) if option.backoff else 1.0
             task.retry = Retry(times=option.times.value, backoff=backoff, on=[each.value for each in option.on])
-            for cause in option.on:
-                _check_cause(cause, not statements.keys().isdisjoint(("python", "stage", "call")), context)
+            for cause in (each for each in option.on if isinstance(each, syntax.Text)):
+                check_cause(cause.value, statements.keys(), cause.locate(0, len(cause.value)), context.report)
         case syntax.Timed(), _:
             task.timeout = seconds(option.duration, context)
-            if not task.timeout:
-                context.invalid(option.duration.span, "no step can finish in no time", "allow longer, as in `30s`")
+            check_timeout(task.timeout, option.duration.span, context.report)
         case syntax.Slots(), _:
             task.slots = option.count.value
             if task.slots < 1:
@@ -48,11 +38,8 @@ def check_option(
             else:
                 _exclude(option, statements, _WITHOUT_WORK, "only a step that works holds a slot", context)
         case syntax.Textual(), _:
-            name = option.text.value
-            task.secrets.append(name)
-            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
-                help = 'write only the variable\'s name, as in `secret "API_TOKEN"`'
-                context.invalid(option.text.span, "this cannot be the name of an environment variable", help)
+            task.secrets.append(option.text.value)
+            check_secret(option.text.value, option.text.span, context.report)
         case _, "choices" if "ask" not in statements:
             context.invalid(option.keyword.span, "`choices` applies only to an `ask`", "add an `ask`, or remove it")
         case _, "cache":
@@ -69,22 +56,35 @@ def check_option(
 
 
 def seconds(duration: syntax.Duration, context: Context) -> float:
-    if duration.seconds > _MAX_SECONDS:
-        context.invalid(duration.span, "this is too long a time", f"write at most `{_MAX_SECONDS // 86400:.0f}d`")
+    if duration.seconds > MAX_SECONDS:
+        context.invalid(duration.span, "this is too long a time", f"write at most `{MAX_SECONDS // 86400:.0f}d`")
     return duration.seconds
 
 
-def _check_cause(cause: syntax.Text | syntax.Number, runs_python: bool, context: Context) -> None:
-    """Refuse what can be neither a step's error code nor an exception's class. A few classes are in lower case."""
-    if isinstance(cause, syntax.Number) or cause.value in _STEP_ERRORS:
+def check_timeout(timeout: float, span: Span, report: Report) -> None:
+    if not timeout:
+        report(INVALID_DECLARATION.at(span, "no step can finish in no time", help="allow longer, such as 30 seconds"))
+
+
+def check_secret(name: str, span: Span, report: Report) -> None:
+    if not (name.isascii() and name.isidentifier()):
+        help = 'write only the variable\'s name, such as "API_TOKEN"'
+        report(INVALID_DECLARATION.at(span, "this cannot be the name of an environment variable", help=help))
+
+
+def check_cause(name: str, keywords: Iterable[str], span: Span, report: Report) -> None:
+    """Refuse what can be neither a step's error code nor an exception's class. A few classes are in lower case.
+
+    `keywords` hold that of the task's action.
+    """
+    if name in _STEP_ERRORS:
         return
-    name = cause.value
+    runs_python = not {"python", "stage", "call"}.isdisjoint(keywords)
     is_class = not name.islower() or (runs_python and ("." in name or "_" not in name))
     if is_class and all(part.isidentifier() for part in name.split(".")):
         return
     help = f"name an exception's class, an exit code without quotes, or {listed(_STEP_ERRORS, 'or')}"
-    span = cause.locate(0, len(name))
-    context.report(UNKNOWN_NAME.unknown(span, f"no failure is called `{name}`", name, _STEP_ERRORS, help=help))
+    report(UNKNOWN_NAME.unknown(span, f"no failure is called `{name}`", name, _STEP_ERRORS, help=help))
 
 
 def _exclude(

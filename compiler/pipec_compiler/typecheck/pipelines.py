@@ -8,11 +8,14 @@ from pipec_compiler import ir, wiring
 from pipec_compiler.connect import connect
 from pipec_compiler.members import boundary, uses, wiring_node
 from pipec_compiler.resolve import kind_of
-from pipec_compiler.topology import analyse_file, analyse_shape
+from pipec_compiler.topology import analyse_shape
+from pipec_compiler.topology.fans import check_fans
+from pipec_compiler.topology.knots import find_cycles
 from pipec_compiler.topology.shape import Shape
 from pipec_compiler.typecheck.context import Context
 from pipec_compiler.typecheck.memory import Memory
 from pipec_grammar import syntax
+from pipec_grammar.diagnostic import has_errors
 from pipec_grammar.expression import Name
 
 
@@ -55,4 +58,8 @@ def wire(
             each.never_succeeds = True
             if each.name in nodes:
                 nodes[each.name] = replace(nodes[each.name], never_succeeds=True)
-    analyse_file([shapes[each] for each in written], context.report)
+    together = [shapes[each] for each in written]
+    context.module.diagnostics += find_cycles(together)
+    # A remark on the shape is noise beside a mistake, which may well be its cause.
+    if not has_errors(context.module.diagnostics):
+        check_fans(together, context.report)

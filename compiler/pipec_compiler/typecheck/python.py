@@ -1,10 +1,11 @@
 """A `python` action: a body written in place, or a function in a module that is read and never imported."""
 
 import keyword
+from collections.abc import Iterable
 
 from pipec_compiler import ir
 from pipec_compiler.python_modules import PythonModule, named_parameters, needs_positional, parsing_python
-from pipec_compiler.resolve import DUPLICATE_NAME
+from pipec_compiler.resolve import DUPLICATE_NAME, Fault
 from pipec_compiler.typecheck.context import Context, Scope
 from pipec_compiler.typecheck.contracts import BROKEN_CONTRACT, UNKNOWN_STAGE, Contract, check_arguments
 from pipec_grammar import syntax
@@ -17,6 +18,8 @@ from pipec_model.values.codes import INVALID_TEXT
 
 MODULE_MISSING = Code("S0012", "python.module_missing", "warning")
 
+BODY_HELP = "write the statements of a function's body, with `return` for its result"
+
 
 def check_python(written: syntax.Script, scope: Scope) -> ir.Run:
     text, context = written.text, scope.context
@@ -24,23 +27,35 @@ def check_python(written: syntax.Script, scope: Scope) -> ir.Run:
         arguments = check_arguments(written.arguments, scope, _contract(text, context))
         return ir.Run(PYTHON, arguments, Program(function=text.value))
     arguments = check_arguments(written.arguments, scope)
-    keywords = [each for each in arguments if keyword.iskeyword(each.name) or each.name == "__debug__"]
+    keywords = [each for each in arguments if not is_python_variable(each.name)]
     for argument in keywords:
         message = f"`{argument.name}` is a keyword in Python, so the body could not read it"
         help = f"rename it, or pass it as `with {argument.name}_ = {argument.value}`"
         context.report(DUPLICATE_NAME.at(argument.span, message, help=help))
-    if not keywords:
-        _check_body(text, [argument.name for argument in arguments], context)
+    if not keywords and (error := body_error(text.value, [argument.name for argument in arguments])):
+        context.report(INVALID_TEXT.at(_place(error, text), f"this is not valid Python: {error.msg}", help=BODY_HELP))
     return ir.Run(PYTHON, arguments, Program(text=text.value))
 
 
-def _check_body(body: syntax.Text, parameters: list[str], context: Context) -> None:
+def is_python_variable(name: str) -> bool:
+    return name.isidentifier() and not keyword.iskeyword(name) and name != "__debug__"
+
+
+def body_error(body: str, parameters: Iterable[str]) -> SyntaxError | None:
     try:
         with parsing_python():
-            compile(function_source(body.value, parameters), "<body>", "exec", dont_inherit=True)
+            compile(function_source(body, parameters), "<body>", "exec", dont_inherit=True)
     except SyntaxError as error:
-        help = "write the statements of a function's body, with `return` for its result"
-        context.report(INVALID_TEXT.at(_place(error, body), f"this is not valid Python: {error.msg}", help=help))
+        return error
+    return None
+
+
+def reference_fault(reference: str) -> Fault | None:
+    module, _, name = reference.partition(":")
+    if all(part.isidentifier() for part in (*module.split("."), *name.split("."))):
+        return None
+    help = 'write "module:function", as in "tools.sales:total" for `total` in tools/sales.py'
+    return f"`{reference}` does not name a Python function", help
 
 
 def _place(error: SyntaxError, body: syntax.Text) -> Span:
@@ -54,11 +69,10 @@ def _place(error: SyntaxError, body: syntax.Text) -> Span:
 
 def _contract(reference: syntax.Text, context: Context) -> Contract | None:
     """What the function takes, where its module's text tells for certain."""
-    module_name, _, name = reference.value.partition(":")
-    if not all(part.isidentifier() for part in (*module_name.split("."), *name.split("."))):
-        help = 'write "module:function", as in `python from "tools.sales:total"` for `total` in tools/sales.py'
-        context.invalid(reference.span, f"`{reference.value}` does not name a Python function", help)
+    if fault := reference_fault(reference.value):
+        context.invalid(reference.span, *fault)
         return None
+    module_name, _, name = reference.value.partition(":")
     module = _module(module_name, reference, context)
     if module is None:
         return None

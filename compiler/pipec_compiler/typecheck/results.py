@@ -1,14 +1,14 @@
 """Whether a task's outputs get values: from its action, its `return` or its `send`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec import UNSET, Struct
 
 from pipec_compiler import ir
-from pipec_compiler.resolve import Report
-from pipec_compiler.typecheck.context import Context, Scope
+from pipec_compiler.typecheck.context import INVALID_DECLARATION, Context, Scope
 from pipec_compiler.typecheck.contracts import BROKEN_CONTRACT, is_required
 from pipec_compiler.typecheck.headers import channel_among, is_path
+from pipec_compiler.wiring import Report
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Code, listed
 from pipec_grammar.expression import Conditional, MapLiteral
@@ -66,10 +66,7 @@ def check_produced(
     statements: Mapping[str, syntax.Statement], result: Result | None, task: ir.Task, context: Context
 ) -> None:
     """`statements` are the task's, by keyword, and `result` is None if its action gives nothing."""
-    for port in task.outputs.values():
-        if port.has_default and is_path(port.type) and "shell" not in statements:
-            message = f"only a `shell` script is given a file name for `{port.name}`"
-            context.invalid(port.span, message, "remove the `= …`, and give the file's path as the result")
+    check_file_names(task.outputs.values(), "shell" in statements, context.report)
     if not task.outputs or statements.keys() & {"return", "send", "fail"}:
         return
     first = next(iter(task.outputs.values()))
@@ -85,6 +82,14 @@ def check_produced(
         check_whole(result, first, context.report)
     else:
         check_fields(result, task.outputs, context.report)
+
+
+def check_file_names(outputs: Iterable[ir.Port], is_script: bool, report: Report) -> None:
+    for port in outputs:
+        if port.has_default and is_path(port.type) and not is_script:
+            message = f"only a `shell` script is given a file name for `{port.name}`"
+            help = "remove the name, and give the file's path as the result"
+            report(INVALID_DECLARATION.at(port.span, message, help=help))
 
 
 def check_whole(result: Result, port: ir.Port, report: Report) -> None:

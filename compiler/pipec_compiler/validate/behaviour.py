@@ -3,10 +3,21 @@
 from collections.abc import Iterator
 
 from pipec_compiler import ir
+from pipec_compiler.resolve import DUPLICATE_NAME, name_fault
 from pipec_compiler.typecheck.channels import channel_fault
 from pipec_compiler.typecheck.context import INVALID_DECLARATION, as_read
+from pipec_compiler.typecheck.control import count_fault
 from pipec_compiler.typecheck.headers import is_path
-from pipec_compiler.typecheck.results import Result, as_record, check_fields, check_returned, check_whole, wanted_fields
+from pipec_compiler.typecheck.options import check_cause, check_secret, check_timeout
+from pipec_compiler.typecheck.results import (
+    Result,
+    as_record,
+    check_fields,
+    check_file_names,
+    check_returned,
+    check_whole,
+    wanted_fields,
+)
 from pipec_compiler.validate.actions import Action
 from pipec_compiler.validate.arguments import check_arguments, check_program
 from pipec_compiler.validate.declarations import Declarations, check_default
@@ -30,9 +41,11 @@ def check_behaviour(signature: Signature, frame: Record, declarations: Declarati
                 case.when = site.at("cases", number, "when").expression(case.when, names, BOOL)
         case nodes.WhileNode():
             node.condition = site.at("condition").optional(node.condition, names | {"loop": types.LOOP}, BOOL)
-            node.limit = site.at("limit").optional(node.limit, names, INT)
+            node.limit = _count("limit", node.limit, names, site)
+            if node.fail_at_limit and node.limit is None:
+                site.at("fail_at_limit").refuse(INVALID_DECLARATION, "it has no `limit` to fail at", "add `limit`")
         case nodes.ListLoopNode():
-            node.concurrency = site.at("concurrency").optional(node.concurrency, names, INT)
+            node.concurrency = _count("concurrency", node.concurrency, names, site)
 
 
 def computed_outputs(
@@ -49,6 +62,12 @@ def computed_outputs(
 def _names(signature: Signature, frame: Record, declarations: Declarations) -> dict[str, Type]:
     shared: dict[str, Type] = {"state": declarations.state[signature.node.module], "flow": types.FLOW, "vars": frame}
     return shared | {name: as_read(type) for name, type in signature.inputs.items()}
+
+
+def _count(option: str, text: str | None, names: Names, site: Site) -> str | None:
+    if text is not None:
+        site.at(option).refuse_any(INVALID_DECLARATION, count_fault(option, site.silenced().parse(text)))
+    return site.at(option).optional(text, names, INT)
 
 
 def _results(signature: Signature) -> dict[str, Type]:
@@ -81,11 +100,27 @@ def _check_task(
     for name, port in node.result.items() if isinstance(node.result, dict) else ():
         check_default(name, port, TEXT if is_path(results[name]) else results[name], site.at("result", name), names)
     after = names if output is None else names | {"output": output}
+    _check_options(node, site)
     _check_sets(node, after, declarations.state[node.module], site)
     _check_channel(node, channel, signature, after)
     _check_result(node, signature, action, after)
     for key, text, _ in list(computed_outputs(signature, frame, declarations, site)):
         node.outputs[key] = text
+
+
+def _check_options(node: nodes.TaskNode, site: Site) -> None:
+    if node.timeout is not None:
+        check_timeout(node.timeout, site.at("timeout").span, site.report)
+    for number, name in enumerate(node.secrets):
+        check_secret(name, site.at("secrets", number).span, site.report)
+    for number, cause in enumerate(node.retry.on if node.retry else ()):
+        if isinstance(cause, str):
+            check_cause(cause, [_keyword(node)], site.at("retry", "on", number).span, site.report)
+    if node.placement is not None:
+        site.at("placement").refuse_any(DUPLICATE_NAME, name_fault(node.placement, "a placement", (), read=False))
+    for field, written in (("return", node.returns), ("set", node.sets), ("send", node.send)):
+        if written and _keyword(node) == "fail":
+            site.at(field).refuse(INVALID_DECLARATION, f"`{field}` is never reached, as the task fails", "remove it")
 
 
 def _check_sets(node: nodes.TaskNode, names: Names, state: Record, site: Site) -> None:
@@ -122,7 +157,7 @@ def _check_channel(node: nodes.TaskNode, channel: Channel | None, signature: Sig
 def _keyword(node: nodes.TaskNode) -> str:
     """The word for its action in a source file."""
     if isinstance(node, nodes.StageNode):
-        return "shell" if node.stage == stages.SHELL else "stage"
+        return stages.KEYWORDS.get(node.stage, "stage")
     return str(node.__struct_config__.tag)
 
 
@@ -133,6 +168,7 @@ def _check_result(node: nodes.TaskNode, signature: Signature, action: Action, na
         name: ir.Port(name, results[name], site.at("result", name).span, "", port.default, port.default_expression)
         for name, port in declared.items()
     }
+    check_file_names(ports.values(), _keyword(node) == "shell", site.report)
     if node.returns is not None:
         wanted = wanted_fields(ports, node.stage if isinstance(node, nodes.StageNode) else None)
         here = site.at("return")

@@ -1,12 +1,11 @@
 """What all of a graph's pipelines share: records, state variables, and each other."""
 
 from collections import defaultdict
-from collections.abc import Collection
 from graphlib import CycleError, TopologicalSorter
 
 from msgspec import UNSET
 
-from pipec_compiler.resolve import DUPLICATE_NAME
+from pipec_compiler.resolve import DUPLICATE_NAME, name_fault
 from pipec_compiler.topology.races import Access
 from pipec_compiler.typecheck.calls import RECURSIVE_CALL
 from pipec_compiler.typecheck.context import INVALID_DECLARATION
@@ -57,9 +56,10 @@ class Declarations:
 
 def declare(graph: Graph, root: Site) -> Declarations:
     declarations = Declarations(graph)
-    check_unreserved(graph.types, (*types.PLAIN_TYPES, *types.GENERIC_TYPES), "a record", root.at("types"))
+    root.at("types").check_keys(graph.types, "a record", (*types.PLAIN_TYPES, *types.GENERIC_TYPES), read=False)
     sites = {name: root.at("types", name).named(f"type `{name}`") for name in graph.types}
     for name, ports in graph.types.items():
+        sites[name].check_keys(ports, "a field")
         for field, type in declarations.types_of(ports, sites[name]).items():
             declarations.records[name].fields[field] = Field(type, ports[field].default)
     # A default may be of any record, so none is checked until all are complete.
@@ -69,6 +69,7 @@ def declare(graph: Graph, root: Site) -> Declarations:
     for key, variable in graph.state.items():
         site = root.at("state", key).named(f"state `{key}`")
         module, _, name = key.rpartition(":")
+        site.refuse_any(DUPLICATE_NAME, name_fault(name, "a state variable", (), read=True))
         type = declarations.type(variable.type, site.at("type"))
         variable.initial = site.at("initial").literal(variable.initial, type, "the initial value")
         declarations.state[module].fields[name] = Field(type)
@@ -86,12 +87,6 @@ def check_default(name: str, port: Port, type: Type, site: Site, names: Names | 
         port.default = site.at("default").literal(port.default, type, f"the default of `{name}`")
     elif names is not None:
         port.default_expression = site.at("default.$").optional(port.default_expression, names, type)
-
-
-def check_unreserved(names: Collection[str], reserved: Collection[str], what: str, site: Site) -> None:
-    for name in reserved:
-        if name in names:
-            site.at(name).refuse(DUPLICATE_NAME, f"`{name}` is reserved, and cannot name {what}", "rename it")
 
 
 def callees_first(graph: Graph, root: Site) -> list[str]:

@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping
 
-from pipec_compiler.resolve import DUPLICATE_NAME
+from pipec_compiler.resolve import DUPLICATE_NAME, name_fault
 from pipec_compiler.topology import analyse, cycles
 from pipec_compiler.topology.edge_types import TYPE_MISMATCH
 from pipec_compiler.topology.races import Access
 from pipec_compiler.topology.unconnected import UNCONNECTED_INPUT
 from pipec_compiler.typecheck.context import INVALID_DECLARATION
+from pipec_compiler.typecheck.headers import RESERVED_OUTPUTS, RESERVED_PARAMETERS
 from pipec_compiler.validate.accesses import check_frame_order, state_access
 from pipec_compiler.validate.actions import has_default
 from pipec_compiler.validate.behaviour import check_behaviour
-from pipec_compiler.validate.declarations import Declarations, check_unreserved
+from pipec_compiler.validate.declarations import Declarations
 from pipec_compiler.validate.frames import check_named_variables, frame_of, variables_written
 from pipec_compiler.validate.layouts import apply_layout
 from pipec_compiler.validate.signatures import Signature, signature_of
@@ -28,7 +29,8 @@ def check_flow(name: str, flow: nodes.Flow, site: Site, declarations: Declaratio
     """Gives the state that the pipeline touches. Those that it calls must have been checked."""
     inputs = declarations.inputs(flow.inputs, site.at("inputs"))
     outputs = declarations.inputs(flow.outputs, site.at("outputs"))
-    check_unreserved(outputs, [AFTER], "an output", site.at("outputs"))
+    site.at("inputs").check_keys(inputs, "an input", RESERVED_PARAMETERS)
+    site.at("outputs").check_keys(outputs, "an output", (*RESERVED_OUTPUTS, AFTER))
     if flow.unnamed and list(outputs) != [VALUE]:
         message = f"`unnamed` needs exactly one output, called `{VALUE}`"
         site.at("unnamed").refuse(INVALID_DECLARATION, message, "rename the output, or remove `unnamed`")
@@ -64,9 +66,10 @@ def _signatures(flow: nodes.Flow, site: Site, declarations: Declarations) -> dic
     found: dict[str, Signature] = {}
     for number, node in enumerate(flow.nodes):
         here = site.at("nodes", number).named(f"node `{node.id}`")
-        if node.id in found or node.id in (INPUT, OUTPUT):
-            message = "another node has this id" if node.id in found else "this id is reserved"
-            here.at("id").refuse(DUPLICATE_NAME, message, "give the node an id of its own")
+        if node.id in found:
+            here.at("id").refuse(DUPLICATE_NAME, "another node has this id", "give the node an id of its own")
+        elif fault := name_fault(node.id, "a node", (INPUT, OUTPUT), read=False):
+            here.at("id").refuse(DUPLICATE_NAME, *fault)
         else:
             found[node.id] = signature_of(node, here, declarations)
     return found

@@ -2,13 +2,14 @@
 
 from msgspec import Struct, field
 
-from pipec_compiler.resolve import DUPLICATE_NAME
+from pipec_compiler.resolve import DUPLICATE_NAME, name_fault
 from pipec_compiler.topology.races import Access
 from pipec_compiler.typecheck.context import INVALID_DECLARATION, as_read
 from pipec_compiler.typecheck.contracts import BROKEN_CONTRACT
+from pipec_compiler.typecheck.control import element_of
 from pipec_compiler.typecheck.headers import RESERVED_OUTPUTS, RESERVED_PARAMETERS
 from pipec_compiler.validate.actions import Action, find_action
-from pipec_compiler.validate.declarations import Declarations, check_unreserved
+from pipec_compiler.validate.declarations import Declarations
 from pipec_compiler.validate.site import Site
 from pipec_model.graph import nodes, stages
 from pipec_model.graph.nodes import DONE, END, ERROR, EXPRESSION_SUFFIX, INDEX, ITEM, OK, OTHERWISE, START, VALUE
@@ -31,7 +32,7 @@ class Signature(Struct):
 
 def signature_of(node: nodes.Node, site: Site, declarations: Declarations) -> Signature:
     reserved = (*RESERVED_PARAMETERS, END) if isinstance(node, nodes.LoopNode) else RESERVED_PARAMETERS
-    check_unreserved(node.inputs, reserved, "an input", site.at("inputs"))
+    site.at("inputs").check_keys(node.inputs, "an input", reserved)
     takes_channels = isinstance(node, nodes.TaskNode | nodes.ListLoopNode)
     signature = Signature(node, site, declarations.inputs(node.inputs, site.at("inputs"), channel=takes_channels))
     if isinstance(node, nodes.TaskNode):
@@ -53,7 +54,7 @@ def _add_results(signature: Signature, node: nodes.TaskNode, declarations: Decla
     if isinstance(node.result, str):
         signature.outputs[VALUE] = declarations.type(node.result, site, channel=True)
     elif node.result is not None:
-        check_unreserved(node.result, RESERVED_OUTPUTS, "an output", site)
+        site.check_keys(node.result, "an output", RESERVED_OUTPUTS)
         signature.outputs |= declarations.types_of(node.result, site, channel=True)
     elif action.fields is not None and node.returns is None:
         signature.outputs |= action.fields
@@ -69,9 +70,10 @@ def _add_cases(signature: Signature, node: nodes.SwitchNode) -> None:
         signature.site.at("outputs").refuse(INVALID_DECLARATION, message, "add an input, or remove `outputs`")
     carried = next(iter(signature.inputs.values()), UNKNOWN if node.outputs.keys() - {ERROR} else None)
     for number, case in enumerate(node.cases):
-        if case.name in RESERVED_OUTPUTS or case.name in signature.outputs:
-            message = f"the case name `{case.name}` is reserved or already used"
-            signature.site.at("cases", number, "name").refuse(DUPLICATE_NAME, message, "rename it")
+        fault = name_fault(case.name, "a case", RESERVED_OUTPUTS, read=False)
+        if case.name in signature.outputs:
+            fault = f"the case `{case.name}` is written twice", "rename or remove one of them"
+        signature.site.at("cases", number, "name").refuse_any(DUPLICATE_NAME, fault)
         signature.outputs[case.name] = carried
     signature.outputs[OTHERWISE] = carried
 
@@ -109,11 +111,9 @@ def _element(signature: Signature) -> Type:
     for name in names[1:]:
         if as_read(signature.inputs[name]) != signature.inputs[name]:
             site.at(name).refuse(INVALID_DECLARATION, "only a loop's first input can be a channel", "make it a list")
-    items = as_read(signature.inputs[names[0]]) if names else None
-    if isinstance(items, ListOf):
-        return items.element
-    if items is not None and items in (JSON, UNKNOWN):
-        return items
+    items = signature.inputs[names[0]] if names else None
+    if element := element_of(items):
+        return element
     message = "this loop goes over its first input, " + (f"and `{items}` is no list" if names else "and has none")
     site.refuse(INVALID_DECLARATION, message, "put a `List`, a channel or `Json` first in `inputs`")
     return UNKNOWN

@@ -1,11 +1,12 @@
 """A place in a graph, and the checks of the literals, expressions and templates that are written there."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pipec_compiler.resolve import DUPLICATE_NAME, Fault, name_fault
 from pipec_compiler.wiring import Report
 from pipec_grammar.diagnostic import Code, Diagnostic, listed
 from pipec_grammar.expression import Expression
@@ -52,6 +53,15 @@ class Site(Struct, frozen=True):
 
     def refuse(self, code: Code, message: str, help: str) -> None:
         self.report(code.at(self.span, message, help=help))
+
+    def refuse_any(self, code: Code, fault: Fault | None) -> None:
+        if fault:
+            self.refuse(code, *fault)
+
+    def check_keys(self, keys: Iterable[str], what: str, reserved: Collection[str] = (), *, read: bool = True) -> None:
+        """The keys of the object here are names, held to the rules of a source."""
+        for key in keys:
+            self.at(key).refuse_any(DUPLICATE_NAME, name_fault(key, what, reserved, read=read))
 
     def unknown(self, code: Code, message: str, name: str, known: Collection[str]) -> None:
         help = f"use {listed(known, 'or')}" if known else "there are none here, so remove it"

@@ -1,24 +1,30 @@
 """Read and write a graph's JSON text, and describe it as a JSON Schema."""
 
+import json
 import re
 from bisect import bisect_left
+from contextlib import suppress
 from itertools import islice
 from typing import Any, get_args
 
 import msgspec
 
-from pipec_grammar.diagnostic import Code, Diagnostic, listed
+from pipec_grammar.diagnostic import Code, Diagnostic, Label, listed
 from pipec_grammar.parse import PAST_LIMIT, ParseError
-from pipec_grammar.source import Source
-from pipec_model.graph.nodes import FORMAT, Graph, Node
+from pipec_grammar.source import Source, Span
+from pipec_model.graph.nodes import FORMAT, MAX_NODES, Graph, Node
 from pipec_model.graph.places import Path, Places
 
 MALFORMED = Code("G0001", "graph.malformed")
 
-MAX_DEPTH = 200
+# The deepest value that a port can hold fits inside the graph's own levels.
+MAX_DEPTH = 250
+# Decoding takes some 30 times an empty list's text in memory, so the size of the file is no bound.
+MAX_CONTAINERS = 2_000_000
 
 _OUTLINE = f'a graph is one JSON object: {{"format": "{FORMAT}", "name": …, "nodes": […]}}'
-_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]')
+_KEY_OR_BRACKET = re.compile(r'("(?:[^"\\]++|\\.)*+"?)(\s*+:)?|[\[\]{}]')
+_NOT_A_NUMBER = re.compile("NaN|-?Infinity")
 _PATH_STEP = re.compile(r"\.(\w+(?:\.\$)?)|\[(\d+)\]|\[\.\.\.\]")
 
 
@@ -26,6 +32,7 @@ def read_graph(source: Source) -> Graph:
     """The graph that a text holds, checked against the schema only. Raises ParseError."""
     data = _decode(source)
     _check_format(data, source)
+    _check_size(data, source)
     try:
         return msgspec.convert(data, Graph)
     except msgspec.ValidationError as error:
@@ -46,30 +53,58 @@ def schema() -> dict[str, Any]:
 def _decode(source: Source) -> Any:
     if not source.text.strip():
         raise ParseError(MALFORMED.at(source.span(0, 0), "this file is empty, so it is no graph", help=_OUTLINE))
+    repeated = _scan(source)
     try:
         data = msgspec.json.decode(source.text)
-    except RecursionError:
-        raise ParseError(_too_deep(source)) from None
     except (msgspec.DecodeError, UnicodeError) as error:
         raise ParseError(not_json(str(error), source)) from None
-    level = [data]
-    for _ in range(MAX_DEPTH + 1):
-        containers = [each.values() if isinstance(each, dict) else each for each in level if type(each) in (dict, list)]
-        if not containers:
-            return data
-        level = [value for container in containers for value in container]
-    raise ParseError(_too_deep(source))
+    if repeated:
+        first, second = repeated
+        message, help = f"the key {second.text[:200]} is written twice in one object", "rename or remove one of them"
+        raise ParseError(MALFORMED.at(second, message, help=help, related=[Label(first, "the first is here")]))
+    return data
 
 
-def _too_deep(source: Source) -> Diagnostic:
-    depth, offset = 0, 0
-    for token in _STRING_OR_BRACKET.finditer(source.text):
-        depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
-        if depth > MAX_DEPTH:
-            offset = token.start()
-            break
-    message = f"this JSON is nested more than {MAX_DEPTH} deep"
-    return PAST_LIMIT.at(source.span(offset, offset + 1), message, help="flatten the value, or pass it in a file")
+def _scan(source: Source) -> tuple[Span, Span] | None:
+    """Refuse what is too much to decode, and find the first repeated key, of which decoding would drop one."""
+    keys: list[dict[str, tuple[int, int]]] = [{}]
+    repeated, containers = None, 0
+    for token in _KEY_OR_BRACKET.finditer(source.text):
+        if token[2]:
+            key = token[1]
+            if "\\" in key:
+                with suppress(ValueError):
+                    key = f'"{json.loads(key)}"'
+            if key in keys[-1] and not repeated:
+                repeated = source.span(*keys[-1][key]), source.span(*token.span(1))
+            keys[-1][key] = token.span(1)
+        elif token[0] in "[{":
+            keys.append({})
+            containers += 1
+            if len(keys) - 1 > MAX_DEPTH or containers > MAX_CONTAINERS:
+                message = f"this JSON is nested more than {MAX_DEPTH} deep"
+                if containers > MAX_CONTAINERS:
+                    message = f"this JSON has more than {MAX_CONTAINERS:,} objects and lists"
+                raise ParseError(PAST_LIMIT.at(source.span(*token.span()), message, help="pass large data in a file"))
+        elif not token[1] and len(keys) > 1:
+            keys.pop()
+    return repeated
+
+
+def too_many_nodes(count: int, span: Span) -> Diagnostic | None:
+    """The refusal of a graph with this many nodes in all of its pipelines, if it is one."""
+    if count <= MAX_NODES:
+        return None
+    message = f"this graph has {count:,} nodes, and the limit is {MAX_NODES:,}"
+    return PAST_LIMIT.at(span, message, help="repeat work with a `map` or a `call`, in place of copies")
+
+
+def _check_size(data: dict[str, Any], source: Source) -> None:
+    called = data.get("pipelines")
+    flows = [data, *(called.values() if isinstance(called, dict) else ())]
+    count = sum(len(flow["nodes"]) for flow in flows if isinstance(flow, dict) and isinstance(flow.get("nodes"), list))
+    if refusal := too_many_nodes(count, source.span(0, 1)):
+        raise ParseError(refusal)
 
 
 def not_json(error: str, source: Source) -> Diagnostic:
@@ -80,6 +115,8 @@ def not_json(error: str, source: Source) -> Diagnostic:
     reason, _, byte = error.removeprefix("JSON is malformed: ").partition(" (byte ")
     offset = len(source.text.encode()[: int(byte.rstrip(")"))].decode(errors="ignore")) if byte else 0
     span = source.span(offset, min(offset + 1, len(source.text)))
+    if word := _NOT_A_NUMBER.search(source.text, max(offset - 1, 0), offset + len("Infinity")):
+        span, reason = source.span(*word.span()), f"it has no number `{word[0]}`"
     return MALFORMED.at(span, f"this is not valid JSON: {reason}", help="a graph is strict JSON, with no comments")
 
 
@@ -114,8 +151,13 @@ def _against_schema(error: str, data: dict[str, Any], places: Places) -> Diagnos
     help = "graph.schema.json, which is shipped with pipec, says what each field may hold"
     if problem.startswith("Invalid value") and path[-1] == "type":
         help = f"a node's type is {listed((kind.__struct_config__.tag for kind in get_args(Node)), 'or')}"
+    elif r"^[^\\x00]*$" in problem:
+        problem, help = "this is no path, as it holds a NUL character", "remove that character"
     elif "matching regex" in problem:
-        problem, help = "this is no valid id", "an id is not empty, and holds no `/`, `[`, `]` or control character"
+        problem, help = (
+            "this is no valid id or name",
+            "it cannot be empty, and holds no `/`, `[`, `]` or control character",
+        )
     return MALFORMED.at(places.value(path), f"{holder}: {problem[0].lower()}{problem[1:]}", help=help)
 
 

@@ -9,6 +9,9 @@ from typing import Annotated, Any
 from msgspec import UNSET, Meta, Struct, field
 
 FORMAT = "pipec.graph/1"
+MAX_NODES = 250_000
+MAX_NAME_LENGTH = 200
+MAX_SECONDS = 1e10
 
 INPUT = "input"
 OUTPUT = "output"
@@ -25,8 +28,10 @@ INDEX = "index"
 BODY_PORTS = (ITEM, START, INDEX)
 EXPRESSION_SUFFIX = ".$"
 
-NodeId = Annotated[str, Meta(pattern=r"^[^/\[\]\x00-\x1f]+$", max_length=200)]
-Seconds = Annotated[float, Meta(ge=0, le=1e10)]
+NodeId = Annotated[str, Meta(pattern=r"^[^/\[\]\x00-\x1f]+$", max_length=MAX_NAME_LENGTH)]
+Seconds = Annotated[float, Meta(ge=0, le=MAX_SECONDS)]
+FilePath = Annotated[str, Meta(pattern=r"^[^\x00]*$")]
+Line = Annotated[int, Meta(ge=1, le=10**9)]
 
 
 class Part(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -39,11 +44,11 @@ class Position(Part, kw_only=True):
     `action_file` is where its script or template was read from, if that has a file of its own.
     """
 
-    file: str
-    line: int
-    column: int = 1
-    action_line: int | None = None
-    action_file: str | None = None
+    file: FilePath
+    line: Line
+    column: Line = 1
+    action_line: Line | None = None
+    action_file: FilePath | None = None
 
 
 class Port(Part, kw_only=True):
@@ -85,7 +90,7 @@ class Program(Part, kw_only=True):
 
 
 class Retry(Part, kw_only=True):
-    times: Annotated[int, Meta(ge=0)]
+    times: Annotated[int, Meta(ge=0, le=2**63 - 1)]
     backoff: Seconds = 1.0
     on: list[str | int] = []
 
@@ -112,7 +117,7 @@ class BaseNode(Part, kw_only=True, tag_field="type"):
     next: str | list[str] | None = None
     parallel: bool = False
     alternatives: list[list[str]] | None = None
-    module: str = ""
+    module: FilePath = ""
     source: Position | None = None
 
 
@@ -137,7 +142,7 @@ class StageNode(TaskNode, kw_only=True, tag="stage"):
     stage: str
     program: Program | None = None
     arguments: Arguments = field(default_factory=Arguments)
-    slots: Annotated[int, Meta(ge=1)] = 1
+    slots: Annotated[int, Meta(ge=1, le=2**63 - 1)] = 1
     cache: bool = False
 
 
@@ -246,7 +251,7 @@ class Flow(Part, kw_only=True):
     """
 
     doc: str = ""
-    module: str = ""
+    module: FilePath = ""
     inputs: dict[str, Port] = {}
     outputs: dict[str, Port] = {}
     unnamed: bool = False
@@ -271,9 +276,9 @@ class Graph(Flow, kw_only=True):
     """
 
     format: str
-    name: str
-    folder: str = "."
-    file: str | None = None
+    name: NodeId
+    folder: FilePath = "."
+    file: FilePath | None = None
     types: dict[str, dict[str, Port]] = {}
     state: dict[str, StateVariable] = {}
     pipelines: dict[str, Flow] = {}

@@ -23,6 +23,9 @@ COPY = "CopyStage"
 # Only a test's rewrite of a graph holds this one, which no source, graph or package can name.
 MOCK = "(mock)"
 
+# The stages that a source's own actions lower to, with the word for each. A `stage` statement cannot name these.
+KEYWORDS = {SHELL: "shell", PYTHON: "python", TEMPLATE: "template", FAIL: "fail", EMPTY: ""}
+
 # Repeating one of these is harmless, whatever its task says.
 WITHOUT_EFFECTS = frozenset({TEMPLATE, FAIL, EMPTY, PLACEHOLDERS, GLOB})
 
