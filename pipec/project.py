@@ -1,14 +1,15 @@
 """The user's files: finding, reading and writing them."""
 
+import errno
 import os
 import re
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from pipec_grammar.parse import MAX_SOURCE_BYTES
+from pipec_grammar.parse import MAX_SOURCE_BYTES, ParseError, decode
 from pipec_model.errors import PipecError
 
 SOURCE_SUFFIX = ".pipe"
@@ -48,6 +49,42 @@ def refusing(action: str) -> Iterator[None]:
         raise invalid(f"cannot {action}: {error.strerror or error}") from None
 
 
+@contextmanager
+def refusing_faults() -> Iterator[None]:
+    """Refuse for what almost any call can meet: a current folder that is gone, or a name that cannot be recorded."""
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        raise invalid("the current folder has been deleted; change to one that exists") from None
+    try:
+        yield
+    except UnicodeEncodeError as error:
+        name = error.object[max(0, error.start - 200) : error.end + 200]
+        raise invalid(f"pipec takes only paths and names that are UTF-8 text, and `{name}` is not") from None
+
+
+def read_text(path: Path) -> str:
+    """A file of data or settings, which is read as a source is."""
+    with refusing(f"read {path}"):
+        data = Loader()(path)
+    try:
+        return decode(str(path), data).text
+    except ParseError as error:
+        found = error.diagnostic
+        place = f" (line {found.span.line})" if found.span.source.text else ""
+        raise invalid(f"cannot read {path}: {found.message}{place}; {found.help}") from None
+
+
+def write_file(path: Path, data: bytes) -> None:
+    """Write all of it or nothing."""
+    with refusing(f"write {path}"):
+        # Renaming asks only the folder's permission.
+        if path.exists() and not os.access(path, os.W_OK):
+            raise PermissionError(errno.EACCES, "it is read-only")
+        with replacing(path) as draft:
+            draft.write_bytes(data)
+
+
 def is_graph_file(path: Path) -> bool:
     return path.suffix.lower() == GRAPH_SUFFIX
 
@@ -60,6 +97,13 @@ def files_under(folder: Path) -> list[Path]:
         paths = (Path(parent, name) for name in names if not name.startswith("."))
         found += [path for path in paths if _is_ours(path)]
     return sorted(found)
+
+
+def shown_path(path: str | Path) -> str:
+    """A path, relative if it is below the current folder. A step may have deleted that."""
+    with suppress(FileNotFoundError):
+        return str(path).removeprefix(os.path.join(os.getcwd(), ""))
+    return str(path)
 
 
 def store_home(folder: Path = Path()) -> Path:

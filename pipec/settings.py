@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 import msgspec
 
-from pipec.project import invalid, refusing
+from pipec.project import invalid, read_text
 from pipec_grammar.diagnostic import listed
 from pipec_grammar.literals import DURATION_HELP, parse_duration
 from pipec_runtime.options import ExecutorName
@@ -50,8 +50,7 @@ def read_settings() -> dict[str, Any]:
     if path is None:
         return {}
     try:
-        with refusing(f"read {path}"):
-            table = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=_PyProject).tool.pipec
+        table = msgspec.toml.decode(read_text(path), type=_PyProject).tool.pipec
     except msgspec.ValidationError as error:
         raise invalid(f"{path}: {error}") from None
     except (ValueError, RecursionError) as error:

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 
 from pipec.api.compiling import AnyPath, compile_file
 from pipec.api.outputs import copy_outputs
 from pipec.api.running import run_options
-from pipec.project import store_home
+from pipec.project import refusing_faults, store_home
 from pipec_model.graph.nodes import Graph
 from pipec_runtime import history, resuming
 from pipec_runtime.attempt import Host
@@ -27,10 +27,12 @@ class RunOptions(TypedDict, total=False):
     max_iterations: int
     max_nodes: int
     budget: str
+    sync: Literal["normal", "full"]
     executor: ExecutorName
     scheduler: str
 
 
+@refusing_faults()
 def resume(
     run: str,
     *,
@@ -45,9 +47,10 @@ def resume(
     idempotent, or with `confirm_non_idempotent`. `options` are those of `run`, and each replaces the run's own.
     A refusal raises `PipecError`.
     """
-    return _with_copies(resume_run(run, request_for(options, confirm_non_idempotent, one_step=step)), output_dir)
+    return with_copies(resume_run(run, request_for(options, confirm_non_idempotent, one_step=step)), output_dir)
 
 
+@refusing_faults()
 def retry(
     run: str,
     *,
@@ -60,9 +63,10 @@ def retry(
 
     `from_step` redoes that step and all downstream of it, in any run that has ended.
     """
-    return _with_copies(retry_run(run, request_for(options, confirm_non_idempotent), from_step), output_dir)
+    return with_copies(retry_run(run, request_for(options, confirm_non_idempotent), from_step), output_dir)
 
 
+@refusing_faults()
 def stop(run: str, *, step: str | None = None) -> Run:
     """Stop a run, or only that step, loop or call of it, and let its `always` tasks run.
 
@@ -75,7 +79,9 @@ def request_for(
     given: Mapping[str, Any], confirmed: bool, *, one_step: bool = False, host: Host | None = None
 ) -> Request:
     """Only the options that were given count: the run already has the settings that it started with."""
-    checked = run_options(**{"keep_going": False, **given})
+    if unknown := given.keys() - RunOptions.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    checked = run_options(**given)
     options = {name: getattr(checked, name) for name, value in given.items() if value is not None}
     if "scheduler" in options:
         options["executor"] = checked.executor
@@ -116,7 +122,7 @@ def _current_graph(file: str, pipeline: str) -> Graph | None:
     return compile_file(Path(file), pipeline).graph if os.path.exists(file) else None
 
 
-def _with_copies(run: Run, output_dir: AnyPath | None) -> Run:
+def with_copies(run: Run, output_dir: AnyPath | None) -> Run:
     if output_dir is not None:
         copy_outputs(id_and_graph(run.run_id)[1], run, Path(output_dir))
     return run

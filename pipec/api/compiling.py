@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from pipec.api.diagnostics import Diagnostic, GraphInvalid, published
-from pipec.project import Loader, files_under, invalid, is_graph_file, refusing
+from pipec.project import Loader, files_under, invalid, is_graph_file, refusing, refusing_faults
 from pipec_compiler.workspace import Workspace
 from pipec_grammar import diagnostic as compiler
 from pipec_grammar.diagnostic import has_errors, listed
@@ -33,6 +33,7 @@ class Compiled(msgspec.Struct):
         return msgspec.structs.replace(self.graph, folder=os.path.relpath(self.folder, os.path.realpath(folder)))
 
 
+@refusing_faults()
 def check(path: AnyPath) -> list[Diagnostic]:
     """The diagnostics of a `.pipe` file, a JSON graph, or all of those below a folder. None of their code runs.
 
@@ -41,6 +42,7 @@ def check(path: AnyPath) -> list[Diagnostic]:
     return [published(found) for found in check_files(find_files([Path(path)]), Loader())]
 
 
+@refusing_faults()
 def build(path: AnyPath, *, pipeline: str | None = None) -> dict[str, Any]:
     """The JSON graph of a file's pipeline: the one named, the only one, or `Main`.
 
@@ -127,11 +129,9 @@ def read_file(path: Path, load: Loader) -> bytes:
 
 def check_graph(name: str, data: bytes) -> tuple[Graph | None, list[compiler.Diagnostic]]:
     from pipec_compiler.validate import validate_graph
-    from pipec_model.graph.document import read_graph
 
     try:
-        source = decode(name, data)
-        return validate_graph(read_graph(source), source)
+        return validate_graph(decode(name, data))
     except ParseError as error:
         return None, [error.diagnostic]
 

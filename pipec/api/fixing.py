@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from pipec.api.compiling import check_files
-from pipec.project import Loader, is_graph_file, refusing, replacing
+from pipec.project import Loader, is_graph_file, write_file
 from pipec_compiler.paths import identity
 from pipec_grammar.diagnostic import Diagnostic, Edit, Fix
 from pipec_grammar.source import Source
@@ -37,8 +37,7 @@ def fix_files(files: Sequence[Path], unsaved: Mapping[Path, bytes]) -> dict[Path
             repairs[path] = repair = _repair(path, load(path), contents)
             contents[path] = repair.data
             if repair.applied and path not in unsaved:
-                with refusing(f"write {path}"), replacing(path) as draft:
-                    draft.write_bytes(repair.data)
+                write_file(path, repair.data)
 
 
 def _repair(path: Path, data: bytes, others: Mapping[Path, bytes]) -> Repair:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import msgspec
 
-from pipec.api.compiling import find_files
-from pipec.project import Loader, invalid, is_graph_file, refusing, replacing
+from pipec.api.compiling import find_files, read_file
+from pipec.project import Loader, invalid, is_graph_file
 from pipec_grammar.diagnostic import Diagnostic
 from pipec_grammar.format import format_source
 from pipec_grammar.parse import ParseError, decode, parse_file
@@ -25,10 +25,6 @@ class Formatted(msgspec.Struct):
     def changed(self) -> bool:
         return self.before != self.after
 
-    def save(self) -> None:
-        with refusing(f"write {self.path}"), replacing(self.path) as draft:
-            draft.write_bytes(self.after)
-
 
 def find_sources(paths: Iterable[Path]) -> list[Path]:
     """The paths, with the sources below each folder in the place of that folder."""
@@ -41,8 +37,7 @@ def find_sources(paths: Iterable[Path]) -> list[Path]:
 
 def format_file(path: Path, load: Loader) -> Formatted:
     """Nothing is written. The result keeps a byte order mark, and has CRLF if the first line did."""
-    with refusing(f"read {path}"):
-        before = load(path)
+    before = read_file(path, load)
     try:
         source = decode(str(path), before)
     except ParseError as error:

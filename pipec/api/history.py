@@ -3,10 +3,13 @@
 import os
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from pipec.project import Loader, store_home
 from pipec_grammar.parse import ParseError, decode
@@ -16,6 +19,7 @@ from pipec_runtime.record import Error, RunDetails, RunSummary, StepDetails
 from pipec_runtime.replying import Question, open_questions
 from pipec_runtime.store import Store, runs
 
+STEPS_PER_BATCH = 1_000
 TAIL_LINES = 20
 TAIL_BYTES = 16_384
 
@@ -52,6 +56,24 @@ def show_run(run: str, step: str | None = None) -> RunDetails:
         return history.show_run(store, run, step)
 
 
+@contextmanager
+def reading_run(run: str, step: str | None) -> Iterator[tuple[dict[str, Any], Iterator[list[StepDetails]]]]:
+    """What `show_run` gives, as the run's own fields and batches of its steps."""
+    with Store(store_home()) as store:
+        found = runs.find_run(store, run)
+        rows = history.rows_of(store, found, step)
+        # A live loop's count of passes is right only once all rows are read. Reading the first refuses a wrong `step`.
+        first = list(islice(rows, STEPS_PER_BATCH if found.ended_at else None))
+        batches = chain([first], iter(lambda: list(islice(rows, STEPS_PER_BATCH)), []))
+        fields = asdict(history.run_details(store, found, ()))
+        yield fields, (history.step_details(store, found, batch) for batch in batches)
+
+
+def graph_of(run: str) -> Graph:
+    with Store(store_home()) as store:
+        return history.graph_of(store, run)[0]
+
+
 def files_of(run: str, step: str | None = None) -> list[tuple[str, Path]]:
     with Store(store_home()) as store:
         return history.files_of(store, run, step)
@@ -62,7 +84,7 @@ def logs_of(run: str, step: str | None, *, all_tries: bool, follow: bool, errors
         yield from tailing.read_logs(store, run, step, all_tries=all_tries, follow=follow, errors=errors)
 
 
-def questions_of(run: str | None, step: str | None, pipeline: str | None) -> list[Question]:
+def questions_of(run: str | None, step: str | None = None, pipeline: str | None = None) -> list[Question]:
     with Store(store_home()) as store:
         if run is not None:
             run = runs.find_run(store, run, pipeline).id

@@ -1,19 +1,18 @@
 """Reading a run's inputs from text and files, by their declared types. The run itself checks what is read."""
 
+import json
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from pipec.project import invalid, refusing
-from pipec_grammar.source import Source
+from pipec.project import invalid, read_text
 from pipec_model.graph.nodes import Graph
 from pipec_model.graph.typing import GraphTypes
 from pipec_model.values.conform import Mismatch, read_typed
 from pipec_model.values.types import ListOf, Scalar, Type, required
-
-MAX_INPUTS_BYTES = 256 * 2**20
 
 
 def read_inputs(graph: Graph, assignments: Iterable[str], file: Path | None) -> dict[str, Any]:
@@ -49,15 +48,14 @@ def read_texts(texts: Sequence[str], type: Type) -> Any:
 
 
 def _read_file(path: Path, declared: Mapping[str, Type]) -> dict[str, Any]:
-    with refusing(f"read {path}"):
-        if path.stat().st_size > MAX_INPUTS_BYTES:
-            raise invalid(f"{path} is larger than {MAX_INPUTS_BYTES >> 20} MiB; pass large data as a `File`")
-        try:
-            inputs = _parse(path.read_text(encoding="utf-8-sig"), path.suffix.lower(), declared)
-        except RecursionError:
-            raise invalid(f"cannot read {path}: it is nested too deeply") from None
-        except ValueError as error:
-            raise invalid(f"cannot read {path}: {error}") from None
+    try:
+        inputs = _parse(read_text(path), path.suffix.lower(), declared)
+    except RecursionError:
+        raise invalid(f"cannot read {path}: it is nested too deeply") from None
+    except MemoryError:
+        raise invalid(f"cannot read {path}: its values do not fit in memory; pass large data as a `File`") from None
+    except ValueError as error:
+        raise invalid(f"cannot read {path}: {error}") from None
     if not isinstance(inputs, dict):
         raise invalid(f"{path} must map the names of inputs to their values")
     return inputs
@@ -71,20 +69,21 @@ def _parse(text: str, suffix: str, declared: Mapping[str, Type]) -> Any:
         from pipec.api.yaml_inputs import read_yaml
 
         return read_yaml(text, declared)
-    return _parse_json(text)
-
-
-def _parse_json(text: str) -> Any:
-    from pipec_model.graph.document import not_json
-
     if not text.strip():
         raise ValueError("it is empty; for no inputs, write `{}`")
     try:
-        return msgspec.json.decode(text)
-    except msgspec.ValidationError:
-        # A number that is out of range is named by its key.
-        raise
-    except msgspec.DecodeError as error:
-        found = not_json(str(error), Source("", text))
-        line, column = found.span.source.position(found.span.start)
-        raise ValueError(f"{found.message} (line {line}, column {column})") from None
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        advice = "JSON has no comments or trailing commas"
+        if suffix != ".json":
+            advice = "a file is read as JSON unless its name ends in .toml, .yaml or .yml"
+        raise ValueError(
+            f"it is not valid JSON: {error.msg} (line {error.lineno}, column {error.colno}); {advice}"
+        ) from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(entries := dict(pairs)) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key `{key}` is given more than once in one object")
+    return entries

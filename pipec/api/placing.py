@@ -11,5 +11,5 @@ from pipec_runtime.plan import Plan
 
 def plan_for(graph: Graph, executor: str | None) -> PlacementPlan:
     """With no `executor`, the project's settings choose it."""
-    options = run_options(keep_going=False, executor=executor)
+    options = run_options(executor=executor)
     return placement_plan(graph, partial(transport, options.executor, bool(Plan(graph).secrets)))

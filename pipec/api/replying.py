@@ -4,13 +4,14 @@ from typing import Any, Literal
 
 from msgspec import UNSET, Struct
 
-from pipec.api.carrying import carry_on
-from pipec.project import invalid, store_home
+from pipec.api.carrying import carry_on, with_copies
+from pipec.api.compiling import AnyPath
+from pipec.project import invalid, refusing_faults, store_home
 from pipec_model.errors import PipecError
 from pipec_runtime import history, replying
 from pipec_runtime.attempt import Host
 from pipec_runtime.record import Run
-from pipec_runtime.replying import Question, Sent
+from pipec_runtime.replying import Sent
 from pipec_runtime.store import Store
 
 
@@ -26,14 +27,18 @@ class Delivery(Struct):
     problem: str | None = None
 
 
-def answer(run: str, step: str | None = None, *, value: Any = UNSET, decline: bool = False) -> Run:
+@refusing_faults()
+def answer(
+    run: str, step: str | None = None, *, value: Any = UNSET, decline: bool = False, output_dir: AnyPath | None = None
+) -> Run:
     """Answer a run's question with `value`, which is JSON data, or decline it. Among several, `step` names one.
 
     The run goes on in this process, unless it has one: then it is returned as it stands. A refusal raises `PipecError`.
     """
-    return carry_on(leave_answer(run, step, value, decline))
+    return with_copies(carry_on(leave_answer(run, step, value, decline)), output_dir)
 
 
+@refusing_faults()
 def signal(name: str, *, key: Any = None, data: Any = None, keep: bool = False) -> Delivery:
     """Give `data` to the longest waiter for that name and key, whose run goes on as after `answer`.
 
@@ -50,7 +55,7 @@ def leave_answer(run: str, step: str | None, value: Any, decline: bool, by: str 
 
 def answer_in(store: Store, run: str, step: str | None, value: Any, decline: bool, by: str | None) -> str:
     if decline == (value is not UNSET):
-        raise invalid("give either `value` (--value) or `decline` (--decline)")
+        raise invalid("give either `value` or `decline`")
     return replying.answer(store, run, step, value, decline=decline, by=by)
 
 
@@ -68,8 +73,3 @@ def follow_signal(sent: Sent, host: Host | None = None) -> Delivery:
     except PipecError as refusal:
         with Store(store_home()) as store:
             return Delivery(sent.status, sent.step, history.outcome_of(store, sent.run_id), refusal.message)
-
-
-def questions_of(run: str) -> list[Question]:
-    with Store(store_home()) as store:
-        return replying.open_questions(store, run)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pipec.api.compiling import AnyPath, Compiled, compile_data, compile_file
 from pipec.api.outputs import copy_outputs
-from pipec.project import invalid, store_home
+from pipec.project import invalid, refusing_faults, store_home
 from pipec.settings import checked_setting, read_settings
 from pipec_runtime import runs
 from pipec_runtime.attempt import Host
@@ -17,6 +17,7 @@ from pipec_runtime.reuse.verdicts import DryRun
 from pipec_runtime.store import Store
 
 
+@refusing_faults()
 def run(
     path_or_graph: AnyPath | Mapping[str, Any],
     inputs: Mapping[str, Any] | None = None,
@@ -73,7 +74,7 @@ def run(
     return finished
 
 
-def run_options(*, keep_going: bool, **given: Any) -> Options:
+def run_options(*, keep_going: bool = False, **given: Any) -> Options:
     """The options given, with the project's settings for those that are not."""
     settings: dict[str, Any] = read_settings()
     for name, value in given.items():

@@ -31,7 +31,7 @@ class Service:
         self._log = Log(log)
         self._store = Store(store_home())
         self._keeper = Keeper(self._store, catalogue.graph_of, self._log)
-        self._dispatcher = Dispatcher(self._store, self._keeper, lambda: run_options(keep_going=False), self._log)
+        self._dispatcher = Dispatcher(self._store, self._keeper, run_options, self._log)
         self._armed: list[Served] | None = None
         self._lock: IO[bytes] | None = None
         self._next_look = 0.0

@@ -59,7 +59,7 @@ def run_test(file: Path, test: Test) -> Outcome:
     with TemporaryDirectory(prefix="pipec-test-", ignore_cleanup_errors=True) as home, chdir(file.parent):
         try:
             with Store(Path(home)) as store:
-                verdict = try_test(store, test, run_options(keep_going=False, sync="normal", executor="threads"))
+                verdict = try_test(store, test, run_options(sync="normal", executor="threads"))
         except PipecError as refusal:
             outcome.failure = Failure(Error(refusal.code, refusal.message, "", 0))
         else:

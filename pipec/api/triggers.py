@@ -15,11 +15,21 @@ from pipec_grammar.diagnostic import listed
 from pipec_model.graph.triggers import Trigger
 from pipec_model.schedules import next_tick
 from pipec_runtime.record import local_time
-from pipec_runtime.store import Store, events
+from pipec_runtime.store import Store, events, ownership
 from pipec_runtime.store.events import Firing, Notice
 from pipec_runtime.triggers.sending import event_for, send
 
-__all__ = ["Firing", "Listed", "Switched", "Triggers", "fire", "list_triggers", "send_message", "switch_triggers"]
+__all__ = [
+    "Firing",
+    "Listed",
+    "Switched",
+    "Triggers",
+    "fire",
+    "is_served",
+    "list_triggers",
+    "send_message",
+    "switch_triggers",
+]
 
 
 class Listed(Trigger, kw_only=True):
@@ -77,6 +87,11 @@ def list_triggers(file: Path | Served) -> Triggers:
             for each in served.triggers
         ]
     return Triggers(served.name, on, found)
+
+
+def is_served() -> bool:
+    with Store(store_home()) as store:
+        return ownership.is_served(store)
 
 
 def switch_triggers(file: Path | Served, on: bool) -> Switched:

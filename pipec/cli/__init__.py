@@ -5,6 +5,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import Annotated
 
@@ -44,7 +45,9 @@ COMPLETION_VARIABLE = "_PIPEC_COMPLETE"
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and exit with its status."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        _leave_ascii()
+        arguments = sys.argv[1:]
     # Imports and syntax trees make many objects that all stay alive, so searching them often for garbage is wasted.
     gc.set_threshold(100_000)
     _prepare_streams()
@@ -61,12 +64,21 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if COMPLETION_VARIABLE in os.environ:
         enable_completion()
     gc.freeze()
-    command.main(arguments, prog_name="pipec", complete_var=COMPLETION_VARIABLE)
+    try:
+        command.main(arguments, prog_name="pipec", complete_var=COMPLETION_VARIABLE)
+    except OSError as error:
+        _end_with(error)
 
 
 def enable_completion() -> None:
     """Typer learns the shells as it makes its own completion options, which `pipec completion` replaces."""
     typer.main.get_install_completion_arguments()
+
+
+def _leave_ascii() -> None:
+    """Python can name no file with an accent if it was held to ASCII as it started, so start it again."""
+    if sys.getfilesystemencoding() == "ascii":
+        os.execve(sys.executable, [sys.executable, "-Xutf8", *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
 
 
 def _prepare_streams() -> None:
@@ -77,6 +89,20 @@ def _prepare_streams() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+def _end_with(fault: OSError) -> None:
+    """For a fault that no command has put into words, such as a full disk under the help that typer prints."""
+    from pipec.cli.console import EXIT_REFUSED, Console
+    from pipec.project import invalid
+    from pipec_model.errors import PipecError
+
+    console = Console(as_json=False)
+    # This drops what cannot be written, of which Python would complain as it exits.
+    with suppress(PipecError):
+        console.out.write("")
+    console.refusal(invalid(str(fault)))
+    sys.exit(EXIT_REFUSED)
 
 
 def _commands_needed(first_argument: str) -> Sequence[str]:

@@ -11,31 +11,39 @@ from pipec.api.replying import leave_answer
 from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.cli.following import conclude, progress, report
+from pipec.cli.run_flags import Outlet, with_run_flags
+from pipec.project import invalid
 from pipec_runtime.replying import Typed
 
 app = typer.Typer()
 
 
 @app.command()
+@with_run_flags
 def answer(
+    *,
     run: options.RunId,
     step: Annotated[str | None, typer.Argument(metavar="STEP", help="The step that asks, if several do.")] = None,
     value: Annotated[str | None, typer.Option(metavar="V", help="The answer, read by the question's type.")] = None,
     decline: Annotated[bool, typer.Option("--decline", help="Give no answer, which fails the step.")] = False,
+    outlet: Outlet,
     as_json: options.Json = False,
 ) -> None:
     """Answer a run's question, and carry the run on."""
     with command_console(as_json) as console:
+        if decline == (value is not None):
+            raise invalid("give the answer as `--value V`, or else `--decline`")
         console.reserve_output()
         run_id, graph = id_and_graph(run)
         leave_answer(run_id, step, UNSET if value is None else Typed(value), decline)
         began = time.monotonic()
         carried_here: list[str] = []
-        with progress(console, graph, began=carried_here.append) as host:
+        with progress(console, graph, quiet=outlet.quiet, began=carried_here.append) as host:
             carried = carry_on(run_id, host)
         if carried_here:
-            conclude(console, graph, carried, time.monotonic() - began)
-        console.err.line("The answer was handed to the run's own process.")
+            conclude(console, graph, carried, time.monotonic() - began, outlet)
+        unwritten = ", so no result or file is written here" if outlet.output or outlet.output_dir else ""
+        console.err.line(f"The answer was handed to the run's own process{unwritten}.")
         report(console, graph, carried, None)
         if as_json:
             console.out.json(carried)

@@ -14,7 +14,7 @@ from pipec.api.compiling import compile_file, intermediate_form
 from pipec.api.watching import RecordingLoader
 from pipec.cli import options
 from pipec.cli.console import EXIT_FAILED, command_console
-from pipec.project import invalid, refusing, replacing
+from pipec.project import invalid, refusing, write_file
 from pipec.render.depfile import depfile_text
 from pipec.render.text import harmless
 from pipec_grammar.diagnostic import Diagnostic
@@ -33,10 +33,7 @@ class Emit(StrEnum):
 def build(
     file: options.File,
     pipeline: options.Pipeline = None,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="FILE", readable=False, help="Write here, not to standard output."),
-    ] = None,
+    output: options.Output = None,
     emit: Annotated[Emit, typer.Option(help="A pipeline's graph or placement plan, or the file's IR.")] = Emit.GRAPH,
     executor: Annotated[
         str | None, typer.Option(metavar="threads|processes|dask", help="The executor that the plan is for.")
@@ -59,7 +56,7 @@ def build(
         text, diagnostics = _emit(file, pipeline, emit, executor, output, load)
         console.warnings(diagnostics)
         if output is None:
-            console.out.write(text)
+            console.out.document(text)
         elif not check:
             # The rules come first: an output without them would look up to date for ever.
             rules = [(depfile, depfile_text(output, load.stamps))] if depfile else []
@@ -94,8 +91,7 @@ def _write(outputs: Sequence[tuple[Path, str]], inputs: Iterable[Path]) -> None:
             raise invalid(f"the output would replace {taken[real]} itself")
         taken[real] = path
     for path, text in outputs:
-        with refusing(f"write {path}"), replacing(path) as draft:
-            draft.write_text(text, encoding="utf-8", errors="surrogateescape")
+        write_file(path, text.encode(errors="surrogateescape"))
 
 
 def _staleness(output: Path, text: str) -> str | None:

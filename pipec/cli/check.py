@@ -11,9 +11,10 @@ import typer
 
 from pipec.api.compiling import check_files, find_files
 from pipec.api.diagnostics import published
+from pipec.cli import options
 from pipec.cli.console import EXIT_CANCELLED, EXIT_FAILED, Console, Stream, command_console
 from pipec.project import Loader, invalid, read_bounded
-from pipec.render.diagnostics import closing_count
+from pipec.render.diagnostics import closing_count, explain_hint
 from pipec.render.text import counted, harmless
 from pipec_grammar.diagnostic import Diagnostic
 from pipec_model.errors import PipecError
@@ -35,17 +36,15 @@ class Format(StrEnum):
 def check(
     paths: Annotated[
         list[str] | None,
-        typer.Argument(metavar="PATH", help="Sources, graphs, folders, or - for standard input. By default `.`"),
+        typer.Argument(metavar="PATH...", help="Sources, graphs, folders, or - for standard input. By default `.`"),
     ] = None,
     format: Annotated[Format, typer.Option(help="How to print the diagnostics.")] = Format.TEXT,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     fix: Annotated[bool, typer.Option("--fix", help="First apply the fixes that cannot change the meaning.")] = False,
     watch: Annotated[bool, typer.Option("--watch", help="Check again after each change, until Ctrl-C.")] = False,
-    stdin_filename: Annotated[
-        str, typer.Option(metavar="PATH", help="The file that standard input stands for.")
-    ] = "<stdin>",
+    stdin_filename: options.StdinFilename = "<stdin>",
 ) -> None:
-    """Report the mistakes in sources and graphs, without running anything."""
+    """Report the mistakes in sources and graphs. Nothing runs."""
     with command_console(as_json=format is Format.JSON) as console:
         paths = paths or ["."]
         piped = Path(stdin_filename) if "-" in paths else None
@@ -59,10 +58,12 @@ def check(
         if fix:
             unsaved |= _fix(files, unsaved, console)
             if piped:
-                console.out.write_bytes(unsaved[piped])
+                console.out.document(unsaved[piped])
                 report = console.err
         diagnostics = check_files(files, Loader(unsaved))
         _show(diagnostics, len(files), format, report)
+        if format is Format.TEXT:
+            console.err.lines(explain_hint(diagnostics))
         failing = ("error", "warning") if strict else ("error",)
         if any(found.severity in failing for found in diagnostics):
             raise typer.Exit(EXIT_FAILED)

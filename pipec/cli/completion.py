@@ -18,7 +18,9 @@ class Shell(StrEnum):
 
 
 @app.command()
-def completion(context: typer.Context, shell: Annotated[Shell, typer.Argument(help="The shell to set up.")]) -> None:
+def completion(
+    context: typer.Context, shell: Annotated[Shell, typer.Argument(metavar="SHELL", help="bash, zsh or fish.")]
+) -> None:
     """Print the script that makes a shell complete pipec's commands."""
     enable_completion()
     raise typer.Exit(shell_complete(context.find_root().command, {}, "pipec", COMPLETION_VARIABLE, f"source_{shell}"))

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -12,9 +13,9 @@ import msgspec
 import typer
 
 from pipec.api.diagnostics import GraphInvalid
-from pipec.project import invalid, refusing, replacing
-from pipec.render.diagnostics import closing_count, diagnostic_lines
-from pipec.render.text import Paint, harmless_lines
+from pipec.project import invalid, refusing_faults, write_file
+from pipec.render.diagnostics import closing_count, diagnostic_lines, explain_hint
+from pipec.render.text import Paint, harmless, harmless_lines, inert
 from pipec_grammar.diagnostic import Diagnostic
 from pipec_model.errors import PipecError
 
@@ -42,9 +43,15 @@ class Stream:
         with self._writing():
             self.file.write(text)
 
-    def write_bytes(self, data: bytes) -> None:
-        with self._writing():
-            self.file.buffer.write(data)
+    def document(self, content: str | bytes) -> None:
+        """Users' text as it is, but for a terminal, which must show its escape codes and not obey them."""
+        if self.file.isatty():
+            self.write(inert(content if isinstance(content, str) else content.decode(errors="backslashreplace")))
+        elif isinstance(content, str):
+            self.write(content)
+        else:
+            with self._writing():
+                self.file.buffer.write(content)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -67,7 +74,16 @@ class Stream:
 
     def json(self, value: Any) -> None:
         """JSON on one line, or indented for a terminal."""
-        self.line(json.dumps(msgspec.to_builtins(value), ensure_ascii=False, indent=2 if self.is_terminal else None))
+        self.document(json_text(value, self.is_terminal) + "\n")
+
+    def json_in_batches(self, fields: dict[str, Any], key: str, batches: Iterable[list[Any]]) -> None:
+        """As `json` of the fields and one more, a long list, without holding all of it."""
+        if self.file.isatty():
+            return self.json(fields | {key: list(chain.from_iterable(batches))})
+        self.write(json_text(fields | {key: []}).removesuffix("]}"))
+        for index, batch in enumerate(batches):
+            self.write((", " if index else "") + json_text(batch)[1:-1])
+        return self.line("]}")
 
     def diagnostics(self, diagnostics: Iterable[Diagnostic]) -> None:
         self.lines(line for found in diagnostics for line in diagnostic_lines(found, self.paint))
@@ -92,22 +108,33 @@ class Console:
     def result(self, text: str, output: Path | None) -> None:
         """Write to the file, all at once, or with none to standard output."""
         if output is None:
-            self.out.write(text)
+            self.out.document(text)
         else:
-            with refusing(f"write {output}"), replacing(output) as draft:
-                draft.write_text(text, encoding="utf-8")
+            write_file(output, text.encode())
+
+    def show(self, data: Any, lines: Iterable[str], *, otherwise: str = "") -> None:
+        """The result: `data` as JSON, or else the lines. If there are none, `otherwise` says why."""
+        if self.as_json:
+            self.out.json(data)
+        elif shown := list(lines):
+            self.out.lines(shown)
+        elif otherwise:
+            self.err.line(harmless(otherwise))
 
     def warnings(self, diagnostics: Sequence[Diagnostic]) -> None:
         """Show what a build or run should mention: infos are left to `check`."""
         self.err.diagnostics(found for found in diagnostics if found.severity != "info")
 
     def refusal(self, error: PipecError) -> None:
-        if self.as_json:
+        if self.as_json and not self.out.is_gone:
             body: dict[str, Any] = {"error": {"code": error.code, "message": error.message}}
-            self.out.json(body | {"diagnostics": error.diagnostics} if error.diagnostics else body)
-        elif isinstance(error, GraphInvalid):
+            with suppress(PipecError):
+                self.out.json(body | {"diagnostics": error.diagnostics} if error.diagnostics else body)
+                return
+        if isinstance(error, GraphInvalid):
             self.warnings(error.found)
-            self.err.line(f"Stopped by {closing_count(each for each in error.found if each.severity == 'error')}.")
+            errors = [each for each in error.found if each.severity == "error"]
+            self.err.lines([f"Stopped by {closing_count(errors)}.", *explain_hint(errors)])
         else:
             self.err.line(f"{self.err.paint('error', 'red')}: " + "\n".join(harmless_lines(error.message)))
 
@@ -117,8 +144,12 @@ def command_console(as_json: bool = False) -> Iterator[Console]:
     """Run a command's body. A refusal in it is reported, and ends the command."""
     console = Console(as_json)
     try:
-        yield console
+        with refusing_faults():
+            yield console
     except PipecError as error:
-        with suppress(PipecError):
-            console.refusal(error)
+        console.refusal(error)
         raise typer.Exit(EXIT_FAILED if error.code == "graph_invalid" else EXIT_REFUSED) from None
+
+
+def json_text(value: Any, indented: bool = False) -> str:
+    return json.dumps(msgspec.to_builtins(value), ensure_ascii=False, indent=2 if indented else None)

@@ -26,7 +26,7 @@ def export(
     with_state: Annotated[bool, typer.Option("--with-state", help="Also pack stored persistent variables.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Pack a source or graph, with all that it needs, as one archive."""
+    """Pack a source or graph, and all it needs, as one archive."""
     with command_console(as_json) as console:
         manifest, diagnostics = export_archive(file, output, include or (), with_state)
         summary = summary_of(manifest)

@@ -22,4 +22,4 @@ def fire(
 ) -> None:
     """Fire a served trigger by hand."""
     with command_console(as_json) as console:
-        report(console, triggers.fire(file, pipeline, read_data(data), line=line), as_json)
+        report(console, triggers.fire(file, pipeline, read_data(data), line=line))

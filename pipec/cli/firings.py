@@ -16,10 +16,7 @@ def read_data(text: str | None) -> Typed | None:
     return None if text is None else Typed(text)
 
 
-def report(console: Console, firings: list[Firing], as_json: bool) -> None:
-    if as_json:
-        console.out.json({"firings": firings})
-    else:
-        console.out.lines(map(firing_line, firings))
+def report(console: Console, firings: list[Firing]) -> None:
+    console.show({"firings": firings}, map(firing_line, firings))
     if any(each.status == "refused" for each in firings):
         raise typer.Exit(EXIT_FAILED)

@@ -10,8 +10,9 @@ from typing import Annotated
 import typer
 
 from pipec.api.formatting import Formatted, find_sources, format_file
+from pipec.cli import options
 from pipec.cli.console import EXIT_FAILED, command_console
-from pipec.project import Loader, invalid, read_bounded
+from pipec.project import Loader, invalid, read_bounded, write_file
 from pipec.render.text import counted, harmless
 
 app = typer.Typer()
@@ -21,15 +22,13 @@ app = typer.Typer()
 def fmt(
     paths: Annotated[
         list[str] | None,
-        typer.Argument(metavar="PATH", help="Sources, folders, or - for standard input. By default `.`"),
+        typer.Argument(metavar="PATH...", help="Sources, folders, or - for standard input. By default `.`"),
     ] = None,
     check: Annotated[bool, typer.Option("--check", help="Write nothing, and fail if a file would change.")] = False,
     diff: Annotated[bool, typer.Option("--diff", help="As --check, and print the changes.")] = False,
-    stdin_filename: Annotated[
-        str, typer.Option(metavar="PATH", help="The file that standard input stands for.")
-    ] = "<stdin>",
+    stdin_filename: options.StdinFilename = "<stdin>",
 ) -> None:
-    """Rewrite sources in the one style, keeping their comments and their meaning."""
+    """Rewrite sources in the one style. Comments and meaning are kept."""
     with command_console() as console:
         paths, writes = paths or ["."], not (check or diff)
         from_stdin = "-" in paths
@@ -41,13 +40,12 @@ def fmt(
         for result in results:
             console.err.diagnostics(result.mistakes)
             if from_stdin and writes:
-                console.out.write("" if result.mistakes else result.after.decode())
+                console.out.document(b"" if result.mistakes else result.after)
             elif result.changed and diff:
-                lines = _diff(result)
-                console.out.lines(map(harmless, lines) if console.out.is_terminal else lines)
+                console.out.document("".join(_diff(result)))
             elif result.changed:
                 if writes:
-                    result.save()
+                    write_file(result.path, result.after)
                 console.out.line(f"{'Formatted' if writes else 'Would format'} {harmless(str(result.path))}")
         changed, broken = sum(each.changed for each in results), sum(bool(each.mistakes) for each in results)
         if not from_stdin:
@@ -62,6 +60,4 @@ def _diff(result: Formatted) -> Iterator[str]:
     # `splitlines` would also split at form feeds and the like.
     before, after = (list(io.StringIO(data.decode(), newline="\n")) for data in (result.before, result.after))
     for line in unified_diff(before, after, str(result.path), str(result.path), "before", "after"):
-        yield line.removesuffix("\n")
-        if not line.endswith("\n"):
-            yield "\\ No newline at end of file"
+        yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"

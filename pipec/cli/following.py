@@ -1,5 +1,6 @@
 """What every command that carries a run shows: its progress, then its outcome."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -8,17 +9,19 @@ from typing import Any, NoReturn, TypeVar
 
 import typer
 
-from pipec.api.history import Failure, failures_of, notes_of
+from pipec.api.history import Failure, failures_of, notes_of, questions_of
 from pipec.api.outputs import copy_outputs
-from pipec.api.replying import questions_of
-from pipec.cli.console import EXIT_CANCELLED, EXIT_FAILED, EXIT_WAITING, Console, Stream
+from pipec.cli.console import EXIT_CANCELLED, EXIT_FAILED, EXIT_WAITING, Console, Stream, json_text
 from pipec.cli.prompting import Prompter, can_prompt
+from pipec.cli.run_flags import Outlet
+from pipec.project import write_file
 from pipec.render.advice import advice_lines
 from pipec.render.failures import MOST_FAILURES_SHOWN, failure_lines
 from pipec.render.progress import LogProgress
 from pipec.render.runs import note_lines, summary_line
 from pipec.render.text import counted, path_text
 from pipec_model.graph.nodes import Graph
+from pipec_runtime.advice import command
 from pipec_runtime.attempt import Host
 from pipec_runtime.driver import Observer
 from pipec_runtime.record import Progress, Run
@@ -27,16 +30,22 @@ _News = TypeVar("_News")
 _EXITS = {"completed": 0, "waiting": EXIT_WAITING, "cancelled": EXIT_CANCELLED}
 
 
+def _ignore(_: object) -> None:
+    pass
+
+
 @contextmanager
 def progress(
-    console: Console, graph: Graph, *, prompts: bool = True, began: Callable[[str], None] = lambda _: None
+    console: Console, graph: Graph, *, prompts: bool = True, quiet: bool = False, began: Callable[[str], None] = _ignore
 ) -> Iterator[Host]:
     """Show the steps as they go and, on a terminal, put the run's questions. `began` is as in `Observer`."""
     err = console.err
     with ExitStack() as held:
         show: Callable[[Progress], None] = LogProgress(err.line, err.paint)
         hidden: Callable[[], AbstractContextManager[None]] = nullcontext
-        if err.is_terminal:
+        if quiet:
+            show = _ignore
+        elif err.is_terminal:
             from pipec.render.live import LiveProgress
 
             live = held.enter_context(LiveProgress(graph.name, err.file))
@@ -49,18 +58,31 @@ def progress(
         yield Host(observer=Observer(began=began, watch=show, attends=prompter.attends))
 
 
-def copy_files(console: Console, graph: Graph, run: Run, output_dir: Path | None) -> None:
-    if output_dir and (copies := copy_outputs(graph, run, output_dir)):
-        console.err.line(f"Copied {counted(len(copies), 'output')} to {path_text(output_dir)}")
+def follow(
+    console: Console, graph: Graph, carry: Callable[[Host], Run], outlet: Outlet, *, paused: bool = False
+) -> NoReturn:
+    """Show the progress of the run that `carry` carries, and conclude."""
+    began = time.monotonic()
+    with progress(console, graph, quiet=outlet.quiet) as host:
+        run = carry(host)
+    conclude(console, graph, run, time.monotonic() - began, outlet, paused=paused)
 
 
-def conclude(console: Console, graph: Graph, run: Run, seconds: float, *, paused: bool = False) -> NoReturn:
-    """Report on the run, print its result, and exit as its status says."""
-    report(console, graph, run, seconds, paused=paused)
+def conclude(
+    console: Console, graph: Graph, run: Run, seconds: float, outlet: Outlet, *, paused: bool = False
+) -> NoReturn:
+    """Report on the run, deliver its result, and exit as its status says."""
+    is_complete = run.status == "completed"
+    if not (outlet.quiet and is_complete):
+        report(console, graph, run, seconds, paused=paused)
+    if outlet.output_dir:
+        _copy_files(console, graph, run, outlet.output_dir, outlet.quiet)
+    if outlet.output and is_complete:
+        write_file(outlet.output, _result_text(graph, run.outputs, indented=False).encode())
     if console.as_json:
         console.out.json(run)
-    elif run.outputs:
-        _show_result(console.out, graph, run.outputs)
+    elif not outlet.output:
+        console.out.document(_result_text(graph, run.outputs, indented=console.out.is_terminal))
     raise typer.Exit(_EXITS.get(run.status, EXIT_FAILED))
 
 
@@ -73,7 +95,8 @@ def report(console: Console, graph: Graph, run: Run, seconds: float | None, *, p
         failures, handled = failures_of(run.run_id, MOST_FAILURES_SHOWN)
         show_failures(console.err, failures)
     console.err.lines(note_lines(notes_of(run.run_id, graph), console.err.paint))
-    console.err.line(summary_line(run, seconds, counts, handled, console.err.paint))
+    reused = sum(step.reused for step in run.steps)
+    console.err.line(summary_line(run, seconds, counts, console.err.paint, handled=handled, reused=reused))
     questions = questions_of(run.run_id) if run.status == "waiting" else []
     console.err.lines(advice_lines(run, questions, paused, console.err.paint))
 
@@ -85,14 +108,24 @@ def show_failures(stream: Stream, failures: Sequence[Failure]) -> None:
         stream.lines(failure_lines(failure, stream.paint))
 
 
-def _show_result(out: Stream, graph: Graph, outputs: dict[str, Any]) -> None:
+def _copy_files(console: Console, graph: Graph, run: Run, folder: Path, quiet: bool) -> None:
+    if run.status != "completed":
+        listing = console.err.paint(command("runs", "files", run.run_id), "cyan")
+        console.err.line(f"Nothing is copied to {path_text(folder)} until the run completes. Its files: {listing}")
+    elif (copies := copy_outputs(graph, run, folder)) and not quiet:
+        console.err.line(f"Copied {counted(len(copies), 'output')} to {path_text(folder)}")
+
+
+def _result_text(graph: Graph, outputs: dict[str, Any] | None, *, indented: bool) -> str:
+    if not outputs:
+        return ""
     if len(graph.outputs) == 1:
         ((name, port),) = graph.outputs.items()
-        if port.type == "Text":
-            return out.line(outputs[name])
+        if port.type in ("Text", "Text?"):
+            return "" if outputs[name] is None else f"{outputs[name]}\n"
         if graph.unnamed:
-            return out.json(outputs[name])
-    return out.json(outputs)
+            return json_text(outputs[name], indented) + "\n"
+    return json_text(outputs, indented) + "\n"
 
 
 def _both(first: Callable[[_News], None], second: Callable[[_News], None]) -> Callable[[_News], None]:

@@ -22,7 +22,7 @@ def import_into(
     folder: Annotated[Path, typer.Argument(metavar="DIR", readable=False, help="The folder, made if need be.")],
     as_json: options.Json = False,
 ) -> None:
-    """Unpack an archive: all of it or nothing, and over no other file. Nothing in it runs."""
+    """Unpack an archive. It writes all or nothing, replaces no other file, and runs nothing."""
     with command_console(as_json) as console:
         manifest, written = import_archive(path, folder)
         summary = summary_of(manifest)

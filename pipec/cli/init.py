@@ -1,5 +1,6 @@
 """`pipec init`."""
 
+import os
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +8,7 @@ from typing import Annotated
 import typer
 
 from pipec.cli.console import command_console
-from pipec.project import invalid, refusing
+from pipec.project import invalid, refusing, write_file
 from pipec.render.text import harmless
 
 app = typer.Typer()
@@ -43,13 +44,10 @@ def init(
     """Write a first main.pipe, with a test."""
     with command_console() as console:
         path = folder / "main.pipe"
+        if os.path.lexists(path):
+            raise invalid(f"{path} exists already, and is left as it is; name another folder")
         with refusing(f"make the folder {folder}"):
             folder.mkdir(parents=True, exist_ok=True)
-        with refusing(f"write {path}"):
-            try:
-                with path.open("x", encoding="utf-8") as file:
-                    file.write(STARTER)
-            except FileExistsError:
-                raise invalid(f"{path} exists already, and is left as it is; name another folder") from None
-        quoted = shlex.quote(str(path))
+        write_file(path, STARTER.encode())
+        quoted = shlex.quote(f"./{path}" if str(path).startswith("-") else str(path))
         console.out.lines(map(harmless, [f"Wrote {path}. Next:", f"  pipec run {quoted}", f"  pipec test {quoted}"]))

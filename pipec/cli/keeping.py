@@ -25,10 +25,8 @@ def keep(
     """Protect a run from being cleared."""
     with command_console(as_json) as console:
         run_id = keeping.keep_run(run, pipeline, not undo)
-        if as_json:
-            console.out.json({"run_id": run_id, "kept": not undo})
-        else:
-            console.out.line(f"The run {run_id} is {'no longer kept' if undo else 'kept'}.")
+        fate = "no longer kept" if undo else "kept"
+        console.show({"run_id": run_id, "kept": not undo}, [f"The run {run_id} is {fate}."])
 
 
 @commands.command()
@@ -65,7 +63,4 @@ def space(run: options.AnyRun = None, pipeline: options.RunsOf = None, as_json: 
     """Show the disk space that runs, the cache and the database take."""
     with command_console(as_json) as console:
         usage = keeping.space(run, pipeline)
-        if as_json:
-            console.out.json(usage)
-        else:
-            console.out.lines(usage_lines(usage, pipeline is not None, console.out.paint))
+        console.show(usage, usage_lines(usage, pipeline is not None, console.out.paint))

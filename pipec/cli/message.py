@@ -20,4 +20,4 @@ def message(
 ) -> None:
     """Send a message to the triggers that are being served."""
     with command_console(as_json) as console:
-        report(console, send_message(name, read_data(data)), as_json)
+        report(console, send_message(name, read_data(data)))

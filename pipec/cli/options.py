@@ -7,6 +7,11 @@ import typer
 
 from pipec.cli import suggestions
 
+
+def file_unless_dash(path: Path | None) -> Path | None:
+    return None if path == Path("-") else path
+
+
 File = Annotated[Path, typer.Argument(metavar="FILE", readable=False, help="A .pipe source or a JSON graph.")]
 Archive = Annotated[Path, typer.Argument(metavar="ZIP", readable=False, help="An archive from `pipec export`.")]
 Pipeline = Annotated[
@@ -21,8 +26,16 @@ Pipeline = Annotated[
 ]
 Output = Annotated[
     Path | None,
-    typer.Option("--output", "-o", metavar="FILE", readable=False, help="Write here, not to standard output."),
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        readable=False,
+        callback=file_unless_dash,
+        help="Write here, not to standard output.",
+    ),
 ]
+StdinFilename = Annotated[str, typer.Option(metavar="PATH", help="The file that standard input stands for.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result, or the refusal, as JSON.")]
 RunId = Annotated[
     str, typer.Argument(metavar="RUN", autocompletion=suggestions.runs, help="A run's id, or `last` for the newest.")
@@ -38,9 +51,6 @@ RunsOf = Annotated[
     typer.Option("--pipeline", "-p", metavar="NAME", help="Only this pipeline's runs; `last` is its newest."),
 ]
 StepId = Annotated[str | None, typer.Argument(metavar="STEP", help="Only this step and those inside it.")]
-OutputDir = Annotated[
-    Path | None, typer.Option(metavar="DIR", readable=False, help="Copy the files among the outputs here.")
-]
 Confirmed = Annotated[
     bool, typer.Option("--confirm-non-idempotent", help="Repeat steps that were cut off, and may have had an effect.")
 ]

@@ -1,6 +1,6 @@
 """`pipec retry`."""
 
-import time
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -8,8 +8,8 @@ import typer
 from pipec.api.carrying import id_and_graph, request_for, retry_run
 from pipec.cli import options
 from pipec.cli.console import command_console
-from pipec.cli.following import conclude, copy_files, progress
-from pipec.cli.run_flags import RunFlags, given_flags, with_run_flags
+from pipec.cli.following import follow
+from pipec.cli.run_flags import Outlet, RunFlags, with_run_flags
 
 app = typer.Typer()
 
@@ -24,16 +24,12 @@ def retry(
     ] = None,
     confirmed: options.Confirmed = False,
     flags: RunFlags,
-    output_dir: options.OutputDir = None,
+    outlet: Outlet,
     as_json: options.Json = False,
 ) -> None:
     """Repeat what failed in a run, or redo a part of it."""
     with command_console(as_json) as console:
         console.reserve_output()
         run_id, graph = id_and_graph(run)
-        began = time.monotonic()
-        with progress(console, graph) as host:
-            finished = retry_run(run_id, request_for(given_flags(flags), confirmed, host=host), first)
-        seconds = time.monotonic() - began
-        copy_files(console, graph, finished, output_dir)
-        conclude(console, graph, finished, seconds)
+        request = partial(request_for, flags, confirmed)
+        follow(console, graph, lambda host: retry_run(run_id, request(host=host), first), outlet)

@@ -1,7 +1,6 @@
 """`pipec run`."""
 
 import gc
-import time
 from pathlib import Path
 from typing import Annotated
 
@@ -12,18 +11,20 @@ from pipec.api.inputs import read_inputs
 from pipec.api.running import dry_run, run_options, start
 from pipec.cli import options
 from pipec.cli.console import command_console
-from pipec.cli.following import conclude, copy_files, progress
-from pipec.cli.run_flags import RunFlags, with_run_flags
+from pipec.cli.following import follow
+from pipec.cli.run_flags import Outlet, RunFlags, with_run_flags
+from pipec.project import invalid
 from pipec.render.dry_run import dry_run_lines
 from pipec_runtime.reuse.partial import Choice
 
 app = typer.Typer()
 
 
-@app.command()
+@app.command(context_settings={"allow_extra_args": True})
 @with_run_flags
 def run(
     *,
+    context: typer.Context,
     file: options.File,
     pipeline: options.Pipeline = None,
     assignments: Annotated[
@@ -43,13 +44,15 @@ def run(
         list[str] | None,
         typer.Option(metavar="NODE", help="Run only this node, fed by --reuse or -i NODE.PORT=VALUE. May be repeated."),
     ] = None,
-    is_dry: Annotated[bool, typer.Option("--dry-run", help="Only say which steps would run, and why.")] = False,
+    is_dry: Annotated[bool, typer.Option("--dry-run", "-n", help="Only say which steps would run, and why.")] = False,
     flags: RunFlags,
-    output_dir: options.OutputDir = None,
+    outlet: Outlet,
     as_json: options.Json = False,
 ) -> None:
     """Run a pipeline, and print its result."""
     with command_console(as_json) as console:
+        if context.args:
+            raise invalid(f"`{context.args[0]}` is an argument too many; each input needs its own `-i NAME=VALUE`")
         console.reserve_output()
         compiled = compile_file(file, pipeline)
         # What the compiler made stays until the process ends, so it need not be searched for garbage, even then.
@@ -60,11 +63,6 @@ def run(
         choice = Choice(reuse=reuse, until=until or (), only=only or ())
         if is_dry:
             found = dry_run(compiled, inputs, chosen, choice)
-            console.out.json(found) if as_json else console.out.lines(dry_run_lines(found, console.out.paint))
-            return
-        began = time.monotonic()
-        with progress(console, compiled.graph) as host:
-            finished = start(compiled, inputs, chosen, host, choice)
-        seconds = time.monotonic() - began
-        copy_files(console, compiled.graph, finished, output_dir)
-        conclude(console, compiled.graph, finished, seconds)
+            console.show(found, dry_run_lines(found, console.out.paint))
+        else:
+            follow(console, compiled.graph, lambda host: start(compiled, inputs, chosen, host, choice), outlet)

@@ -1,12 +1,15 @@
 """The options of every command that carries a run."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import wraps
 from inspect import Parameter, Signature, signature
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from pipec.cli.options import file_unless_dash
 from pipec_runtime.options import DEFAULT_ITERATIONS, Options
 
 RunFlags = dict[str, Any]
@@ -14,12 +17,41 @@ RunFlags = dict[str, Any]
 _DEFAULTS = Options()
 
 
+@dataclass(frozen=True)
+class Outlet:
+    """Where a run's result, files and progress go."""
+
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            readable=False,
+            callback=file_unless_dash,
+            help="Write the result here, only if the run completes.",
+        ),
+    ] = None
+    output_dir: Annotated[
+        Path | None, typer.Option(metavar="DIR", readable=False, help="Copy the files among the outputs here.")
+    ] = None
+    quiet: Annotated[
+        bool, typer.Option("--quiet", "-q", help="Show no progress, and no summary of a run that completes.")
+    ] = False
+
+
 def _flags(
     jobs: Annotated[
-        int | None, typer.Option("--jobs", "-j", metavar="N", help="The most steps that work at once.")
+        int | None,
+        typer.Option(
+            "--jobs",
+            "-j",
+            metavar="N",
+            help="The most steps that work at once (the CPUs, or the largest `concurrency`).",
+        ),
     ] = None,
     keep_going: Annotated[
-        bool, typer.Option("--keep-going", help="After a failure, let independent branches go on.")
+        bool, typer.Option("--keep-going", "-k", help="After a failure, let independent branches go on.")
     ] = False,
     max_items: Annotated[
         int | None, typer.Option(metavar="N", help=f"The longest list for a loop ({_DEFAULTS.max_items:,}).")
@@ -48,28 +80,26 @@ def _flags(
 
 
 def with_run_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Put the options in the place of the command's parameter `flags`, which gets them as keywords for `run_options`.
+    """Put options in the place of the command's parameters `flags`, which gets those that were typed, and `outlet`.
 
     Typer reads a command's options from its signature, and has no way to share a group of them.
     """
-    shared = signature(_flags).parameters
+    own = signature(command).parameters
+    groups = {
+        name: signature(group).parameters for name, group in [("flags", _flags), ("outlet", Outlet)] if name in own
+    }
     parameters = [
         each.replace(kind=Parameter.KEYWORD_ONLY)
-        for own in signature(command).parameters.values()
-        for each in (shared.values() if own.name == "flags" else [own])
+        for name in own
+        for each in groups.get(name, {name: own[name]}).values()
     ]
 
     @wraps(command)
     def gathering(**given: Any) -> None:
-        flags = {name: given.pop(name) for name in shared}
-        command(flags=flags, **given)
+        for group, shared in groups.items():
+            given[group] = {name: value for name in shared if (value := given.pop(name)) != shared[name].default}
+        command(**given | {"outlet": Outlet(**given["outlet"])})
 
     vars(gathering)["__signature__"] = Signature(parameters)
     gathering.__annotations__ = {each.name: each.annotation for each in parameters}
     return gathering
-
-
-def given_flags(flags: RunFlags) -> RunFlags:
-    """Those that were typed."""
-    shared = signature(_flags).parameters
-    return {name: value for name, value in flags.items() if value != shared[name].default}

@@ -11,13 +11,15 @@ from pipec.api import history
 from pipec.cli import keeping, options, report
 from pipec.cli.console import command_console
 from pipec.cli.following import show_failures
+from pipec.project import store_home
+from pipec.render.advice import advice_lines
 from pipec.render.failures import MOST_FAILURES_SHOWN
 from pipec.render.logs import log_json, log_text
 from pipec.render.outline import run_lines, step_lines
 from pipec.render.runs import ask_lines, reply_command, run_list_lines
 from pipec.render.text import harmless, path_text, table
 
-runs = typer.Typer(no_args_is_help=True, help="Look after past and live runs.")
+runs = typer.Typer(no_args_is_help=True, help="List past and live runs, and show their status and logs.")
 runs.add_typer(keeping.commands)
 runs.add_typer(report.commands)
 app = typer.Typer()
@@ -29,12 +31,8 @@ def list_runs(pipeline: options.RunsOf = None, as_json: options.Json = False) ->
     """List the runs, newest first."""
     with command_console(as_json) as console:
         found = history.list_runs(pipeline)
-        if as_json:
-            console.out.json({"runs": found})
-        elif found:
-            console.out.lines(run_list_lines(found, console.out.paint))
-        else:
-            console.err.line("No runs.")
+        lines = run_list_lines(found, console.out.paint) if found else ()
+        console.show({"runs": found}, lines, otherwise=f"No runs in {store_home()}.")
 
 
 @runs.command()
@@ -48,14 +46,23 @@ def show(
     with command_console(as_json) as console:
         run = history.run_id_of(run, pipeline)
         if as_json:
-            console.out.json(history.show_run(run, step))
+            with history.reading_run(run, step) as (fields, batches):
+                console.out.json_in_batches(fields, "steps", batches)
         elif step is None:
             outline = history.outline_of(run)
-            console.out.lines(run_lines(outline, console.out.paint))
+            console.out.lines(run_lines(outline, history.graph_of(run), console.out.paint))
             if outline.run.error:
                 show_failures(console.out, history.failures_of(run, MOST_FAILURES_SHOWN)[0])
+            if outline.run.status == "interrupted":
+                console.out.lines(
+                    [
+                        "",
+                        "Its process died, so nothing is running.",
+                        *advice_lines(outline.run, (), False, console.out.paint),
+                    ]
+                )
         else:
-            console.out.lines(step_lines(history.outline_of(run, step), console.out.paint))
+            console.out.lines(step_lines(history.outline_of(run, step), history.graph_of(run), console.out.paint))
 
 
 @runs.command()
@@ -81,8 +88,9 @@ def logs(
         else:
             texts = (f"{json.encode(piece).decode()}\n" for piece in pieces) if follow else log_json(pieces)
         text = None
+        write = out.document if as_json else out.write
         for text in texts:
-            out.write(text)
+            write(text)
             if out.is_gone:
                 break
         if text is None:
@@ -99,12 +107,11 @@ def files(
     """List the files that a run's steps made."""
     with command_console(as_json) as console:
         found = history.files_of(history.run_id_of(run, pipeline), step)
-        if as_json:
-            console.out.json({"files": [{"step": maker, "path": str(path)} for maker, path in found]})
-        elif found:
-            console.out.lines(table([harmless(maker), path_text(path)] for maker, path in found))
-        else:
-            console.err.line("No files.")
+        console.show(
+            {"files": [{"step": maker, "path": str(path)} for maker, path in found]},
+            table([harmless(maker), path_text(path)] for maker, path in found),
+            otherwise="No files.",
+        )
 
 
 @runs.command()
@@ -114,12 +121,11 @@ def asks(
     pipeline: options.RunsOf = None,
     as_json: options.Json = False,
 ) -> None:
-    """List the open questions and the waits for signals, with the command that replies to each."""
+    """List what waits for an answer or a signal, and how to reply."""
     with command_console(as_json) as console:
         found = history.questions_of(run, step, pipeline)
-        if as_json:
-            console.out.json({"asks": [asdict(each) | {"command": reply_command(each)} for each in found]})
-        elif found:
-            console.out.lines(line for each in found for line in ask_lines(each, console.out.paint))
-        else:
-            console.err.line("Nothing waits for an answer or a signal.")
+        console.show(
+            {"asks": [asdict(each) | {"command": reply_command(each)} for each in found]},
+            (line for each in found for line in ask_lines(each, console.out.paint)),
+            otherwise="Nothing waits for an answer or a signal.",
+        )

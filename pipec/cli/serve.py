@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import time
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -17,9 +18,11 @@ app = typer.Typer()
 
 @app.command()
 def serve(
-    paths: Annotated[list[Path], typer.Argument(help="Sources, graphs, or folders of them.", show_default=False)],
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8470,
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="PATH...", readable=False, help="Sources, graphs, or folders.")
+    ],
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 8470,
     public_host: Annotated[
         list[str] | None, typer.Option(metavar="NAME[:PORT]", help="A name that a proxy gives this server.")
     ] = None,
@@ -42,10 +45,11 @@ def serve(
         if any("/" in name or not name for name in names):
             raise invalid("--public-host takes a name such as pipes.example.org or pipes.example.org:8443")
         access, catalogue = Access(given or secrets.token_urlsafe(32), host, names), Catalogue(paths)
-        with (
-            server.listen(host, port) as listener,
-            Service(catalogue, lambda line: console.err.lines(harmless_lines(line))),
-        ):
+
+        def log(line: str) -> None:
+            console.err.lines(harmless_lines(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {line}"))
+
+        with server.listen(host, port) as listener, Service(catalogue, log):
             address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
             page = address if given else f"{address}#token={access.token}"
-            server.serve(catalogue, access, listener, ready=lambda: console.out.line(page))
+            server.serve(catalogue, access, listener, log, ready=lambda: console.out.line(page))

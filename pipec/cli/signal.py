@@ -41,7 +41,4 @@ def signal(
             if delivery.problem:
                 console.err.line(f"{console.err.paint('note', 'yellow')}: {harmless(delivery.problem)}")
             outcome = f"to `{sent.step}` of the run {sent.run_id}, which is now {delivery.run.status}"
-        if as_json:
-            console.out.json(delivery)
-        else:
-            console.out.line(harmless(f"{delivery.status}: {outcome}"))
+        console.show(delivery, [harmless(f"{delivery.status}: {outcome}")])

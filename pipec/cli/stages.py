@@ -12,12 +12,9 @@ app = typer.Typer()
 
 @app.command()
 def stages(as_json: options.Json = False) -> None:
-    """Show the built-in and installed stages, with their inputs, outputs and documentation."""
+    """Show the stages, with their inputs and outputs."""
     with command_console(as_json) as console:
         # A package may print as it is imported.
         console.reserve_output()
         found = list_stages()
-        if as_json:
-            console.out.json({"stages": found})
-        else:
-            console.out.lines(listing_lines(found, console.out.paint))
+        console.show({"stages": found}, listing_lines(found, console.out.paint))

@@ -20,15 +20,11 @@ OneOrAll = Annotated[str | None, typer.Argument(metavar="NAME", help="Only this 
 
 @state.command("list")
 def list_variables(file: options.File, name: OneOrAll = None, as_json: options.Json = False) -> None:
-    """List a file's persistent variables, and stored values that it no longer declares."""
+    """List a file's persistent variables. Stored values that it no longer declares are listed too."""
     with command_console(as_json) as console:
         found = list_state(file, name)
-        if as_json:
-            console.out.json({"variables": found})
-        elif found:
-            console.out.lines(variable_lines(found, console.out.paint))
-        else:
-            console.err.line("No persistent variables.")
+        lines = variable_lines(found, console.out.paint) if found else ()
+        console.show({"variables": found}, lines, otherwise="No persistent variables.")
 
 
 # Without this setting, a negative number would be taken for an option.
@@ -36,7 +32,7 @@ def list_variables(file: options.File, name: OneOrAll = None, as_json: options.J
 def set_variable(
     file: options.File,
     name: Annotated[str, typer.Argument(metavar="NAME", help="The variable.")],
-    values: Annotated[list[str], typer.Argument(metavar="VALUE", help="Read by its type. Give several for a list.")],
+    values: Annotated[list[str], typer.Argument(metavar="VALUE...", help="Read by its type. Give several for a list.")],
     as_json: options.Json = False,
 ) -> None:
     """Store a value for the runs to come."""
@@ -50,7 +46,7 @@ def set_variable(
 
 @state.command()
 def reset(file: options.File, name: OneOrAll = None, as_json: options.Json = False) -> None:
-    """Forget stored values, so that the next run starts from the initial ones."""
+    """Forget stored values. The next run starts from the initial ones."""
     with command_console(as_json) as console:
         forgotten = reset_state(file, name)
         if as_json:

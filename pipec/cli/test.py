@@ -10,7 +10,7 @@ from pipec.api.history import Failure
 from pipec.api.testing import Outcome, find_tests, run_test
 from pipec.cli import options
 from pipec.cli.console import EXIT_CANCELLED, EXIT_FAILED, command_console
-from pipec.project import invalid, refusing, replacing
+from pipec.project import invalid, write_file
 from pipec.render.testing import closing_line, junit_xml, outcome_lines, outcomes_json
 from pipec.render.text import counted, harmless
 from pipec_model.errors import PipecError
@@ -23,7 +23,7 @@ app = typer.Typer()
 @app.command()
 def test(
     paths: Annotated[
-        list[Path] | None, typer.Argument(metavar="PATH", readable=False, help="Sources or folders. By default `.`")
+        list[Path] | None, typer.Argument(metavar="PATH...", readable=False, help="Sources or folders. By default `.`")
     ] = None,
     wanted: Annotated[
         str | None, typer.Option("-k", metavar="TEXT", help="Only the tests with this in their title, in any case.")
@@ -74,5 +74,4 @@ def _chosen(tests: list[tuple[Path, Test]], wanted: str | None) -> list[tuple[Pa
 
 def _write_report(path: Path | None, outcomes: Sequence[Outcome]) -> None:
     if path is not None:
-        with refusing(f"write {path}"), replacing(path) as draft:
-            draft.write_bytes(junit_xml(outcomes))
+        write_file(path, junit_xml(outcomes))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import typer
 
-from pipec.api.triggers import list_triggers, switch_triggers
+from pipec.api.triggers import is_served, list_triggers, switch_triggers
 from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.render.triggers import switch_line, trigger_lines
@@ -19,12 +19,10 @@ def list_all(file: options.File, as_json: options.Json = False) -> None:
     """List a file's triggers, with their queues and next ticks."""
     with command_console(as_json) as console:
         found = list_triggers(file)
-        if as_json:
-            console.out.json(found)
-        elif found.triggers:
-            console.out.lines([*trigger_lines(found.triggers), switch_line(found)])
-        else:
-            console.err.line("No triggers.")
+        lines = [*trigger_lines(found.triggers), switch_line(found)] if found.triggers else ()
+        console.show(found, lines, otherwise="No triggers.")
+        if found.triggers and found.on and not as_json and not is_served():
+            console.err.line("No server is running here, and nothing fires without `pipec serve`.")
 
 
 @triggers.command()

@@ -5,18 +5,20 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
+from pipec.render.runs import reply_command
 from pipec.render.text import Paint, harmless, harmless_lines
-from pipec_runtime.advice import answer_command, command, signal_command
-from pipec_runtime.record import Run
+from pipec_runtime.advice import command
+from pipec_runtime.record import Run, RunDetails
 from pipec_runtime.replying import Question
 
 MOST_QUESTIONS_SHOWN = 10
 
 
-def advice_lines(run: Run, questions: Sequence[Question], paused: bool, paint: Paint) -> Iterator[str]:
+def advice_lines(run: Run | RunDetails, questions: Sequence[Question], paused: bool, paint: Paint) -> Iterator[str]:
     """`paused` says that the run was left with steps that could start."""
     for question in questions[:MOST_QUESTIONS_SHOWN]:
-        yield from ("", *question_lines(question, paint), f"  {paint(_reply_command(question), 'cyan')}")
+        reply = paint(reply_command(question, _example(question)), "cyan")
+        yield from ("", *question_lines(question, paint), f"  {reply}")
     if (hidden := len(questions) - MOST_QUESTIONS_SHOWN) > 0:
         yield from ("", f"See the other {hidden:,}: {paint(command('runs', 'asks', run.run_id), 'cyan')}")
     if run.status == "failed":
@@ -44,12 +46,10 @@ def question_lines(question: Question, paint: Paint) -> Iterator[str]:
         yield f"  {paint('until', 'dim')}    {datetime.fromisoformat(question.deadline):%Y-%m-%d %H:%M:%S}"
 
 
-def _reply_command(question: Question) -> str:
-    if question.kind != "ask":
-        return signal_command(question.text, question.key, *(() if question.type == "Json" else ("--data", "JSON")))
+def _example(question: Question) -> str:
     if question.choices:
-        return answer_command(question.run_id, question.step, _typed(question.choices[0], question))
-    return answer_command(question.run_id, question.step, "true" if question.type == "Bool" else "VALUE")
+        return _typed(question.choices[0], question)
+    return "true" if question.type == "Bool" else "VALUE"
 
 
 def _typed(choice: Any, question: Question) -> str:

@@ -1,11 +1,10 @@
 """What a build read, as rules for make."""
 
-import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from pipec.project import invalid
+from pipec.project import invalid, shown_path
 
 _SPECIAL = re.compile(r"[ #:*?\[\]]")
 _UNWRITABLE = re.compile(r"[\x00-\x1f;|\\]")
@@ -13,7 +12,7 @@ _UNWRITABLE = re.compile(r"[\x00-\x1f;|\\]")
 
 def depfile_text(output: Path, inputs: Iterable[Path]) -> str:
     """Each input also gets an empty rule, so that make rebuilds when one has been deleted, rather than stopping."""
-    names = dict.fromkeys(_escaped(str(path).removeprefix(os.path.join(os.getcwd(), ""))) for path in inputs)
+    names = dict.fromkeys(_escaped(shown_path(path)) for path in inputs)
     rule = " \\\n  ".join([_target(_escaped(str(output))), *names])
     return "\n\n".join([rule, *map(_target, names)]) + "\n"
 

@@ -46,6 +46,12 @@ def closing_count(diagnostics: Iterable[Diagnostic]) -> str:
     return ", ".join(counted(counts[severity], severity) for severity in _STYLES if counts[severity]) or "no problems"
 
 
+def explain_hint(diagnostics: Iterable[Diagnostic]) -> list[str]:
+    """A line that says where to read about the first error or warning, if there is one."""
+    code = next((found.code.id for found in diagnostics if found.severity != "info"), None)
+    return [f"For an explanation: pipec explain {code}"] if code else []
+
+
 def _line_around(span: Span, column: int) -> tuple[str, str, str]:
     """The span's first line, as the text before, in and after the span. Its cost does not follow the line's length."""
     text, line_start = span.source.text, span.start - column + 1

@@ -1,6 +1,6 @@
 """One run's steps as a tree: a call's steps below it, and a loop's below a heading for each pass."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from pipec.render.runs import (
     SKIP_REASONS,
@@ -12,15 +12,16 @@ from pipec.render.runs import (
     summary_line,
 )
 from pipec.render.text import Paint, counted, duration, harmless, path_text, shortened, table, value_text
-from pipec_runtime.history import enclosing, split_pass
+from pipec_model.graph.nodes import Graph, ListLoopNode
+from pipec_runtime.history import enclosing, node_of, split_pass
 from pipec_runtime.outline import OtherPasses, Outline
 from pipec_runtime.record import StepDetails
 
 
-def run_lines(outline: Outline, paint: Paint) -> Iterator[str]:
+def run_lines(outline: Outline, graph: Graph, paint: Paint) -> Iterator[str]:
     """A run's own facts, then its steps."""
     run = outline.run
-    yield summary_line(run, run.seconds, outline.counts, outline.handled, paint)
+    yield summary_line(run, run.seconds, outline.counts, paint, handled=outline.handled)
     facts = {"file": path_text(run.file or ""), "started": harmless(f"{run.started_at} by {run.started_by}")}
     facts["stopped"] = harmless(f"by {run.stopped_by}") if run.stopped_by else ""
     facts["attempts"] = str(run.attempts) if run.attempts > 1 else ""
@@ -28,12 +29,12 @@ def run_lines(outline: Outline, paint: Paint) -> Iterator[str]:
     yield from fact_lines(facts, {"input": run.inputs, "state": run.state, "output": run.outputs}, paint)
     if run.steps:
         yield ""
-        yield from table(_tree_rows(outline, paint))
+        yield from table(_tree_rows(outline, graph, paint))
 
 
-def step_lines(outline: Outline, paint: Paint) -> Iterator[str]:
+def step_lines(outline: Outline, graph: Graph, paint: Paint) -> Iterator[str]:
     """All that is known of the outermost step, below a table of them all."""
-    yield from table(_tree_rows(outline, paint))
+    yield from table(_tree_rows(outline, graph, paint))
     steps = outline.run.steps
     step = min(steps, key=lambda each: len(each.id))
     if all(each.id.startswith(step.id) for each in steps):
@@ -42,7 +43,7 @@ def step_lines(outline: Outline, paint: Paint) -> Iterator[str]:
         yield from fact_lines(facts, {"argument": step.arguments, "read": step.read, "result": step.result}, paint)
 
 
-def _tree_rows(outline: Outline, paint: Paint) -> Iterator[list[str]]:
+def _tree_rows(outline: Outline, graph: Graph, paint: Paint) -> Iterator[list[str]]:
     known = {step.id: step for step in outline.run.steps}
     inside: dict[str, dict[str, None]] = {}
     for name in known:
@@ -59,11 +60,20 @@ def _tree_rows(outline: Outline, paint: Paint) -> Iterator[list[str]]:
         if step := known.get(entry):
             yield [label, paint(step.status, STATUS_STYLES[step.status]), duration(step.seconds), step_remarks(step)]
         else:
-            yield [paint(label, "dim"), "", "", ""]
+            yield [paint(label, "dim"), "", "", _item_text(entry, known, graph)]
         if entry in outline.others:
             pending.append((outline.others[entry], indent + "  "))
         children = sorted(inside.get(entry, ()), key=lambda name: split_pass(name)[1] if name.endswith("]") else -1)
         pending += [(child, indent + "  ") for child in reversed(children)]
+
+
+def _item_text(its_pass: str, known: Mapping[str, StepDetails], graph: Graph) -> str:
+    """The element of its loop's list that a pass worked on."""
+    loop = known.get(enclosing(its_pass)) if its_pass.endswith("]") else None
+    if loop is None or not isinstance(node := node_of(graph, loop.id), ListLoopNode):
+        return ""
+    items = (loop.arguments or {}).get(next(iter(node.inputs)))
+    return f"item = {value_text(items[split_pass(its_pass)[1]], 80)}" if isinstance(items, list) else ""
 
 
 def _summed_rows(others: OtherPasses, indent: str, paint: Paint) -> Iterator[list[str]]:

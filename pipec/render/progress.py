@@ -22,15 +22,16 @@ class Tally:
         self.active: dict[str, tuple[Progress, float]] = {}
         self.ended: Counter[StepStatus] = Counter()
         self.retries = 0
-        self._failures: set[tuple[str, float | None]] = set()
+        self._handled: dict[tuple[str, float | None], bool] = {}
 
     def add(self, change: Progress) -> bool:
         """Take in a change, and say whether it is more than a loop's count going up."""
         if change.status == "failed":
             # A failure is told again when it turns out to be handled.
-            if (failure := (change.id, change.seconds)) in self._failures:
-                return False
-            self._failures.add(failure)
+            was_handled = self._handled.get(failure := (change.id, change.seconds))
+            self._handled[failure] = change.handled
+            if was_handled is not None:
+                return change.handled != was_handled
         before = self.active.get(change.id)
         self.retries += max(change.attempts - max(before[0].attempts if before else 0, 1), 0)
         if change.status in ("pending", "running", "waiting"):
@@ -76,7 +77,12 @@ class LogProgress:
 
     def _line(self, change: Progress) -> str:
         details = ", ".join(filter(None, [duration(change.seconds), *progress_details(change)]))
-        status = self._paint(f"{change.status:<9}", STATUS_STYLES[change.status])
+        word, style = str(change.status), STATUS_STYLES[change.status]
+        if change.status == "failed" and change.handled:
+            word, style = "handled", "yellow"
+        elif change.status == "completed" and change.reused:
+            word = "reused"
+        status = self._paint(f"{word:<9}", style)
         return f"{status} {harmless(change.id)}" + (f" ({details})" if details else "")
 
     def _totals(self) -> str:

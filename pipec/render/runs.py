@@ -40,10 +40,16 @@ MOST_NOTES_SHOWN = 10
 
 
 def summary_line(
-    run: Run | RunDetails, seconds: float | None, counts: Mapping[StepStatus, int], handled: int, paint: Paint
+    run: Run | RunDetails,
+    seconds: float | None,
+    counts: Mapping[StepStatus, int],
+    paint: Paint,
+    *,
+    handled: int,
+    reused: int = 0,
 ) -> str:
     took = "" if seconds is None else f" {'in' if run.status == 'completed' else 'after'} {duration(seconds)}"
-    steps = status_counts(counts, handled)
+    steps = status_counts(counts, handled, reused)
     status = paint(run.status, STATUS_STYLES[run.status])
     return f"{paint(run.pipeline, 'bold')} {status}{took}: {steps} {paint(f'(run {run.run_id})', 'dim')}"
 
@@ -57,13 +63,15 @@ def note_lines(notes: Mapping[tuple[str, str], int], paint: Paint) -> Iterator[s
         yield f"and {counted(len(notes) - MOST_NOTES_SHOWN, 'more note')}"
 
 
-def status_counts(counts: Mapping[StepStatus, int], handled: int = 0) -> str:
+def status_counts(counts: Mapping[StepStatus, int], handled: int = 0, reused: int = 0) -> str:
     """Such as "3 steps completed, 1 failed (1 handled)"."""
     parts: list[str] = []
     by_name = dict[str, int](counts.items())
+    remarks = {"failed": (handled, "handled"), "completed": (reused, "reused")}
     for status in STATUS_STYLES:
         if count := by_name.get(status):
-            note = f" ({handled:,} handled)" if status == "failed" and handled else ""
+            among, fate = remarks.get(status, (0, ""))
+            note = f" ({among:,} {fate})" if among else ""
             parts.append(f"{f'{count:,}' if parts else counted(count, 'step')} {status}{note}")
     return ", ".join(parts) or "no steps"
 
@@ -103,9 +111,9 @@ def ask_lines(question: Question, paint: Paint) -> Iterator[str]:
     yield from fact_lines(facts, {}, paint)
 
 
-def reply_command(question: Question) -> str:
+def reply_command(question: Question, value: str = "VALUE") -> str:
     if question.kind == "ask":
-        return answer_command(question.run_id, question.step)
+        return answer_command(question.run_id, question.step, value)
     return signal_command(question.text, question.key, *(() if question.type == "Json" else ("--data", "JSON")))
 
 

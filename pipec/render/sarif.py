@@ -21,6 +21,7 @@ def sarif_log(diagnostics: Sequence[Diagnostic]) -> dict[str, Any]:
     run = {
         "tool": {"driver": {"name": "pipec", "version": version("pipec"), "rules": [_rule(rule) for rule in rules]}},
         "originalUriBaseIds": {_ROOT: {"uri": Path.cwd().as_uri().removesuffix("/") + "/"}},
+        "newlineSequences": ["\r\n", "\n", "\r"],
         "columnKind": "unicodeCodePoints",
         "results": [_result(found, indexes[found.code]) for found in diagnostics],
     }
@@ -33,6 +34,7 @@ def _rule(explanation: Explanation) -> dict[str, Any]:
         "id": explanation.code,
         "name": explanation.name,
         "shortDescription": _message(explanation.summary),
+        "fullDescription": _message(explanation.summary),
         "help": details | {"markdown": details["text"]},
         "defaultConfiguration": {"level": _LEVELS[explanation.severity]},
     }

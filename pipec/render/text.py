@@ -1,12 +1,13 @@
 """Small pieces of text for a terminal or a log."""
 
 import json
-import os
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal
+
+from pipec.project import shown_path
 
 Style = Literal["bold", "dim", "red", "green", "yellow", "blue", "cyan"]
 
@@ -32,6 +33,11 @@ def harmless_lines(text: str) -> list[str]:
     return [harmless(line) for line in re.split(r"\r\n?|\n", _COLOUR.sub("", text).rstrip("\r\n"))]
 
 
+def inert(document: str) -> str:
+    """A text with its lines and tabs, and all else that a terminal would obey as an escape that JSON allows too."""
+    return _OBEYED.sub(lambda found: f"\\u{ord(found[0]):04x}", document)
+
+
 def width(text: str) -> int:
     """The columns that harmless text takes up."""
     return len(text) if text.isascii() else sum(map(_character_width, text))
@@ -46,8 +52,7 @@ def value_text(value: Any, most: int = 200) -> str:
 
 
 def path_text(path: str | Path) -> str:
-    """A path, relative if it is below the current folder."""
-    return harmless(str(path).removeprefix(os.path.join(os.getcwd(), "")))
+    return harmless(shown_path(path))
 
 
 def counted(count: int, one: str, many: str | None = None) -> str:
@@ -77,6 +82,7 @@ def table(rows: Iterable[Sequence[str]]) -> list[str]:
 
 _STYLES = {"bold": "1", "dim": "2", "red": "1;31", "green": "32", "yellow": "1;33", "blue": "1;34", "cyan": "1;36"}
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_OBEYED = re.compile(rf"(?!\t|\r?\n){_UNSAFE.pattern}")
 _COLOUR = re.compile("\x1b\\[[0-9;]*[mK]")
 
 

@@ -8,8 +8,8 @@ import pytest
 
 import pipec
 from driving import fates, until
-from pipec.api.history import show_run
-from pipec.api.replying import leave_answer, questions_of
+from pipec.api.history import questions_of, show_run
+from pipec.api.replying import leave_answer
 
 PRICES = """
     map Each(items: List<Text>) -> List<Text> { concurrency 2 }

@@ -10,7 +10,7 @@ import pytest
 
 import pipec
 from driving import COMMAND, until
-from pipec.api.replying import questions_of
+from pipec.api.history import questions_of
 
 TWO = r"""
     task Count -> Int { ask "How many{{ '\\x1b' }}[2J?" }

@@ -108,7 +108,7 @@ NAMES = st.sampled_from(["a", "b", "0", "p", "q"])
 
 @given(st.dictionaries(st.sampled_from(["p", "q", "../r"]), st.lists(st.builds(Path, NAMES, NAMES), max_size=4)))
 def test_every_output_gets_a_place_of_its_own(by_port):
-    found = places(by_port)
+    found = places({port: [((str(at),), path) for at, path in enumerate(paths)] for port, paths in by_port.items()})
     assert set(found.values()) == {path for paths in by_port.values() for path in paths}
     assert not any(parent in found or parent.name == ".." for place in found for parent in place.parents)
 

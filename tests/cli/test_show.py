@@ -28,7 +28,7 @@ def shown(command, *arguments):
 def test_a_long_loop_is_summed_up_but_for_its_first_and_failed_passes(project, command):
     assert "step `Each[40]/Check` failed" in run_orders(project, command).err
     lines = shown(command)
-    assert [line for line in lines if line.startswith("Each[")] == [f"Each[{n}]" for n in (*range(10), 40)]
+    assert [line for line in lines if line.startswith("Each[")] == [f"Each[{n}] item = {n}" for n in (*range(10), 40)]
     assert "30 other passes" in lines
     assert any(line.endswith("completed 20x took big") for line in lines)
     assert any(line.endswith("took big (n = 40)") for line in lines)
