@@ -76,7 +76,7 @@ def nearest_name(name: str, known: Iterable[str]) -> str | None:
     from difflib import get_close_matches
 
     by_lower_case = {each.lower(): each for each in known}
-    close = get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0.65)
+    close = get_close_matches(name[:200].lower(), by_lower_case, n=1, cutoff=0.65)
     return by_lower_case[close[0]] if close else None
 
 

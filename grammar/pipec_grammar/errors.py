@@ -1,7 +1,7 @@
 """The ways in which text fails to become a tree, and the limits on it."""
 
 from pipec_grammar.diagnostic import Code, Diagnostic
-from pipec_grammar.source import Span
+from pipec_grammar.source import Source, Span
 
 SYNTAX_ERROR = Code("P0001", "syntax.error")
 BAD_ENCODING = Code("P0002", "syntax.encoding")
@@ -21,6 +21,11 @@ class ParseError(Exception):
 
 def syntax_error(span: Span, message: str, *, help: str) -> ParseError:
     return ParseError(SYNTAX_ERROR.at(span, message, help=help))
+
+
+def too_large(source: Source, reason: str) -> ParseError:
+    help = "split it, and keep data in files of its own"
+    return ParseError(PAST_LIMIT.at(source.span(0, 0), f"this file {reason}", help=help))
 
 
 def too_deep(span: Span) -> ParseError:

@@ -12,6 +12,7 @@ from msgspec import Struct, structs
 
 from pipec_grammar import expression as cel
 from pipec_grammar import syntax
+from pipec_grammar.outline import CLOSING
 from pipec_grammar.source import Source
 from pipec_grammar.tokens import Token, scan
 
@@ -63,9 +64,9 @@ def read_words(file: syntax.File) -> list[Word]:
         comments, after_blank_line = _read_gap(file.source, previous_end, start)
         word = Word(text, comments, after_blank_line, token.starts_line, block=roles.blocks.get(start))
         in_type, is_sign = start in roles.in_type, start in roles.signs and text in ("-", "!")
-        if text in _OPENING:
+        if text in CLOSING:
             questions.append(0)
-        elif text in _CLOSING:
+        elif text in CLOSING.values():
             questions.pop()
             word.closes = roles.closing.get(end, "parentheses" if text == ")" else "list")
         word.is_operator = not in_type and (text in ("?", "||", "&&", "+") or (text == ":" and questions[-1] > 0))
@@ -83,7 +84,7 @@ def nest(words: list[Word]) -> list[list[Part]]:
     """The declarations, each as its words and groups."""
     levels: list[list[Part]] = [[]]
     for index, word in enumerate(words[:-1]):
-        if word.text in _OPENING:
+        if word.text in CLOSING:
             levels.append([word])
         elif word.closes:
             opening, *inside = levels.pop()
@@ -113,10 +114,6 @@ def must_break(parts: list[Part]) -> bool:
 
 def is_comma(part: Part) -> bool:
     return isinstance(part, Word) and part.text == ","
-
-
-_OPENING = ("(", "[", "{")
-_CLOSING = (")", "]", "}")
 
 
 class _Roles:
@@ -164,9 +161,7 @@ class _Roles:
 def _tokens(source: Source, in_type: set[int]) -> Iterator[Token]:
     for token in scan(source).tokens:
         if token.text == ">=" and token.span.start in in_type:
-            # In `List<Int>= []` the two characters are two symbols.
-            for at, symbol in enumerate(token.text, token.span.start):
-                yield Token("symbol", symbol, source.span(at, at + 1))
+            yield from token.characters()
         else:
             yield token
 

@@ -52,8 +52,9 @@ def read_string(token: Token) -> Text:
     if token.text[0] in "rR" or "\\" not in body:
         return Text(token.span, body, ((0, start),))
     pieces, anchors, length, done = [], [(0, start)], 0, 0
+    offset = token.span.start + start
     for escape in re.finditer(_ESCAPE, body):
-        place = token.span.source.span(*(token.span.start + start + at for at in escape.span()))
+        place = token.span.source.span(offset + escape.start(), offset + escape.end())
         pieces.append(body[done : escape.start()] + _unescape(escape, place))
         length += len(pieces[-1])
         anchors.append((length, start + escape.end()))

@@ -76,14 +76,14 @@ def _is_misspelt(word: Token, following: Token, keywords: Sequence[str]) -> bool
     # `with` looks like `wait`, but goes on with the line above.
     if word.text == "with" or following.kind == "symbol" or following.text == "in" or following.starts_line:
         return False
-    return nearest_name(word.text[:40], keywords) is not None
+    return nearest_name(word.text, keywords) is not None
 
 
 def intended_keyword(token: Token) -> str:
     """The declaration's keyword that this token is, or is a slip for; otherwise empty."""
     if token.text in DECLARATIONS:
         return token.text
-    return (token.kind == "word" and nearest_name(token.text[:40], DECLARATIONS)) or ""
+    return (token.kind == "word" and nearest_name(token.text, DECLARATIONS)) or ""
 
 
 def declared_names(tokens: Sequence[Token]) -> tuple[str, tuple[Name, ...]]:

@@ -1,14 +1,13 @@
 """Bytes to source, and source to trees. Lark is imported only once something is parsed."""
 
-import codecs
 from typing import Any
 
 from pipec_grammar import syntax
-from pipec_grammar.errors import BAD_ENCODING, MAX_SOURCE_BYTES, PAST_LIMIT, SYNTAX_ERROR, ParseError
+from pipec_grammar.errors import BAD_ENCODING, MAX_SOURCE_BYTES, PAST_LIMIT, SYNTAX_ERROR, ParseError, too_large
 from pipec_grammar.expression import Expression
 from pipec_grammar.literals import parse_duration
 from pipec_grammar.rescan import rescan
-from pipec_grammar.source import Source
+from pipec_grammar.source import Source, Span
 from pipec_grammar.tokens import Scan, scan
 
 __all__ = [
@@ -29,13 +28,15 @@ __all__ = [
 def decode(name: str, data: bytes) -> Source:
     """Raises ParseError for a file that is too large or not UTF-8."""
     if len(data) > MAX_SOURCE_BYTES:
-        message = f"this file is larger than {MAX_SOURCE_BYTES >> 20} MiB"
-        help = "split it, and keep data in files of its own"
-        raise ParseError(PAST_LIMIT.at(Source(name, "").span(0, 0), message, help=help))
+        raise too_large(Source(name, ""), f"is larger than {MAX_SOURCE_BYTES >> 20} MiB")
+    if b"\0" in data:
+        raise _not_utf8(Source(name, "").span(0, 0), "it holds NUL bytes, as UTF-16 and binary files do")
     try:
         return _source(name, data.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
-        raise _not_utf8(name, error) from None
+        at = len(_source(name, error.object[: error.start].decode()).text)
+        span = _source(name, error.object[: error.end + 200].decode(errors="replace")).span(at, at + 1)
+        raise _not_utf8(span, f"the byte 0x{error.object[error.start]:02X} is not valid here") from None
 
 
 def parse_file(source: Source) -> syntax.File:
@@ -85,12 +86,7 @@ def _source(name: str, text: str) -> Source:
     return Source(name, text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
-def _not_utf8(name: str, error: UnicodeDecodeError) -> ParseError:
-    data = error.object
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        span, message = Source(name, "").span(0, 0), "this file is UTF-16, not UTF-8"
-    else:
-        at = len(_source(name, data[: error.start].decode()).text)
-        span = _source(name, data[: error.end + 200].decode(errors="replace")).span(at, at + 1)
-        message = f"this file is not UTF-8: the byte 0x{data[error.start]:02X} is not valid here"
-    return ParseError(BAD_ENCODING.at(span, message, help="save it with the UTF-8 encoding"))
+def _not_utf8(span: Span, reason: str) -> ParseError:
+    return ParseError(
+        BAD_ENCODING.at(span, f"this file is not UTF-8: {reason}", help="save it with the UTF-8 encoding")
+    )

@@ -77,10 +77,9 @@ class Reader:
     def _feed(self, token: Token, choices: Container[str]) -> None:
         token.type = self._terminal(token, choices)
         if token.text == ">=" and token.type not in choices and self._terminals[">"] in choices:
-            # In `List<Int>= []` the two characters are two symbols.
             self.movable = False
-            for at, symbol in enumerate(token.text, token.span.start):
-                self._feed(Token("symbol", symbol, token.span.source.span(at, at + 1)), self._parser.choices())
+            for symbol in token.characters():
+                self._feed(symbol, self._parser.choices())
             return
         self._parser.feed_token(token)
         if token.text in CLOSING:
@@ -101,7 +100,8 @@ class Reader:
         return terminal
 
     def _mistake(self, choices: Container[str]) -> ParseError:
-        from pipec_grammar.mistakes import Stop, explain
+        from pipec_grammar.mistakes import explain
+        from pipec_grammar.stop import Stop
 
         spelling = {terminal: text for text, terminal in self._terminals.items()}
         expected = frozenset(spelling.get(terminal, terminal) for terminal in self._parser.accepts() - {READ_BEFORE})

@@ -1,9 +1,11 @@
 """Source text and places in it."""
 
 import re
+from array import array
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import chain
 
 from msgspec import Struct
 
@@ -42,8 +44,8 @@ class Source:
         return self.text[start:] if end < 0 else self.text[start:end]
 
     @cached_property
-    def _line_starts(self) -> list[int]:
-        return [0, *(found.end() for found in re.finditer("\n", self.text))]
+    def _line_starts(self) -> Sequence[int]:
+        return array("I", chain([0], map(re.Match.end, re.finditer("\n", self.text))))
 
 
 class _Stretch(Struct, gc=False):

@@ -3,12 +3,14 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
+from unicodedata import normalize
 
 from msgspec import Struct
 
 from pipec_grammar.diagnostic import Diagnostic, Edit, Fix
-from pipec_grammar.errors import MAX_TOKENS, PAST_LIMIT, SYNTAX_ERROR, ParseError
+from pipec_grammar.errors import MAX_MISTAKES, MAX_TOKENS, SYNTAX_ERROR, ParseError, too_large
 from pipec_grammar.expression import Name
 from pipec_grammar.source import Source, Span
 
@@ -33,7 +35,8 @@ class Token(Struct, gc=False):
 
     @property
     def name(self) -> Name:
-        return Name(self.span, self.text)
+        """An accent is the same name whether it is saved as part of its letter or after it."""
+        return Name(self.span, normalize("NFC", self.text))
 
     @property
     def column(self) -> int:
@@ -42,9 +45,14 @@ class Token(Struct, gc=False):
     @property
     def starts_line(self) -> bool:
         text, at = self.span.source.text, self.span.start
-        while at and text[at - 1] in " \t":
+        while at and text[at - 1] != "\n" and text[at - 1].isspace():
             at -= 1
         return at == 0 or text[at - 1] == "\n"
+
+    def characters(self) -> list["Token"]:
+        """In `List<Int>= []`, the two characters of `>=` are two symbols."""
+        source = self.span.source
+        return [Token("symbol", each, source.span(at, at + 1)) for at, each in enumerate(self.text, self.span.start)]
 
 
 class Scan(Struct):
@@ -55,7 +63,8 @@ class Scan(Struct):
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
-        return [_foreign_comment(each) for each in self.remarks if each.kind == "foreign_comment"]
+        found = (_foreign_comment(each) for each in self.remarks if each.kind == "foreign_comment")
+        return list(islice(found, MAX_MISTAKES + 1))
 
     def allowances(self) -> Iterator[tuple[int, tuple[Name, ...]]]:
         """For each `// pipec: allow` comment: the offset of the token that it is about, and its codes."""
@@ -70,7 +79,7 @@ class Scan(Struct):
 
 
 def scan(source: Source) -> Scan:
-    """Split a source. Raises ParseError only past the limit on tokens."""
+    """Split a source. Raises ParseError only past a limit on its size."""
     remarks: list[Token] = []
     return Scan(list(tokens_from(source, 0, remarks)), remarks)
 
@@ -78,6 +87,9 @@ def scan(source: Source) -> Scan:
 def tokens_from(source: Source, at: int, remarks: list[Token]) -> Iterator[Token]:
     """The tokens after an offset at which one ends. Adds to `remarks` as it goes."""
     text = source.text
+    # Inside a string or block, each of these takes as much memory as a token.
+    if text.count("\n") + text.count("\\") > MAX_TOKENS:
+        raise too_large(source, f"has more than {MAX_TOKENS:,} lines and escapes")
     doc: list[str] = []
     for _ in range(MAX_TOKENS):
         match = _TOKEN.match(text, at)
@@ -102,12 +114,12 @@ def tokens_from(source: Source, at: int, remarks: list[Token]) -> Iterator[Token
 
 
 def too_many_tokens(source: Source) -> ParseError:
-    message = f"this file has more than {MAX_TOKENS:,} words and symbols"
-    return ParseError(PAST_LIMIT.at(source.span(0, 0), message, help="split it, and keep data in files of its own"))
+    return too_large(source, f"has more than {MAX_TOKENS:,} words and symbols")
 
 
-# `\w` lacks the combining marks that decomposed accents and the scripts of South Asia are written with.
-_LETTER = r"[\w\u0300-\u036f\u0900-\u0dff\u0e31-\u0e4e]"
+# `\w` lacks the combining marks: of decomposed accents and kana, of Hebrew and Arabic, and of South Asia's scripts.
+_LETTER = r"[\w\u0300-\u036f\u3099\u309a\u0591-\u05c7\u064b-\u065f\u0900-\u109f\u1780-\u17d3]"
+# A backslash takes the quote after it even in a `bad` token, or each such quote would search the text for its end.
 _TOKEN = re.compile(
     rf"""\s*+(?:
       (?P<block>[rR]?\"\"\")
@@ -121,7 +133,7 @@ _TOKEN = re.compile(
     | (?P<FLOAT>(?:[0-9]*+\.[0-9]++(?:[eE][+-]?[0-9]++)?|[0-9]++[eE][+-]?[0-9]++)(?!\w))
     | (?P<INT>(?:0[xX][0-9a-fA-F]++|[0-9]++)(?!\w|\.[0-9]))
     | (?P<symbol>->|&&|\|\||[=!<>]=|=(?!>)|[-+*/%!<>?:;,.@(){{}}\[\]])
-    | (?P<bad>[0-9][\w.]*+|\|>|=>|[\u201c\u2018][^\u201d\u2019"'\n]*+.?|.)
+    | (?P<bad>[0-9][\w.]*+|\|>|=>|\\[\\']|[\u201c\u2018][^\u201d\u2019"'\n]*+.?|.)
     | (?P<end>\Z)
     )""",
     re.VERBOSE,

@@ -154,7 +154,7 @@ RULES = {
 }
 STRINGS = ['"a // b"', "'{'", 'r"\\"', "'''x\n  y'''"]
 BLOCK_LINES = ["", " ", "\t", "      ", "a", "  b ", "\tc", "  \td", "        // e", '""f']
-GAPS = [" "] * 20 + ["\n", "\t", "\n\n\n", " \n  ", " \t\n"]
+GAPS = [" "] * 20 + ["\n", "\t", "\n\n\n", " \n  ", " \t\n", "\n\xa0"]
 COMMENTS = [" // note{}\n", "\n\n//{} \n\n", " /// doc{}\n", "\n  /// doc{}\n"]
 COMMENTS += [" // pipec: allow T{:04}\n", "\n// pipec: allow T{:04}\n"]
 

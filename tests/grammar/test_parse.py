@@ -1,7 +1,10 @@
+from unicodedata import normalize
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pipec_grammar.errors import MAX_TOKENS
 from pipec_grammar.parse import ParseError, decode, parse_duration, parse_file, parse_type
 from pipec_grammar.source import Source
 
@@ -80,9 +83,10 @@ def test_docs_go_to_what_follows():
     assert declarations[7].cases[0].doc == "Needs two people."
 
 
-@pytest.mark.parametrize("name", ["Żółw", "Cafe\u0301", "हिन्दी", "task"])
-def test_a_node_may_have_any_letters(name):
-    assert parsed(f"task {name} {{}}").declarations[0].name.text == name
+@pytest.mark.parametrize("name", ["Żółw", "Café", "हिन्दी", "データ", "한글", "שָׁלוֹם", "task"])
+def test_a_node_may_have_any_letters_composed_or_not(name):
+    for form in ("NFC", "NFD"):
+        assert parsed(f"task {normalize(form, name)} {{}}").declarations[0].name.text == normalize("NFC", name)
 
 
 def test_allowances_cover_a_declaration_or_a_connection():
@@ -147,12 +151,15 @@ def test_durations():
 
 
 def test_a_byte_order_mark_and_crlf_change_nothing():
-    assert decode("a", b"\xef\xbb\xbfa\r\nb").text == "a\nb"
+    assert decode("a", b"\xef\xbb\xbfa\r\nb\rc").text == "a\nb\nc"
 
 
 @pytest.mark.parametrize(
     ("data", "place", "named"),
-    [(b"\xef\xbb\xbf\r\n\xc3\xa9 \xff", (2, 3), "0xFF"), ("task".encode("utf-16"), (1, 1), "UTF-16")],
+    [
+        (b"\xef\xbb\xbf\r\n\xc3\xa9 \xff", (2, 3), "0xFF"),
+        *[("task".encode(each), (1, 1), "UTF-16") for each in ("utf-16", "utf-16-le", "utf-16-be")],
+    ],
 )
 def test_other_encodings_are_located(data, place, named):
     with pytest.raises(ParseError, match=named) as raised:
@@ -177,6 +184,12 @@ def test_nesting_is_limited(before, opening, middle, closing, after, depth):
     file = parse_file(Source("a", before + opening * depth + middle + closing * depth + after + " task B {}"))
     assert [found.code.id for found in file.diagnostics] == ["P0003"]
     assert file.declarations[-1].name.text == "B"
+
+
+@pytest.mark.parametrize("filling", ["\n", "\\t"])
+def test_lines_and_escapes_are_limited(filling):
+    (found,) = parse_file(Source("a", f"task A {{ shell '''{filling * (MAX_TOKENS + 1)}''' }}")).diagnostics
+    assert (found.code.id, found.message) == ("P0003", "this file has more than 2,000,000 lines and escapes")
 
 
 @given(st.data())
