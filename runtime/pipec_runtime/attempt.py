@@ -44,13 +44,13 @@ class Host(Struct, kw_only=True):
 
 
 class Attempt(Struct):
-    """`stop` takes effect after the `past` is replayed, and before anything starts."""
+    """The `stops` take effect after the `past` is replayed, and before anything starts."""
 
     plan: Plan
     origin: Origin
     options: Options
     past: dict[str, Row] = {}
-    stop: Stop | None = None
+    stops: list[Stop] = []
 
 
 def carry_out(store: Store, attempt: Attempt, host: Host, record: Callable[[], tuple[StoredRun, IO[bytes]]]) -> Run:
@@ -64,7 +64,7 @@ def carry_out(store: Store, attempt: Attempt, host: Host, record: Callable[[], t
     if host.elsewhere:
         run, lock = record()
         with lock:
-            hand_over(store, run.id, lock, options.steps, attempt.stop)
+            hand_over(store, run.id, lock, options.steps, attempt.stops)
             return history.outcome_of(store, run.id)
     with closing(_executor_for(attempt)) as executor, WokenRuns(store) as woken:
         run, lock = record()
@@ -89,8 +89,8 @@ def setting_of(store: Store, run_id: str, started_at: float, origin: Origin) -> 
 def _executor_for(attempt: Attempt) -> Executor:
     """A run can be stopped when its cluster is gone, unless it has clean-up to do there."""
     cleans_up = any(isinstance(node, TaskNode) and node.always for node in attempt.plan.all_nodes())
-    only_ends = attempt.stop is not None and attempt.stop.step is None and not cleans_up
-    return open_executor(attempt.plan.graph, Path(attempt.origin.folder), Options() if only_ends else attempt.options)
+    only_ends = any(stop.step is None for stop in attempt.stops) and not cleans_up
+    return open_executor(attempt.plan, Path(attempt.origin.folder), Options() if only_ends else attempt.options)
 
 
 def _drive(store: Store, run: StoredRun, attempt: Attempt, host: Host, executor: Executor, woken: WokenRuns) -> None:
@@ -98,7 +98,7 @@ def _drive(store: Store, run: StoredRun, attempt: Attempt, host: Host, executor:
     setting = setting_of(store, run.id, run.started_at, origin)
     _remove_unrecorded_folders(setting.place.files, attempt.past)
     finder = Finder(store.home, plan, origin, attempt.options, _reused_run(store, origin))
-    scheduler = Scheduler(plan, setting, attempt.options, attempt.past, run.seconds_worked, attempt.stop)
+    scheduler = Scheduler(plan, setting, attempt.options, attempt.past, run.seconds_worked, attempt.stops)
     scheduler.allow_jobs(executor.capacity)
     journal = Journal(store, run, plan.graph, Path(origin.folder))
     with ExitStack() as held:

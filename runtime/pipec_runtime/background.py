@@ -22,7 +22,7 @@ class Errand(Struct):
     run_id: str
     lock: int | None = None
     steps: int | None = None
-    stop: Stop | None = None
+    stops: list[Stop] = []
 
 
 class WokenRuns:
@@ -45,10 +45,10 @@ class WokenRuns:
         self._watchers.append(_launch(Errand(str(self._store.home), run_id)))
 
 
-def hand_over(store: Store, run_id: str, lock: IO[bytes], steps: int | None, stop: Stop | None) -> None:
+def hand_over(store: Store, run_id: str, lock: IO[bytes], steps: int | None, stops: list[Stop]) -> None:
     """The lock belongs to the open file, so it stays held when the caller closes its own descriptor."""
     with store.explaining_faults():
-        _launch(Errand(str(store.home), run_id, lock.fileno(), steps, stop))
+        _launch(Errand(str(store.home), run_id, lock.fileno(), steps, stops))
 
 
 def _launch(errand: Errand) -> threading.Thread:

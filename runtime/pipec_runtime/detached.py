@@ -26,7 +26,7 @@ def take_over(store: Store, errand: Errand, descriptor: int) -> None:
     run = runs.find_run(store, errand.run_id)
     values, graph = runs.values_of(store, run), runs.stored_graph(store, run)
     past = {row.id: row for row in Steps(store, run.number).rows()}
-    attempt = Attempt(Plan(graph), values.origin, replace(values.options, steps=errand.steps), past, errand.stop)
+    attempt = Attempt(Plan(graph), values.origin, replace(values.options, steps=errand.steps), past, errand.stops)
     with ownership.inherit(descriptor) as lock:
         try:
             carry_out(store, attempt, Host(), lambda: (run, lock))

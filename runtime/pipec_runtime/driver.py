@@ -175,7 +175,7 @@ class Driver:
 
     def _handle(self, event: Event | None) -> None:
         journal = self._journal
-        if isinstance(event, Stop):
+        if isinstance(event, Stop) and event.step is None:
             journal.run.stopped_by = event.by
         for instruction in self._scheduler.handle(event, self._clock.now()):
             match instruction:

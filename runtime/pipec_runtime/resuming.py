@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import IO, Any
 
@@ -67,10 +67,12 @@ def carry_on(store: Store, run_id: str, host: Host) -> Run:
         try:
             with _owning(store, run) as (run, lock):
                 if run.status in _UNFINISHED:
-                    return _attempt(store, run, Request(host=host), lock, "resume")
+                    return _attempt(store, run, Request(host=host), lock, "resume", stops=_stop_in_force(run))
         except PipecError as refusal:
             if refusal.code != "run_active":
                 message = f"the reply is recorded, but the run cannot go on: {refusal.message}"
+                if refusal.code == "input_invalid":
+                    message += f". Mend that, then run `{command('resume', run_id)}`"
                 raise PipecError(refusal.code, message) from None
             time.sleep(_LOOK_EVERY)
     return history.outcome_of(store, run_id)
@@ -89,7 +91,9 @@ def stop(store: Store, name: str, host: Host, step: str | None = None, by: str |
             try:
                 with _owning(store, run) as (run, lock):
                     if run.status in _UNFINISHED:
-                        return _attempt(store, run, Request(host=host), lock, "stop", stop=wanted)
+                        # An interrupted run still owes its clean-up, so there the earlier stop does not count.
+                        earlier = _stop_in_force(run) if run.status == "waiting" or step else []
+                        return _attempt(store, run, Request(host=host), lock, "resume", stops=[*earlier, wanted])
             except PipecError as refusal:
                 if refusal.code != "run_active":
                     raise
@@ -101,6 +105,11 @@ def stop(store: Store, name: str, host: Host, step: str | None = None, by: str |
         time.sleep(_LOOK_EVERY)
         run = runs.find_run(store, run.id)
     return history.outcome_of(store, run.id)
+
+
+def _stop_in_force(run: StoredRun) -> list[Stop]:
+    """A stopped run is unfinished for as long as an `always` task waits."""
+    return [Stop(run.stopped_by)] if run.stopped_by else []
 
 
 @contextmanager
@@ -122,21 +131,21 @@ def _attempt(
     lock: IO[bytes],
     verb: str,
     first: str | None = None,
-    stop: Stop | None = None,
+    stops: Sequence[Stop] = (),
 ) -> Run:
     values, steps = runs.values_of(store, run), Steps(store, run.number)
     graph = _unchanged_graph(store, run, request)
-    past = {row.id: row for row in steps.rows()}
+    plan, past = Plan(graph), {row.id: row for row in steps.rows()}
     reset = redoing.reopen(past, first) if verb == "retry" else []
     if run.status not in _UNFINISHED:
         reset += redoing.lift_stops(past)
-    unknown = [step for step in redoing.unknown_outcomes(past, stop.step if stop else None) if step != first]
-    if stop is not None and stop.step is None:
-        unknown = [step for step in unknown if redoing.runs_after_a_stop(graph, step)]
-    else:
-        require_secrets(graph)
+    stops = [*redoing.stops_under_way(past), *stops]
+    stopped_by = next((stop.by for stop in stops if stop.step is None), None)
+    unknown = [step for step in redoing.unknown_outcomes(graph, past, stops) if step != first]
+    if plan.secrets and stopped_by is None:
+        require_secrets(redoing.nodes_that_may_run(plan, past))
     if unknown and not request.confirmed:
-        raise _unknown_outcome(run, unknown, "resume" if verb == "stop" else verb, first)
+        raise _unknown_outcome(run, unknown, verb, first)
     if not os.path.isdir(values.origin.cwd):
         raise PipecError(
             "resume_not_allowed",
@@ -146,7 +155,7 @@ def _attempt(
     options = replace(values.options, **request.options)
 
     def record() -> tuple[StoredRun, IO[bytes]]:
-        run.status, run.ended_at, run.stopped_by = "running", None, stop.by if stop else None
+        run.status, run.ended_at, run.stopped_by = "running", None, stopped_by
         run.attempts += 1
         with store.transaction():
             steps.save(reset)
@@ -154,7 +163,7 @@ def _attempt(
             runs.reopen_run(store, run, graph, replace(options, steps=None))
         return run, lock
 
-    return carry_out(store, Attempt(Plan(graph), values.origin, options, past, stop), request.host, record)
+    return carry_out(store, Attempt(plan, values.origin, options, past, stops), request.host, record)
 
 
 def _unchanged_graph(store: Store, run: StoredRun, request: Request) -> Graph:

@@ -20,7 +20,7 @@ from pipec_runtime.reuse.foresight import foresee
 from pipec_runtime.reuse.partial import Choice, Selection
 from pipec_runtime.reuse.verdicts import DryRun, Judge
 from pipec_runtime.scheduler.memory import flow_facts
-from pipec_runtime.secrets import require_secrets
+from pipec_runtime.secrets import refuse_secrets, require_secrets
 from pipec_runtime.state import starting_state
 from pipec_runtime.store import Store, ownership, runs
 
@@ -45,7 +45,7 @@ def start(
     `recorded` gets the run's id inside the transaction that records it.
     """
     plan, host = Plan(graph), host or Host()
-    require_secrets(graph)
+    require_secrets(plan.all_nodes())
     now = host.clock.now()
     origin, selection = _origin(store, plan, inputs, folder, now, choice or Choice())
 
@@ -103,5 +103,7 @@ def _origin(
     # A default may read `flow.run_id`, but a refused run should leave no trace: so check first without the id.
     facts = flow_facts(graph.name, "", local_time(now), str(folder))
     origin.inputs = checked_inputs(graph.name, ports, inputs, lambda: facts)
+    for name, value in origin.inputs.items():
+        refuse_secrets(plan.secrets, value, f"the input `{name}`")
     origin.defaulted = ports.keys() - inputs
     return origin, selection

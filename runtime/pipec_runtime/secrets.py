@@ -3,12 +3,12 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from pipec_model.errors import PipecError
-from pipec_model.graph.nodes import Graph, TaskNode
+from pipec_model.graph.nodes import Node, TaskNode
 from pipec_runtime.job import Failed, Outcome, Succeeded
 
 MASK = b"***"
@@ -20,18 +20,24 @@ _SHORTEST_UNMISTAKABLE = 8
 _END_OF_EXCERPT = re.compile(rb"""["'`]?(?:%b|\.\.\.|$)""" % "…".encode(), re.MULTILINE)
 
 
-def require_secrets(graph: Graph) -> None:
+def require_secrets(nodes: Iterable[Node]) -> None:
     unset = [
         f"`{task}` needs the environment variable `{name}`, which is not set"
-        for name, task in dict.fromkeys(_declared(graph))
+        for name, task in dict.fromkeys(_declared(nodes))
         if name not in os.environ
     ]
     if unset:
         raise PipecError("input_invalid", "; ".join(unset))
 
 
-def secret_names(graph: Graph) -> tuple[str, ...]:
-    return tuple(sorted({name for name, _ in _declared(graph)}))
+def refuse_secrets(names: Sequence[str], data: object, what: str) -> None:
+    """For a value that a person gives to a run, which would store it."""
+    if names and (problem := Secrets(names).objection(data, what)):
+        raise PipecError("input_invalid", problem)
+
+
+def secret_names(nodes: Iterable[Node]) -> tuple[str, ...]:
+    return tuple(sorted({name for name, _ in _declared(nodes)}))
 
 
 class Secrets:
@@ -47,21 +53,20 @@ class Secrets:
         match outcome:
             case Failed():
                 return replace(outcome, message=self.mask(outcome.message), traceback=self.mask(outcome.traceback))
-            case Succeeded() if name := self.found_in([*outcome.fields.values(), *outcome.sets.values()]):
-                return Failed(
-                    "step_failed",
-                    f"its result holds the secret `{name}`, and results are stored; "
-                    "let the step that needs it read the environment variable",
-                )
+            case Succeeded() if problem := self.objection(
+                [*outcome.fields.values(), *outcome.sets.values()], "its result"
+            ):
+                return Failed("step_failed", problem)
         return outcome
 
-    def found_in(self, data: object) -> str | None:
-        """The name of a secret that this plain data holds."""
+    def objection(self, data: object, what: str) -> str | None:
+        """Why this plain data may not be passed on, if it holds a secret."""
         text = json.dumps(data)
         for name, value in self._values.items():
             quoted = json.dumps(value)
             if (quoted if len(value) < _SHORTEST_UNMISTAKABLE else quoted[1:-1]) in text:
-                return name
+                advice = "let the step that needs it read the environment variable"
+                return f"{what} holds the secret `{name}`, which must not be stored; {advice}"
         return None
 
     def mask(self, text: str) -> str:
@@ -101,11 +106,8 @@ class Secrets:
         return earliest
 
 
-def _declared(graph: Graph) -> Iterator[tuple[str, str]]:
-    for flow in (graph, *graph.pipelines.values()):
-        for node in flow.nodes:
-            if isinstance(node, TaskNode):
-                yield from ((name, node.id) for name in node.secrets)
+def _declared(nodes: Iterable[Node]) -> Iterator[tuple[str, str]]:
+    return ((name, node.id) for node in nodes if isinstance(node, TaskNode) for name in node.secrets)
 
 
 def _forms(value: str) -> Iterator[bytes]:

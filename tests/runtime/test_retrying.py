@@ -110,3 +110,53 @@ def test_a_run_that_is_handed_over_is_never_seen_without_an_owner(project):
         seen = [resuming.retry(store, "last", resuming.Request(host=Host(elsewhere=True))).status]
         until(lambda: seen.append(history.outcome_of(store, "last").status) or seen[-1] != "running")
     assert (seen[0], seen[-1]) == ("running", "completed")
+
+
+SIGN_OFF = (
+    noting("Work")
+    + """
+    task Go -> Bool { ask "Go?" }
+    task SignOff -> Bool { ask "All tidy?" always }
+    pipeline Inner { use Go -> Work use Work -> SignOff }
+    task Outer { call Inner }
+    foreach Each(items: List<Int> = [1]) {}
+    pipeline Main { use Each.item -> Outer.after use Outer -> Each.end }
+    """
+)
+
+
+@pytest.mark.parametrize("step", [None, "Each", "Each[0]/Outer"])
+def test_a_stop_holds_while_its_clean_up_waits_for_an_answer(project, step):
+    project.run(SIGN_OFF)
+    assert fates(pipec.stop("last", step=step))["Each[0]/Outer/SignOff"] == "waiting"
+    run = pipec.answer("last", value=True)
+    inner = [fates(run)[f"Each[0]/Outer/{name}"] for name in ("Go", "Work", "SignOff")]
+    assert (run.status, inner) == ("cancelled", ["cancelled", "run_stopped", "completed"])
+    assert fates(pipec.resume("last"))["Each[0]/Outer/Go"] == "waiting"
+
+
+def test_a_second_stop_ends_a_clean_up_that_waits(project):
+    project.run(SIGN_OFF)
+    assert [pipec.stop("last").status for _ in range(2)] == ["waiting", "cancelled"]
+
+
+@pytest.mark.parametrize("main", ["Inner", "Outer"])
+def test_carrying_on_needs_only_the_secrets_of_steps_that_may_still_run(project, monkeypatch, main):
+    source = """
+        task Fetch { shell "true" secret "EARLY" }
+        task Go -> Bool { ask "Go?" }
+        task Load { shell "true" secret "LATE" }
+        pipeline Inner { use Fetch -> Go use Go -> Load }
+        task Call { call Inner }
+        pipeline Outer { use Call }
+    """
+    with monkeypatch.context() as first:
+        first.setenv("EARLY", "an early secret")
+        first.setenv("LATE", "a late secret")
+        project.run(source, pipeline=main)
+    with pytest.raises(pipec.PipecError, match=r"cannot go on: `Load` needs [^;]*`pipec resume \S+`$"):
+        pipec.answer("last", value=True)
+    monkeypatch.setenv("LATE", "a late secret")
+    assert pipec.resume("last").status == "completed"
+    with pytest.raises(pipec.PipecError, match="`Fetch` needs"):
+        retry(project, "Fetch" if main == "Inner" else "Call/Fetch")

@@ -1,29 +1,28 @@
 """A dry run: what each step would do, as far as reused results tell.
 
-It walks the scheduler's own scopes, with its rules for joins, but no step acts. A value still to come is `Pending`.
-A node is *in doubt* when such a value decides whether it runs at all.
+It walks the scheduler's own scopes, with its rules for joins and control, but no step acts. A value still to come is
+`Pending`. A node is *in doubt* when such a value decides whether it runs at all.
 """
 
 from collections.abc import Generator, Iterator
-from heapq import heappop, heappush
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
 
 from pipec_model.errors import PipecError
 from pipec_model.graph import nodes
-from pipec_model.graph.nodes import DONE, ERROR, INDEX, ITEM, OK, OTHERWISE, START, state_key, variable_written
+from pipec_model.graph.nodes import DONE, ERROR, ITEM, OK, START, state_key
 from pipec_model.values.cel.evaluate import compile_expression
 from pipec_runtime.job import Reads, StepError, Succeeded
-from pipec_runtime.options import DEFAULT_ITERATIONS, Options
+from pipec_runtime.options import Options
 from pipec_runtime.plan import Block, Inlet, Plan, PlanNode, Source
 from pipec_runtime.results import Fields
 from pipec_runtime.reuse.verdicts import Foreseen, Judge, Pending, pending_in
 from pipec_runtime.row import Row
-from pipec_runtime.scheduler import joins
+from pipec_runtime.scheduler import control, joins
 from pipec_runtime.scheduler.memory import Memory, Setting
 from pipec_runtime.scheduler.readiness import reason_to_skip
-from pipec_runtime.scheduler.tasks import truth
 from pipec_runtime.scheduler.tree import Mark, Scope, Step
 
 # A loop or call yields each scope inside it to be walked, so that nothing recurses.
@@ -58,19 +57,12 @@ class _Walker:
         self._memory = Memory(plan, setting, {})
 
     def walk(self, scope: Scope) -> Iterator[Scope]:
-        ready = list(scope.block.first)
-        while ready:
-            first = scope.block.nodes[heappop(ready)]
-            for plan in first.unit or [first]:
-                yield from self._visit(Step(scope, plan, Row(scope.prefix + plan.id, plan.id, 0, "pending")))
-                for index in plan.successors:
-                    scope.unsettled_sources[index] -= 1
-                    if not scope.unsettled_sources[index]:
-                        heappush(ready, index)
+        for plan in scope.block.in_running_order():
+            yield from self._visit(Step(scope, plan, Row(scope.prefix + plan.id, plan.id, 0, "pending")))
 
     def _visit(self, step: Step) -> Iterator[Scope]:
-        scope, plan, selected = step.scope, step.plan, self._setting.selected
-        if selected is not None and scope.owner is None and plan.id not in selected:
+        scope, plan = step.scope, step.plan
+        if self._setting.leaves_out(step):
             scope.marks[plan.index] = Mark(None, "not_selected", 0)
             return
         outlook = _outlook(step)
@@ -119,8 +111,7 @@ class _Walker:
             verdict.why = f"what it decides hangs on `{pending.step}`"
             return self._give_up(step, pending)
         if isinstance(node, nodes.SwitchNode):
-            cases = (case.name for case in node.cases if truth(case.when, reads.variables(), f"case `{case.name}`"))
-            port = step.row.port = next(cases, OTHERWISE)
+            port = step.row.port = control.port_taken(node, reads.variables(), {})
             verdict.why = f"it takes `{port}`"
             return Succeeded({port: next(iter(step.inputs.values()), None)})
         if isinstance(node, nodes.LoopNode):
@@ -132,12 +123,8 @@ class _Walker:
     def _call(self, step: Step, node: nodes.CallNode, reads: Reads) -> _Walk:
         block, binding = self._plan.block(node.pipeline), step.plan.binding
         arguments = binding.arguments(reads, pending_in)
-        frame = {}
-        for name, port in block.inputs.items():
-            if name not in arguments:
-                frame[name] = port.when_unconnected(lambda: self._memory.flow(block, step.row.id))
-            else:
-                frame[name] = arguments[name] if isinstance(arguments[name], Pending) else port.check(arguments[name])
+        flow = partial(self._memory.flow, block, step.row.id)
+        frame = control.frame_of_call(block, arguments, flow, lambda name, _: not isinstance(arguments[name], Pending))
         yield (scope := Scope(block, frame, step, None, 0))
         outputs = {
             inlet.port.name: _value_at(scope, inlet)
@@ -152,32 +139,27 @@ class _Walker:
         return binding.finish(reads, Fields(outputs, unnamed=block.flow.unnamed))
 
     def _list_loop(self, step: Step) -> _Walk:
-        items, values = next(iter(step.inputs.values())), []
-        if items is None:
-            raise StepError("type_mismatch", "expected a list, got null")
+        items, values = control.items_of(step.inputs, self._options), []
         for number, item in enumerate(items):
             values.append((yield from self._pass(step, number, ITEM, item)))
         if pending := next((value for value in values if isinstance(value, Pending)), None):
             return pending
-        if isinstance(step.plan.node, nodes.FilterNode):
-            return Succeeded({DONE: [item for item, keep in zip(items, values, strict=True) if keep]})
-        return Succeeded({DONE: values if isinstance(step.plan.node, nodes.MapNode) else len(items)})
+        return Succeeded({DONE: control.result_of_list_loop(step.plan.node, items, values)})
 
     def _while(self, step: Step, node: nodes.WhileNode) -> _Walk:
         carrier = next(iter(step.inputs), None)
-        limit = compile_expression(node.limit)(self._memory.reads(step).variables()) if node.limit else None
-        cap = self._options.max_iterations
-        cap = DEFAULT_ITERATIONS if cap is None and limit is None else cap
+        variables = self._memory.reads(step).variables()
+        limit = None if node.limit is None else control.whole_number(node.limit, variables, "limit", least=0)
         passes = 0
         while passes != limit or node.fail_at_limit:
             reads = self._memory.reads(step)
             if node.condition is not None:
                 if pending := pending_in(reads, compile_expression(node.condition).reads):
                     return self._give_up(step, pending)
-                if not truth(node.condition, reads.variables() | {"loop": {INDEX: passes}}, "the condition"):
+                if not control.condition_holds(node.condition, reads.variables(), passes):
                     break
-            if passes in (limit, cap):
-                raise StepError("limit_exceeded", f"the condition still holds after {passes:,} passes")
+            if not control.may_pass_again(node, passes, limit, self._options):
+                break
             value = yield from self._pass(step, passes, START, step.inputs[carrier] if carrier else None)
             if carrier:
                 step.inputs[carrier] = value
@@ -186,10 +168,9 @@ class _Walker:
         return done if isinstance(done, Pending) else Succeeded({DONE: done})
 
     def _pass(self, loop: Step, number: int, port: str, value: Any) -> Generator[Scope, None, Any]:
-        outputs, body = loop.plan.node.outputs, loop.plan.body
+        body = loop.plan.body
         assert body is not None
-        frame = {outputs[name]: given for name, given in ((port, value), (INDEX, number)) if name in outputs}
-        yield (scope := Scope(body, frame, loop, number, 0))
+        yield (scope := Scope(body, control.frame_of_pass(loop.plan.node, number, port, value), loop, number, 0))
         return next((_value_at(scope, inlet) for inlet in body.end.inlets), None)
 
     def _give_up(self, step: Step, pending: Pending) -> Pending:
@@ -213,12 +194,8 @@ class _Walker:
 
     def _settle(self, step: Step, outcome: Succeeded | Pending, doubt: Pending | None) -> None:
         scope, node = step.scope, step.plan.node
-        for field, variable in node.outputs.items():
-            value = outcome if isinstance(outcome, Pending) else outcome.fields.get(field)
-            scope.frame[variable_written(field, variable)] = value
-        scope.frame.update((second, scope.variables().get(first)) for first, second in node.expose.items())
-        if step.worked and scope.owner is not None:
-            scope.owner.worked = True
+        known = {} if isinstance(outcome, Pending) else outcome.fields
+        step.pass_on(dict.fromkeys(node.outputs, outcome if isinstance(outcome, Pending) else None) | known)
         exit, worked = step.row.port or OK, step.worked or step.follows_work
         if isinstance(outcome, Succeeded):
             self._memory.state.update((state_key(node.module, name), value) for name, value in outcome.sets.items())
@@ -233,9 +210,7 @@ class _Walker:
 
 def _outlook(step: Step) -> _Outlook:
     """A node surely runs if it does with every doubtful connection dead, and surely not if not with all delivered."""
-    scope, plan = step.scope, step.plan
-    marks = {source: joins.mark_of(scope, source) for source in plan.join.sources}
-    marks |= {source: scope.marks[source.index] for source in plan.body_sources}
+    plan, marks = step.plan, joins.marks_for(step.scope, step.plan)
     doubts = {source: doubt for source, mark in marks.items() if (doubt := _doubt_of(source, mark))}
     follows_work = any(mark.worked and source.variable is None for source, mark in marks.items())
     if plan.always or not reason_to_skip(step, marks):

@@ -15,7 +15,7 @@ from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import ERROR, INPUT, OK, OUTPUT, Edge, all_edges
 from pipec_model.values.conform import with_paths
 from pipec_runtime.job import StepError
-from pipec_runtime.plan import Plan, PlanNode
+from pipec_runtime.plan import Plan
 from pipec_runtime.ports import TypedPort
 from pipec_runtime.reuse.earlier import Earlier
 from pipec_runtime.reuse.files import Contents
@@ -36,7 +36,7 @@ class Selection:
     def __init__(self, plan: Plan, choice: Choice) -> None:
         self._plan = plan
         self._top = {planned.id: planned for planned in plan.block().nodes}
-        self._owner = {each.id: top.id for top in self._top.values() for each in _with_body(top)}
+        self._owner = {each.id: top.id for top in self._top.values() for each in top.with_body()}
         for flag, names in (("--until", choice.until), ("--only", choice.only)):
             for name in names:
                 self._require_node(flag, name)
@@ -54,7 +54,7 @@ class Selection:
     def given(self, typed: dict[str, Any], earlier: Earlier | None) -> dict[str, dict[str, Any]]:
         """By node and port, the values for what is cut off. Those used are taken out of `typed`, as `NODE.PORT`."""
         given: dict[str, dict[str, Any]] = defaultdict(dict)
-        for planned in (each for top in self._top.values() if top.id in self.nodes for each in _with_body(top)):
+        for planned in (each for top in self._top.values() if top.id in self.nodes for each in top.with_body()):
             for port in (inlet.port for inlet in planned.join.inlets):
                 name, edges = f"{planned.id}.{port.name}", self._entering[planned.id, port.name]
                 cut = [edge for edge in edges if edge.source != INPUT and self._owner[edge.source] not in self.nodes]
@@ -79,7 +79,7 @@ class Selection:
                 contents.copy(each, str(place / os.path.basename(each)))
             return str(place / os.path.basename(path))
 
-        nodes = {each.id: each.node for top in self._top.values() for each in _with_body(top)}
+        nodes = {each.id: each.node for top in self._top.values() for each in top.with_body()}
         for name, values in given.items():
             for port, value in values.items():
                 values[port] = with_paths(value, self._plan.types.resolve(nodes[name].inputs[port].type), own)
@@ -112,10 +112,6 @@ class Selection:
             found |= new
             pending += new
         return found
-
-
-def _with_body(planned: PlanNode) -> list[PlanNode]:
-    return [planned, *(planned.body.nodes if planned.body else ())]
 
 
 def _sent(port: TypedPort, edges: list[Edge], earlier: Earlier | None) -> Any:

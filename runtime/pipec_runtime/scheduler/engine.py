@@ -13,7 +13,7 @@ from typing import Any
 from msgspec import to_builtins
 
 from pipec_model.errors import PipecError
-from pipec_model.graph.nodes import ERROR, OK, state_key, variable_written
+from pipec_model.graph.nodes import ERROR, OK, state_key
 from pipec_runtime.job import Failed, StepError, Succeeded
 from pipec_runtime.options import Options
 from pipec_runtime.plan import Block, Plan
@@ -217,16 +217,8 @@ class Engine:
             )
 
     def settle_completed(self, step: Step) -> None:
-        row, node, scope = step.row, step.plan.node, step.scope
-        fields = row.result or {}
-        for field, variable in node.outputs.items():
-            if field in fields:
-                scope.frame[variable_written(field, variable)] = fields[field]
-        for variable, second_name in node.expose.items():
-            if variable in (visible := scope.variables()):
-                scope.frame[second_name] = visible[variable]
-        if step.worked and scope.owner is not None:
-            scope.owner.worked = True
+        row = step.row
+        step.pass_on(row.result or {})
         self._settle(step, Mark(row.port or OK, "branch_not_taken", row.ended, False, step.worked or step.follows_work))
 
     def settle_failed(self, step: Step) -> None:

@@ -21,6 +21,14 @@ def mark_of(scope: Scope, source: Source) -> Mark:
     return mark
 
 
+def marks_for(scope: Scope, plan: PlanNode) -> dict[Source, Mark]:
+    """Of all that a node waits for."""
+    marks = {source: mark_of(scope, source) for source in plan.join.sources}
+    for source in plan.body_sources:
+        marks[source] = scope.marks[source.index]
+    return marks
+
+
 def most_telling(marks: Iterable[Mark]) -> SkipReason:
     return min((mark.reason for mark in marks), key=_TELLING_FIRST.index)
 

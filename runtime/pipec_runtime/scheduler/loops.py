@@ -3,14 +3,13 @@
 from typing import Any
 
 from pipec_model.graph import nodes as graph
-from pipec_model.graph.nodes import DONE, INDEX, ITEM, START
-from pipec_model.values.cel.evaluate import compile_expression
+from pipec_model.graph.nodes import DONE, ITEM, START
 from pipec_runtime.job import Failed, StepError, Succeeded
-from pipec_runtime.options import DEFAULT_ITERATIONS
+from pipec_runtime.scheduler import control
 from pipec_runtime.scheduler.endings import fail_with, first_failure
 from pipec_runtime.scheduler.joins import delivered_value
 from pipec_runtime.scheduler.messages import Report
-from pipec_runtime.scheduler.tasks import NodeActivity, truth
+from pipec_runtime.scheduler.tasks import NodeActivity
 from pipec_runtime.scheduler.tree import Scope, Step
 
 
@@ -49,8 +48,7 @@ class LoopActivity(NodeActivity):
         """Open the passes that may start, or end the loop."""
 
     def open(self, port: str, value: Any) -> None:
-        outputs = self.node.outputs
-        frame = {outputs[name]: given for name, given in ((port, value), (INDEX, self.opened)) if name in outputs}
+        frame = control.frame_of_pass(self.node, self.opened, port, value)
         assert self.step.plan.body is not None
         self.engine.open_scope(self.step.plan.body, frame, self.step, self.opened, self.floor)
         self.opened += 1
@@ -70,15 +68,9 @@ class LoopActivity(NodeActivity):
 
     def concurrency(self) -> int:
         assert isinstance(self.node, graph.ListLoopNode)
-        concurrency = self.whole_number(self.node.concurrency or "1", "concurrency", least=1)
+        concurrency = control.whole_number(self.node.concurrency or "1", self.variables(), "concurrency", least=1)
         self.engine.allow_jobs(concurrency)
         return concurrency
-
-    def whole_number(self, expression: str, what: str, least: int) -> int:
-        value = compile_expression(expression)(self.engine.memory.reads(self.step).variables())
-        if type(value) is not int or value < least:
-            raise StepError("step_failed", f"`{what}` must be a whole number from {least} up, but is {value!r:.60}")
-        return value
 
     def note_failure(self, number: int, failure: Step | Failed) -> None:
         if self._lowest_failure is None or number < self._lowest_failure[0]:
@@ -98,12 +90,7 @@ class ListLoopActivity(LoopActivity):
 
     def start(self) -> None:
         super().start()
-        self._items = next(iter(self.step.inputs.values()))
-        if self._items is None:
-            raise StepError("type_mismatch", "expected a list, got null")
-        most = self.engine.options.max_items
-        if len(self._items) > most:
-            raise StepError("limit_exceeded", f"the list has {len(self._items):,} items, and --max-items is {most:,}")
+        self._items = control.items_of(self.step.inputs, self.engine.options)
         self._concurrency = self.concurrency()
         self.step.row.total = len(self._items)
         self._given: list[Any] = [None] * len(self._items)
@@ -120,7 +107,8 @@ class ListLoopActivity(LoopActivity):
         while self._has_room() and (self._was_running() or (not step.scopes and not step.failing)):
             self.open(ITEM, self._items[self.opened])
         if not step.scopes:
-            self.finish(self._result(), complete=self.opened == len(self._items))
+            result = control.result_of_list_loop(self.node, self._items, self._given)
+            self.finish(result, complete=self.opened == len(self._items))
         elif self._has_room():
             self.engine.want_a_pass[step] = None
 
@@ -136,11 +124,6 @@ class ListLoopActivity(LoopActivity):
         """Whether an earlier attempt started the next pass beside others, which makes it one that has to finish."""
         return self._concurrency > 1 and self.engine.memory.has_past(f"{self.step.row.id}[{self.opened}]/")
 
-    def _result(self) -> Any:
-        if isinstance(self.node, graph.FilterNode):
-            return [item for item, keep in zip(self._items, self._given, strict=True) if keep]
-        return self._given if isinstance(self.node, graph.MapNode) else len(self._items)
-
 
 class WhileActivity(LoopActivity):
     node: graph.WhileNode
@@ -149,7 +132,8 @@ class WhileActivity(LoopActivity):
         super().start()
         self._carrier = next(iter(self.step.inputs), None)
         self._carried = self.step.inputs[self._carrier] if self._carrier else None
-        self._limit = None if self.node.limit is None else self.whole_number(self.node.limit, "limit", least=0)
+        limit = self.node.limit
+        self._limit = None if limit is None else control.whole_number(limit, self.variables(), "limit", least=0)
         self.go_on()
 
     def pass_gave(self, scope: Scope, value: Any) -> None:
@@ -168,21 +152,10 @@ class WhileActivity(LoopActivity):
 
     def _wants_a_pass(self) -> bool:
         if self.node.condition is not None:
-            variables = self.engine.memory.reads(self.step).variables() | {"loop": {INDEX: self.opened}}
-            if self._carrier:
-                variables[self._carrier] = self._carried
-            if not truth(self.node.condition, variables, "the condition"):
+            carried = {self._carrier: self._carried} if self._carrier else {}
+            if not control.condition_holds(self.node.condition, self.variables() | carried, self.opened):
                 return False
-        passes, cap = self.opened, self.engine.options.max_iterations
-        if passes == self._limit and not self.node.fail_at_limit:
-            self.step.row.note = f"ended at its limit of {passes:,} passes"
-            return False
-        if passes == self._limit:
-            advice = "its `limit`"
-        elif passes == cap:
-            advice = "--max-iterations"
-        elif passes == DEFAULT_ITERATIONS and self._limit is None and cap is None:
-            advice = "the default; write a `limit`, or pass --max-iterations"
-        else:
+        if control.may_pass_again(self.node, self.opened, self._limit, self.engine.options):
             return True
-        raise StepError("limit_exceeded", f"the condition still holds after {passes:,} passes ({advice})")
+        self.step.row.note = f"ended at its limit of {self.opened:,} passes"
+        return False

@@ -29,6 +29,9 @@ class Setting(Struct, kw_only=True):
     selected: set[str] | None = None
     given: dict[str, dict[str, Any]] = {}
 
+    def leaves_out(self, step: Step) -> bool:
+        return self.selected is not None and step.scope.owner is None and step.plan.id not in self.selected
+
 
 def latest_stamp(past: dict[str, Row]) -> int:
     return max((max(row.began, row.ended) for row in past.values()), default=0)

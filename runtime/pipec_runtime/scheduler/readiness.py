@@ -29,9 +29,7 @@ def make_ready(engine: Engine, scope: Scope, index: int) -> None:
 
 
 def _unless_skipped(engine: Engine, scope: Scope, plan: PlanNode) -> Step | None:
-    marks = {source: joins.mark_of(scope, source) for source in plan.join.sources}
-    for source in plan.body_sources:
-        marks[source] = scope.marks[source.index]
+    marks = joins.marks_for(scope, plan)
     step = scope.steps[plan.index] = Step(scope, plan, engine.memory.row(scope.prefix + plan.id, plan.id))
     step.halted = engine.halts(step)
     all_delivered = True
@@ -41,8 +39,7 @@ def _unless_skipped(engine: Engine, scope: Scope, plan: PlanNode) -> Step | None
         all_delivered &= mark.exit == source.exit and not mark.blocks
     if not all_delivered and (blocking := [mark for mark in marks.values() if mark.blocks]):
         step.blocked_by = joins.most_telling(blocking)
-    selected = engine.setting.selected
-    if selected is not None and scope.owner is None and plan.id not in selected:
+    if engine.setting.leaves_out(step):
         reason: SkipReason | None = "not_selected"
     else:
         reason = None if all_delivered or plan.always else step.blocked_by or reason_to_skip(step, marks)

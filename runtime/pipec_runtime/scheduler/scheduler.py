@@ -1,6 +1,6 @@
 """The scheduler's face: take an event, move everything that can move, and give the instructions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from heapq import heappop
 from math import inf
 
@@ -46,7 +46,7 @@ _MOVES_AT_ONCE = 2000
 
 class Scheduler:
     """`past` holds the rows of earlier attempts, and `seconds_worked` what they used of the budget.
-    `stop` takes effect as soon as they are replayed.
+    The `stops` take effect as soon as they are replayed.
 
     While it is `busy`, `handle` has more to do without any event. Once it has an `ending`, the run is over.
     """
@@ -58,12 +58,12 @@ class Scheduler:
         options: Options,
         past: dict[str, Row],
         seconds_worked: float = 0.0,
-        stop: Stop | None = None,
+        stops: Sequence[Stop] = (),
     ) -> None:
         self._engine = Engine(plan, setting, options, past, _ACTIVITIES)
         self._steps_allowed = options.steps
         self._stopped = False
-        self._stop_after_replay = stop
+        self._stops_after_replay = list(stops)
         self.seconds_worked = seconds_worked
         self.busy = True
         self.ending: Ending | None = None
@@ -139,9 +139,8 @@ class Scheduler:
             self._close(scope) if index is None else make_ready(engine, scope, index)
         elif engine.to_halt:
             halt_scope(engine, engine.to_halt.pop(), kill=False)
-        elif self._stop_after_replay is not None:
-            stop, self._stop_after_replay = self._stop_after_replay, None
-            self._stop(stop)
+        elif self._stops_after_replay:
+            self._stop(self._stops_after_replay.pop(0))
         elif self.is_paused:
             return False
         elif step := engine.turns.next():
@@ -201,6 +200,7 @@ class Scheduler:
             halt_scope(engine, engine.root, kill=True)
         elif step := engine.live.get(stop.step):
             step.row.stopped_by = stop.by
+            engine.record(step.row)
             halt_steps(engine, [step], kill=True)
 
     def _pass_deadlines(self) -> None:

@@ -3,10 +3,9 @@
 from typing import Any
 
 from pipec_model.graph import nodes as graph
-from pipec_model.graph.nodes import OTHERWISE
-from pipec_model.values.cel.evaluate import compile_expression, values_read
-from pipec_runtime.job import Cancelled, Failed, Job, Reads, StepError, Succeeded, Task
+from pipec_runtime.job import Cancelled, Failed, Job, Reads, Succeeded, Task
 from pipec_runtime.results import Fields
+from pipec_runtime.scheduler import control
 from pipec_runtime.scheduler.endings import fail_with, first_failure, outputs_of
 from pipec_runtime.scheduler.engine import Engine
 from pipec_runtime.scheduler.halting import halt_scope
@@ -29,6 +28,10 @@ class NodeActivity(Activity):
                 f"{root}.{name}": value for root, values in roots.items() for name, value in values.items()
             }
         return reads
+
+    def variables(self) -> dict[str, Any]:
+        """What the step's expressions see now."""
+        return self.engine.memory.reads(self.step).variables()
 
     def timed_out(self) -> Failed:
         return Failed.by_timeout(self.node.timeout)
@@ -85,14 +88,10 @@ class CallActivity(NodeActivity):
         self._reads = self.read()
         arguments = step.plan.binding.arguments(self._reads)
         block = engine.plan.block(self.node.pipeline)
-        frame = {}
-        for name, port in block.inputs.items():
-            if name not in arguments:
-                frame[name] = port.when_unconnected(lambda: engine.memory.flow(block, step.row.id))
-            elif step.plan.binding.argument_types.get(name) == port.type:
-                frame[name] = arguments[name]
-            else:
-                frame[name] = port.check(arguments[name])
+        known = step.plan.binding.argument_types
+        frame = control.frame_of_call(
+            block, arguments, lambda: engine.memory.flow(block, step.row.id), lambda name, type: known.get(name) != type
+        )
         if self.node.timeout is not None:
             engine.wait_until(step, step.row.deadline or engine.now + self.node.timeout)
         engine.open_scope(block, frame, step, None, step.row.began)
@@ -117,24 +116,11 @@ class SwitchActivity(NodeActivity):
     node: graph.SwitchNode
 
     def start(self) -> None:
-        variables = self.engine.memory.reads(self.step).variables()
-        read = self.step.row.read = {}
-        port = OTHERWISE
-        for case in self.node.cases:
-            read.update(values_read(compile_expression(case.when), variables))
-            if truth(case.when, variables, f"case `{case.name}`"):
-                port = case.name
-                break
+        self.step.row.read = {}
+        port = control.port_taken(self.node, self.variables(), self.step.row.read)
         self.engine.succeed(self.step, Succeeded({port: next(iter(self.step.inputs.values()), None)}), port)
 
 
 class EndActivity(NodeActivity):
     def start(self) -> None:
         self.engine.succeed(self.step, Succeeded({}))
-
-
-def truth(expression: str, variables: dict[str, Any], what: str) -> bool:
-    value = compile_expression(expression)(variables)
-    if not isinstance(value, bool):
-        raise StepError("step_failed", f"{what} must give true or false, but `{expression}` gave {value!r:.60}")
-    return value

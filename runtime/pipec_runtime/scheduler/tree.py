@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from pipec_model.graph.nodes import OK
+from pipec_model.graph.nodes import OK, variable_written
 from pipec_runtime.job import Failed, Succeeded
 from pipec_runtime.plan import Block, PlanNode
 from pipec_runtime.record import Error, SkipReason
@@ -107,6 +107,18 @@ class Step:
     def may_catch(self) -> bool:
         retry = self.plan.retry
         return bool(self.plan.handlers or self.plan.error_leaves or (retry and self.row.retries_used < retry.times))
+
+    def pass_on(self, fields: dict[str, Any]) -> None:
+        """Give its scope the fields of its result."""
+        node, scope = self.plan.node, self.scope
+        for field, variable in node.outputs.items():
+            if field in fields:
+                scope.frame[variable_written(field, variable)] = fields[field]
+        for variable, second_name in node.expose.items():
+            if variable in (visible := scope.variables()):
+                scope.frame[second_name] = visible[variable]
+        if self.worked and scope.owner is not None:
+            scope.owner.worked = True
 
     def ancestors(self) -> Iterator["Step"]:
         owner = self.scope.owner

@@ -19,6 +19,8 @@ from pathlib import Path
 
 # By the suffix of the file, the first byte and the number of bytes, from SQLite's os_unix.c.
 _IN_USE = {"": (0x40000002, 510), "-shm": (128, 1)}
+# A Python that was built against an old C library lacks this name.
+_F_OFD_SETLK = 37
 
 # A collection may close a forgotten connection at any moment, so the lock must be reentrant.
 _turn = threading.RLock()
@@ -67,4 +69,4 @@ def _close(connection: sqlite3.Connection, file: tuple[int, int]) -> None:
 
 def _lock(descriptor: int, kind: int, start: int, length: int) -> None:
     if sys.platform == "linux":
-        fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, struct.pack("hhqqi", kind, os.SEEK_SET, start, length, 0))
+        fcntl.fcntl(descriptor, _F_OFD_SETLK, struct.pack("hhqqi", kind, os.SEEK_SET, start, length, 0))

@@ -1,161 +1,25 @@
-"""A validated graph, indexed so that an event costs only its own edges.
-
-A *block* is the nodes that share a frame and a lane: a pipeline's own nodes, or a loop's body. Its nodes are numbered
-in lane order. An edge from outside into a body is a source of the body's node, and also holds the loop back.
-"""
+"""Splits one flow into its blocks, and works out who waits for whom."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from functools import cached_property
-from os import urandom
+from collections.abc import Iterable
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from pipec_model.graph import nodes as graph
-from pipec_model.graph import stages
 from pipec_model.graph.nodes import BODY_PORTS, DONE, END, ERROR, INPUT, OK, OUTPUT, VALUE
 from pipec_model.graph.typing import GraphTypes
-from pipec_model.values.cel.evaluate import compile_expression
-from pipec_runtime.binding import Binding
-from pipec_runtime.job import Task
+from pipec_runtime.plan.blocks import ENTRY, Bind, Block, Inlet, Join, Ordering, PlanNode, Source
 from pipec_runtime.ports import TypedPort
-from pipec_runtime.secrets import secret_names
-
-# The index of whatever feeds a block from its start: `input`, or the loop's `item`, `start` and `index`.
-ENTRY = -1
 
 
-class Source(Struct, frozen=True):
-    """An edge, seen from its target. It is delivered when node `index` has left by `exit`."""
-
-    index: int
-    outside: bool
-    exit: str
-    variable: str | None
-    needs_check: bool
-
-
-class Inlet(Struct):
-    port: TypedPort
-    sources: list[Source]
-
-
-class Ordering(Struct):
-    source: Source
-    groups: list[int]
-
-
-class Join(Struct):
-    """All that enters a node, or a block's end. Orderings that share a group are alternatives."""
-
-    inlets: list[Inlet]
-    orderings: list[Ordering]
-    sources: list[Source]
-
-
-class PlanNode:
-    def __init__(self, plan: "Plan", node: graph.Node, index: int, written: int) -> None:
-        self.node = node
-        self.id = node.id
-        self.index = index
-        self.written = written
-        self.always = isinstance(node, graph.TaskNode) and node.always
-        self.retry = node.retry if isinstance(node, graph.TaskNode) else None
-        self.timed = isinstance(node, graph.TaskNode) and node.timeout is not None
-        self.slots = node.slots if isinstance(node, graph.StageNode) else 0
-        self.has_scopes = has_scopes(node)
-        # Whether a resume takes it up where it was, instead of trying it anew.
-        self.resumes = self.has_scopes or isinstance(node, graph.AskNode | graph.WaitNode | graph.SleepNode)
-        self.repeatable = not isinstance(node, graph.StageNode) or (
-            node.idempotent or node.cache or node.stage in stages.WITHOUT_EFFECTS
-        )
-        self.task: Task | None = None
-        self.join = Join([], [], [])
-        # The members of its channel unit, if it is the first of them: that one waits for the sources of all.
-        self.unit: list[PlanNode] = []
-        self.first_of_unit: PlanNode | None = None
-        self.successors: list[int] = []
-        self.releases: list[str] = []
-        self.body: Block | None = None
-        # For a loop: the edges into its body from outside, and those of them that it cannot do without.
-        self.body_sources: list[Source] = []
-        self.body_needs: list[Join] = []
-        # The nodes that may handle its failure, and whether the block's end does.
-        self.handlers: set[int] = set()
-        self.error_leaves = False
-        self._plan = plan
-
-    @property
-    def binding(self) -> Binding:
-        assert isinstance(self.node, graph.TaskNode)
-        return self._plan.binding(self.node)
-
-    @cached_property
-    def reads(self) -> dict[str, list[str]]:
-        """The names that it reads under `state`, `flow` and `vars`; "*" stands for all of them."""
-        paths = set(self.binding.reads) if isinstance(self.node, graph.TaskNode) else set()
-        for text in _own_expressions(self.node):
-            paths |= compile_expression(text).reads
-        found: dict[str, list[str]] = {}
-        for root, _, name in sorted(path.partition(".") for path in paths):
-            if name and root in ("state", "flow", "vars") and root not in self.node.inputs:
-                found.setdefault(root, []).append(name)
-        return found
-
-
-class Block:
-    def __init__(self, flow: graph.Flow) -> None:
-        self.flow = flow
-        self.inputs: dict[str, TypedPort] = {}
-        # The outputs that have no edge, and are read from the frame.
-        self.written_by_name: set[str] = set()
-        self.nodes: list[PlanNode] = []
-        self.end = Join([], [], [])
-        self.sources_to_settle: list[int] = []
-        self.first: list[int] = []
-        # How many nodes must settle before each consumed variable is dropped.
-        self.readers: dict[str, int] = {}
-
-
-class Plan:
-    def __init__(self, process: graph.Graph) -> None:
-        self.graph = process
-        self.secrets = secret_names(process)
-        self.identity = urandom(8).hex()
-        self.types = GraphTypes(process.types)
-        self._bindings: dict[int, Binding] = {}
-        self._blocks: dict[str | None, Block] = {}
-        self._state_types: dict[str, dict[str, str]] = defaultdict(dict)
-        for key, variable in process.state.items():
-            module, _, name = key.rpartition(":")
-            self._state_types[module][name] = variable.type
-
-    def block(self, pipeline: str | None = None) -> Block:
-        """The block of a called pipeline, or of the graph itself."""
-        if pipeline not in self._blocks:
-            flow = self.graph if pipeline is None else self.graph.pipelines[pipeline]
-            self._blocks[pipeline] = _Indexer(self, flow).top
-        return self._blocks[pipeline]
-
-    def binding(self, node: graph.TaskNode) -> Binding:
-        if id(node) not in self._bindings:
-            self._bindings[id(node)] = Binding(node, self.types, self.state_types(node.module))
-        return self._bindings[id(node)]
-
-    def state_types(self, module: str) -> dict[str, str]:
-        return self._state_types[module]
-
-    def all_nodes(self) -> Iterator[graph.Node]:
-        for flow in (self.graph, *self.graph.pipelines.values()):
-            yield from flow.nodes
+def indexed(flow: graph.Flow, types: GraphTypes, bind: Bind) -> Block:
+    return _Indexer(flow, types, bind).top
 
 
 class _Indexer:
-    """Splits one flow into its blocks."""
-
-    def __init__(self, plan: Plan, flow: graph.Flow) -> None:
-        self._plan = plan
+    def __init__(self, flow: graph.Flow, types: GraphTypes, bind: Bind) -> None:
+        self._types = types
+        self._bind = bind
         self._flow = flow
         self.top = Block(flow)
         self._nodes: dict[str, PlanNode] = {}
@@ -180,7 +44,7 @@ class _Indexer:
         for name in self._flow.order or ():
             place, node = written[name]
             block = self._bodies[self._loop_of[name]] if name in self._loop_of else self.top
-            self._nodes[name] = PlanNode(self._plan, node, len(block.nodes), place)
+            self._nodes[name] = PlanNode(self._bind, node, len(block.nodes), place)
             self._nodes[name].body = self._bodies.get(name)
             block.nodes.append(self._nodes[name])
 
@@ -200,7 +64,7 @@ class _Indexer:
         self.top.end = self._join(self._ports(self._flow.outputs, "output"), self._entering[OUTPUT, False], None, None)
 
     def _ports(self, ports: dict[str, graph.Port], label: str = "input") -> dict[str, TypedPort]:
-        return {name: TypedPort(name, port, self._plan.types, label) for name, port in ports.items()}
+        return {name: TypedPort(name, port, self._types, label) for name, port in ports.items()}
 
     def _join(
         self, ports: dict[str, TypedPort], edges: list[graph.Edge], loop: str | None, groups: list[list[str]] | None
@@ -272,10 +136,6 @@ class _Indexer:
         _count_readers(block, kept=self._flow.outputs if block is self.top else ())
 
 
-def has_scopes(node: graph.Node) -> bool:
-    return isinstance(node, graph.CallNode | graph.LoopNode)
-
-
 def _inputs(node: graph.Node) -> dict[str, graph.Port]:
     """A list loop that declares its items as `Json` still needs a list."""
     if isinstance(node, graph.ListLoopNode):
@@ -292,14 +152,6 @@ def _variables_written(flow: graph.Flow) -> set[str]:
         for field, variable in node.outputs.items():
             written.add(graph.variable_written(field, variable))
     return written
-
-
-def _own_expressions(node: graph.Node) -> list[str]:
-    if isinstance(node, graph.SwitchNode):
-        return [case.when for case in node.cases]
-    if isinstance(node, graph.WhileNode):
-        return [text for text in (node.condition, node.limit) if text]
-    return [node.concurrency] if isinstance(node, graph.ListLoopNode) and node.concurrency else []
 
 
 def _type_sent(node: graph.Node, port: str) -> str | None:
@@ -344,7 +196,7 @@ def _needs_from_outside(member: PlanNode) -> Join | None:
 
 
 def _count_readers(block: Block, kept: Iterable[str]) -> None:
-    members = {planned: [planned, *(planned.body.nodes if planned.body else ())] for planned in block.nodes}
+    members = {planned: planned.with_body() for planned in block.nodes}
     consumed = {variable for group in members.values() for each in group for variable in each.node.consume}
     consumed -= {*kept, *(source.variable for source in block.end.sources)}
     if not consumed:

@@ -1,0 +1,47 @@
+"""A validated graph, indexed so that an event costs only its own edges."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from os import urandom
+
+from pipec_model.graph import nodes as graph
+from pipec_model.graph.typing import GraphTypes
+from pipec_runtime.binding import Binding
+from pipec_runtime.plan.blocks import Block, Inlet, Join, PlanNode, Source
+from pipec_runtime.plan.indexing import indexed
+from pipec_runtime.secrets import secret_names
+
+__all__ = ["Block", "Inlet", "Join", "Plan", "PlanNode", "Source"]
+
+
+class Plan:
+    def __init__(self, process: graph.Graph) -> None:
+        self.graph = process
+        self.secrets = secret_names(self.all_nodes())
+        self.identity = urandom(8).hex()
+        self.types = GraphTypes(process.types)
+        self._bindings: dict[int, Binding] = {}
+        self._blocks: dict[str | None, Block] = {}
+        self._state_types: dict[str, dict[str, str]] = defaultdict(dict)
+        for key, variable in process.state.items():
+            module, _, name = key.rpartition(":")
+            self._state_types[module][name] = variable.type
+
+    def block(self, pipeline: str | None = None) -> Block:
+        """The block of a called pipeline, or of the graph itself."""
+        if pipeline not in self._blocks:
+            flow = self.graph if pipeline is None else self.graph.pipelines[pipeline]
+            self._blocks[pipeline] = indexed(flow, self.types, self.binding)
+        return self._blocks[pipeline]
+
+    def binding(self, node: graph.TaskNode) -> Binding:
+        if id(node) not in self._bindings:
+            self._bindings[id(node)] = Binding(node, self.types, self.state_types(node.module))
+        return self._bindings[id(node)]
+
+    def state_types(self, module: str) -> dict[str, str]:
+        return self._state_types[module]
+
+    def all_nodes(self) -> Iterator[graph.Node]:
+        for flow in (self.graph, *self.graph.pipelines.values()):
+            yield from flow.nodes

@@ -1,0 +1,86 @@
+"""What switches, calls and loops decide from their values, alike for a run and a dry run."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pipec_model.graph import nodes as graph
+from pipec_model.graph.nodes import INDEX, OTHERWISE
+from pipec_model.values.cel.evaluate import compile_expression, values_read
+from pipec_model.values.types import Type
+from pipec_runtime.job import StepError
+from pipec_runtime.options import DEFAULT_ITERATIONS, Options
+from pipec_runtime.plan import Block
+from pipec_runtime.ports import FlowFacts
+
+
+def port_taken(node: graph.SwitchNode, variables: dict[str, Any], read: dict[str, Any]) -> str:
+    """`read` gets the values that the cases looked at, also if one of them fails."""
+    for case in node.cases:
+        read.update(values_read(compile_expression(case.when), variables))
+        if _truth(case.when, variables, f"case `{case.name}`"):
+            return case.name
+    return OTHERWISE
+
+
+def frame_of_call(
+    callee: Block, arguments: dict[str, Any], flow: FlowFacts, needs_check: Callable[[str, Type], bool]
+) -> dict[str, Any]:
+    frame = {}
+    for name, port in callee.inputs.items():
+        if name not in arguments:
+            frame[name] = port.when_unconnected(flow)
+        else:
+            frame[name] = port.check(arguments[name]) if needs_check(name, port.type) else arguments[name]
+    return frame
+
+
+def frame_of_pass(node: graph.Node, number: int, port: str, value: Any) -> dict[str, Any]:
+    return {node.outputs[name]: given for name, given in ((port, value), (INDEX, number)) if name in node.outputs}
+
+
+def items_of(inputs: dict[str, Any], options: Options) -> list[Any]:
+    items: list[Any] | None = next(iter(inputs.values()))
+    if items is None:
+        raise StepError("type_mismatch", "expected a list, got null")
+    if len(items) > (most := options.max_items):
+        raise StepError("limit_exceeded", f"the list has {len(items):,} items, and --max-items is {most:,}")
+    return items
+
+
+def result_of_list_loop(node: graph.Node, items: list[Any], given: list[Any]) -> Any:
+    if isinstance(node, graph.FilterNode):
+        return [item for item, keep in zip(items, given, strict=True) if keep]
+    return given if isinstance(node, graph.MapNode) else len(items)
+
+
+def condition_holds(condition: str, variables: dict[str, Any], passes: int) -> bool:
+    return _truth(condition, variables | {"loop": {INDEX: passes}}, "the condition")
+
+
+def may_pass_again(node: graph.WhileNode, passes: int, limit: int | None, options: Options) -> bool:
+    """For a `while` whose condition holds. False where its `limit` just ends it."""
+    if passes == limit and not node.fail_at_limit:
+        return False
+    if passes == limit:
+        advice = "its `limit`"
+    elif passes == options.max_iterations:
+        advice = "--max-iterations"
+    elif passes == DEFAULT_ITERATIONS and limit is None and options.max_iterations is None:
+        advice = "the default; write a `limit`, or pass --max-iterations"
+    else:
+        return True
+    raise StepError("limit_exceeded", f"the condition still holds after {passes:,} passes ({advice})")
+
+
+def whole_number(expression: str, variables: dict[str, Any], what: str, least: int) -> int:
+    value = compile_expression(expression)(variables)
+    if type(value) is not int or value < least:
+        raise StepError("step_failed", f"`{what}` must be a whole number from {least} up, but is {value!r:.60}")
+    return value
+
+
+def _truth(expression: str, variables: dict[str, Any], what: str) -> bool:
+    value = compile_expression(expression)(variables)
+    if not isinstance(value, bool):
+        raise StepError("step_failed", f"{what} must give true or false, but `{expression}` gave {value!r:.60}")
+    return value
