@@ -7,6 +7,7 @@ from pathlib import Path
 
 import uvicorn
 from fastapi import FastAPI
+from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
@@ -18,6 +19,7 @@ from pipec.server.openapi import document
 from pipec.server.reach import Reach
 from pipec.server.refusals import handle_refusal
 from pipec.server.routes import events, files, pipelines, replies, runs, state, steps, uploads
+from pipec.server.upkeep import Upkeep
 from pipec_model.errors import PipecError
 
 PARTING_SECONDS = 2
@@ -36,9 +38,13 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def serve(catalogue: Catalogue, access: Access, listener: socket.socket, ready: Callable[[], None]) -> None:
+def serve(
+    catalogue: Catalogue, access: Access, listener: socket.socket, log: Callable[[str], None], ready: Callable[[], None]
+) -> None:
     """Until SIGTERM or Ctrl-C."""
-    app = _application(catalogue, lambda: server.should_exit)
+    reach = Reach(catalogue)
+    upkeep = Upkeep(reach, log)
+    app = _application(reach, lambda: server.should_exit)
     config = uvicorn.Config(
         Gate(app, access),
         ws="none",
@@ -49,6 +55,9 @@ def serve(catalogue: Catalogue, access: Access, listener: socket.socket, ready: 
         proxy_headers=False,
         workers=1,
         timeout_graceful_shutdown=PARTING_SECONDS,
+        # Uvicorn then calls it once a second.
+        callback_notify=lambda: run_in_threadpool(upkeep.turn),
+        timeout_notify=0,
     )
     server: uvicorn.Server = uvicorn.Server(config)
     # Uvicorn raises the signal again once it has stopped, which would otherwise cut the clean-up short.
@@ -58,9 +67,9 @@ def serve(catalogue: Catalogue, access: Access, listener: socket.socket, ready: 
     server.run([listener])
 
 
-def _application(catalogue: Catalogue, is_ending: Callable[[], bool]) -> FastAPI:
+def _application(reach: Reach, is_ending: Callable[[], bool]) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
-    app.state.reach, app.state.is_ending, app.state.streams = Reach(catalogue), is_ending, set()
+    app.state.reach, app.state.is_ending, app.state.streams = reach, is_ending, set()
     for route in _ROUTES:
         route.add_to(app)
     for refusal in (PipecError, RequestValidationError, HTTPException):

@@ -57,5 +57,5 @@ async def handle_refusal(request: Request, error: Exception) -> Response:
         return refusal_reply(error)
     if isinstance(error, RequestValidationError):
         return refusal_reply(invalid("; ".join(f"`{each['loc'][-1]}`: {each['msg']}" for each in error.errors())))
-    message = f"there is no `{request.method} {request.url.path}`; /api/openapi.json lists the routes"
+    message = f"there is no `{request.method} {request.url.path}`. Routes begin with /api: see /api/openapi.json"
     return refusal_reply(PipecError("not_found", message))

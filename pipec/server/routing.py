@@ -70,7 +70,8 @@ class Route(Struct):
         try:
             return json.decode(data or b"{}", type=self.takes)
         except (DecodeError, UnicodeError, RecursionError) as error:
-            raise invalid(f"cannot read the body: {error}") from None
+            fields = listed(self.takes.__struct_encode_fields__)
+            raise invalid(f"cannot read the body: {error}. It is a JSON object, with the fields {fields}") from None
 
 
 class Routes(list[Route]):

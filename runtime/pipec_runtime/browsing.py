@@ -1,6 +1,9 @@
 """Parts of the store, a page at a time. SQLite sifts a run by its ids and statuses, and only a page is decoded."""
 
+import re
 from collections import Counter, defaultdict
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
@@ -19,6 +22,16 @@ _RANK = (
     + "".join(f" WHEN '{status}' THEN {rank}" for rank, status in enumerate(_PASS_STATUSES))
     + " ELSE 0 END END"
 )
+_STORED_VALUES = {
+    "run_values": "origin",
+    "steps": "row",
+    "large_values": "value",
+    "variables": "value",
+    "waits": "reply",
+    "kept_signals": "reply",
+    "notices": "notice",
+    "events": "event",
+}
 
 
 class Pass(Struct):
@@ -68,7 +81,9 @@ def one_step(store: Store, run: StoredRun, step: str) -> StepDetails:
 
 
 def passes_page(store: Store, run: StoredRun, loop: str, status: str | None, offset: int, limit: int) -> PassPage:
-    passes = [each for each in _passes(store, run, _row(store, run, loop)) if status in (None, each[1])]
+    row = _row(store, run, loop)
+    every = _passes(store, run, row) if row.ended_at is None else _final_passes(store.home, run.id, loop, row.ended_at)
+    passes = [each for each in every if status in (None, each[1])]
     shown = [Pass(f"{loop}[{number}]", number, fate) for number, fate in passes[offset : offset + limit]]
     return PassPage(shown, len(passes))
 
@@ -98,6 +113,20 @@ def run_mark(store: Store, run_id: str) -> object:
     return run, run and run.status == "running" and store.query("PRAGMA data_version")
 
 
+def state_mark(store: Store) -> object:
+    """A value that changes when a persistent variable does, since a row that is replaced gets a new number."""
+    return store.query("SELECT rowid, length(value) FROM variables")
+
+
+def uploads_named(store: Store) -> set[str]:
+    """The folders of the uploads that any stored value names. One statement misses none that moves between tables."""
+    statement = " UNION ALL ".join(
+        f"SELECT {column} FROM {table} WHERE instr({column}, ?1)" for table, column in _STORED_VALUES.items()
+    )
+    values = store.query(statement, b"uploads/")
+    return {name.decode() for (value,) in values for name in re.findall(rb"uploads/(\w+)", value)}
+
+
 def _row(store: Store, run: StoredRun, step: str) -> Row:
     for row in Steps(store, run.number).matching("AND id = ?", step):
         return row
@@ -110,6 +139,14 @@ def _details(store: Store, run: StoredRun, rows: list[Row]) -> list[StepDetails]
         if row.passes is not None and row.status in history.UNFINISHED:
             row.passes = sum(status == "completed" for _, status in _passes(store, run, row))
     return history.step_details(store, run, rows)
+
+
+@lru_cache(maxsize=4)
+def _final_passes(home: Path, run_id: str, loop: str, ended_at: float) -> list[tuple[int, StepStatus]]:
+    """Grouping reads all of a loop's steps. Once it has ended they stay as they are, until it ends at another time."""
+    with Store(home) as store:
+        run = runs.find_run(store, run_id)
+        return _passes(store, run, _row(store, run, loop))
 
 
 def _passes(store: Store, run: StoredRun, loop: Row) -> list[tuple[int, StepStatus]]:

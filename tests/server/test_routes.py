@@ -8,6 +8,7 @@ import typer
 from jsonschema import Draft202012Validator
 
 from driving import until
+from pipec.api.state import set_state
 from pipec.cli.serve import serve
 from serving import serving
 
@@ -19,7 +20,7 @@ SOURCE = """
     pipeline Patient -> Int { use Await -> output }
     task Hold { shell 'until [ -e open ]; do sleep 0.05; done; echo through > through' }
     pipeline Held { use Hold }
-    task Picky { shell 'echo "naïve <b>"; test -e mended' }
+    task Picky { shell 'echo "naïve <b>"; test -e mended || exit 1' }
     pipeline Fussy { use Picky }
     task Invert(n: Int) -> Int { return 12 / n }
     map Each(numbers: List<Int>) -> List<Int> {}
@@ -74,6 +75,7 @@ def test_a_stopped_run_resumes_and_takes_its_signal(server):
 def test_a_failed_run_is_read_retried_kept_and_cleared(server):
     run = server.start("Fussy")
     server.wait_for(run, "failed")
+    until(lambda: f"the run {run} of `Fussy` failed at `Picky`" in server.log)
     assert server.get(f"/runs/{run}/log", step="Picky") == {"text": "naïve <b>\n", "next_offset": 11, "size": 11}
     assert server.get(f"/runs/{run}/log", step="Picky", offset=-4)["text"] == "<b>\n"
     assert server.post(f"/runs/{run}/resume").refusal == (409, "resume_not_allowed")
@@ -115,9 +117,13 @@ def test_state_is_set_and_reset(server):
     assert server.call("DELETE", "/state", **assignment).json == {"reset": ["level"]}
 
 
-def test_a_message_starts_a_run_and_streams_tell_of_it(server):
+def test_streams_tell_of_state_and_of_the_run_that_a_message_starts(server, monkeypatch):
+    monkeypatch.chdir(server.project.path)
     with server.open("GET", "/api/events") as stream:
-        assert [next_event(stream), next_event(stream)] == ["pipelines", "runs"]
+        assert [next_event(stream) for _ in range(3)] == ["pipelines", "runs", "state"]
+        set_state(server.project / "main.pipe", "level", ["4"])
+        while next_event(stream) != "state":
+            pass
         assert server.post("/messages", {"name": "pay", "data": 99}).status == 200
         assert next_event(stream) == "runs"
     until(lambda: "Pay 99?" in [ask["text"] for ask in server.get("/asks")["asks"]])

@@ -28,7 +28,7 @@ routes = Routes()
 
 @routes.add("GET /events", gives=_EVENTS)
 def follow_events(request: Request, reach: Within, run: str | None = None) -> StreamingResponse:
-    """`runs` when a run or question changes, `pipelines` when a file does, and `run` when that run's steps may have."""
+    """`pipelines`, `runs` (with their questions) or `state` when that changes; `run` when its steps may have."""
     changes = _changes(reach, run and run_id_of(run, None), request.app.state.is_ending)
     return _CountedStream(changes, headers={"X-Accel-Buffering": "no"}, media_type=_EVENTS)
 
@@ -65,7 +65,7 @@ async def _changes(reach: Reach, run_id: str | None, is_ending: Callable[[], boo
 def _marks(store: Store, reach: Reach, run_id: str | None) -> dict[str, object]:
     marks: dict[str, object] = {"pipelines": list(reach.catalogue.files)}
     try:
-        marks["runs"] = browsing.runs_mark(store)
+        marks["runs"], marks["state"] = browsing.runs_mark(store), browsing.state_mark(store)
         if run_id:
             marks["run"] = browsing.run_mark(store, run_id)
     except PipecError as fault:
