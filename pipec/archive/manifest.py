@@ -19,6 +19,8 @@ RESERVED = (".git", ".pipec", STAGING)
 MAX_FILES = 100_000
 MAX_BYTES = 4 << 30
 MAX_MANIFEST_BYTES = 64 << 20
+# An empty list takes some 25 times its text in memory, so the manifest's size is no bound.
+MAX_MANIFEST_BRACKETS = 2_000_000
 MAX_PATH_BYTES = 1024
 CHUNK_BYTES = 1 << 20
 
@@ -63,9 +65,11 @@ def encode_manifest(manifest: Manifest) -> bytes:
 def decode_manifest(data: bytes) -> Manifest:
     if len(data) > MAX_MANIFEST_BYTES:
         raise invalid(f"the manifest, with any state, is over the limit of {MAX_MANIFEST_BYTES >> 20} MiB")
+    if data.count(b"[") + data.count(b"{") > MAX_MANIFEST_BRACKETS:
+        raise invalid(f"the manifest, with any state, is over the limit of {MAX_MANIFEST_BRACKETS:,} opening brackets")
     try:
         if (found := msgspec.json.decode(data, type=_Versioned).format) != FORMAT:
-            raise invalid(f"a newer pipec wrote the archive, as {found}, and this one reads {FORMAT}. Upgrade pipec")
+            raise refused(found, f"is the archive's format, but this pipec reads {FORMAT!r}. Try a newer pipec")
         manifest = msgspec.json.decode(data, type=Manifest)
     except (ValueError, RecursionError) as error:
         raise invalid(f"the manifest is damaged: {error}") from None
@@ -124,4 +128,4 @@ def refused(name: object, fault: str) -> PipecError:
 
 
 class _Versioned(Struct):
-    format: Annotated[str, Meta(pattern=r"^pipec\.archive/[1-9][0-9]{0,8}\Z")]
+    format: str

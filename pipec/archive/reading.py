@@ -12,6 +12,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 from pipec.archive.manifest import (
     CHUNK_BYTES,
     MANIFEST,
+    MAX_FILES,
     MAX_MANIFEST_BYTES,
     File,
     Manifest,
@@ -21,6 +22,8 @@ from pipec.archive.manifest import (
     refused,
 )
 from pipec.project import invalid, refusing
+
+_MEMBER_SIGNATURE = b"PK\1\2"
 
 
 class Archive:
@@ -84,7 +87,11 @@ class _BoundedReader(io.BufferedReader):
     def read(self, size: int | None = -1, /) -> bytes:
         if size is not None and size > MAX_MANIFEST_BYTES + 1:
             raise invalid(f"the zip's list of members is over the limit of {MAX_MANIFEST_BYTES >> 20} MiB")
-        return super().read(size)
+        data = super().read(size)
+        # There is room for a folder beside each file.
+        if len(data) > CHUNK_BYTES and data.count(_MEMBER_SIGNATURE) > 2 * MAX_FILES:
+            raise invalid(f"the zip's members are over an archive's limit of {MAX_FILES:,} files")
+        return data
 
 
 @contextmanager

@@ -3,6 +3,7 @@ import json
 import os
 import shutil
 import stat
+import struct
 import subprocess
 import sys
 import zipfile
@@ -150,6 +151,7 @@ def test_a_refused_export_leaves_the_old_archive():
         (lambda _, manifest: manifest["files"][0].update(path=str(Path("x").absolute())), "leads out"),
         (lambda _, manifest: manifest["state"][0].update(file="../main.pipe"), "leads out"),
         (lambda _, manifest: manifest.update(format="pipec.archive/2", files=None), "newer pipec"),
+        (lambda _, manifest: manifest["state"][0].update(value="[" * rules.MAX_MANIFEST_BRACKETS), "brackets"),
         (lambda _, manifest: manifest.update(files=None), "damaged"),
     ],
 )
@@ -163,6 +165,12 @@ def test_encryption_is_refused():
     data[data.index(b"PK\1\2") + 8] |= 1
     ZIP.write_bytes(data)
     assert_refused("encrypted")
+
+
+def test_an_endless_list_of_members_is_refused_before_it_is_parsed():
+    members = b"PK\1\2".ljust(46, b"\0") * (2 * rules.MAX_FILES + 1)
+    ZIP.write_bytes(members + struct.pack("<4s4H2LH", b"PK\5\6", 0, 0, 1, 1, len(members), 0, 0))
+    assert_refused("limit of 100,000 files")
 
 
 def test_damage_anywhere_is_refused_or_harmless(exported):
