@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from pipec_compiler.paths import identity
-from pipec_compiler.python_modules import PythonModules
 from pipec_compiler.workspace import Workspace
 from pipec_grammar.parse import ParseError, decode
 from pipec_grammar.source import Source
@@ -16,14 +15,10 @@ class DraftWorkspace(Workspace):
         self._drafts: dict[Path, bytes] = {}
         super().__init__(lambda path: self._drafts.get(identity(path)) or load(path))
 
-    @property
-    def python(self) -> PythonModules:
-        return self._python
-
     def source(self, path: Path) -> Source | None:
         """The text of a file of any kind, if it can be read."""
         try:
-            return decode(str(path), self._load(path))
+            return decode(str(path), self.load(path))
         except (OSError, ValueError, ParseError):
             return None
 

@@ -5,22 +5,11 @@ from collections.abc import Callable, Iterator
 from pipec_compiler.queries import symbols
 from pipec_compiler.queries.scopes import Names, Scopes, element_of, type_of, types_of
 from pipec_compiler.queries.symbols import Mention, typed
-from pipec_grammar.expression import (
-    Binary,
-    Call,
-    Conditional,
-    Expression,
-    Index,
-    ListLiteral,
-    Literal,
-    MapLiteral,
-    Name,
-    Select,
-    Unary,
-)
+from pipec_grammar.expression import Call, Conditional, Expression, Index, Literal, MapLiteral, Name, Select
 from pipec_grammar.source import Span
 from pipec_model.values.cel.functions import macro_variable, resolve_call
 from pipec_model.values.cel.matching import field_type
+from pipec_model.values.cel.paths import parts_of
 from pipec_model.values.types import Type
 
 
@@ -45,6 +34,8 @@ def in_expression(node: Expression | None, names: Names, scopes: Scopes) -> Iter
                 names = names | {variable: item}
             for argument in arguments:
                 yield from in_expression(argument, names, scopes)
+        case None:
+            return
         case _:
             for part in parts_of(node):
                 yield from in_expression(part, names, scopes)
@@ -77,23 +68,6 @@ def in_result(node: Expression, outputs: Names) -> Iterator[Mention]:
 
 def blocking(span: Span, names: Names, obstacle: str) -> Iterator[Mention]:
     return (Mention(span, symbol, written=False, obstacle=obstacle) for symbol in names.values())
-
-
-def parts_of(node: Expression | None) -> tuple[Expression, ...]:
-    match node:
-        case Select(_, operand) | Unary(_, _, operand):
-            return (operand,)
-        case Index(_, first, second) | Binary(_, _, first, second):
-            return first, second
-        case Call(_, target, _, arguments):
-            return (target, *arguments) if target else arguments
-        case Conditional(_, condition, then, otherwise):
-            return condition, then, otherwise
-        case ListLiteral(_, elements):
-            return elements
-        case MapLiteral(_, entries):
-            return tuple(part for entry in entries for part in entry)
-    return ()
 
 
 def _member(owner: Type, name: str, span: Span, scopes: Scopes) -> Iterator[Mention]:

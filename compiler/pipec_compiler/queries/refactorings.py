@@ -82,7 +82,7 @@ class _Site(Struct):
             return None
         edit = Edit(span, text.removesuffix("\n"))
         data = edited(source.span(0, len(source.text)), [edit]).encode()
-        file, load = paths.identity(self.path), self.workspace._load
+        file, load = paths.identity(self.path), self.workspace.load
         trial = Workspace(lambda path: data if paths.identity(path) == file else load(path))
         return (edit, trial.module(self.path)) if self._faults(trial) <= self._faults(self.workspace) else None
 

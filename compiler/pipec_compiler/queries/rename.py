@@ -5,8 +5,9 @@ ports, and leave every name standing for what it did.
 """
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 
 from msgspec import Struct
@@ -15,6 +16,7 @@ from pipec_compiler import ir
 from pipec_compiler.queries.drafts import DraftWorkspace
 from pipec_compiler.queries.mentions import mentions
 from pipec_compiler.queries.navigation import mention_at, mentions_of, modules_of
+from pipec_compiler.queries.refactor_text import edited
 from pipec_compiler.queries.symbols import Mention
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Edit
@@ -95,17 +97,11 @@ def _edits(chosen: Mention, new: str, modules: list[ir.Module]) -> list[Edit]:
 
 
 def _edited(edits: list[Edit]) -> dict[Path, str]:
-    by_file: defaultdict[str, list[Edit]] = defaultdict(list)
-    for edit in edits:
-        by_file[edit.span.source.name].append(edit)
     texts = {}
-    for name, in_file in by_file.items():
-        text, at = in_file[0].span.source.text, 0
-        pieces: list[str] = []
-        for edit in in_file:
-            pieces += text[at : edit.span.start], edit.text
-            at = edit.span.end
-        texts[Path(name)] = "".join(pieces) + text[at:]
+    for name, group in groupby(edits, key=lambda edit: edit.span.source.name):
+        in_file = list(group)
+        source = in_file[0].span.source
+        texts[Path(name)] = edited(source.span(0, len(source.text)), in_file)
     return texts
 
 

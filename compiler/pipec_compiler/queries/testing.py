@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from pipec_compiler import ir
 from pipec_compiler.members import members_of, with_callees
 from pipec_compiler.queries import symbols
-from pipec_compiler.queries.readings import in_expression, in_result, parts_of, spelled
+from pipec_compiler.queries.readings import in_expression, in_result, spelled
 from pipec_compiler.queries.scopes import Scopes
 from pipec_compiler.queries.symbols import Mention
 from pipec_grammar import syntax
 from pipec_grammar.expression import Binary, Expression, Index, Literal, Name, Select
 from pipec_grammar.source import Span
+from pipec_model.values.cel.paths import parts_of
 
 
 def mockable(pipeline: ir.Named | None) -> dict[str, ir.Task]:

@@ -42,7 +42,7 @@ def paths_read(expression: Expression) -> list[FieldPath]:
             pending += [(each, (*bound, variable)) for each in reversed(node.arguments)]
             pending.append((node.target, bound))
         else:
-            pending += [(each, bound) for each in reversed(_children(node))]
+            pending += [(each, bound) for each in reversed(parts_of(node))]
     return list(found)
 
 
@@ -60,7 +60,7 @@ def known_present(test: Expression, outcome: bool) -> frozenset[str]:
     return frozenset()
 
 
-def _children(expression: Expression) -> tuple[Expression, ...]:
+def parts_of(expression: Expression) -> tuple[Expression, ...]:
     match expression:
         case Select(_, operand, _) | Unary(_, _, operand):
             return (operand,)
