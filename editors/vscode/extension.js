@@ -5,19 +5,14 @@ const { promisify } = require("node:util");
 const vscode = require("vscode");
 const { LanguageClient } = require("vscode-languageclient/node");
 
-const NEVER_SOURCE = /\/(\.git|\.pipec|__pycache__|node_modules)\//;
-
 let client;
 let lastRestart = Promise.resolve();
 
 exports.activate = (context) => {
-  // A script or template may have any name, so no narrower pattern would do.
-  const watcher = vscode.workspace.createFileSystemWatcher("**/*");
   const outputChannel = vscode.window.createOutputChannel("pipec");
   // Restarts take turns, or two quick changes would leave two servers running.
-  const restart = () => (lastRestart = lastRestart.then(stop).then(() => start(watcher, outputChannel)));
+  const restart = () => (lastRestart = lastRestart.then(stop).then(() => start(outputChannel)));
   context.subscriptions.push(
-    watcher,
     outputChannel,
     vscode.commands.registerCommand("pipec.restart", restart),
     vscode.workspace.onDidChangeConfiguration((change) => change.affectsConfiguration("pipec.path") && restart()),
@@ -27,7 +22,7 @@ exports.activate = (context) => {
 
 exports.deactivate = () => lastRestart.then(stop);
 
-async function start(watcher, outputChannel) {
+async function start(outputChannel) {
   const command = vscode.workspace.getConfiguration("pipec").get("path") || "pipec";
   const options = { cwd: vscode.workspace.workspaceFolders?.[0]?.uri.fsPath };
   try {
@@ -39,10 +34,6 @@ async function start(watcher, outputChannel) {
       {
         documentSelector: ["file", "untitled"].map((scheme) => ({ language: "pipe", scheme })),
         outputChannel,
-        synchronize: { fileEvents: watcher },
-        middleware: {
-          workspace: { didChangeWatchedFile: async (event, next) => NEVER_SOURCE.test(event.uri) || next(event) },
-        },
       },
     );
     await client.start();

@@ -10,7 +10,6 @@ const known = {
   commands: { registerCommand: nothing },
   window: { createOutputChannel: nothing, showErrorMessage: (message) => console.log(message) },
   workspace: {
-    createFileSystemWatcher: nothing,
     onDidChangeConfiguration: nothing,
     getConfiguration: () => ({ get: () => program }),
   },
