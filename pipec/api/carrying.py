@@ -23,6 +23,7 @@ class RunOptions(TypedDict, total=False):
 
     jobs: int
     keep_going: bool
+    no_cache: bool
     max_items: int
     max_iterations: int
     max_nodes: int

@@ -74,7 +74,7 @@ def _parse(text: str, suffix: str, declared: Mapping[str, Type]) -> Any:
     try:
         return json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
-        advice = "JSON has no comments or trailing commas"
+        advice = "it ends too early" if error.pos == len(text) else "JSON has no comments or trailing commas"
         if suffix != ".json":
             advice = "a file is read as JSON unless its name ends in .toml, .yaml or .yml"
         raise ValueError(

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from pipec.api.inner_types import type_inside
 from pipec.project import refusing, replacing
 from pipec_model.graph.nodes import Graph
 from pipec_model.graph.typing import GraphTypes
-from pipec_model.values.types import DIR, FILE, JSON, ListOf, MapOf, Record, Type, required
+from pipec_model.values.types import DIR, FILE, JSON, Type, required
 from pipec_runtime.record import Run
 
 # The indices and keys that lead to a file within an output's value, and the file.
@@ -50,16 +51,6 @@ def places(by_port: Mapping[str, Sequence[Held]]) -> dict[Path, Path]:
             folders = (port, *trail[:depth]) if path.name.casefold() in colliding else ()
             found[Path(*map(_folder_name, folders), path.name)] = path
     return found
-
-
-def type_inside(type: Type, key: str = "") -> Type:
-    """The type of a list's or map's elements, or of a record's field."""
-    match required(type):
-        case ListOf(element) | MapOf(element):
-            return element
-        case Record() as record if key in record.fields:
-            return record.fields[key].type
-    return JSON
 
 
 def _held(value: Any, type: Type, trail: tuple[str, ...] = ()) -> Iterator[Held]:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from msgspec import Struct
 
-from pipec.api.history import Failure, failures_of
+from pipec.api.failures import Failure, failures_of
 from pipec.project import store_home
 from pipec_model.graph.nodes import Graph
 from pipec_runtime import history

@@ -25,6 +25,7 @@ def run(
     pipeline: str | None = None,
     jobs: int | None = None,
     keep_going: bool = False,
+    no_cache: bool = False,
     max_items: int | None = None,
     max_iterations: int | None = None,
     max_nodes: int | None = None,
@@ -46,6 +47,8 @@ def run(
 
     `reuse` names an earlier run whose results are taken where they still hold. `until` runs only those nodes and what
     they need, and `only` just those nodes, whose cut-off inputs come from `reuse` or from `inputs` as `"NODE.PORT"`.
+    With `no_cache`, nothing is taken from the cache, though new results still go into it.
+
     With `sync="full"`, finished steps also survive a loss of power. `executor` says where steps run, and `scheduler`
     is the address of a Dask cluster, which implies `executor="dask"`.
 
@@ -58,6 +61,7 @@ def run(
     options = run_options(
         jobs=jobs,
         keep_going=keep_going,
+        no_cache=no_cache,
         max_items=max_items,
         max_iterations=max_iterations,
         max_nodes=max_nodes,
@@ -74,7 +78,7 @@ def run(
     return finished
 
 
-def run_options(*, keep_going: bool = False, **given: Any) -> Options:
+def run_options(*, keep_going: bool = False, no_cache: bool = False, **given: Any) -> Options:
     """The options given, with the project's settings for those that are not."""
     settings: dict[str, Any] = read_settings()
     for name, value in given.items():
@@ -87,7 +91,7 @@ def run_options(*, keep_going: bool = False, **given: Any) -> Options:
         if given.get("executor") not in (None, "dask"):
             raise invalid(f"--scheduler names a Dask cluster, so it does not go with --executor {given['executor']}")
         settings["executor"] = "dask"
-    return Options(keep_going=keep_going, **settings)
+    return Options(keep_going=keep_going, no_cache=no_cache, **settings)
 
 
 def start(

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from pipec.api.compiling import find_files
 from pipec.api.diagnostics import GraphInvalid
-from pipec.api.history import Failure, failures_of
+from pipec.api.failures import Failure, failures_of
 from pipec.api.running import run_options
 from pipec.project import Loader, is_graph_file, refusing
 from pipec_compiler.lower_tests import lower_tests

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import yaml
 
-from pipec.api.outputs import type_inside
+from pipec.api.inner_types import type_inside
 from pipec_model.values.types import BOOL, DIR, FILE, INT, JSON, TEXT, Field, Record, Type, required
 
 # The parser is slow, and takes several hundred bytes for each value.

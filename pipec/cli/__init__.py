@@ -94,14 +94,13 @@ def _prepare_streams() -> None:
 def _end_with(fault: OSError) -> None:
     """For a fault that no command has put into words, such as a full disk under the help that typer prints."""
     from pipec.cli.console import EXIT_REFUSED, Console
-    from pipec.project import invalid
     from pipec_model.errors import PipecError
 
     console = Console(as_json=False)
     # This drops what cannot be written, of which Python would complain as it exits.
     with suppress(PipecError):
         console.out.write("")
-    console.refusal(invalid(str(fault)))
+    console.err.error(": ".join(map(str, filter(None, (fault.filename, fault.strerror or fault)))))
     sys.exit(EXIT_REFUSED)
 
 

@@ -85,6 +85,9 @@ class Stream:
             self.write((", " if index else "") + json_text(batch)[1:-1])
         return self.line("]}")
 
+    def error(self, message: str) -> None:
+        self.line(f"{self.paint('error', 'red')}: " + "\n".join(harmless_lines(message)))
+
     def diagnostics(self, diagnostics: Iterable[Diagnostic]) -> None:
         self.lines(line for found in diagnostics for line in diagnostic_lines(found, self.paint))
 
@@ -136,7 +139,7 @@ class Console:
             errors = [each for each in error.found if each.severity == "error"]
             self.err.lines([f"Stopped by {closing_count(errors)}.", *explain_hint(errors)])
         else:
-            self.err.line(f"{self.err.paint('error', 'red')}: " + "\n".join(harmless_lines(error.message)))
+            self.err.error(error.message)
 
 
 @contextmanager

@@ -18,7 +18,6 @@ from typing import Self
 from pipec.cli.console import Stream
 from pipec.project import store_home
 from pipec.render.advice import question_lines
-from pipec.render.text import harmless
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import AskNode, Graph
 from pipec_runtime import replying
@@ -88,7 +87,7 @@ class Prompter:
                         with self._clear_screen():
                             self._ask(question, change)
                 except PipecError as fault:
-                    self._complain(fault)
+                    self._err.error(fault.message)
                     return
 
     def _is_open(self, change: Progress) -> bool:
@@ -108,7 +107,7 @@ class Prompter:
             except PipecError as refusal:
                 if refusal.code == "ask_closed":
                     break
-                self._complain(refusal)
+                err.error(refusal.message)
         err.line(err.paint(f"{question.step} takes no answer here any more.", "dim"))
 
     def _read_line(self, prompt: str, change: Progress) -> str | None:
@@ -128,6 +127,3 @@ class Prompter:
         finally:
             if not line.endswith(b"\n"):
                 self._err.line("")
-
-    def _complain(self, error: PipecError) -> None:
-        self._err.line(f"{self._err.paint('error', 'red')}: {harmless(error.message)}")

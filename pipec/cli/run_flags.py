@@ -53,6 +53,9 @@ def _flags(
     keep_going: Annotated[
         bool, typer.Option("--keep-going", "-k", help="After a failure, let independent branches go on.")
     ] = False,
+    no_cache: Annotated[
+        bool, typer.Option("--no-cache", help="Take nothing from the cache. New results still go into it.")
+    ] = False,
     max_items: Annotated[
         int | None, typer.Option(metavar="N", help=f"The longest list for a loop ({_DEFAULTS.max_items:,}).")
     ] = None,
@@ -79,15 +82,16 @@ def _flags(
     """Only its parameters are used."""
 
 
+_GROUPS = {"flags": signature(_flags), "outlet": signature(Outlet)}
+
+
 def with_run_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Put options in the place of the command's parameters `flags`, which gets those that were typed, and `outlet`.
 
     Typer reads a command's options from its signature, and has no way to share a group of them.
     """
     own = signature(command).parameters
-    groups = {
-        name: signature(group).parameters for name, group in [("flags", _flags), ("outlet", Outlet)] if name in own
-    }
+    groups = {name: group.parameters for name, group in _GROUPS.items() if name in own}
     parameters = [
         each.replace(kind=Parameter.KEYWORD_ONLY)
         for name in own

@@ -8,9 +8,10 @@ from msgspec import json
 from msgspec.structs import asdict
 
 from pipec.api import history
+from pipec.api.failures import failures_of
 from pipec.cli import keeping, options, report
+from pipec.cli.concluding import show_failures
 from pipec.cli.console import command_console
-from pipec.cli.following import show_failures
 from pipec.project import store_home
 from pipec.render.advice import advice_lines
 from pipec.render.failures import MOST_FAILURES_SHOWN
@@ -52,7 +53,7 @@ def show(
             outline = history.outline_of(run)
             console.out.lines(run_lines(outline, history.graph_of(run), console.out.paint))
             if outline.run.error:
-                show_failures(console.out, history.failures_of(run, MOST_FAILURES_SHOWN)[0])
+                show_failures(console.out, failures_of(run, MOST_FAILURES_SHOWN)[0])
             if outline.run.status == "interrupted":
                 console.out.lines(
                     [

@@ -7,8 +7,9 @@ import typer
 from pipec.api.carrying import id_and_graph
 from pipec.api.replying import follow_signal, leave_signal
 from pipec.cli import options
+from pipec.cli.concluding import report
 from pipec.cli.console import command_console
-from pipec.cli.following import progress, report
+from pipec.cli.following import progress
 from pipec.render.text import harmless
 from pipec_runtime.advice import signal_command
 from pipec_runtime.replying import Typed

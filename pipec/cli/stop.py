@@ -6,8 +6,9 @@ import typer
 
 from pipec.api.carrying import id_and_graph, stop_run
 from pipec.cli import options
+from pipec.cli.concluding import report
 from pipec.cli.console import EXIT_FAILED, command_console
-from pipec.cli.following import progress, report
+from pipec.cli.following import progress
 
 app = typer.Typer()
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from pipec.api.history import Failure
+from pipec.api.failures import Failure
 from pipec.api.testing import Outcome, find_tests, run_test
 from pipec.cli import options
 from pipec.cli.console import EXIT_CANCELLED, EXIT_FAILED, command_console

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pipec.api.history import Declaration, Failure
+from pipec.api.failures import Declaration, Failure
 from pipec.render.diagnostics import LONG_LINE, LONG_MESSAGE
 from pipec.render.runs import fact_lines
 from pipec.render.text import Paint, harmless, harmless_lines, path_text, shortened

@@ -92,7 +92,7 @@ def test_completion_in_bash(command, project, monkeypatch, typed, offered):
 
 
 @pytest.mark.parametrize(
-    ("text", "said"), [("", "it is empty"), ('{\n"é": x}', "(line 2, column 6)"), ('{\n"a": [1', "(line 2, column 8)")]
+    ("text", "said"), [("", "it is empty"), ('{\n"é": x}', "(line 2, column 6)"), ('{\n"a": [1', "ends too early")]
 )
 def test_bad_json_inputs_are_placed_by_line(command, project, text, said):
     project.write("inputs.json", text)

@@ -39,7 +39,13 @@ def test_flags_are_read_by_type(given, type, texts, value):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "said"), [(["-i", "x"], "NAME=VALUE"), (["-i", "x=1", "-i", "x=2"], "2 times"), (["-ix=a"], "`x`")]
+    ("arguments", "said"),
+    [
+        (["-i", "x"], "NAME=VALUE"),
+        (["-i", "x=1", "-i", "x=2"], "2 times"),
+        (["-ix=a"], "`x`"),
+        (["x=1"], "its own `-i"),
+    ],
 )
 def test_bad_flags_are_refused(given, arguments, said):
     assert said in given("Int", *arguments)
@@ -53,6 +59,8 @@ def test_bad_flags_are_refused(given, arguments, said):
         ("Place", "in.yml", "x: {<<: {code: NO}, rank: 010}", {"code": "NO", "rank": 10}),
         ("Map<Bool>", "in.yaml", "x: {1: yes, no: false}", {"1": True, "no": False}),
         ("Json", "in.yaml", "x: [no, 08, 1.5, true, ~, '2']", ["no", "08", 1.5, True, None, "2"]),
+        ("Json", "in.yaml", "x: {<<: [{a: 1, b: 1}, {a: 2, c: True}], b: 3}", {"a": 1, "b": 3, "c": True}),
+        ("Text", "in.yaml", "\ufeff---\r\nx: |\r\n  a\r\n  b\r\n", "a\nb\n"),
         ("Text", "in.toml", "x = 2026-01-02", "2026-01-02"),
         ("Int", "in.json", '\ufeff{"x": 3}\r\n', 3),
     ],
@@ -70,6 +78,31 @@ def test_files_are_read_by_type(project, given, type, name, text, value):
 def test_a_bad_file_is_named(project, given, name, text):
     project.write(name, text)
     assert name in given("Json", "--inputs", name)
+
+
+def bomb(line):
+    return "a0: &a0 {k: v}\n" + "".join(f"a{n}: &a{n} {line.replace('ALL', f'*a{n - 1},' * 9)}\n" for n in range(1, 30))
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "said"),
+    [
+        ("in.json", b'{"x": {"a": 1, "a": 2}}', "`a` is given more than once"),
+        ("in.yaml", b"x: 1\nx: 2", "`x` is given more than once in one map (line 2)"),
+        ("in.yaml", b"x: !include other.yaml", "the tag `!include`"),
+        ("in.yaml", b"x: {{ name }}", "put quotes"),
+        ("in.yaml", bomb("[ALL]").encode(), "with its aliases written out"),
+        ("in.yaml", bomb("{<<: [ALL]}").encode(), "with its aliases written out"),
+        ("in.json", '{"x": 1}'.encode("utf-16"), "UTF-16"),
+        ("in.toml", "\nx = 'é'".encode("latin-1"), "0xE9 is not valid here (line 2)"),
+        ("in.json", b'{"x": NaN}', "finite"),
+        ("in.txt", b"x: 1", "unless its name ends in"),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "",
+)
+def test_a_file_that_could_be_misread_is_refused_by_its_cause(project, given, name, data, said):
+    (project / name).write_bytes(data)
+    assert said in given("Json", "--inputs", name)
 
 
 def test_a_flag_overrides_the_file_whose_paths_start_at_the_current_folder(project, given):

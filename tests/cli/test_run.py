@@ -2,11 +2,14 @@ import os
 import subprocess
 from pathlib import Path
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import pipec
 from driving import COMMAND
+from pipec.api import history
 from pipec.api.outputs import places
 
 FAILING = """
@@ -148,3 +151,58 @@ def test_the_summary_counts_handled_failures_and_shows_only_the_others(project, 
     for shown in (command("run", "main.pipe").err, command("runs", "show").out):
         assert counted in shown and "step `Bad` failed" not in shown
         assert ("step `Late` failed" in shown) == bool(more)
+
+
+@pytest.mark.parametrize(("value", "printed"), [('"a"', "a\n"), ("null", "")])
+def test_optional_text_is_printed_as_text(project, command, value, printed):
+    project.write("main.pipe", f"task T -> Text? {{ return {value} }}\npipeline Main -> Text? {{ use T -> output }}")
+    assert command("run", "main.pipe", "-q") == (0, printed, "")
+
+
+def test_the_result_and_files_are_written_only_when_the_run_completes(project, command):
+    project.write(
+        "main.pipe",
+        """
+        task Name -> Text { ask "Name?" }
+        task Make(name: Text) -> (note: File = "note.txt") { shell 'echo "$name" > "$note"' }
+        pipeline Main -> (name: Text, note: File) {
+            use Name -> Make  use Name -> output.name  use Make -> output.note
+        }
+        """,
+    )
+    outlet = ("-q", "-o", "result.json", "--output-dir", "out")
+    waiting = command("run", "main.pipe", *outlet)
+    assert waiting.status == 3 and "Nothing is copied" in waiting.err and not (project / "result.json").exists()
+    assert command("answer", "last", "--value", "Ada", *outlet) == (0, "", "")
+    assert project.lines("result.json")[0].startswith('{"name": "Ada"') and project.lines("out/note.txt") == ["Ada"]
+
+
+def test_the_files_of_one_record_are_copied_together(project, command):
+    project.write(
+        "main.pipe",
+        """
+        type Pair { data: File, index: File }
+        task Same(x: List<Pair>) -> List<Pair> { return x }
+        pipeline Main(x: List<Pair>) -> List<Pair> { use input -> Same use Same -> output }
+        """,
+    )
+    pairs = [{key: str(project.write(f"{sample}/{key}", sample)) for key in ("data", "index")} for sample in "ab"]
+    pipec.run("main.pipe", {"x": pairs}, output_dir="out")
+    copied = {str(path.relative_to("out/value")): path.read_text().strip() for path in Path("out").glob("*/*/*")}
+    assert copied == {"0/data": "a", "0/index": "a", "1/data": "b", "1/index": "b"}
+
+
+def test_progress_tells_of_handled_failures_and_reused_results(project, command):
+    tasks = 'task Bad { fail "no" } task Mend {} task One -> Int { python "return 1" cache }'
+    project.write("main.pipe", f"{tasks}\npipeline Main {{ use Bad.error -> Mend use One }}")
+    first, second = command("run", "main.pipe").err, command("run", "main.pipe").err
+    assert "handled   Bad" in first and "failed    Bad" not in first and "reused" not in first
+    assert "reused" not in command("run", "main.pipe", "--no-cache").err
+    assert "reused    One" in second and "completed (1 reused)" in second
+
+
+def test_the_steps_of_a_run_are_printed_in_batches_as_one_document(project, command, monkeypatch):
+    monkeypatch.setattr(history, "STEPS_PER_BATCH", 2)
+    project.run("task A {} task B {} task C {} task D {} task E {} pipeline Main { use A use B use C use D use E }")
+    assert command("runs", "show", "--json").json == msgspec.to_builtins(history.show_run("last"))
+    assert command("runs", "show", "last", "F", "--json").json["error"]["code"] == "input_invalid"

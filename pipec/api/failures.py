@@ -1,0 +1,79 @@
+"""What a person needs to understand why a run failed."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from pipec.project import Loader, store_home
+from pipec_grammar.parse import ParseError, decode
+from pipec_model.graph.nodes import Node, StageNode
+from pipec_runtime import history, outline
+from pipec_runtime.record import Error, StepDetails
+from pipec_runtime.store import Store
+
+TAIL_LINES = 20
+TAIL_BYTES = 16_384
+
+
+class Declaration(Struct):
+    """Where a step is declared. `lines` holds its first line and a one-line action, if the source still has them."""
+
+    file: Path
+    line: int
+    lines: dict[int, str]
+
+
+class Failure(Struct):
+    """What a person needs to understand a failure. Only a missing output of the run has no `step`."""
+
+    error: Error
+    step: StepDetails | None = None
+    declaration: Declaration | None = None
+    log_tail: str = ""
+
+
+def failures_of(run: str, most: int, home: Path | None = None) -> tuple[list[Failure], int]:
+    """The failures that ended a run, the one that it reports first; and the number of those that were handled."""
+    with Store(home or store_home()) as store:
+        found = outline.failures_of(store, run, most)
+        graph, folder = history.graph_of(store, run)
+    failures = []
+    for error, failed in found.unhandled:
+        if failed is None:
+            failures.append(Failure(error))
+        else:
+            tail = "\n".join(_end_of_log(failed.log).rstrip().split("\n")[-TAIL_LINES:])
+            failures.append(Failure(error, failed, _declaration(history.node_of(graph, failed.id), folder), tail))
+    return failures, found.handled
+
+
+def _declaration(node: Node, folder: Path) -> Declaration | None:
+    if node.source is None:
+        return None
+    file, line = Path(os.path.normpath(folder / node.source.file)), node.source.line
+    lines = {}
+    with suppress(OSError, ParseError):
+        source = decode(str(file), Loader()(file))
+        if line > 0 and node.id in source.line(line):
+            action = line if _has_long_program(node) else max(line, node.source.action_line or line)
+            lines = {number: source.line(number) for number in (line, action)}
+    return Declaration(file, line, lines)
+
+
+def _has_long_program(node: Node) -> bool:
+    """The first of its lines would be taken for the one that failed."""
+    program = node.program if isinstance(node, StageNode) else None
+    return program is not None and "\n" in (program.text or "").strip()
+
+
+def _end_of_log(path: str | None) -> str:
+    if path is None:
+        return ""
+    try:
+        with open(path, "rb") as log:
+            log.seek(max(0, os.path.getsize(path) - TAIL_BYTES))
+            return log.read(TAIL_BYTES).decode(errors="replace")
+    except OSError as error:
+        return f"(cannot read {path}: {error.strerror})"
