@@ -3,10 +3,9 @@
 import errno
 import os
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 from msgspec import Struct
-from pygls.uris import to_fs_path
 
 from pipec.project import SOURCE_SUFFIX, read_bounded
 from pipec_compiler.paths import identity
@@ -37,7 +36,11 @@ class Documents:
         return [buffer for buffer in self._buffers.values() if buffer.is_source]
 
     def path(self, uri: str) -> Path:
-        return Path(to_fs_path(uri) or self.folder / quote(uri, safe=":"))
+        """The inverse of `Path.as_uri`. pygls's own spoils `localhost`, and names that are not UTF-8."""
+        parts = urlsplit(uri)
+        if parts.scheme == "file" and parts.netloc in ("", "localhost"):
+            return Path(os.fsdecode(unquote_to_bytes(parts.path)))
+        return self.folder / quote(uri, safe=":")
 
     def buffer(self, path: Path) -> Buffer | None:
         return self._buffers.get(identity(path))

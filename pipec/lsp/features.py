@@ -31,7 +31,7 @@ def add_features(session: Session) -> None:
         (types.TEXT_DOCUMENT_FORMATTING, _format, None),
         (types.TEXT_DOCUMENT_COMPLETION, _complete, types.CompletionOptions([".", ">"])),
         (types.TEXT_DOCUMENT_PREPARE_RENAME, _prepare_rename, None),
-        (types.TEXT_DOCUMENT_RENAME, _rename, types.RenameOptions(prepare_provider=True)),
+        (types.TEXT_DOCUMENT_RENAME, _rename, None),
         (types.TEXT_DOCUMENT_CODE_ACTION, _actions, actions),
     ]
     for method, answer, options in features:
@@ -81,21 +81,21 @@ def _for_open_sources(session: Session, answer: Any) -> Any:
 def _hover(request: _Request, params: types.HoverParams) -> types.Hover | None:
     place = request.workspace, request.path, request.offset(params.position)
     mention, connection = navigation.mention_at(*place), navigation.connection_at(*place)
+    markup = (request.session.capability("text_document.hover.content_format") or [types.MarkupKind.PlainText])[0]
     parts = []
+
+    def code(text: str, language: str) -> str:
+        return f"```{language}\n{text}\n```" if text and markup == types.MarkupKind.Markdown else text
+
     if mention:
         is_python = mention.symbol.kind == "function" and mention.symbol.span is not None
-        parts += [_code(mention.symbol.signature, "python" if is_python else "pipe"), mention.symbol.doc]
+        parts += [code(mention.symbol.signature, "python" if is_python else "pipe"), mention.symbol.doc]
     if connection:
-        parts.append(_code(connection[1], "pipe"))
+        parts.append(code(connection[1], "pipe"))
     span = mention.span if mention else connection and connection[0]
     if not (isinstance(span, Span) and any(parts)):
         return None
-    text = "\n\n".join(filter(None, parts))
-    return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, text), request.places.range(span))
-
-
-def _code(text: str, language: str) -> str:
-    return f"```{language}\n{text}\n```" if text else ""
+    return types.Hover(types.MarkupContent(markup, "\n\n".join(filter(None, parts))), request.places.range(span))
 
 
 def _definition(request: _Request, params: types.DefinitionParams) -> types.Location | None:
@@ -112,7 +112,9 @@ def _references(request: _Request, params: types.ReferenceParams) -> list[types.
     return [request.places.location(span) for span in wanted]
 
 
-def _symbols(request: _Request, params: types.DocumentSymbolParams) -> list[types.DocumentSymbol]:
+def _symbols(
+    request: _Request, params: types.DocumentSymbolParams
+) -> list[types.DocumentSymbol] | list[types.SymbolInformation]:
     def symbol(entry: overview.Entry) -> types.DocumentSymbol:
         return types.DocumentSymbol(
             name=entry.name,
@@ -123,7 +125,14 @@ def _symbols(request: _Request, params: types.DocumentSymbolParams) -> list[type
             children=[symbol(child) for child in entry.children],
         )
 
-    return [symbol(entry) for entry in overview.outline(request.workspace, request.path) if entry.name]
+    def flat(entry: overview.Entry, container: str | None) -> types.SymbolInformation:
+        location, kind = request.places.location(entry.span), types.SymbolKind[_KINDS[entry.kind]]
+        return types.SymbolInformation(location=location, name=entry.name, kind=kind, container_name=container)
+
+    entries = [entry for entry in overview.outline(request.workspace, request.path) if entry.name]
+    if request.session.capability("text_document.document_symbol.hierarchical_document_symbol_support"):
+        return [symbol(entry) for entry in entries]
+    return [flat(each, None if each is entry else entry.name) for entry in entries for each in (entry, *entry.children)]
 
 
 def _hints(request: _Request, params: types.InlayHintParams) -> list[types.InlayHint]:
@@ -152,7 +161,7 @@ def _complete(request: _Request, params: types.CompletionParams) -> list[types.C
     if params.context and params.context.trigger_character == ">" and not lead:
         return []
     offers = complete(request.workspace, request.path, offset)
-    if not request.session.supports("text_document.completion.completion_item.snippet_support"):
+    if not request.session.capability("text_document.completion.completion_item.snippet_support"):
         offers = [offer for offer in offers if not offer.snippet]
     return [_item(offer, rank, lead) for rank, offer in enumerate(offers)]
 
@@ -194,19 +203,19 @@ def _actions(request: _Request, params: types.CodeActionParams) -> list[types.Co
     return actions
 
 
-# The protocol's name for each kind. Those of an outline are the same for symbols and for completions.
+# The protocol's name for each kind, among those that every editor must know. An outline's are also symbol kinds.
 _KINDS = {
     "node": "Function",
     "pipeline": "Module",
-    "record": "Struct",
+    "record": "Class",
     "state": "Variable",
     "parameter": "Property",
-    "output": "Event",
+    "output": "Field",
     "field": "Field",
     "variable": "Variable",
     "function": "Method",
-    "stage": "Class",
-    "type": "Struct",
+    "stage": "Interface",
+    "type": "Class",
     "keyword": "Keyword",
     "snippet": "Snippet",
 }

@@ -3,12 +3,14 @@
 import asyncio
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
 from pipec.lsp.diagnostics import diagnostics_by_uri
 from pipec.lsp.documents import Documents
+from pipec.lsp.lifecycle import Lifecycle
 from pipec.lsp.places import Places
 
 # Edits that queued up during a check arrive within this many seconds, and then share the next one.
@@ -18,9 +20,11 @@ _DISK_INTERVAL = 1.0
 
 
 class Session(LanguageServer):
+    protocol: Lifecycle
+
     def __init__(self) -> None:
         # pygls would misplace a partial edit after a form feed or U+2028, so the editor sends whole texts.
-        super().__init__("pipec", version("pipec"), types.TextDocumentSyncKind.Full)
+        super().__init__("pipec", version("pipec"), types.TextDocumentSyncKind.Full, protocol_cls=Lifecycle)
         self.documents = Documents(Path.cwd())
         self._shown: dict[str, tuple[int | None, list[types.Diagnostic]]] = {}
         self._check: asyncio.TimerHandle | None = None
@@ -31,14 +35,15 @@ class Session(LanguageServer):
         uris = [folder.uri for folder in self.workspace.folders.values()] or [self.workspace.root_uri]
         return [self.documents.path(uri) for uri in uris if uri]
 
-    def supports(self, capability: str) -> bool:
+    def capability(self, path: str) -> Any:
+        """What the editor said of it, or None."""
         found: object = self.client_capabilities
-        for name in capability.split("."):
+        for name in path.split("."):
             found = getattr(found, name, None)
-        return bool(found)
+        return found
 
     def places(self) -> Places:
-        versioned_edits = self.supports("workspace.workspace_edit.document_changes")
+        versioned_edits = bool(self.capability("workspace.workspace_edit.document_changes"))
         return Places(self.documents, self.workspace.position_codec, versioned_edits=versioned_edits)
 
     def check_soon(self, edited: str | None = None) -> None:
@@ -58,6 +63,8 @@ class Session(LanguageServer):
         self.follow_disk()
 
     def _publish(self) -> None:
+        if self.protocol.is_shut_down:
+            return
         self.documents.follow_disk()
         versions = {buffer.uri: buffer.version for buffer in self.documents.sources}
         found = diagnostics_by_uri(self.documents, self.places())

@@ -7,7 +7,13 @@ import threading
 
 import pytest
 
-CAPABILITIES = {"textDocument": {"completion": {"completionItem": {"snippetSupport": True}}}}
+CAPABILITIES = {
+    "textDocument": {
+        "completion": {"completionItem": {"snippetSupport": True}},
+        "hover": {"contentFormat": ["markdown", "plaintext"]},
+        "documentSymbol": {"hierarchicalDocumentSymbolSupport": True},
+    }
+}
 
 
 class Client:
@@ -92,6 +98,41 @@ def main(tmp_path):
 
 def between(start, end):
     return {"start": {"line": start[0], "character": start[1]}, "end": {"line": end[0], "character": end[1]}}
+
+
+def test_another_editor_gets_what_it_asks_for_and_every_request_an_answer(tmp_path):
+    capabilities = {
+        "general": {"positionEncodings": ["utf-8"]},
+        "workspace": {"workspaceEdit": {"documentChanges": True}},
+    }
+    uri = f"file://localhost{tmp_path}/%FF.pipe"
+    (tmp_path / "lib.pipe").write_text("task B {}")
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(["timeout", "60", sys.executable, "-m", "pipec", "lsp"], **pipes) as server:
+        client = Client(server)
+        assert client.ask("hover", uri, (0, 0))["code"] == -32002
+        client.request("initialize", {"capabilities": capabilities})
+        assert client.codes(client.open(uri, 'import B from "lib.pipe"\rtask A(t: Text = "é", n: Int) {}')) == []
+        assert client.ask("hover", uri, (1, 23)) == {
+            "contents": {"kind": "plaintext", "value": "n: Int"},
+            "range": between((1, 23), (1, 24)),
+        }
+        assert [each.get("containerName") for each in client.ask("documentSymbol", uri)] == [None, "A", "A"]
+        changes = client.ask("rename", uri, (0, 7), newName="C")["documentChanges"]
+        assert {each["textDocument"]["uri"]: each["textDocument"]["version"] for each in changes} == {
+            uri: 1,
+            (tmp_path / "lib.pipe").as_uri(): None,
+        }
+        assert client.ask("prepareRename", uri, (0, 0))["code"] == -32803
+        assert client.ask("hover", uri)["code"] == -32602
+        client.request("shutdown", None)
+        assert client.ask("hover", uri, (0, 0))["code"] == -32600
+        client.send("exit", None)
+        assert (server.wait(), b"no node" in server.stderr.read()) == (0, False)
+
+
+def test_an_exit_with_no_shutdown_fails():
+    assert subprocess.run([sys.executable, "-m", "pipec", "lsp"], input=b"", timeout=60).returncode == 1
 
 
 def test_positions_count_utf16_units_and_only_real_line_ends(client, tmp_path):

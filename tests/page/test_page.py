@@ -232,7 +232,7 @@ def test_live_updates_leave_a_half_typed_answer_alone(page, server):
     assert server.wait_for(second, "failed")["error"]["code"] == "declined"
 
 
-def test_state_is_set_and_reset(page):
+def test_state_is_set_and_reset(page, server):
     page.get_by_role("link", name="State").click()
     stock = region(page, "stock")
     button(stock, "Edit").click()
@@ -242,6 +242,9 @@ def test_state_is_set_and_reset(page):
     button(stock, "Reset").click()
     button(page.get_by_role("dialog"), "Reset").click()
     expect(stock.locator("dd")).to_have_text("5")
+    for value in (6, 5):
+        server.call("PUT", "/state", {"file": "shop.pipe", "name": "stock", "value": value})
+        expect(stock.locator("dd")).to_have_text(str(value))
 
 
 def test_triggers_are_switched_and_fired(page):
