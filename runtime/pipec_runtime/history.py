@@ -159,7 +159,8 @@ def unrecorded(store: Store, run: StoredRun, step: str) -> Row:
     known = {each.id: each.node for each in recorded} | dict(_still_to_come(store, run, recorded))
     if step in known:
         return Row(step, known[step], 0, "pending")
-    nearest = nearest_name(step, list(known)[:2000])
+    of_that_node = (name for name, node in known.items() if node == step)
+    nearest = next(of_that_node, None) or nearest_name(step, list(known)[:2000])
     advice = f"did you mean `{nearest}`?" if nearest else f"`pipec runs show {run.id}` lists its steps"
     raise PipecError("input_invalid", f"the run {run.id} has no step `{step}`; {advice}")
 

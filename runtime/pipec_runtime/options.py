@@ -16,11 +16,12 @@ class Options(Struct, kw_only=True, omit_defaults=True):
     """`jobs` of None means the number of CPUs or the largest `concurrency`. `budget` is in seconds.
 
     With `steps`, the attempt pauses after starting that many. `scheduler` is the address of a Dask cluster, and
-    `prefixes` holds the command that wraps each placement's scripts.
+    `prefixes` holds the command that wraps each placement's scripts. With `no_cache`, results still go into the cache.
     """
 
     jobs: int | None = None
     keep_going: bool = False
+    no_cache: bool = False
     max_items: int = 1_000_000
     max_iterations: int | None = None
     max_nodes: int = 1_000_000

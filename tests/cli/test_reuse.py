@@ -8,6 +8,9 @@ import pytest
 
 import pipec
 from driving import fates
+from pipec.api.compiling import compile_file
+from pipec.api.running import start
+from pipec_runtime.options import Options
 from pipec_runtime.reuse.files import Contents
 from pipec_runtime.reuse.space import cache_size, trim_cache
 from pipec_runtime.store import Store
@@ -71,6 +74,13 @@ def test_a_damaged_entry_is_made_again(project, seed, victim, harm):
     run = project.run(None, seed)
     assert (reused(run), run.outputs) == (set(), {"value": "one"})
     assert reused(project.run(None, seed)) == {"Make"}
+
+
+def test_no_cache_does_the_work_again_and_replaces_the_entry(project):
+    source = 'task Count -> Int { shell "echo >> log; wc -l < log" cache } pipeline Main -> Int { use Count -> output }'
+    compiled = compile_file(project.write("main.pipe", source), None)
+    runs = [start(compiled, {}, Options(no_cache=no_cache)) for no_cache in (False, True, False)]
+    assert [run.outputs["value"] for run in runs] == [1, 2, 2]
 
 
 def test_trimming_spares_what_was_used_lately(project, seed):

@@ -55,11 +55,13 @@ def logged(log, text):
     return until(lambda: any(text in line for line in log))
 
 
-def test_a_queue_is_bounded_and_outlives_its_server(serve, monkeypatch):
+def test_a_queue_is_bounded_and_outlives_its_server(serve, log, monkeypatch):
     monkeypatch.setattr(queues, "MAX_QUEUED", 1)
     with serve(HOLD + 'on message "m" run Hold with n = event.data'):
-        assert send(1, 2, 3) == ["started", "queued", "dropped"]
+        assert send(1) == ["started"]
         reaches((1, "waiting"))
+        assert send(2, 3) == ["queued", "dropped"]
+        logged(log, f"behind the run {stored()[0][0].id}, which is waiting")
     assert send(4) == ["no_receiver"]
     assert list_triggers(MAIN).triggers[0].queued == 1
     pipec.signal("go", key=1)

@@ -97,6 +97,8 @@ class Finder:
                 why = "it is ordered after a step that runs"
             except Unusable as unusable:
                 why = str(unusable)
+        if node.cache and self._options.no_cache:
+            raise Unusable("--no-cache is given" if why == NOT_CACHED else why)
         if node.cache and (found := self._cache.find(key)):
             result = self._restore(found, subject, seen, folder, contents)
             if folder:

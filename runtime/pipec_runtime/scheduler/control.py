@@ -34,7 +34,7 @@ def frame_of_call(
     return frame
 
 
-def frame_of_pass(node: graph.Node, number: int, port: str, value: Any) -> dict[str, Any]:
+def frame_of_pass(node: graph.BaseNode, number: int, port: str, value: Any) -> dict[str, Any]:
     return {node.outputs[name]: given for name, given in ((port, value), (INDEX, number)) if name in node.outputs}
 
 
@@ -47,7 +47,7 @@ def items_of(inputs: dict[str, Any], options: Options) -> list[Any]:
     return items
 
 
-def result_of_list_loop(node: graph.Node, items: list[Any], given: list[Any]) -> Any:
+def result_of_list_loop(node: graph.BaseNode, items: list[Any], given: list[Any]) -> Any:
     if isinstance(node, graph.FilterNode):
         return [item for item, keep in zip(items, given, strict=True) if keep]
     return given if isinstance(node, graph.MapNode) else len(items)

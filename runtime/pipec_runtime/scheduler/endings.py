@@ -4,6 +4,7 @@ from typing import Any
 
 from pipec_model.graph.nodes import OUTPUT
 from pipec_runtime.job import Failed, StepError
+from pipec_runtime.plan.blocks import ENTRY, Inlet
 from pipec_runtime.scheduler.engine import Engine
 from pipec_runtime.scheduler.joins import delivered_value
 from pipec_runtime.scheduler.tree import Scope, Step
@@ -41,5 +42,11 @@ def outputs_of(engine: Engine, scope: Scope, partial: bool = False) -> dict[str,
         if found or (port.optional and not partial):
             outputs[port.name] = value
         elif not partial:
-            raise StepError("output_missing", f"the output `{port.name}` got no value: nothing that feeds it ran")
+            raise StepError("output_missing", f"the output `{port.name}` got no value: {_unfed(scope, inlet)}")
     return outputs
+
+
+def _unfed(scope: Scope, inlet: Inlet) -> str:
+    feeders = dict.fromkeys(scope.block.nodes[source.index] for source in inlet.sources if source.index != ENTRY)
+    places = [f"`{each.id}`" + (f" ({at.file}:{at.line})" if (at := each.node.source) else "") for each in feeders]
+    return f"none came from {' or '.join(places)}" if places else "nothing that feeds it ran"

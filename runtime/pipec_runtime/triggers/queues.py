@@ -50,6 +50,8 @@ class TriggerQueue:
                 self._log.write(f"{self.armed}: dropped a queued event, for a newer one")
         elif queued >= MAX_QUEUED:
             return None, self._turn_away("dropped", event, f"{MAX_QUEUED} events are queued already")
+        if overlap == "queue" and (run := next((run for run in self._unfinished() if run.status == "waiting"), None)):
+            self._log.write(f"{self.armed}: queued an event ({event.cause}) behind the run {run.id}, which is waiting")
         return events.enqueue(store, self.key, event), self._firing("queued")
 
     def advance(self) -> dict[int, Firing]:
