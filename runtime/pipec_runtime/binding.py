@@ -15,8 +15,6 @@ from pipec_model.values.types import JSON, Channel, ListOf, Type
 from pipec_runtime.job import Reads, StepError, Succeeded
 from pipec_runtime.results import Fields, OutputPorts, checker, fields_of, is_file, whole_of
 
-__all__ = ["Binding", "Fields", "evaluate"]
-
 _SHARED_ROOTS = ("state.", "flow.", "vars.")
 
 

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from pipec_model.errors import StepErrorCode
 from pipec_model.graph.nodes import Port, StageNode
 
 
@@ -59,6 +60,15 @@ class Ends(Protocol):
 
     def take(self, input: str, most: int, surely: bool) -> list[Any]:
         """From one to `most` items, which other readers share; none once every sender has succeeded."""
+
+    def borrow(self, input: str) -> list[Any]:
+        """One item, as from `take`. Until it is settled, the other readers do not see the channel's end."""
+
+    def is_wanted(self) -> bool:
+        """Whether nothing but borrowed items is left, and another reader waits."""
+
+    def settle(self, is_read: bool) -> None:
+        """Keep the borrowed item, or give it back."""
 
     def is_shared(self, input: str) -> bool:
         """Whether other readers compete for this input's items."""
@@ -132,13 +142,13 @@ Outcome = Succeeded | Failed | Cancelled
 class StepError(Exception):
     """Fails a step with one of the documented codes."""
 
-    def __init__(self, code: str, message: str, *causes: str | int) -> None:
+    def __init__(self, code: StepErrorCode, message: str, *causes: str | int) -> None:
         super().__init__(message)
         self.failure = Failed(code, message, list(causes))
 
 
 class FatalStepError(StepError):
-    def __init__(self, code: str, message: str) -> None:
+    def __init__(self, code: StepErrorCode, message: str) -> None:
         super().__init__(code, message)
         self.failure.fatal = True
 

@@ -11,11 +11,17 @@ from pipec_runtime.secrets import Secrets
 PIPE_BYTES = 2**20
 CHUNK_BYTES = 2**16
 
+_TAIL_BYTES = 1000
+
 
 class Log:
-    """Takes what a step's process prints, and masks it on the way. The file is made by the first bytes."""
+    """Takes what a step's process prints, and masks it on the way. The file is made by the first bytes.
+
+    `tail` is the end of what was written.
+    """
 
     def __init__(self, job: Job) -> None:
+        self.tail = b""
         self._job = job
         self._file: BinaryIO | None = None
         self._secrets = Secrets(job.task.secrets) if job.task.secrets else None
@@ -37,6 +43,7 @@ class Log:
     def _append(self, data: bytes) -> None:
         if not data:
             return
+        self.tail = (self.tail + data[-_TAIL_BYTES:])[-_TAIL_BYTES:]
         try:
             self._file = self._file or open(open_log(self._job), "ab")  # noqa: SIM115
             self._file.write(data)

@@ -16,7 +16,9 @@ from pipec_runtime import history
 from pipec_runtime.advice import advice_for, answer_command, signal_command
 from pipec_runtime.keys import signal_key
 from pipec_runtime.people import current_user
+from pipec_runtime.plan import Plan
 from pipec_runtime.record import local_time
+from pipec_runtime.secrets import refuse_secrets
 from pipec_runtime.store import Store, mail, runs
 
 
@@ -90,6 +92,7 @@ def answer(
         if not decline:
             type = reply_type(graph, wait.step)
             value = checked(value, type, f"the answer to `{wait.step}`")
+            refuse_secrets(Plan(graph).secrets, value, "the answer")
             _require_choice(wait, value, conformer(type))
         mail.give_reply(store, wait, mail.Reply(by or current_user(), None if decline else value, decline))
     return run.id
@@ -104,7 +107,9 @@ def send_signal(store: Store, name: str, key: Any, data: Any, *, keep: bool = Fa
     with store.transaction():
         waiter = mail.longest_waiter(store, time.time(), name, key)
         if waiter is not None:
-            type = reply_type(history.graph_of(store, waiter.run_id)[0], waiter.step)
+            graph = history.graph_of(store, waiter.run_id)[0]
+            refuse_secrets(Plan(graph).secrets, reply.value, "the signal's data")
+            type = reply_type(graph, waiter.step)
             reply.value = checked(reply.value, type, f"the data for `{waiter.step}` of the run {waiter.run_id}")
             mail.give_reply(store, waiter, reply)
             return Sent("delivered", waiter.run_id, waiter.step)

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from pipec_model.graph.nodes import VALUE
 from pipec_model.values.conform import Mismatch, conformer
+from pipec_model.values.data import MAX_ELEMENTS
 from pipec_model.values.types import DIR, FILE, JSON, MapOf, Nullable, Record, Type, required
 from pipec_runtime.job import StepError
 
@@ -51,6 +52,13 @@ def checker(type: Type, what: str) -> Callable[[Any], Any]:
             raise StepError("type_mismatch", f"{what} is not a valid `{type}`: {mismatch}") from None
 
     return check
+
+
+def within_limit(items: list[Any], source: str) -> list[Any]:
+    """Stops a list that is still growing, before it takes all memory."""
+    if len(items) > MAX_ELEMENTS:
+        raise StepError("limit_exceeded", f"{source} gives more than {MAX_ELEMENTS:,} items, too many for one list")
+    return items
 
 
 def output_missing(message: str) -> StepError:

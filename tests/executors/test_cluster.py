@@ -225,3 +225,21 @@ def test_losing_the_scheduler_fails_the_run_which_can_be_retried(project):
     assert not is_running(step)
     project.write("go", "")
     assert pipec.retry("last", confirm_non_idempotent=True, executor="threads").outputs == {"value": 7}
+
+
+def test_a_paused_worker_is_passed_over(project, cluster):
+    def set_status(name, dask_worker):
+        from distributed import Status
+
+        # The worker's memory monitor would undo a pause.
+        dask_worker.memory_manager.memory_pause_fraction = False
+        dask_worker.status = Status[name]
+
+    first = next(iter(cluster.client.scheduler_info(-1)["workers"].items()))
+    cluster.client.run(set_status, "paused", workers=[first[0]])
+    try:
+        until(lambda: cluster.client.scheduler_info(-1)["workers"][first[0]]["status"] == "paused")
+        source = 'task Where -> Text { shell "echo $WORKER" } pipeline Main -> Text { use Where -> output }'
+        assert project.run(source, **cluster.options).outputs["value"] != first[1]["name"]
+    finally:
+        cluster.client.run(set_status, "running", workers=[first[0]])

@@ -1,8 +1,9 @@
 import pytest
 
 from pipec_model.graph.typing import GraphTypes
-from pipec_runtime.binding import Binding, Fields
+from pipec_runtime.binding import Binding
 from pipec_runtime.perform import perform
+from pipec_runtime.results import Fields
 from stepping import failure, fields, value
 from stepping import job as job
 
@@ -91,3 +92,12 @@ def test_templates_render_escape_and_fail(job):
     assert value(job("JinjaStage", None, "Text", given, program={"text": "{{ x }}", "html": True})) == "&lt;b&gt;"
     assert failure(job("FailStage", "no {{ x }}", {}, given)).message == "no <b>"
     assert bound(job("FailStage", "{{ state.n }}")).reads == {"state.n"}
+
+
+def test_an_output_with_no_value_names_what_should_have_fed_it(project):
+    source = """
+        task Fetch -> Int { fail "no" }
+        task Note(problem: Error) {}
+        pipeline Main -> Int { use Fetch -> output use Fetch.error -> Note }
+    """
+    assert project.run(source).error.message.endswith("none came from `Fetch` (main.pipe:1)")

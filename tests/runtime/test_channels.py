@@ -147,14 +147,26 @@ def test_merged_senders_each_keep_their_order(project):
     assert [n for n in items if n < 0] == list(range(-1, -3001, -1))
 
 
-def test_a_busy_script_does_not_hoard_a_shared_queue(project):
+def test_a_busy_script_does_not_hoard_a_shared_queue(project, monkeypatch):
+    monkeypatch.setattr(lines, "_OFFER_SECONDS", 0.1)
     run = project.run("""
         task Emit -> queue<Int> { send each lists.range(200) }
         task Busy(items: queue<Int>) -> Int { shell "until [ -e done ]; do sleep 0.02; done; wc -l" }
         task Quick(items: queue<Int>) -> Int { shell "sleep 0.2; wc -l; touch done" }
         pipeline Main -> List<Int> { use Emit -> Busy use Emit -> Quick use Busy -> output use Quick -> output }
     """)
-    assert value(run) in ([0, 200], [1, 199])
+    assert value(run) == [0, 200]
+
+
+@pytest.mark.parametrize("quitter", ["sleep 0.1; echo 0", "read n || n=0; sleep 0.1; echo $n", "exec <&-; echo 0"])
+def test_a_script_that_leaves_a_shared_queue_gives_back_what_it_did_not_read(project, quitter):
+    run = project.run(f"""
+        task Emit -> queue<Int> {{ python "import time; time.sleep(0.03); yield from range(1, 101)" }}
+        task Quit(items: queue<Int>) -> Int {{ shell "{quitter}" }}
+        task Rest(items: queue<Int>) -> Int {{ python "import time; time.sleep(0.06); return sum(items)" }}
+        pipeline Main -> List<Int> {{ use Emit -> Quit use Emit -> Rest use Quit -> output use Rest -> output }}
+    """)
+    assert sum(value(run)) == 5050
 
 
 def twice(project, reader, kind="chan"):

@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 
@@ -116,3 +117,53 @@ def test_the_context_describes_the_step(job):
 def test_a_change_of_folder_does_not_reach_the_next_step(job, project):
     fields(job(PYTHON, "import os\nos.mkdir('in')\nos.chdir('in')", {}))
     assert value(job(PYTHON, "import os\nreturn os.getcwd()", "Text")) == str(project.path)
+
+
+def test_what_an_import_does_to_the_environment_lasts(job, project, monkeypatch):
+    monkeypatch.setenv("SET_ONCE", "no")
+    project.write("settings.py", "import os; os.environ['SET_ONCE'] = 'yes'")
+    body = "import os, settings\nfound = os.environ['SET_ONCE']\nos.environ['SET_ONCE'] = 'spoilt'\nreturn found"
+    assert [value(job(PYTHON, body, "Text")) for _ in range(2)] == ["yes", "yes"]
+
+
+def test_a_module_goes_by_its_own_name_until_the_run_ends(job, project):
+    project.write("shapes.py", "def area(side): return side * side")
+    body = """
+        import importlib, multiprocessing
+        found = importlib.import_module("shapes")
+        import shapes
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            return [found is shapes, shapes.__name__, pool.apply(shapes.area, [3])]
+    """
+    search_path = sys.path.copy()
+    made = job(PYTHON, body, "Json")
+    assert value(made) == [True, "shapes", 9]
+    release(made.task.place)
+    assert "shapes" not in sys.modules and sys.path == search_path
+
+
+def test_a_module_with_a_name_of_pythons_is_only_the_users(job, project):
+    project.write("json.py", "def loads(text): return 'mine'")
+    assert value(job(PYTHON, "import json\nreturn json.loads('1')", "Text")) == "mine"
+    assert sys.modules["json"].loads("1") == 1
+
+
+def test_a_neighbour_in_a_subfolder_is_pointed_out(job, project):
+    project.write("tools/work.py", "import neighbour")
+    project.write("tools/neighbour.py", "")
+    assert "write `from . import neighbour`" in failure(function(job, "tools.work:go")).message
+
+
+@pytest.mark.parametrize(
+    "data", ["\ufeffdef go():\r\n\treturn 'é'".encode(), b"# coding: latin-1\ngo = lambda: '\xe9'"]
+)
+def test_a_module_is_read_as_python_reads_it(job, project, data):
+    (project / "saved.py").write_bytes(data)
+    assert value(function(job, "saved:go")) == "é"
+
+
+@pytest.mark.parametrize("body", ["while True: yield 1", "import asyncio\nwhile True: yield await asyncio.sleep(0)"])
+def test_an_endless_generator_is_cut_off(job, monkeypatch, body):
+    for module in ("results", "stages.python"):
+        monkeypatch.setattr(f"pipec_runtime.{module}.MAX_ELEMENTS", 10)
+    assert "more than 10 items" in failure(job(PYTHON, body, "Json"), "limit_exceeded").message

@@ -140,3 +140,27 @@ def test_a_script_dies_with_the_process_that_runs_it(project):
         finally:
             os.killpg(owner.pid, signal.SIGKILL)
     until(lambda: not is_running(child))
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        (":\nfalse\n:", "code 1 at main.pipe:8"),
+        (":\nprintf why >&2; false | cat", "code 1 at main.pipe:8; its log ends: why"),
+        (":\nnothing", "code 127 at main.pipe:8; its log ends: main.pipe: line 8: nothing: command not found"),
+        ("set -x\nfalse", "code 1 at main.pipe:8; its log ends: ++ false"),
+        ("set +e; false\nexit 3", "code 3"),
+        (":\nfalse && :", "code 1"),
+        ("echo $y", "main.pipe: line 7: y: unbound variable. Its arguments and `File` or `Dir` outputs give it `x`"),
+    ],
+)
+def test_a_failure_is_told_by_the_line_of_the_source(job, script, message):
+    source = {"file": "main.pipe", "line": 6, "action_line": 7}
+    assert failure(job(SHELL, script, {}, {"x": ("Int", 1)}, source=source)).message.endswith(message)
+
+
+def test_a_script_with_a_file_of_its_own_is_named(job):
+    source = {"file": "main.pipe", "line": 6, "action_line": 7, "action_file": "bin/é.sh"}
+    made = job(SHELL, ":\nfi", {}, source=source)
+    failure(made)
+    assert log(made).startswith("bin/é.sh: line 2: syntax error")

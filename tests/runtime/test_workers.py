@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+import pipec
 from driving import is_running, until
 from pipec_runtime.executors.local import LocalExecutor
 from pipec_runtime.job import Cancelled, Failed
@@ -45,7 +46,7 @@ class Running:
 
 
 @pytest.fixture
-def run(job):
+def run(job, secrets):
     made = Running()
     yield made
     made.executor.close()
@@ -53,10 +54,13 @@ def run(job):
 
 
 @pytest.fixture
-def guarded(job, monkeypatch):
+def secrets(monkeypatch):
     monkeypatch.setenv("TOKEN", TOKEN)
     monkeypatch.setenv("KEY", "first line\nsecond line\n")
 
+
+@pytest.fixture
+def guarded(job):
     def make(*arguments):
         made = job(*arguments)
         return replace(made, task=replace(made.task, secrets=("KEY", "TOKEN")))
@@ -186,3 +190,28 @@ def test_how_a_stream_is_split_changes_nothing(values, writes):
         written += safe
     masked = (written + secrets.mask_last(held)).decode()
     assert masked == secrets.mask("".join(writes)) and not any(value in masked for value in values)
+
+
+def test_a_secret_is_no_input_and_no_answer(project, secrets):
+    source = """
+        task Ask(word: Text) -> Text { ask "Well?" }
+        task Use { shell "true" secret "TOKEN" }
+        pipeline Main(word: Text) { use input -> Ask use Use }
+    """
+    with pytest.raises(pipec.PipecError, match="the input `word` holds the secret `TOKEN`"):
+        project.run(source, {"word": f"Bearer {TOKEN}"})
+    run = project.run(source, {"word": "harmless"})
+    with pytest.raises(pipec.PipecError, match="the answer holds the secret `TOKEN`"):
+        pipec.answer(run.run_id, value=TOKEN)
+
+
+def test_a_step_cannot_unmask_a_secret_by_removing_it(run, guarded):
+    outcome = run(guarded("PythonStage", "import os\nraise ValueError(os.environ.pop('TOKEN'))", {}))
+    assert outcome.message == "ValueError: ***"
+
+
+def test_a_worker_gets_back_the_descriptors_that_a_step_closed(run, job):
+    run(job("PythonStage", "import os\nos.close(1)", {}, timeout=30))
+    made = job("PythonStage", "import os\nos.write(1, b'heard')", {}, timeout=30)
+    run(made)
+    assert log(made) == "heard"

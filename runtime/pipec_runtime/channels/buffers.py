@@ -17,12 +17,17 @@ class Buffer:
         self.items: deque[Any] = deque()
         self.readers = 0
         self.closed = False
+        # The item that each script has been handed and may never read, by its member.
+        self.lent: dict[str, Any] = {}
 
     def is_full(self) -> bool:
         return len(self.items) >= CAPACITY
 
     def has_items(self) -> bool:
         return bool(self.items)
+
+    def has_ended(self) -> bool:
+        return self.closed and not self.lent
 
     def add(self, items: list[Any]) -> None:
         self.items += items

@@ -26,6 +26,7 @@ class _Wait(Struct, eq=False):
     doing: str
     is_over: Callable[[], bool]
     surely: Callable[[], bool | None]
+    buffers: list[Buffer] = []
 
 
 class Hub:
@@ -66,7 +67,9 @@ class Hub:
             if self._has_sleepers:
                 self._wake()
 
-    def take(self, member: str, input: str, most: int, surely: Callable[[], bool | None]) -> list[Any]:
+    def take(
+        self, member: str, input: str, most: int, surely: Callable[[], bool | None], lend: bool = False
+    ) -> list[Any]:
         """Wait for one to `most` items; none means that every sender has succeeded.
 
         While it waits, `surely` says whether the member is blocked by that, or gives None if it is known not to be.
@@ -75,18 +78,35 @@ class Hub:
             buffers = self._inputs[member][input]
 
             def is_over() -> bool:
-                return any(each.has_items() for each in buffers) or all(each.closed for each in buffers)
+                return any(each.has_items() for each in buffers) or all(each.has_ended() for each in buffers)
 
             if self._dropped or not is_over():
-                self._block(_Wait(member, f"for an item on `{input}`", is_over, surely))
+                self._block(_Wait(member, f"for an item on `{input}`", is_over, surely, buffers))
             for place, buffer in enumerate(buffers):
                 if buffer.has_items():
                     # Senders take turns, so that a busy one cannot shut out the others.
                     buffers.append(buffers.pop(place))
                     if self._has_sleepers:
                         self._wake()
-                    return buffer.take(most)
+                    items = buffer.take(most)
+                    if lend:
+                        (buffer.lent[member],) = items
+                    return items
             return []
+
+    def is_wanted(self, member: str) -> bool:
+        with self._lock:
+            return any(
+                buffer.closed and buffer in wait.buffers for buffer in self._lenders(member) for wait in self._waits
+            )
+
+    def settle(self, member: str, is_read: bool) -> None:
+        with self._lock:
+            for buffer in self._lenders(member):
+                item = buffer.lent.pop(member)
+                if not is_read and buffer.readers:
+                    buffer.items.appendleft(item)
+            self._wake()
 
     def is_shared(self, member: str, input: str) -> bool:
         """Whether other readers compete for this input's items."""
@@ -106,6 +126,8 @@ class Hub:
                 buffer.closed = True
             for buffers in self._inputs[member].values():
                 self._detach(buffers)
+            for buffer in self._lenders(member):
+                del buffer.lent[member]
             self._wake()
 
     def drop(self) -> None:
@@ -115,6 +137,9 @@ class Hub:
                 for buffer in buffers:
                     buffer.drop()
             self._changed.notify_all()
+
+    def _lenders(self, member: str) -> list[Buffer]:
+        return [buffer for buffers in self._outputs.values() for buffer in buffers if member in buffer.lent]
 
     def _detach(self, buffers: list[Buffer]) -> None:
         while buffers:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from pipec_model.values.conform import Mismatch, conformer, holds_paths, to_python
 from pipec_model.values.types import Type
 from pipec_runtime.job import Ends, Job, StepError
+from pipec_runtime.results import within_limit
 from pipec_runtime.secrets import Secrets
 
 if TYPE_CHECKING:
@@ -63,9 +64,8 @@ class Sender:
             item = self._conform(item)
         except Mismatch as mismatch:
             raise StepError("type_mismatch", f"item {self.count} is not a valid `{self.element}`: {mismatch}") from None
-        if self._secrets and (name := self._secrets.found_in(item)):
-            advice = "let the step that needs it read the environment variable"
-            raise StepError("step_failed", f"item {self.count} holds the secret `{name}`; {advice}")
+        if self._secrets and (problem := self._secrets.objection(item, f"item {self.count}")):
+            raise StepError("step_failed", problem)
         return item
 
 
@@ -102,11 +102,13 @@ class Inflow:
         items: list[Any] = []
         while batch := self.take():
             items += map(self.checked, batch)
+            within_limit(items, f"the channel `{self.name}`")
         self._ends, self._collected = None, deque(items)
         return items
 
-    def is_shared(self) -> bool:
-        return self._ends is not None and self._ends.is_shared(self.name)
+    def shared_ends(self) -> Ends | None:
+        """The member's ends, if other readers compete for this input's items."""
+        return self._ends if self._ends and self._ends.is_shared(self.name) else None
 
     def detach(self) -> None:
         ends, self._ends = self._ends, None

@@ -85,6 +85,15 @@ class RemoteEnds:
         items: list[Any] = self._call(input, "take", input, most, surely)
         return items
 
+    def borrow(self, input: str) -> list[Any]:
+        return list(self._call(input, "borrow", input))
+
+    def is_wanted(self) -> bool:
+        return bool(self._call(_CONTROL, "is_wanted"))
+
+    def settle(self, is_read: bool) -> None:
+        self._call(_CONTROL, "settle", is_read)
+
     def is_shared(self, input: str) -> bool:
         return bool(self._call(_CONTROL, "is_shared", input))
 

@@ -50,6 +50,15 @@ class LocalEnds:
     def take(self, input: str, most: int, surely: bool) -> list[Any]:
         return self._hub.take(self._member, input, most, lambda: surely)
 
+    def borrow(self, input: str) -> list[Any]:
+        return self._hub.take(self._member, input, 1, lambda: False, lend=True)
+
+    def is_wanted(self) -> bool:
+        return self._hub.is_wanted(self._member)
+
+    def settle(self, is_read: bool) -> None:
+        self._hub.settle(self._member, is_read)
+
     def is_shared(self, input: str) -> bool:
         return self._hub.is_shared(self._member, input)
 

@@ -4,21 +4,22 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from pipec_model.graph.nodes import Graph, ListLoopNode, Node, StageNode
+from pipec_model.graph.nodes import ListLoopNode, Node, StageNode
 from pipec_runtime.executors.local import LocalExecutor, needs_worker
 from pipec_runtime.job import Executor
 from pipec_runtime.options import ExecutorName, Options
+from pipec_runtime.plan import Plan
 
 
-def open_executor(graph: Graph, folder: Path, options: Options) -> Executor:
+def open_executor(plan: Plan, folder: Path, options: Options) -> Executor:
     """Call it before the run is recorded or reopened, as it may refuse. The executor may be closed more than once."""
     if options.executor == "dask":
         from pipec_runtime.executors.cluster import open_cluster
 
-        return open_cluster(graph, folder, options)
+        return open_cluster(plan, folder, options)
     if options.executor == "threads":
         return LocalExecutor()
-    return LocalExecutor(prefers_workers=True, early_workers=_workers_needed_soon(graph, options))
+    return LocalExecutor(prefers_workers=True, early_workers=_workers_needed_soon(plan, options))
 
 
 def transport(executor: ExecutorName, has_secrets: bool, is_channel: bool, ends: Iterable[tuple[Node, bool]]) -> str:
@@ -33,9 +34,8 @@ def transport(executor: ExecutorName, has_secrets: bool, is_channel: bool, ends:
     return "socket" if in_worker else "memory"
 
 
-def _workers_needed_soon(graph: Graph, options: Options) -> int:
-    flows = [graph, *graph.pipelines.values()]
-    nodes = [node for flow in flows for node in flow.nodes]
+def _workers_needed_soon(plan: Plan, options: Options) -> int:
+    flows, nodes = [plan.graph, *plan.graph.pipelines.values()], list(plan.all_nodes())
     working = sum(isinstance(node, StageNode) and needs_worker(node, False, False, True) for node in nodes)
     cores = os.cpu_count() or 1
     if working and any(isinstance(node, ListLoopNode) and node.concurrency for node in nodes):

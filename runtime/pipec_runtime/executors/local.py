@@ -60,7 +60,7 @@ class LocalExecutor(ThreadExecutor):
         if self._pool is None:
             from pipec_runtime.executors.workers import WorkerPool
 
-            self._pool = WorkerPool()
+            self._pool = WorkerPool(self._environment)
         return self._pool
 
     def _group_for(self, job: Job) -> ProcessGroup | None:

@@ -32,6 +32,8 @@ class ThreadExecutor:
     """
 
     def __init__(self) -> None:
+        # What scripts and workers get, whatever a Python step does to this process's own.
+        self._environment = dict(os.environb)
         self._workers: list[_Worker] = []
         self._idle: list[_Worker] = []
         self._running: dict[int, _Work] = {}
@@ -73,7 +75,7 @@ class ThreadExecutor:
 
     def _group_for(self, job: Job) -> ProcessGroup | None:
         """What cancels the job, if its work can be ended."""
-        return ProcessGroup() if job.task.node.stage == SHELL else None
+        return ProcessGroup(self._environment) if job.task.node.stage == SHELL else None
 
     def _perform(self, job: Job, group: ProcessGroup | None) -> Outcome:
         return perform(job, group)

@@ -5,11 +5,11 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from pipec_runtime.channels.remote import RemoteEnds
-from pipec_runtime.context import InsideStep
 from pipec_runtime.executors.sockets import accept_wire
 from pipec_runtime.job import Job, Task
 from pipec_runtime.perform import perform
 from pipec_runtime.stages.groups import EXTRA_DESCRIPTOR
+from pipec_runtime.stages.streams import StepStreams
 
 
 def serve() -> None:
@@ -18,10 +18,13 @@ def serve() -> None:
     connection: Connection[Any, Any] = Connection(os.dup(EXTRA_DESCRIPTOR))
     os.close(EXTRA_DESCRIPTOR)
     os.register_at_fork(after_in_child=connection.close)
-    InsideStep.log_pipe = os.dup(1)
+    log_pipe = StepStreams.log_pipe = os.dup(1)
     tasks: dict[str, Task] = {}
     connection.send(None)
     while request := connection.recv():
+        # The last step may have closed these, or pointed them elsewhere.
+        os.dup2(log_pipe, 1)
+        os.dup2(log_pipe, 2)
         key, new_task, step, number, attempt, reads, wires = request
         ends = RemoteEnds({name: accept_wire(connection) for name in wires}) if wires else None
         outcome = perform(Job(step, number, attempt, tasks.setdefault(key, new_task), reads, ends=ends))

@@ -8,10 +8,8 @@ All that it prints comes back through a pipe, so only this process writes logs.
 import math
 import os
 import select
-import signal
-import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from multiprocessing.connection import Pipe
 
@@ -19,26 +17,24 @@ from pipec_runtime.channels.remote import wire_names
 from pipec_runtime.executors.sockets import offer_wire
 from pipec_runtime.job import Cancelled, Failed, Job, Outcome, StepError
 from pipec_runtime.logs import CHUNK_BYTES, PIPE_BYTES, Log
-from pipec_runtime.stages.groups import ANNOUNCE, GRACE_SECONDS, ProcessGroup
+from pipec_runtime.stages.groups import GRACE_SECONDS, ProcessGroup, how_it_ended
 from pipec_runtime.stages.tracebacks import failure_of
 
 _CANCEL_CHECK_SECONDS = 0.05
-_BOOT = (
-    "import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; import pipec_runtime.executors.worker as w; w.serve()"
-)
 
 
 class WorkerPool:
     """Workers are started on demand and reused. Any number of threads may call `perform` at once."""
 
-    def __init__(self) -> None:
+    def __init__(self, environment: Mapping[bytes, bytes]) -> None:
+        self._environment = environment
         self._idle: list[_Worker] = []
 
     def start_early(self, count: int) -> None:
         """What keeps a worker from starting is left for the step that needs one to report."""
         with suppress(StepError, OSError):
             for _ in range(count):
-                self._idle.append(_Worker())
+                self._idle.append(_Worker(self._environment))
 
     def perform(self, job: Job, cancelled: Callable[[], bool]) -> Outcome:
         """Block until the job has ended, passed its timeout or been cancelled. Never raises."""
@@ -70,7 +66,7 @@ class WorkerPool:
             while (worker := self._idle.pop()).died_idle():
                 worker.end()
             return worker
-        return _Worker()
+        return _Worker(self._environment)
 
 
 class _Interrupted(Exception):
@@ -79,19 +75,17 @@ class _Interrupted(Exception):
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, environment: Mapping[bytes, bytes]) -> None:
         self.ended = False
         self._ready = False
         self._tasks_sent: set[str] = set()
-        self._group = ProcessGroup()
+        self._group = ProcessGroup(environment)
         self._connection, theirs = Pipe()
         reader, writer = os.pipe()
         self._printed = open(reader, "rb", 0)  # noqa: SIM115
         os.set_blocking(reader, False)
-        command = [sys.executable, "-u", "-c", _BOOT, *map(str, sys.path)]
         with theirs, open(writer, "wb", 0):
-            arguments = ["-c", f'{ANNOUNCE}; exec "$@"', "pipec", *command]
-            self._pid = self._group.start(arguments, writer, writer, theirs.fileno())
+            self._pid = self._group.start_python("pipec_runtime.executors.worker", "serve()", writer, theirs.fileno())
 
     def perform(self, job: Job, log: Log, cancelled: Callable[[], bool]) -> Outcome:
         task = job.task
@@ -106,7 +100,7 @@ class _Worker:
             self._kill()
             outcome = interrupted.outcome
         except (EOFError, ConnectionError):
-            outcome = _lost(self._kill())
+            outcome = Failed("worker_lost", f"its worker process {how_it_ended(self._kill())}")
         log.write(self._printed.read(PIPE_BYTES) or b"")
         if self.ended:
             self.end()
@@ -168,10 +162,3 @@ class _Worker:
             elif ready:
                 poll.unregister(self._printed)
         raise _Interrupted(Cancelled())
-
-
-def _lost(status: int) -> Failed:
-    how = (
-        f"exited with code {status}" if status >= 0 else f"was ended by signal {-status} ({signal.strsignal(-status)})"
-    )
-    return Failed("worker_lost", f"its worker process {how}")

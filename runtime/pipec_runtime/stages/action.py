@@ -3,9 +3,26 @@
 from collections.abc import Callable
 
 from pipec_runtime.job import Job, StepError, Succeeded, Task
+from pipec_runtime.stages.folders import StepFolders
 from pipec_runtime.stages.groups import ProcessGroup
+from pipec_runtime.stages.modules import Modules
+from pipec_runtime.stages.surroundings import Surroundings
 
 Action = Callable[[Job, ProcessGroup | None], Succeeded]
+
+
+class Workshop:
+    """What the actions of one run share in one process."""
+
+    def __init__(self) -> None:
+        self.folders = StepFolders()
+        self.surroundings = Surroundings()
+        self.modules = Modules(self.surroundings)
+
+    def release(self) -> None:
+        self.folders.release()
+        self.surroundings.release()
+        self.modules.release()
 
 
 def program_text(task: Task) -> str:

@@ -3,8 +3,6 @@
 import os
 import re
 import select
-import signal
-import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -12,14 +10,16 @@ from typing import IO
 
 from pipec_runtime.job import Job, StepError
 from pipec_runtime.logs import CHUNK_BYTES, PIPE_BYTES, Log
+from pipec_runtime.stages.faults import REPORT_FAILURE, ScriptPlace
 from pipec_runtime.stages.groups import ANNOUNCE, EXTRA_DESCRIPTOR, ProcessGroup
 from pipec_runtime.stages.lines import LineFeeder
-from pipec_runtime.stages.prefixes import GREETING, prefixed_command
+from pipec_runtime.stages.prefixes import GREETING, prefixed_command, script_file
 
 MAX_OUTPUT_BYTES = 64 * 2**20
 
 _EXIT_CHECK_MILLISECONDS = 50
 _INPUT_DESCRIPTOR = EXTRA_DESCRIPTOR + 1
+_SCRIPT_FILE = f"/dev/fd/{EXTRA_DESCRIPTOR}"
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
@@ -37,7 +37,8 @@ def run_script(
 
     Standard output is given back if captured, passed to `forward` as it comes, and logged if neither.
     """
-    source = _source(job, script, variables)
+    place = ScriptPlace(job.task.node, script_file(job) if job.task.prefix else _SCRIPT_FILE)
+    source = _source(job, "\n" * (place.first_line - 1) + script, variables)
     with ExitStack() as cleanup:
         command = []
         if job.task.prefix:
@@ -48,10 +49,14 @@ def run_script(
         file.seek(0)
         log, output = Log(job), _Output(capture, forward)
         cleanup.callback(log.close)
+
+        def to_log(data: bytes) -> None:
+            log.write(place.named_in(data))
+
         readers: dict[int, Callable[[bytes], None]] = {}
         writers = []
         with ExitStack() as ours:
-            for sink in (output.write, log.write) if capture or forward else (log.write,):
+            for sink in (output.write, to_log) if capture or forward else (to_log,):
                 reader, writer = os.pipe()
                 cleanup.callback(os.close, reader)
                 ours.callback(os.close, writer)
@@ -61,19 +66,19 @@ def run_script(
             if feeder:
                 extra.append(cleanup.enter_context(feeder))
                 ours.callback(os.close, extra[-1])
-            arguments = ["-euo", "pipefail", f"/dev/fd/{EXTRA_DESCRIPTOR}", *command]
+            arguments = ["-euo", "pipefail", _SCRIPT_FILE, *command]
             pid = group.start(arguments, writers[0], writers[-1], *extra)
             if feeder:
                 feeder.start(GREETING if command else b"")
         status = os.waitstatus_to_exitcode(_follow(pid, group, readers))
     if status or group.cancelled:
-        raise _exit_error(status)
+        raise place.failure(status, log.tail, list(variables))
     return b"".join(output.chunks)
 
 
 def _nameless_file(job: Job) -> IO[bytes]:
     """A script holds its arguments, so it gets no name by which it could outlast a killed run."""
-    if sys.platform == "linux":
+    if hasattr(os, "memfd_create"):
         return open(os.memfd_create("script"), "r+b")
     return tempfile.TemporaryFile(dir=job.task.place.files)
 
@@ -96,7 +101,9 @@ def _source(job: Job, script: str, variables: Mapping[str, str | list[str]]) -> 
         word = _quote(value, what) if isinstance(value, str) else f"({' '.join(_quote(v, what) for v in value)})"
         # An inherited variable of that name would carry the value into the environment, where its size is limited.
         commands += [f"unset -v {name}", f"{name}={word}"]
-    return "; ".join([*commands, f"eval {_quote(script, 'the script')}\n"]).encode("utf-8", "surrogateescape")
+    return "; ".join([*commands, REPORT_FAILURE, f"eval {_quote(script, 'the script')}\n"]).encode(
+        "utf-8", "surrogateescape"
+    )
 
 
 def _quote(text: str, what: str) -> str:
@@ -131,15 +138,6 @@ def _follow(pid: int, group: ProcessGroup, readers: dict[int, Callable[[bytes], 
         if events & select.POLLIN:
             readers[reader](os.read(reader, PIPE_BYTES))
     return status
-
-
-def _exit_error(status: int) -> StepError:
-    if status >= 0:
-        return StepError("step_failed", f"the script exited with code {status}", status)
-    # Shells report a signal as 128 plus its number, so that is what `retry … on` matches.
-    return StepError(
-        "step_failed", f"the script was ended by signal {-status} ({signal.strsignal(-status)})", 128 - status
-    )
 
 
 class _Output:

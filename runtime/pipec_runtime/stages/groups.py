@@ -5,13 +5,15 @@ Each script announces its group there before it lets go of the pipe, which leave
 the pipe closes, the watcher kills the groups that were not withdrawn, and removes their leases.
 """
 
+import fcntl
 import os
 import re
 import shutil
 import signal
+import sys
 import threading
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from itertools import count
 
@@ -22,6 +24,7 @@ GRACE_SECONDS = 1.0
 ANNOUNCE = 'echo "$$ alive" >&0; exec </dev/null'
 EXTRA_DESCRIPTOR = 3
 
+_RUN_PYTHON = "import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; import {0}; {0}.{1}"
 _WATCH = """
 cd /
 while read -r number kind path; do
@@ -40,7 +43,8 @@ kill -KILL -- "${groups[@]}"
 class ProcessGroup:
     """One script or worker, and all that it starts. Any thread may call `cancel`, before or after `start`."""
 
-    def __init__(self) -> None:
+    def __init__(self, environment: Mapping[bytes, bytes] = os.environb) -> None:
+        self.environment = environment
         self.cancelled = False
         # Asked to end but not yet killed: its processes may still be tidying up.
         self.ending = False
@@ -56,13 +60,20 @@ class ProcessGroup:
         with self._lock:
             if self.cancelled:
                 raise StepError("step_failed", "the step was cancelled")
-            self._leader = _spawn_bash(arguments, os.environb, _watcher.pipe(), stdout, stderr, *extra)
+            self._leader = _spawn_bash(
+                arguments, self.environment, _watcher.pipe(self.environment), stdout, stderr, *extra
+            )
             return self._leader
+
+    def start_python(self, module: str, call: str, output: int, extra: int) -> int:
+        """Start a fresh interpreter with this one's search path, which makes that call of the module's."""
+        command = [sys.executable, "-u", "-c", _RUN_PYTHON.format(module, call), *map(str, sys.path)]
+        return self.start(["-c", f'{ANNOUNCE}; exec "$@"', "pipec", *command], output, output, extra)
 
     def lease(self, path: str) -> None:
         """Have a file removed before the group is signalled, for processes that signals cannot reach."""
         with self._lock:
-            self._lease = _watcher.lease(path), path
+            self._lease = _watcher.lease(path, self.environment), path
 
     def cancel(self) -> None:
         """Ask the group to end, and kill it shortly after. Does not block."""
@@ -98,6 +109,13 @@ class ProcessGroup:
                 os.remove(self._lease[1])
 
 
+def how_it_ended(status: int) -> str:
+    """`status` is an exit code, or the negative number of a signal."""
+    return (
+        f"exited with code {status}" if status >= 0 else f"was ended by signal {-status} ({signal.strsignal(-status)})"
+    )
+
+
 class _Watcher:
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -105,15 +123,15 @@ class _Watcher:
         self._leases = count()
         self._pipe: int | None = None
 
-    def pipe(self) -> int:
+    def pipe(self, environment: Mapping[bytes, bytes]) -> int:
         with self._lock:
             if self._pipe is None or os.waitpid(self._pid, os.WNOHANG)[0]:
                 self._pipe = None
-                self._pipe = self._start()
+                self._pipe = self._start(environment.get(b"PATH", os.defpath.encode()))
             return self._pipe
 
-    def lease(self, path: str) -> int:
-        self.pipe()
+    def lease(self, path: str, environment: Mapping[bytes, bytes]) -> int:
+        self.pipe(environment)
         number = next(self._leases)
         escaped = re.sub(rb"[\s\\]", lambda found: b"\\x%02x" % ord(found[0]), os.fsencode(path))
         self.tell(b"%d leased %s" % (number, escaped))
@@ -130,11 +148,13 @@ class _Watcher:
             os.close(self._pipe)
         self._lock, self._pipe = threading.Lock(), None
 
-    def _start(self) -> int:
+    def _start(self, search_path: bytes) -> int:
         reader, writer = os.pipe()
         try:
             with open(os.devnull, "wb") as null:
-                self._pid = _spawn_bash(["--norc", "-c", _WATCH], {}, reader, null.fileno(), null.fileno())
+                self._pid = _spawn_bash(
+                    ["--norc", "-c", _WATCH], {b"PATH": search_path}, reader, null.fileno(), null.fileno()
+                )
         except BaseException:
             os.close(writer)
             raise
@@ -145,23 +165,31 @@ class _Watcher:
 
 def _spawn_bash(arguments: list[str], environment: Mapping[bytes, bytes], *streams: int) -> int:
     """In a new session there is no terminal, so a command that wants one fails rather than waits."""
-    try:
-        return os.posix_spawn(
-            _bash(os.environ.get("PATH")),
-            ["bash", *arguments],
-            environment,
-            file_actions=[(os.POSIX_SPAWN_DUP2, stream, number) for number, stream in enumerate(streams)],
-            setsid=True,
-            # Python ignores the first two, and whatever started it may have ignored the others.
-            setsigdef=(signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGTERM),
-        )
-    except FileNotFoundError:
-        raise StepError("step_failed", "the step needs `bash`, which is not on the PATH") from None
+    with ExitStack() as copies:
+        actions = []
+        for number, stream in enumerate(streams):
+            if stream < number:
+                # An earlier stream is about to take its place.
+                stream = fcntl.fcntl(stream, fcntl.F_DUPFD_CLOEXEC, len(streams))
+                copies.callback(os.close, stream)
+            actions.append((os.POSIX_SPAWN_DUP2, stream, number))
+        try:
+            return os.posix_spawn(
+                _bash(environment.get(b"PATH")),
+                ["bash", *arguments],
+                environment,
+                file_actions=actions,
+                setsid=True,
+                # Python ignores the first two, and whatever started it may have ignored the others.
+                setsigdef=(signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGTERM),
+            )
+        except FileNotFoundError:
+            raise StepError("step_failed", "the step needs `bash`, which is not on the PATH") from None
 
 
 @cache
-def _bash(path: str | None) -> str:
-    if found := shutil.which("bash", path=path):
+def _bash(path: bytes | None) -> str:
+    if found := shutil.which("bash", path=None if path is None else os.fsdecode(path)):
         return os.path.abspath(found)
     raise FileNotFoundError
 

@@ -7,6 +7,7 @@ dead, so that it cannot act on a short list.
 import fcntl
 import os
 import select
+import sys
 import threading
 from codecs import BOM_UTF8
 from collections.abc import Iterator
@@ -18,12 +19,13 @@ import msgspec
 from pipec_model.values.data import quoted
 from pipec_model.values.types import TEXT
 from pipec_runtime.channels.items import Inflow, Sender, in_background
-from pipec_runtime.job import ChannelDropped, StepError
-from pipec_runtime.stages.groups import ProcessGroup
+from pipec_runtime.job import ChannelDropped, Ends, StepError
+from pipec_runtime.stages.groups import GRACE_SECONDS, ProcessGroup
 
 MAX_LINE_BYTES = 16 * 2**20
 
 _CANCEL_CHECK_SECONDS = 0.05
+_OFFER_SECONDS = 1.0
 _EXCERPT_CHARACTERS = 80
 
 
@@ -92,6 +94,8 @@ class LineFeeder:
         self._count = 0
         self._fault: BaseException | None = None
         self._script_ended = threading.Event()
+        self._is_paced = False
+        self._is_done = threading.Event()
 
     def __enter__(self) -> int:
         """The pipe's reading end, which the caller gives to the script and closes."""
@@ -104,11 +108,15 @@ class LineFeeder:
         os.write(self._unstarted[0], greeting)
         threading.Thread(target=self._feed, args=(self._unstarted.pop(),), name="pipec-channel", daemon=True).start()
 
-    def __exit__(self, *error: object) -> None:
+    def __exit__(self, kind: object, *error: object) -> None:
         """The script is dead. Raises what made the feeder kill it."""
         self._script_ended.set()
         for pipe in self._unstarted:
             os.close(pipe)
+        if self._is_paced and kind is None and not self._group.cancelled:
+            # The thread may have an item to give back.
+            self._inflow.detach()
+            self._is_done.wait(GRACE_SECONDS + _OFFER_SECONDS)
         if self._fault is not None:
             raise self._fault
 
@@ -124,20 +132,43 @@ class LineFeeder:
             self._script_ended.wait()
         finally:
             os.close(pipe)
+            self._is_done.set()
 
     def _write_items(self, pipe: int) -> None:
         inflow = self._inflow
-        if inflow.is_shared() and hasattr(fcntl, "F_SETPIPE_SZ"):
-            # The smallest pipe has room only when it is empty, so it cannot hoard the other readers' items.
-            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1)
         room = select.poll()
         room.register(pipe, select.POLLOUT)
         with suppress(BrokenPipeError):
-            while room.poll()[0][1] == select.POLLOUT and (batch := inflow.take()):
-                data = memoryview(b"".join(map(self._line, batch)))
-                while data:
-                    data = data[os.write(pipe, data) :]
+            if sys.platform == "linux" and (ends := inflow.shared_ends()):
+                self._is_paced = True
+                self._offer_items(pipe, room, ends)
+            else:
+                while room.poll()[0][1] == select.POLLOUT and (batch := inflow.take()):
+                    _write_all(pipe, b"".join(map(self._line, batch)))
         inflow.detach()
+
+    def _offer_items(self, pipe: int, room: "select.poll", ends: Ends) -> None:
+        """A shared queue's item is the script's only once it begins to read it. Until then it can be given back."""
+        # The smallest pipe has room only when it is empty.
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1)
+        while room.poll()[0][1] == select.POLLOUT and not self._script_ended.is_set():
+            if not (borrowed := ends.borrow(self._inflow.name)):
+                return
+            line = self._line(borrowed[0])
+            head, unread = line[: select.PIPE_BUF], b""
+            try:
+                os.write(pipe, head)
+                while not room.poll(_OFFER_SECONDS * 1000) and not (self._script_ended.is_set() or ends.is_wanted()):
+                    pass
+                unread = _take_back(pipe) if room.poll(0) != [(pipe, select.POLLOUT)] else b""
+            except BrokenPipeError:
+                unread = head
+            ends.settle(unread != head)
+            if unread != head:
+                _write_all(pipe, unread + line[len(head) :])
+            else:
+                # The reader that wants it goes first.
+                self._script_ended.wait(_CANCEL_CHECK_SECONDS)
 
     def _line(self, item: Any) -> bytes:
         item = self._inflow.checked(item)
@@ -148,3 +179,16 @@ class LineFeeder:
             problem = f"item {self._count} of `{self._inflow.name}` holds a newline, and a script reads one item a line"
             raise StepError("type_mismatch", f"{problem}; declare the port's items as `Json` to get them quoted")
         return f"{item}\n".encode()
+
+
+def _write_all(pipe: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(pipe, rest) :]
+
+
+def _take_back(pipe: int) -> bytes:
+    """Empty a pipe through its writing end. A reading end that stayed open would hide the script's closing its own."""
+    with open(f"/proc/self/fd/{pipe}", "rb", 0) as reader:
+        os.set_blocking(reader.fileno(), False)
+        return reader.read(select.PIPE_BUF) or b""

@@ -14,7 +14,7 @@ from pipec_runtime.binding import Binding
 from pipec_runtime.channels.member import MemberJob
 from pipec_runtime.job import FatalStepError, Job, StepError, Succeeded, Task
 from pipec_runtime.results import Fields, OutputPorts, checker, fields_of, is_file
-from pipec_runtime.stages.action import Action, program_text
+from pipec_runtime.stages.action import Action, Workshop, program_text
 
 # The codes of what is wrong with the test itself, rather than with the pipeline.
 UNMOCKED = "unmocked"
@@ -30,7 +30,7 @@ class StandIn(Struct):
     for_script: bool = False
 
 
-def mock_action(task: Task, binding: Binding) -> Action:
+def mock_action(task: Task, binding: Binding, _: Workshop) -> Action:
     stand_in = msgspec.json.decode(program_text(task), type=StandIn)
     action = stand_in.action
     if isinstance(action, Returns):

@@ -1,8 +1,9 @@
 """Imports the Python code that lies beside a pipeline.
 
-`sys.path` and `sys.modules` are shared by every thread, yet two folders may each hold a `helpers.py`, and a module may
-change between two runs. So each folder of each run becomes a package with a name of its own, and its code gets an
-`__import__` that looks in that package first.
+Two folders may each hold a `helpers.py`, one may hold a `json.py`, and a module may change between two runs. So a
+folder's code gets an `__import__` that looks in the folder first, and its modules are forgotten when the run ends. A
+module goes by its own name if no other has that name, which `pickle` and `multiprocessing` rely on. Otherwise it goes
+into a package that is made up for the folder.
 """
 
 import builtins
@@ -10,13 +11,17 @@ import importlib
 import importlib.util
 import itertools
 import linecache
+import os
 import re
 import sys
 import threading
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from importlib import machinery
 from types import CodeType, ModuleType
 from typing import Any
+
+from pipec_runtime.stages.surroundings import Surroundings
 
 _PREFIX = "_pipec_code_"
 _PACKAGE_IN_TEXT = re.compile(rf"{_PREFIX}\d+\.")
@@ -25,44 +30,72 @@ _PACKAGE_IN_TEXT = re.compile(rf"{_PREFIX}\d+\.")
 class Modules:
     """The code folders of one run."""
 
-    def __init__(self) -> None:
+    def __init__(self, surroundings: Surroundings) -> None:
+        self._surroundings = surroundings
         self._folders: dict[str, CodeFolder] = {}
 
     def folder(self, path: str) -> "CodeFolder":
         with _lock:
             if path not in self._folders:
-                self._folders[path] = CodeFolder(path)
+                self._folders[path] = CodeFolder(path, self._surroundings)
             return self._folders[path]
 
     def release(self) -> None:
         with _lock:
-            packages = {folder.package for folder in self._folders.values()}
-            for name in list(sys.modules) if packages else ():
-                if name.partition(".")[0] in packages:
-                    del sys.modules[name]
-            for package in packages:
-                del _folders[package]
-            self._folders.clear()
+            while self._folders:
+                self._folders.popitem()[1].release()
 
 
 class CodeFolder:
     """`builtins` goes into the globals of the folder's code, to make its `import` statements look here first."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, surroundings: Surroundings) -> None:
+        self.path = path
         self.package = f"{_PREFIX}{next(_numbers)}"
         self.builtins = vars(builtins) | {"__import__": self._import}
-        self._is_here: dict[str, bool] = {}
-        self._path = path
+        self._surroundings = surroundings
+        self._prefixes: dict[str, str] = {}
         spec = machinery.ModuleSpec(self.package, None, is_package=True)
         spec.submodule_search_locations = [path]
         sys.modules[self.package] = importlib.util.module_from_spec(spec)
-        _folders[self.package] = self
+        _owners[self.package] = self
         if _Finder not in sys.meta_path:
             sys.meta_path.insert(0, _Finder)
+        # For the interpreters that `multiprocessing` spawns. With no importer for it, this one passes it over.
+        self._entry = os.path.join(path, os.curdir)
+        sys.path_importer_cache[self._entry] = None
+        sys.path.append(self._entry)
 
     def load(self, name: str) -> ModuleType:
         """The module of that name here or, failing that, in the environment."""
-        return importlib.import_module(f"{self.package}.{name}" if self._holds(name.partition(".")[0]) else name)
+        with self._surroundings.importing():
+            return importlib.import_module(self.prefix_of(name.partition(".")[0]) + name)
+
+    def prefix_of(self, top: str) -> str:
+        """What goes before a top-level name in `sys.modules`. If the name is free, asking takes it for this folder."""
+        if top not in self._prefixes:
+            prefix = ""
+            if top not in sys.builtin_module_names and (here := _find(top, self.path)):
+                rival = _installed(top)
+                if rival and here.loader is None:
+                    # As in Python itself, a plain folder such as `html/` never hides an installed module.
+                    pass
+                elif _owners.get(top) is not self and (
+                    top in sys.modules or (rival and rival != here.origin) or _owners.setdefault(top, self) is not self
+                ):
+                    prefix = f"{self.package}."
+            self._prefixes[top] = prefix
+        return self._prefixes[top]
+
+    def release(self) -> None:
+        names = {name for name, owner in list(_owners.items()) if owner is self}
+        for name in list(sys.modules):
+            if name.partition(".")[0] in names:
+                del sys.modules[name]
+        for name in names:
+            del _owners[name]
+        with suppress(ValueError):
+            sys.path.remove(self._entry)
 
     def _import(
         self,
@@ -73,17 +106,16 @@ class CodeFolder:
         level: int = 0,
     ) -> ModuleType:
         top = name.partition(".")[0]
-        if level or not self._holds(top):
-            return builtins.__import__(name, globals, locals, fromlist or (), level)
-        module = builtins.__import__(f"{self.package}.{name}", globals, locals, fromlist or ())
-        return module if fromlist else sys.modules[f"{self.package}.{top}"]
-
-    def _holds(self, top: str) -> bool:
-        if top not in self._is_here:
-            spec = None if top in sys.builtin_module_names else _find(top, self._path)
-            # As in Python itself, a plain folder such as `html/` never hides an installed module.
-            self._is_here[top] = spec is not None and (spec.loader is not None or not _is_installed(top))
-        return self._is_here[top]
+        prefix = "" if level else self.prefix_of(top)
+        try:
+            with self._surroundings.importing():
+                module = builtins.__import__(prefix + name, globals, locals, fromlist or (), level)
+        except ModuleNotFoundError as error:
+            importer = (globals or {}).get("__file__")
+            if error.name == top and importer and _find(top, os.path.dirname(importer)):
+                error.msg += f"; for the one beside {os.path.basename(importer)}, write `from . import {top}`"
+            raise
+        return sys.modules[prefix + top] if prefix and not fromlist else module
 
 
 def as_written(text: str) -> str:
@@ -94,9 +126,13 @@ def as_written(text: str) -> str:
 class _Finder:
     @staticmethod
     def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> machinery.ModuleSpec | None:
-        if not name.startswith(_PREFIX):
+        if path is None:
+            # `importlib.import_module` and `pickle` pass no folder's `__import__`.
+            for folder in list(_owners.values()):
+                folder.prefix_of(name)
+        if (owner := _owners.get(name.partition(".")[0])) is None:
             return None
-        return next(filter(None, (_find(name, folder) for folder in path or ())), None)
+        return next(filter(None, (_find(name, folder) for folder in path or [owner.path])), None)
 
 
 class _Loader(machinery.SourceFileLoader):
@@ -106,7 +142,7 @@ class _Loader(machinery.SourceFileLoader):
         return self.source_to_code(self.get_data(self.path), self.path)
 
     def exec_module(self, module: ModuleType) -> None:
-        vars(module)["__builtins__"] = _folders[module.__name__.partition(".")[0]].builtins
+        vars(module)["__builtins__"] = _owners[module.__name__.partition(".")[0]].builtins
         super().exec_module(module)
 
 
@@ -115,11 +151,13 @@ def _find(name: str, folder: str) -> machinery.ModuleSpec | None:
     return machinery.FileFinder(folder, *loaders).find_spec(name)
 
 
-def _is_installed(name: str) -> bool:
-    spec = importlib.util.find_spec(name)
-    return spec is not None and spec.origin is not None
+def _installed(name: str) -> str | None:
+    """Where the environment has a module of that name."""
+    specs = (finder.find_spec(name, None) for finder in sys.meta_path if finder is not _Finder)
+    return next((spec.origin for spec in specs if spec and spec.origin), None)
 
 
-_folders: dict[str, CodeFolder] = {}
+# The folder behind each top-level name in `sys.modules` that is ours.
+_owners: dict[str, CodeFolder] = {}
 _numbers = itertools.count(1)
 _lock = threading.Lock()

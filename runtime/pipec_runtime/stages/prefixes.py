@@ -5,6 +5,7 @@ supervisor, which gives the script a process group of its own with a watchdog in
 ends the group, well within `GRACE_SECONDS`.
 """
 
+import os
 import shutil
 
 from pipec_runtime.job import Job, StepError
@@ -24,14 +25,18 @@ _WATCHDOG = "trap '' TERM; while [[ -e $0 ]]; do sleep 0.2; done; kill -TERM 0; 
 
 def prefixed_command(job: Job, source: bytes, group: ProcessGroup, *, is_fed: bool) -> list[str]:
     """Write the script's file, which lasts as long as `group`, and give the command that runs it."""
-    prefix, path = job.task.prefix, f"{job.folder}.sh"
-    if shutil.which(prefix[0]) is None:
+    prefix, path = job.task.prefix, script_file(job)
+    if shutil.which(prefix[0], path=os.fsdecode(group.environment.get(b"PATH", b""))) is None:
         whose = f"the prefix of `@{job.task.node.placement}`"
         raise StepError("step_failed", f"{whose} needs `{prefix[0]}`, which is not a program on the PATH")
     group.lease(path)
     with open(path, "wb") as file:
         file.write(_supervisor(is_fed).encode() + source)
     return [*prefix, "bash", "-euo", "pipefail", path]
+
+
+def script_file(job: Job) -> str:
+    return f"{job.folder}.sh"
 
 
 def _supervisor(is_fed: bool) -> str:

@@ -3,42 +3,43 @@
 import ast
 import os
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Mapping
+from contextlib import closing
 from functools import reduce
+from itertools import islice
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
 
 from pipec_model.graph.nodes import EXPRESSION_SUFFIX, variable_arguments
 from pipec_model.graph.python_code import function_source
 from pipec_model.values.conform import to_python
-from pipec_model.values.data import describe
+from pipec_model.values.data import MAX_ELEMENTS, describe
 from pipec_model.values.types import JSON, Type
 from pipec_runtime.binding import Binding
 from pipec_runtime.channels.items import Items
 from pipec_runtime.channels.member import MemberJob
-from pipec_runtime.context import InsideStep
 from pipec_runtime.job import Job, StepError, Succeeded, Task
-from pipec_runtime.stages.action import Action, program_text
-from pipec_runtime.stages.modules import CodeFolder, Modules
+from pipec_runtime.results import within_limit
+from pipec_runtime.stages.action import Action, Workshop, program_text
+from pipec_runtime.stages.modules import CodeFolder
 
 
-def python_action(task: Task, binding: Binding, modules: Modules) -> Action:
-    folder = modules.folder(os.path.normpath(os.path.join(task.place.folder, os.path.dirname(task.node.module))))
+def python_action(task: Task, binding: Binding, workshop: Workshop) -> Action:
+    path = os.path.normpath(os.path.join(task.place.folder, os.path.dirname(task.node.module)))
+    folder = workshop.modules.folder(path)
     reference = task.node.program.function if task.node.program else None
     function = None if reference else _in_place(task, folder)
     copiers = argument_copiers(task, binding.argument_types)
 
-    def act(job: Job, _: object) -> Succeeded:
+    def work(job: Job) -> Succeeded:
         nonlocal function
-        arguments = binding.arguments(job.reads)
-        with InsideStep(job):
-            # Importing runs the user's code, which may print or fail like the rest of the step.
-            function = function or _imported(str(reference), folder)
-            arguments = {name: copiers[name](value) for name, value in arguments.items()}
-            if isinstance(job, MemberJob):
-                return binding.finish(job.reads, _call_member(function, arguments, job, binding))
-            return binding.finish(job.reads, call(function, arguments))
+        arguments = {name: copiers[name](value) for name, value in binding.arguments(job.reads).items()}
+        # Importing runs the user's code, which may print or fail like the rest of the step.
+        function = function or _imported(str(reference), folder)
+        if isinstance(job, MemberJob):
+            return binding.finish(job.reads, _call_member(function, arguments, job, binding))
+        return binding.finish(job.reads, call(function, arguments))
 
-    return act
+    return lambda job, _: workshop.surroundings.run(job, work)
 
 
 def argument_copiers(task: Task, types: Mapping[str, Type]) -> dict[str, Callable[[Any], Any]]:
@@ -50,7 +51,8 @@ def call(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
     """What the function returns. A coroutine is run, and a generator gives a list."""
     result = function(**arguments)
     if isinstance(result, GeneratorType):
-        return list(result)
+        with closing(result):
+            return within_limit(list(islice(result, MAX_ELEMENTS + 1)), "the generator")
     if isinstance(result, _ASYNCHRONOUS):
         import asyncio
 
@@ -62,7 +64,11 @@ _ASYNCHRONOUS = (CoroutineType, AsyncGeneratorType)
 
 
 async def _collect(items: AsyncIterator[Any]) -> list[Any]:
-    return [item async for item in items]
+    collected = []
+    async for item in items:
+        collected.append(item)
+        within_limit(collected, "the generator")
+    return collected
 
 
 def _call_member(function: Callable[..., Any], arguments: dict[str, Any], job: MemberJob, binding: Binding) -> Any:

@@ -13,34 +13,32 @@ import msgspec
 
 from pipec_model.graph import stages
 from pipec_runtime.binding import Binding
-from pipec_runtime.context import InsideStep
 from pipec_runtime.job import Job, StepError, Succeeded, Task
 from pipec_runtime.results import Fields, OutputPorts, checker, fields_of
-from pipec_runtime.stages.action import Action
+from pipec_runtime.stages.action import Action, Workshop
 from pipec_runtime.stages.python import argument_copiers, call
 
 _PLACEHOLDER = re.compile(r"\{([^\W\d]\w*)\}")
 
 
-def registered_action(task: Task, binding: Binding) -> Action:
+def registered_action(task: Task, binding: Binding, workshop: Workshop) -> Action:
     spec, function = _find(task.node.stage)
     declared = {name: field.type for name, field in spec.arguments.items()}
     checks = {name: checker(type, f"the argument `{name}`") for name, type in declared.items()}
     copiers = argument_copiers(task, binding.argument_types | declared)
     ports = None if spec.outputs is None else OutputPorts(spec.outputs)
 
-    def act(job: Job, _: object) -> Succeeded:
+    def work(job: Job) -> Succeeded:
         arguments = {
             name: copiers[name](checks[name](value) if name in checks else value)
             for name, value in binding.arguments(job.reads).items()
         }
-        with InsideStep(job):
-            result = call(function, arguments)
-            fields = fields_of(result)
-            outputs = Fields(ports.take(fields)) if ports else Fields(dict(fields), open=fields is result)
-            return binding.finish(job.reads, outputs)
+        result = call(function, arguments)
+        fields = fields_of(result)
+        outputs = Fields(ports.take(fields)) if ports else Fields(dict(fields), open=fields is result)
+        return binding.finish(job.reads, outputs)
 
-    return act
+    return lambda job, _: workshop.surroundings.run(job, work)
 
 
 def _find(name: str) -> tuple[stages.StageSpec, Callable[..., Any]]:

@@ -6,15 +6,15 @@ from typing import Any
 import msgspec
 
 from pipec_model.graph.nodes import EXPRESSION_SUFFIX, VALUE
-from pipec_model.values.data import quoted
-from pipec_model.values.types import JSON, TEXT, ListOf, Nullable, Scalar, Type, required
+from pipec_model.values.conform import holds_paths
+from pipec_model.values.data import MAX_ELEMENTS, quoted
+from pipec_model.values.types import FILE, JSON, TEXT, ListOf, Nullable, Scalar, Type, required
 from pipec_runtime.binding import Binding
 from pipec_runtime.channels.member import MemberJob
 from pipec_runtime.job import Job, StepError, Succeeded, Task
-from pipec_runtime.results import fields_of, is_file, output_missing
-from pipec_runtime.stages.action import program_text
+from pipec_runtime.results import fields_of, is_file, output_missing, within_limit
+from pipec_runtime.stages.action import Workshop, program_text
 from pipec_runtime.stages.bash import run_script
-from pipec_runtime.stages.folders import StepFolders
 from pipec_runtime.stages.groups import ProcessGroup
 from pipec_runtime.stages.lines import LineFeeder, LineSender
 
@@ -23,8 +23,8 @@ _EXCERPT_CHARACTERS = 80
 
 
 class ShellAction:
-    def __init__(self, task: Task, binding: Binding, folders: StepFolders) -> None:
-        self._folders = folders
+    def __init__(self, task: Task, binding: Binding, workshop: Workshop) -> None:
+        self._folders = workshop.folders
         node = task.node
         self._script = program_text(task)
         self._binding = binding
@@ -34,12 +34,19 @@ class ShellAction:
         self._file_variables = {
             port: _UNNAMED_FILE if self._unnamed else port for port, type in ports.items() if is_file(type)
         }
+        self._gives_paths = any(holds_paths(type) and (self._returns or not is_file(type)) for type in ports.values())
         # What standard output is read as, if a port takes it.
         self._printed: Type | None = None
         if node.result is None and ports.keys() <= {VALUE}:
             self._printed = TEXT if ports or any(key.endswith(EXPRESSION_SUFFIX) for key in node.outputs) else None
         elif len(ports) > len(self._file_variables):
             self._printed = ports[VALUE] if self._unnamed else Nullable(JSON)
+        self._advice = "Print all else to standard error, with `>&2`"
+        if self._printed and required(self._printed) == ListOf(FILE):
+            self._advice = "For many files, give a `Dir`, and list it with `GlobStage`"
+        elif not self._unnamed:
+            shape = ", ".join(f'"{port}": …' for port in ports if port not in self._file_variables)
+            self._advice = f"Print {{{shape}}}, and all else to standard error, with `>&2`"
         if self._returns or binding.element_sent:
             self._printed = None
 
@@ -60,9 +67,12 @@ class ShellAction:
                 os.makedirs(folder, exist_ok=True)
             text = _decode(self._run(job, variables, group or ProcessGroup()))
         files = self._files_made(paths)
-        result = None if self._printed is None else _read(text, self._printed)
+        result = None if self._printed is None else _read(text, self._printed, self._advice)
         if files:
             result = files[VALUE] if self._unnamed else {**fields_of(result), **files}
+        if self._gives_paths:
+            # Another run on the same Dask worker, or a Python step, may have moved the process meanwhile.
+            os.chdir(job.task.place.cwd)
         return binding.finish(job.reads, result, output=text.removesuffix("\n"), files=files)
 
     def _run(self, job: Job, variables: dict[str, str | list[str]], group: ProcessGroup) -> bytes:
@@ -97,7 +107,9 @@ class ShellAction:
         for port, variable in self._file_variables.items():
             type = self._binding.result_types[port]
             if port not in made and not self._returns and not isinstance(type, Nullable):
-                raise output_missing(f'the script did not create its `{type}` output at "${variable}"')
+                raise output_missing(
+                    f'the script must write its `{type}` output to "${variable}", and left nothing at {paths[port]}'
+                )
         return made
 
 
@@ -134,12 +146,13 @@ def _decode(output: bytes) -> str:
         ) from None
 
 
-def _read(text: str, type: Type) -> Any:
+def _read(text: str, type: Type, advice: str) -> Any:
     if required(type) == TEXT:
         return text.removesuffix("\n")
     text = text.removeprefix("\N{BYTE ORDER MARK}")
     if required(type) == ListOf(TEXT):
-        return [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")] if text else []
+        lines = within_limit(text.removesuffix("\n").split("\n", MAX_ELEMENTS), "the script") if text else []
+        return [line.removesuffix("\r") for line in lines]
     if not text.strip():
         if isinstance(type, Nullable):
             return None
@@ -147,7 +160,5 @@ def _read(text: str, type: Type) -> Any:
     try:
         return msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise StepError(
-            "type_mismatch",
-            f"the script's output, which begins {quoted(text, _EXCERPT_CHARACTERS)}, must be one JSON value ({error})",
-        ) from None
+        output = f"the script's output, which begins {quoted(text, _EXCERPT_CHARACTERS)},"
+        raise StepError("type_mismatch", f"{output} must be one JSON value ({error}). {advice}") from None

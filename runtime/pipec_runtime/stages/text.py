@@ -5,15 +5,15 @@ from collections.abc import Callable
 from pipec_model.values.templates import compile_template
 from pipec_runtime.binding import Binding, evaluate
 from pipec_runtime.job import Job, Reads, StepError, Succeeded, Task
-from pipec_runtime.stages.action import Action, program_text
+from pipec_runtime.stages.action import Action, Workshop, program_text
 
 
-def template_action(task: Task, binding: Binding) -> Action:
+def template_action(task: Task, binding: Binding, _: Workshop) -> Action:
     render = _renderer(task, binding)
     return lambda job, _: binding.finish(job.reads, render(job.reads))
 
 
-def fail_action(task: Task, binding: Binding) -> Action:
+def fail_action(task: Task, binding: Binding, _: Workshop) -> Action:
     render = _renderer(task, binding)
 
     def fail(job: Job, _: object) -> Succeeded:

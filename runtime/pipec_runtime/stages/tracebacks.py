@@ -31,7 +31,11 @@ def failure_of(error: BaseException) -> Failed:
             # A class is mostly known by its package, as `json.JSONDecodeError` is, not by the module that defines it.
             module = as_written(f"{kind.__module__}.{kind.__name__}").rpartition(".")[0]
             causes += [f"{home}.{kind.__name__}" for home in dict.fromkeys((module, module.partition(".")[0]))]
-    shown = "".join(report.format()) if report.stack or isinstance(error, SyntaxError) else ""
+    shown = (
+        "".join(part[:_MAX_MESSAGE_CHARACTERS] for part in report.format())
+        if report.stack or isinstance(error, SyntaxError)
+        else ""
+    )
     return Failed("step_failed", _clean(f"{name}: {detail}" if detail else name), list(causes), _clean(shown))
 
 

@@ -9,18 +9,19 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from pipec_model.errors import PipecError
-from pipec_model.graph.nodes import Graph, StageNode
+from pipec_model.graph.nodes import StageNode
 from pipec_runtime.executors.cluster.host import Host
 from pipec_runtime.job import Executor
 from pipec_runtime.options import Options
+from pipec_runtime.plan import Plan
 from pipec_runtime.reuse.code import Code
 
 
-def open_cluster(graph: Graph, folder: Path, options: Options) -> Executor:
+def open_cluster(plan: Plan, folder: Path, options: Options) -> Executor:
     """Connect to the cluster at `options.scheduler`, or to a new one on this machine."""
     if importlib.util.find_spec("distributed") is None:
-        raise PipecError("input_invalid", "the `dask` executor needs an extra: pip install 'pipec[dask]'")
-    nodes = [node for flow in (graph, *graph.pipelines.values()) for node in flow.nodes if isinstance(node, StageNode)]
+        raise PipecError("input_invalid", "the `dask` executor needs an extra: in pipec's clone, pip install '.[dask]'")
+    nodes = [node for node in plan.all_nodes() if isinstance(node, StageNode)]
     with ExitStack() as held:
         placements = {node.placement for node in nodes if node.placement}
         source = options.scheduler or held.enter_context(closing(Host(placements)))
@@ -33,4 +34,4 @@ def open_cluster(graph: Graph, folder: Path, options: Options) -> Executor:
         else:
             line = open_desk(source, Code(str(folder)).sources(nodes))
         held.callback(line.close)
-        return ClusterExecutor(graph, line, held.pop_all())
+        return ClusterExecutor(plan, line, held.pop_all())

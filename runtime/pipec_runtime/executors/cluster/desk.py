@@ -9,10 +9,13 @@ import inspect
 from contextlib import suppress
 from typing import Any
 
-from distributed import Scheduler, SchedulerPlugin
+from distributed import Scheduler, SchedulerPlugin, Status
 
 # The kinds of note for the run. A note is a kind, a job's number and data.
 ROSTER, PRINTED, ENDED, WITHDRAWN = "roster", "printed", "ended", "withdrawn"
+
+# For each worker: its number of threads, the resources that it offers, and whether it starts tasks now.
+Roster = dict[str, tuple[int, list[str], bool]]
 
 _LEAVING_SECONDS = 5.0
 
@@ -47,10 +50,17 @@ class Desk(SchedulerPlugin):
         if client.startswith(f"Client-{self.name}-"):
             self._close()
 
-    def roster(self) -> dict[str, tuple[int, list[str]]]:
-        """Each worker's number of threads and the resources that it offers."""
+    def log_event(self, topic: str, msg: Any) -> None:
+        if isinstance(msg, dict) and msg.get("action") == "worker-status-change":
+            self.tell(ROSTER, 0, self.roster())
+
+    def roster(self) -> Roster:
         return {
-            address: (worker.nthreads, [name for name, amount in worker.resources.items() if amount > 0])
+            address: (
+                worker.nthreads,
+                [name for name, amount in worker.resources.items() if amount > 0],
+                worker.status == Status.running,
+            )
             for address, worker in self._scheduler.workers.items()
         }
 
@@ -91,7 +101,7 @@ class Desk(SchedulerPlugin):
         return notes + [self._notes.get_nowait() for _ in range(self._notes.qsize())]
 
     async def order(self, worker: str) -> int | None:
-        return await self._orders[worker].get()
+        return await self._orders[worker].get() if worker in self._orders else None
 
     async def finish(self) -> None:
         """Have every site end its work, and wait for that."""

@@ -11,16 +11,16 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
+import dask.config
 from distributed import Future
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pipec_model.graph.nodes import Graph
 from pipec_runtime.channels.remote import relay
-from pipec_runtime.executors.cluster.desk import ENDED, PRINTED, ROSTER, WITHDRAWN
+from pipec_runtime.executors.cluster.desk import ENDED, PRINTED, ROSTER, WITHDRAWN, Roster
 from pipec_runtime.executors.cluster.line import Line
 from pipec_runtime.executors.cluster.site import attend
 from pipec_runtime.executors.cluster.wires import QueueWire, open_wires
@@ -47,13 +47,13 @@ class _Work(Struct):
 class ClusterExecutor:
     """`held` is closed with the executor. Whoever takes a job out of `_works` calls its `done`, outside the lock."""
 
-    def __init__(self, graph: Graph, line: Line, held: ExitStack) -> None:
+    def __init__(self, plan: Plan, line: Line, held: ExitStack) -> None:
         self._line = line
         self._held = held
-        self._plan = cache(lambda: Plan(graph))
+        self._plan = plan
         self._touches_files: dict[str, bool] = {}
         self._lock = threading.Lock()
-        self._roster: dict[str, tuple[int, list[str]]] = line.call("roster")
+        self._roster: Roster = line.call("roster")
         self._load: Counter[str | None] = Counter()
         self._works: dict[int, _Work] = {}
         # When to give up on a job, and with what outcome.
@@ -64,7 +64,7 @@ class ClusterExecutor:
 
     @property
     def capacity(self) -> int:
-        return sum(threads for threads, _ in self._roster.values())
+        return sum(threads for threads, _, _ in self._roster.values())
 
     def submit(self, job: Job, done: Callable[[Job, Outcome], None]) -> None:
         with self._lock:
@@ -92,17 +92,20 @@ class ClusterExecutor:
                 self._end(number, Cancelled())
 
     def _dispatch(self, work: _Work) -> bool:
-        """Send the job to the least busy worker that may take it, if there is one."""
+        """Send the job to the least busy worker that may take it, if there is one.
+
+        One that Dask has paused or is retiring starts nothing, so it comes last.
+        """
         job, placement = work.job, work.job.task.node.placement
         busyness = {
-            address: (self._load[address] / threads, len(resources))
-            for address, (threads, resources) in self._roster.items()
+            address: (not is_running, self._load[address] / threads, len(resources))
+            for address, (threads, resources, is_running) in self._roster.items()
             if placement is None or placement in resources
         }
         if not busyness:
             return False
         if job.task.key not in self._touches_files:
-            self._touches_files[job.task.key] = Subject(self._plan(), job.task.node).touches_files
+            self._touches_files[job.task.key] = Subject(self._plan, job.task.node).touches_files
         work.worker = min(busyness, key=busyness.__getitem__)
         self._load[work.worker] += 1
         arguments = pickle.dumps(replace(job, ends=None)), job.ends is not None, self._touches_files[job.task.key]
@@ -130,7 +133,9 @@ class ClusterExecutor:
         work.future = self._submit(int, resources={placement: 1} if placement else None)
 
     def _submit(self, *call: Any, **options: Any) -> Any:
-        return self._line.client.submit(*call, pure=False, **options)
+        # Dask advises its own ways with large arguments, which a pipeline cannot follow.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+            return self._line.client.submit(*call, pure=False, **options)
 
     def _task_ended(self, number: int, worker: str, future: "Future[None]") -> None:
         """A task fails only if pipec itself cannot work on that worker."""
@@ -165,7 +170,7 @@ class ClusterExecutor:
         elif kind == PRINTED and (work := self._works.get(number)):
             _write_log(work.job, data)
 
-    def _change_roster(self, roster: dict[str, tuple[int, list[str]]]) -> None:
+    def _change_roster(self, roster: Roster) -> None:
         with self._lock:
             self._roster = roster
             lost = [work for work in self._works.values() if work.worker and work.worker not in roster]

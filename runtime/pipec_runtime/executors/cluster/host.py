@@ -5,16 +5,14 @@ so it ends when the run's process dies.
 """
 
 import os
-import sys
 import tempfile
 from collections.abc import Iterable
 from typing import Any
 
 from pipec_model.errors import PipecError
-from pipec_runtime.stages.groups import ANNOUNCE, EXTRA_DESCRIPTOR, ProcessGroup
+from pipec_runtime.stages.groups import EXTRA_DESCRIPTOR, ProcessGroup
 
 _LOOPBACK = "127.0.0.1"
-_BOOT = "import sys; sys.path[:] = sys.argv[2:]; import pipec_runtime.executors.cluster.host as h; h.serve(sys.argv[1])"
 
 
 class Host:
@@ -23,10 +21,10 @@ class Host:
         self._printed = tempfile.TemporaryFile()  # noqa: SIM115
         reader, writer = os.pipe()
         self._announced = open(reader)  # noqa: SIM115
-        command = [sys.executable, "-c", _BOOT, "\n".join(placements), *map(str, sys.path)]
         with open(writer, "wb", 0):
-            arguments = ["-c", f'{ANNOUNCE}; exec "$@"', "pipec", *command]
-            self._pid = self._group.start(arguments, self._printed.fileno(), self._printed.fileno(), writer)
+            self._pid = self._group.start_python(
+                __name__, f"serve({sorted(placements)!a})", self._printed.fileno(), writer
+            )
 
     def address(self) -> str:
         """Wait until the worker has joined the scheduler."""
@@ -43,8 +41,8 @@ class Host:
         self._printed.close()
 
 
-def serve(placements: str) -> None:
-    """The host's program. `placements` has a name on each line."""
+def serve(placements: list[str]) -> None:
+    """The host's program."""
     import asyncio
 
     import dask.config
@@ -53,7 +51,7 @@ def serve(placements: str) -> None:
     async def run() -> None:
         # Dask always opens a port for HTTP. With no routes it serves nothing.
         quiet: dict[str, Any] = {"host": _LOOPBACK, "port": 0, "dashboard_address": f"{_LOOPBACK}:0"}
-        resources = dict.fromkeys(placements.splitlines(), 1.0)
+        resources = dict.fromkeys(placements, 1.0)
         async with (
             Scheduler(dashboard=False, **quiet) as scheduler,
             Worker(scheduler.address, resources=resources, memory_limit=0, dashboard=False, **quiet),
@@ -63,4 +61,6 @@ def serve(placements: str) -> None:
             await scheduler.finished()
 
     dask.config.set({f"distributed.{server}.http.routes": [] for server in ("scheduler", "worker")})
+    # Nothing would replace the worker if Dask gave up on it, after the machine has slept or the run has waited.
+    dask.config.set({"distributed.scheduler.worker-ttl": None, "distributed.scheduler.idle-timeout": None})
     asyncio.run(run())

@@ -2,7 +2,7 @@
 
 import asyncio
 import uuid
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from typing import Any
 
@@ -27,7 +27,11 @@ class Line:
 
     def call(self, method: str, *arguments: Any) -> Any:
         """Call a method of `Desk`. Raises `OSError` if the scheduler or the desk has gone."""
-        return self.post(method, *arguments).result()
+        try:
+            return self.post(method, *arguments).result()
+        except (RuntimeError, CancelledError) as error:
+            # These are how Dask tells of a closed pool of connections, and of a stopped event loop.
+            raise ConnectionError("the connection is closed") from error
 
     def post(self, method: str, *arguments: Any) -> Future[Any]:
         """The same, without waiting."""
