@@ -51,7 +51,7 @@ def refusing(action: str) -> Iterator[None]:
 
 @contextmanager
 def refusing_faults() -> Iterator[None]:
-    """Refuse for what almost any call can meet: a current folder that is gone, or a name that cannot be recorded."""
+    """Refuse for what almost any call can meet: a folder that is gone, or a name that cannot be recorded."""
     try:
         os.getcwd()
     except FileNotFoundError:
@@ -61,6 +61,8 @@ def refusing_faults() -> Iterator[None]:
     except UnicodeEncodeError as error:
         name = error.object[max(0, error.start - 200) : error.end + 200]
         raise invalid(f"pipec takes only paths and names that are UTF-8 text, and `{name}` is not") from None
+    except OSError as error:
+        raise invalid(f"cannot use {error.filename}: {error.strerror}" if error.filename else str(error)) from None
 
 
 def read_text(path: Path) -> str:

@@ -5,7 +5,6 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from importlib import import_module
 from typing import Annotated
 
@@ -67,7 +66,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         command.main(arguments, prog_name="pipec", complete_var=COMPLETION_VARIABLE)
     except OSError as error:
-        _end_with(error)
+        _end_unable_to_print(error)
 
 
 def enable_completion() -> None:
@@ -91,16 +90,13 @@ def _prepare_streams() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
-def _end_with(fault: OSError) -> None:
-    """For a fault that no command has put into words, such as a full disk under the help that typer prints."""
+def _end_unable_to_print(fault: OSError) -> None:
+    """For what typer prints itself, such as the help. A command reports its own faults."""
     from pipec.cli.console import EXIT_REFUSED, Console
-    from pipec_model.errors import PipecError
 
     console = Console(as_json=False)
-    # This drops what cannot be written, of which Python would complain as it exits.
-    with suppress(PipecError):
-        console.out.write("")
-    console.err.error(": ".join(map(str, filter(None, (fault.filename, fault.strerror or fault)))))
+    console.out.abandon()
+    console.err.error(f"cannot write to standard output: {fault.strerror}")
     sys.exit(EXIT_REFUSED)
 
 

@@ -59,12 +59,15 @@ class Stream:
             yield
             self.file.flush()
         except OSError as error:
-            self.is_gone = True
-            # Otherwise Python would try again, and complain, as it exits.
-            with open(os.devnull, "wb") as nowhere:
-                os.dup2(nowhere.fileno(), self.file.fileno())
+            self.abandon()
             if self.has_result and not isinstance(error, BrokenPipeError):
                 raise invalid(f"cannot write to standard output: {error.strerror}") from None
+
+    def abandon(self) -> None:
+        """Drop all that is still to be written, or Python would try again, and complain, as it exits."""
+        self.is_gone = True
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), self.file.fileno())
 
     def line(self, text: str) -> None:
         self.write(f"{text}\n")
