@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from pipec_compiler import ir, paths
 from pipec_compiler.allowances import unknown_codes, without_allowed
+from pipec_compiler.limits import TooManyMistakes
 from pipec_compiler.python_modules import PythonModules
 from pipec_compiler.resolve import UNRESOLVED_IMPORT, unreadable
 from pipec_compiler.typecheck import check_file
@@ -95,7 +96,13 @@ class Workspace:
         module = opened.context.module
         imported = {written: self._modules[each] for written, each in opened.imported.items()}
         module.imports = list(dict.fromkeys(imported.values()))
-        check_file(module.tree, imported, opened.context, self._memories[file])
+        try:
+            check_file(module.tree, imported, opened.context, self._memories[file])
+        except TooManyMistakes:
+            # Half-checked declarations count as broken ones.
+            module.names, module.triggers, module.tests = dict.fromkeys(module.names), [], []
+            module.readable = False
+            del self._memories[file]
         module.diagnostics = without_allowed(module.diagnostics, module.tree.allowances)
         module.diagnostics += unknown_codes(module.tree.allowances)
         self._modules[file] = module

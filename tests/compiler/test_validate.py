@@ -90,6 +90,13 @@ def test_next_becomes_edges_and_whole_numbers_become_floats():
     assert (validated.order, len(validated.edges), validated.nodes[1].returns) == (["a", "b"], 1, "1.5 * 2.0")
 
 
+def test_absent_arguments_are_the_inputs():
+    inputs = {"template": {"type": "Text", "default": "hi"}}
+    validated, found = validate(graph(stage("TemplateStage", inputs=inputs)))
+    assert (validated.nodes[0].arguments.vars, found) == (["template"], [])
+    assert validate(graph(stage("TemplateStage", inputs=inputs, arguments={})))[1][0].code.id == "S0007"
+
+
 INTO_N = {"from": "a", "port": "value", "to": "it", "input": "n"}
 TAKES_N = stage(inputs={"n": {"type": "Text"}})
 LOOP = {"id": "it", "type": "foreach", "inputs": {"items": {"type": "List<Int>", "default": []}}}

@@ -61,6 +61,19 @@ def test_what_breaks_the_schema_is_named_and_marked(changes, words, marked):
 
 
 @pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"retry": 3}, "`times`, `backoff` and `on`"),
+        ({"inputs": {"f": "File"}}, "its fields are `type`"),
+        ({"type": "shell"}, '"stage": "ShellStage"'),
+        ({"arguments": {"n": 1}}, "`const`"),
+    ],
+)
+def test_the_help_shows_the_form_that_is_wanted(changes, words):
+    assert words in refusal(json.dumps(GRAPH | {"nodes": [{"id": "a", "type": "stage", "stage": "S"} | changes]})).help
+
+
+@pytest.mark.parametrize(
     ("text", "code", "words", "offset"),
     [
         (" \n", "G0001", "empty", 0),

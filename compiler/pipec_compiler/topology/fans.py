@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from pipec_compiler.topology.shape import Shape
 from pipec_compiler.wiring import Edge, Node, Report
-from pipec_grammar.diagnostic import Code, Label, listed
+from pipec_grammar.diagnostic import Code, listed
 from pipec_model.graph.nodes import INPUT, OUTPUT
 
 FAN_OUT = Code("T0003", "graph.fan_out", "info")
@@ -39,7 +39,6 @@ def check_fans(shapes: list[Shape], report: Report) -> None:
                 code.at(
                     declared if is_local else widening,
                     f"`{key[1]}` {verb} {len(fan)} ports: {listed(f'{name}.{port}' for (_, name), port in fan)}",
-                    help=f"if that is intended, write `// pipec: allow {code.id}` above {place}",
-                    related=[Label(widening, f"connection number {WIDE}")] if is_local else [],
+                    help=f"a loop can replace nodes that are alike; or write `// pipec: allow {code.id}` above {place}",
                 )
             )

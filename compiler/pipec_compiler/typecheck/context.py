@@ -7,18 +7,19 @@ from typing import Any
 from msgspec import UNSET
 
 from pipec_compiler import ir
+from pipec_compiler.limits import Mistakes, too_much_data
 from pipec_compiler.paths import beside
 from pipec_compiler.python_modules import PythonModules
 from pipec_compiler.resolve import unreadable
 from pipec_grammar import syntax
-from pipec_grammar.diagnostic import Code, Diagnostic
+from pipec_grammar.diagnostic import Code
 from pipec_grammar.expression import Expression
 from pipec_grammar.parse import ParseError, decode
 from pipec_grammar.source import Source, Span
 from pipec_model.values.cel.check import Checked, check_expression
 from pipec_model.values.cel.evaluate import ExpressionError, compile_expression
 from pipec_model.values.codes import WRONG_TYPE
-from pipec_model.values.conform import Mismatch, conform_literal
+from pipec_model.values.conform import Literals, Mismatch
 from pipec_model.values.types import FLOW, UNKNOWN, Channel, ListOf, Record, Type, parts
 
 INVALID_DECLARATION = Code("S0005", "declaration.invalid")
@@ -36,9 +37,8 @@ class Context:
         self.doubtful: set[str] = set()
         self._load = load
         self._sources: dict[Path, Source] = {}
-
-    def report(self, diagnostic: Diagnostic) -> None:
-        self.module.diagnostics.append(diagnostic)
+        self._literals = Literals()
+        self.report = Mistakes(module.diagnostics).report
 
     def invalid(self, span: Span, message: str, help: str) -> None:
         self.report(INVALID_DECLARATION.at(span, message, help=help))
@@ -61,14 +61,15 @@ class Context:
         """A value worked out now, or, if it reads any of `names`, its expression. A mistake gives None."""
         before = len(self.module.diagnostics)
         checked = check_expression(written, names, type, self.report)
-        if len(self.module.diagnostics) > before or UNKNOWN in parts(type):
+        if len(self.module.diagnostics) > before or UNKNOWN in parts(type) or self._literals.exhausted:
             return None, None
         if checked.reads:
             return UNSET, checked.text
         try:
-            return conform_literal(compile_expression(checked.text)({}), type), None
+            return self._literals.conform(compile_expression(checked.text)({}), type), None
         except (ExpressionError, Mismatch) as error:
-            self.report(WRONG_TYPE.at(written.span, str(error), help=f"write a value of type `{type}`"))
+            wrong = WRONG_TYPE.at(written.span, str(error), help=f"write a value of type `{type}`")
+            self.report(too_much_data(written.span) if self._literals.exhausted else wrong)
             return None, None
 
 

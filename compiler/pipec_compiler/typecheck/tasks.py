@@ -7,6 +7,7 @@ from pipec_compiler.typecheck.context import Context, Scope
 from pipec_compiler.typecheck.headers import channel_among
 from pipec_compiler.typecheck.options import check_option
 from pipec_compiler.typecheck.results import Result, check_produced, check_return
+from pipec_compiler.typecheck.slips import check_slips
 from pipec_compiler.typecheck.statements import ACTIONS, without_repeats
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Code, listed
@@ -21,7 +22,7 @@ def check_task(written: syntax.Task, task: ir.Task, context: Context) -> None:
     statements = without_repeats(written.statements, context)
     by_keyword = {statement.keyword.text: statement for statement in statements}
     action = next((each for each in statements if each.keyword.text in ACTIONS), None)
-    scope = Scope(task, context)
+    scope, reported = Scope(task, context), len(context.module.diagnostics)
     result = check_action(action, by_keyword.get("choices"), task, scope) if action else None
     if sum(each.keyword.text in ACTIONS for each in written.statements) > 1:
         result = Result(UNKNOWN)
@@ -44,6 +45,8 @@ def check_task(written: syntax.Task, task: ir.Task, context: Context) -> None:
         context.invalid(action.keyword.span, *fault)
     elif task.sound:
         check_produced(by_keyword, result, task, context)
+    if isinstance(action, syntax.Script) and not action.external and len(context.module.diagnostics) == reported:
+        check_slips(action, task, context.report)
 
 
 def _check_set(statement: syntax.Assign, task: ir.Task, scope: Scope) -> None:

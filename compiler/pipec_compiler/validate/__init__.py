@@ -1,5 +1,8 @@
 """Check a JSON graph as thoroughly as a source, since the runtime trusts it completely."""
 
+from contextlib import suppress
+
+from pipec_compiler.limits import Mistakes, TooManyMistakes
 from pipec_compiler.validate.declarations import callees_first, declare
 from pipec_compiler.validate.flows import check_flow
 from pipec_compiler.validate.site import Site
@@ -31,10 +34,14 @@ def validate_graph(source: Source) -> tuple[Graph, list[Diagnostic]]:
     """
     graph = read_graph(source)
     found: list[Diagnostic] = []
-    root = Site(Places(source), found.append)
+    with suppress(TooManyMistakes):
+        _check(graph, Site(Places(source), Mistakes(found).report))
+    return graph, sorted(found, key=lambda each: (_RANK.get(each.code.id, len(_REPORTING_ORDER)), each.span.start))
+
+
+def _check(graph: Graph, root: Site) -> None:
     declarations = declare(graph, root)
     for name in callees_first(graph, root):
         site = root.at("pipelines", name).named(f"pipeline `{name}`")
         declarations.touched[name] = check_flow(name, graph.pipelines[name], site, declarations)
     check_flow(graph.name, graph, root, declarations)
-    return graph, sorted(found, key=lambda each: (_RANK.get(each.code.id, len(_REPORTING_ORDER)), each.span.start))

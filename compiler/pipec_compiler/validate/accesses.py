@@ -11,9 +11,12 @@ from pipec_compiler.validate.declarations import Declarations
 from pipec_compiler.validate.frames import variables_written
 from pipec_compiler.validate.signatures import Signature
 from pipec_compiler.wiring import Report, Wiring
+from pipec_grammar.errors import PAST_LIMIT
 from pipec_model.graph import nodes
 from pipec_model.graph.nodes import BODY_PORTS, INPUT, state_key
 from pipec_model.values.types import Channel, Record
+
+MAX_WHOLE_FRAME_READS = 1_000_000
 
 
 def state_access(signature: Signature, declarations: Declarations) -> Access:
@@ -34,6 +37,11 @@ def check_frame_order(
     wiring: Wiring, signatures: Mapping[str, Signature], frame: Record, inputs: Collection[str], report: Report
 ) -> None:
     """Only a variable that is read by name or written twice can be raced for, so a built graph has none."""
+    whole = [each for each in signatures.values() if "vars.*" in each.site.reads]
+    if len(whole) * len(frame.fields) > MAX_WHOLE_FRAME_READS:
+        message = f"{len(whole):,} nodes each read all {len(frame.fields):,} variables, too many to rule out races"
+        report(PAST_LIMIT.at(whole[0].site.span, message, help="read single variables, as in `vars.name`"))
+        return
     times_written = Counter([*inputs, *(name for each in signatures.values() for name in variables_written(each.node))])
     contested = {name for name, times in times_written.items() if times > 1}
     accesses = {name: _frame_access(signature, frame, inputs) for name, signature in signatures.items()}

@@ -19,10 +19,18 @@ _REMEDIES = Remedies("remove `{name}`", "add it to `const` or `vars`", "give the
 
 
 def check_arguments(
-    arguments: nodes.Arguments, signature: Signature, action: Action, names: Names, frame: Record, shared: Declarations
+    node: nodes.StageNode | nodes.CallNode,
+    signature: Signature,
+    action: Action,
+    names: Names,
+    frame: Record,
+    shared: Declarations,
 ) -> dict[str, Type]:
     """The type of each argument."""
-    site = signature.site.at("arguments")
+    if isinstance(node.arguments, nodes.AllInputs):
+        has_action = not isinstance(node, nodes.StageNode) or node.stage != stages.EMPTY
+        node.arguments = nodes.Arguments(vars=list(node.inputs) if node.inputs and has_action else {})
+    arguments, site = node.arguments, signature.site.at("arguments")
     declared = {name: shared.type(text, site.at("types", name)) for name, text in arguments.types.items()}
     variables = dict(nodes.variable_arguments(arguments))
     contract = Contract(action.name, site.span, action.accepts, action.open_arguments)

@@ -84,10 +84,10 @@ def _check_task(
     output = action.output
     match node:
         case nodes.StageNode():
-            arguments = check_arguments(node.arguments, signature, action, names, frame, declarations)
+            arguments = check_arguments(node, signature, action, names, frame, declarations)
             check_program(node, action, arguments, names, site)
         case nodes.CallNode():
-            check_arguments(node.arguments, signature, action, names, frame, declarations)
+            check_arguments(node, signature, action, names, frame, declarations)
         case nodes.AskNode():
             output = whole if node.result and not channel else JSON
             site.at("question").template(node.question, names)

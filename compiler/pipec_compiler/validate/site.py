@@ -3,9 +3,10 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
+from pipec_compiler.limits import too_much_data
 from pipec_compiler.resolve import DUPLICATE_NAME, Fault, name_fault
 from pipec_compiler.wiring import Report
 from pipec_grammar.diagnostic import Code, Diagnostic, listed
@@ -15,7 +16,7 @@ from pipec_grammar.source import Source, Span
 from pipec_model.graph.places import Path, Places
 from pipec_model.values.cel.check import check_expression
 from pipec_model.values.codes import WRONG_TYPE
-from pipec_model.values.conform import Mismatch, conform_literal
+from pipec_model.values.conform import Literals, Mismatch
 from pipec_model.values.types import UNKNOWN, Record, Type, parts
 
 Names = Mapping[str, Type]
@@ -32,9 +33,10 @@ class Site(Struct, frozen=True):
     path: Path = ()
     holder: str = ""
     reads: set[str] = set()
+    literals: Literals = field(default_factory=Literals)
 
     def at(self, *steps: str | int) -> "Site":
-        return Site(self.places, self.sink, self.path + steps, self.holder, self.reads)
+        return Site(self.places, self.sink, self.path + steps, self.holder, self.reads, self.literals)
 
     def named(self, name: str) -> "Site":
         return replace(self, holder=f"{name} in {self.holder}" if self.holder else name, reads=set())
@@ -73,10 +75,14 @@ class Site(Struct, frozen=True):
 
     def literal(self, value: Any, type: Type, what: str, code: Code = WRONG_TYPE) -> Any:
         """The value, conformed if it fits."""
+        if self.literals.exhausted or UNKNOWN in parts(type):
+            return value
         try:
-            return value if UNKNOWN in parts(type) else conform_literal(value, type)
+            return self.literals.conform(value, type)
         except Mismatch as mismatch:
-            self.refuse(code, f"{what} is not a valid `{type}`: {mismatch}", f"write a value of type `{type}`")
+            help = f"write a value of type `{type}`"
+            wrong = code.at(self.span, f"{what} is not a valid `{type}`: {mismatch}", help=help)
+            self.report(too_much_data(self.span) if self.literals.exhausted else wrong)
             return value
 
     def parse(self, text: str) -> Expression | None:

@@ -90,8 +90,10 @@ def _resolve(
     source, target, span = made.nodes.get(edge.source), made.nodes.get(edge.target), site.span
     for name in dict.fromkeys(name for name in (edge.source, edge.target) if name not in made.nodes):
         message = f"the edge from `{edge.source}` to `{edge.target}` names `{name}`, which is no node"
-        known = made.nodes if len(made.loose_targets) < MOST_SUGGESTIONS else ()
-        site.report(UNKNOWN_NODE.unknown(span, message, name, known, help="name the `id` of one of `nodes`"))
+        has_port = name.rpartition(".")[0] in made.nodes
+        help = "write the port apart, as `port` or `input`" if has_port else "name the `id` of one of `nodes`"
+        known = made.nodes if len(made.loose_targets) < MOST_SUGGESTIONS and not has_port else ()
+        site.report(UNKNOWN_NODE.unknown(span, message, name, known, help=help))
     signature = signatures.get(edge.source)
     is_unknown = signature and signature.action and signature.action.output == UNKNOWN
     if source and is_unknown and not source.has_source_port(edge.port):

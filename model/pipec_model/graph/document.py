@@ -2,20 +2,19 @@
 
 import json
 import re
-from bisect import bisect_left
 from contextlib import suppress
-from itertools import islice
-from typing import Any, get_args
+from typing import Any
 
 import msgspec
 
-from pipec_grammar.diagnostic import Code, Diagnostic, Label, listed
+from pipec_grammar.diagnostic import Diagnostic, Label
+from pipec_grammar.errors import MAX_SOURCE_BYTES
 from pipec_grammar.parse import PAST_LIMIT, ParseError
 from pipec_grammar.source import Source, Span
-from pipec_model.graph.nodes import FORMAT, MAX_NODES, Graph, Node
-from pipec_model.graph.places import Path, Places
-
-MALFORMED = Code("G0001", "graph.malformed")
+from pipec_model.errors import PipecError
+from pipec_model.graph.complaints import MALFORMED, against_schema
+from pipec_model.graph.nodes import FORMAT, MAX_NODES, Graph
+from pipec_model.graph.places import Places
 
 # The deepest value that a port can hold fits inside the graph's own levels.
 MAX_DEPTH = 250
@@ -25,7 +24,6 @@ MAX_CONTAINERS = 2_000_000
 _OUTLINE = f'a graph is one JSON object: {{"format": "{FORMAT}", "name": …, "nodes": […]}}'
 _KEY_OR_BRACKET = re.compile(r'("(?:[^"\\]++|\\.)*+"?)(\s*+:)?|[\[\]{}]')
 _NOT_A_NUMBER = re.compile("NaN|-?Infinity")
-_PATH_STEP = re.compile(r"\.(\w+(?:\.\$)?)|\[(\d+)\]|\[\.\.\.\]")
 
 
 def read_graph(source: Source) -> Graph:
@@ -36,12 +34,17 @@ def read_graph(source: Source) -> Graph:
     try:
         return msgspec.convert(data, Graph)
     except msgspec.ValidationError as error:
-        raise ParseError(_against_schema(str(error), data, Places(source))) from None
+        raise ParseError(against_schema(str(error), data, Places(source))) from None
 
 
 def graph_bytes(graph: Graph) -> bytes:
+    """Raises PipecError for a text too large to be read back."""
     fields = {"format": graph.format, "name": graph.name} | msgspec.to_builtins(graph)
-    return msgspec.json.format(msgspec.json.encode(fields)) + b"\n"
+    text = msgspec.json.format(msgspec.json.encode(fields)) + b"\n"
+    if len(text) > MAX_SOURCE_BYTES:
+        problem = f"the graph of `{graph.name}` is too large for a file, at more than {MAX_SOURCE_BYTES >> 20} MiB"
+        raise PipecError("input_invalid", f"{problem}; run its source, or repeat work with a `map` or a `call`")
+    return text
 
 
 def schema() -> dict[str, Any]:
@@ -134,91 +137,3 @@ def _check_format(data: Any, source: Source) -> None:
     else:
         return
     raise ParseError(MALFORMED.at(Places(source).value(("format",)), message, help=help))
-
-
-def _against_schema(error: str, data: dict[str, Any], places: Places) -> Diagnostic:
-    """Put msgspec's complaint in the graph's terms."""
-    problem, _, written_path = error.rpartition(" - at `$") if " - at `$" in error else (error, "", "")
-    path = _resolve(written_path, error, data)
-    holder = _describe(path, data)
-    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
-        field, known = unknown[1], _fields_at(path, data)
-        span = places.key((*path, field))
-        help = f"remove it; the fields here are {listed(known, most=len(known))}"
-        return MALFORMED.unknown(span, f"{holder} has the unknown field `{field}`", field, known, help=help)
-    if missing := re.fullmatch(r"Object missing required field `(.*)`", problem):
-        return MALFORMED.at(places.key(path), f"{holder} has no `{missing[1]}`", help=f"add the field `{missing[1]}`")
-    help = "graph.schema.json, which is shipped with pipec, says what each field may hold"
-    if problem.startswith("Invalid value") and path[-1] == "type":
-        help = f"a node's type is {listed((kind.__struct_config__.tag for kind in get_args(Node)), 'or')}"
-    elif r"^[^\\x00]*$" in problem:
-        problem, help = "this is no path, as it holds a NUL character", "remove that character"
-    elif "matching regex" in problem:
-        problem, help = (
-            "this is no valid id or name",
-            "it cannot be empty, and holds no `/`, `[`, `]` or control character",
-        )
-    return MALFORMED.at(places.value(path), f"{holder}: {problem[0].lower()}{problem[1:]}", help=help)
-
-
-def _resolve(written_path: str, error: str, data: dict[str, Any]) -> Path:
-    path: Path = ()
-    value: Any = data
-    for found in _PATH_STEP.finditer(written_path):
-        step = found[1] or (int(found[2]) if found[2] else _faulty_key(value, error, data))
-        path, value = (*path, step), value[step]
-    return path
-
-
-def _faulty_key(entries: dict[str, Any], error: str, data: dict[str, Any]) -> str:
-    """msgspec hides a map's keys, so cut the map to the fewest entries that give the error. This changes `data`."""
-    original = dict(entries)
-
-    def fails_through(last: int) -> bool:
-        entries.clear()
-        entries.update(islice(original.items(), last + 1))
-        try:
-            msgspec.convert(data, Graph)
-        except msgspec.ValidationError as found:
-            return str(found) == error
-        return False
-
-    fails_through(bisect_left(range(len(original)), True, key=fails_through))
-    return next(reversed(entries))
-
-
-def _describe(path: Path, data: dict[str, Any]) -> str:
-    """A place as a message names it: "`retry.times` of node `Load`"."""
-    holder, flow = "the graph", data
-    if len(path) > 2 and path[0] == "pipelines":
-        holder, flow, path = f"pipeline `{path[1]}`", data["pipelines"][path[1]], path[2:]
-    if len(path) > 1 and path[0] == "nodes":
-        node = flow["nodes"][path[1]]
-        if isinstance(node, dict) and isinstance(node.get("id"), str):
-            holder, path = f"node `{node['id'][:200]}`" + ("" if flow is data else f" in {holder}"), path[2:]
-    inside = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
-    return f"`{inside}` of {holder}" if inside else holder
-
-
-def _fields_at(path: Path, data: Any) -> list[str]:
-    """The fields that the schema allows in the object at `path`."""
-    from msgspec.inspect import DictType, ListType, StructType, UnionType, type_info
-
-    def narrow(expected: Any, value: Any) -> Any:
-        for option in expected.types if isinstance(expected, UnionType) else ():
-            if isinstance(option, StructType) and isinstance(value, dict):
-                if option.tag is None or option.tag == value.get("type"):
-                    return option
-            elif isinstance(option, DictType if isinstance(value, dict) else ListType):
-                return option
-        return expected
-
-    expected: Any = type_info(Graph)
-    for step in path:
-        if isinstance(expected, StructType):
-            inner = next(field.type for field in expected.fields if field.encode_name == step)
-        else:
-            inner = expected.value_type if isinstance(expected, DictType) else expected.item_type
-        data = data[step]
-        expected = narrow(inner, data)
-    return [field.encode_name for field in expected.fields]

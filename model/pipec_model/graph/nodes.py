@@ -81,6 +81,10 @@ class Arguments(Part, kw_only=True):
     types: dict[str, str] = {}
 
 
+class AllInputs(Arguments):
+    """Stands for `arguments` that are left out, until validation spells them out as the node's inputs."""
+
+
 class Program(Part, kw_only=True):
     """The code of a shell, Python, template or fail stage: `text` itself, or a Python `module:function`."""
 
@@ -141,7 +145,7 @@ class StageNode(TaskNode, kw_only=True, tag="stage"):
 
     stage: str
     program: Program | None = None
-    arguments: Arguments = field(default_factory=Arguments)
+    arguments: Arguments = field(default_factory=AllInputs)
     slots: Annotated[int, Meta(ge=1, le=2**63 - 1)] = 1
     cache: bool = False
 
@@ -150,7 +154,7 @@ class CallNode(TaskNode, kw_only=True, tag="call"):
     """Runs one of the graph's `pipelines`."""
 
     pipeline: str
-    arguments: Arguments = field(default_factory=Arguments)
+    arguments: Arguments = field(default_factory=AllInputs)
 
 
 class AskNode(TaskNode, kw_only=True, tag="ask"):
