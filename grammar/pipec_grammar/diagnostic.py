@@ -1,6 +1,7 @@
 """What every check reports."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from itertools import islice
 from typing import Literal
 
 from msgspec import Struct
@@ -82,7 +83,8 @@ def nearest_name(name: str, known: Iterable[str]) -> str | None:
 
 def listed(names: Iterable[str], last: str = "and", most: int = 12) -> str:
     """Names as a message shows them: "`a`, `b` and `c`"."""
-    quoted = [f"`{name}`" for name in names]
-    if len(quoted) > most:
-        quoted[most - 1 :] = [f"{len(quoted) - most + 1} more"]
+    names = names if isinstance(names, Collection) else list(names)
+    quoted = [f"`{name}`" for name in islice(names, most)]
+    if len(names) > most:
+        quoted[-1] = f"{len(names) - most + 1} more"
     return f"{', '.join(quoted[:-1])} {last} {quoted[-1]}" if len(quoted) > 1 else "".join(quoted)

@@ -10,7 +10,12 @@ from pipec_grammar.syntax import Text
 from pipec_grammar.tokens import DURATION, Token
 
 DURATION_HELP = "write a number and its unit together: `250ms`, `30s`, `5m`, `2h` or `7d`"
-ESCAPED = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
+MIN_INT = -(2**63)
+MAX_INT = 2**63 - 1
+
+_ESCAPED = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v", '"': '"', "\\": "\\"}
+# How a character is written between double quotes, if not as itself.
+ESCAPES = {character: f"\\{letter}" for letter, character in _ESCAPED.items()}
 
 _MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
 _ESCAPE = r"""\\(?:([abfnrtv\\?"'`])|([0-3][0-7]{2})|([xX][0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8})|.?)"""
@@ -40,8 +45,8 @@ def read_int(token: Token, span: Span, sign: int = 1) -> int:
     base = 16 if token.text[:2] in ("0x", "0X") else 10
     # Twenty digits are already out of range, and Python refuses to read thousands.
     value = sign * int(token.text.lstrip("0xX")[:20] or "0", base)
-    if not -(2**63) <= value < 2**63:
-        help = f"an `Int` is from {-(2**63)} to {2**63 - 1}; add `.0` for a `Float`"
+    if not MIN_INT <= value <= MAX_INT:
+        help = f"an `Int` is from {MIN_INT} to {MAX_INT}; add `.0` for a `Float`"
         raise syntax_error(span, "this number does not fit an `Int`", help=help)
     return value
 
@@ -95,7 +100,7 @@ def _common_indentation(lines: list[str]) -> int:
 def _unescape(escape: re.Match[str], place: Span) -> str:
     letter, octal, hexadecimal = escape.groups()
     if letter:
-        return ESCAPED.get(letter, letter)
+        return _ESCAPED.get(letter, letter)
     if not (octal or hexadecimal):
         help = 'write `\\\\` for a backslash, or use a raw string: `r"..."`'
         raise syntax_error(place, f"`{escape[0]}` is not an escape", help=help)

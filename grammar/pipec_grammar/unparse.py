@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import assert_never
 
 from pipec_grammar import expression as cel
-from pipec_grammar.literals import ESCAPED
+from pipec_grammar.literals import ESCAPES
 
 _CONDITIONAL, _OR, _AND, _RELATION, _SUM, _PRODUCT, _UNARY, _MEMBER = range(8)
 _BINARY = {
@@ -14,7 +14,6 @@ _BINARY = {
     **dict.fromkeys("+-", _SUM),
     **dict.fromkeys("*/%", _PRODUCT),
 }
-_ESCAPES = {'"': '\\"', "\\": "\\\\"} | {character: f"\\{letter}" for letter, character in ESCAPED.items()}
 
 
 def unparse(expression: cel.Expression) -> str:
@@ -75,7 +74,7 @@ def _literal(value: bool | int | float | str | None) -> str:
 
 
 def _character(character: str) -> str:
-    if character in _ESCAPES or character.isprintable():
-        return _ESCAPES.get(character, character)
+    if character in ESCAPES or character.isprintable():
+        return ESCAPES.get(character, character)
     point = ord(character)
     return f"\\u{point:04x}" if point <= 0xFFFF else f"\\U{point:08x}"

@@ -1,5 +1,6 @@
 import re
 from collections import defaultdict
+from random import Random
 
 import pytest
 from hypothesis import given, settings
@@ -10,7 +11,7 @@ from driving import ROOT
 from pipec_grammar import syntax
 from pipec_grammar.expression import Node
 from pipec_grammar.format import format_source
-from pipec_grammar.parse import ParseError, parse_file
+from pipec_grammar.parse import FileParser, ParseError, parse_file
 from pipec_grammar.source import Source
 from pipec_grammar.tokens import scan
 
@@ -182,3 +183,38 @@ def program(random):
 @given(st.randoms(use_true_random=True).map(program))
 def test_formatting_keeps_the_tree_and_the_comments_and_settles(text):
     assert_faithful(text)
+
+
+SAMPLES = [path.read_text(encoding="utf-8") for path in sorted((ROOT / "samples").rglob("*.pipe"))]
+SOUP = sorted({word for choices in RULES.values() for choice in choices for word in choice.split()})
+SOUP += [*"\n\"'\\#\xa0\u200b\u201c\u2028\x1cé", '"""', "'''", "/*", "//", "1.", "0x", "f'a'", "for", "if", *COMMENTS]
+
+
+def damaged(random, text):
+    """The text with a few of its words dropped, repeated, or replaced by any others."""
+    words = re.findall(r"\w+|\s+|.", text) or [""]
+    for _ in range(random.randint(1, 3)):
+        at, soup = random.randrange(len(words) + 1), random.choices(SOUP, k=random.choice([1, 1, 2, 20]))
+        words[at : at + random.randrange(3)] = random.choice(
+            [[], words[at : at + 5], [random.choice(["", " "]).join(soup)]]
+        )
+    return "".join(words)
+
+
+def assert_survives_damage(seed):
+    random, editing = Random(seed), FileParser()
+    text = random.choice([random.choice(SAMPLES)[:1500], program(random), ""])
+    editing.parse(Source("main.pipe", text))
+    source = Source("main.pipe", text := damaged(random, text))
+    mistakes = parse_file(source).diagnostics
+    assert editing.parse(source).diagnostics == mistakes, text
+    for found in mistakes:
+        spans = [found.span, *(edit.span for edit in (found.fix.edits if found.fix else ()))]
+        assert found.help and all(0 <= span.start <= span.end <= len(text) for span in spans), text
+    if not mistakes:
+        assert_faithful(text)
+
+
+def test_a_damaged_source_gets_located_errors_or_formats_faithfully():
+    for seed in range(150):
+        assert_survives_damage(seed)

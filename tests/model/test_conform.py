@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pipec_grammar.parse import ParseError
 from pipec_model.graph.nodes import Port
 from pipec_model.graph.typing import GraphTypes
-from pipec_model.values.conform import Mismatch, conform_literal, conformer, paths_in, read_typed, to_python
+from pipec_model.values.conform import Literals, Mismatch, conformer, paths_in, read_typed, to_python
 
 TYPES = GraphTypes(
     {
@@ -86,6 +86,12 @@ def test_refuses_a_value_that_holds_itself(type):
         conform(type, tree)
 
 
+def test_text_that_is_held_many_times_counts_each_time():
+    with pytest.raises(Mismatch, match="characters of text"):
+        conform("List<Text>", ["a" * 1_000_000] * 1000)
+    assert all(conform("Text", text) for text in ["a" * 1_000_000] * 1000)
+
+
 def test_paths(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     file = tmp_path / "é a.txt"
@@ -94,7 +100,7 @@ def test_paths(tmp_path, monkeypatch):
     value = conformer(tree)({"children": [{"children": [], "file": Path(file.name)}]})
     assert list(paths_in(value, tree)) == [str(file)]
     assert to_python(tree)(value)["children"][0]["file"] == file
-    assert conform_literal("later.txt", TYPES.resolve("File")) == "later.txt"
+    assert Literals().conform("later.txt", TYPES.resolve("File")) == "later.txt"
 
 
 def test_reads_text_by_its_type():

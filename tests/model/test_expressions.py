@@ -1,6 +1,7 @@
+from contextlib import suppress
+from random import Random
+
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from pipec_grammar.parse import parse_expression
 from pipec_grammar.source import Source
@@ -8,6 +9,9 @@ from pipec_model.graph.nodes import Port
 from pipec_model.graph.typing import GraphTypes
 from pipec_model.values.cel.check import check_expression
 from pipec_model.values.cel.evaluate import ExpressionError, compile_expression, values_read
+from pipec_model.values.cel.functions import FUNCTIONS, MACROS
+from pipec_model.values.data import kind_of
+from pipec_model.values.types import BOOL, FLOAT, INT, TEXT
 
 TYPES = GraphTypes({"Sale": {"id": Port(type="Int"), "total": Port(type="Float"), "note": Port(type="Text?")}})
 SCOPE = {
@@ -78,7 +82,7 @@ def evaluate(text):
         ("s.split(',').reverse().join('-').upperAscii()", "Text", "B-A"),
         ("'aébc'.split('', 3)", "List<Text>", ["a", "é", "bc"]),
         ("'%s: %d at %.2f%%'.format([c, 2, x])", "Text", "true: 2 at 2.50%"),
-        ("'%d %f'.format([1, 0.5])", "Text", "1 0.500000"),
+        ("'%d %f %e'.format([1, 0.5, x / 0.0])", "Text", "1 0.500000 Infinity"),
         ("string(x) + string(c) + string(int('-07'))", "Text", "2.5true-7"),
         ("[[2], [1]].flatten().sort().slice(0, 1)", "List<Int>", [1]),
         ("s.matches('^a.b$')", "Bool", True),
@@ -116,6 +120,10 @@ def test_checks_and_evaluates(text, expected, value):
         ("{'id': 1, 'total': 2, 'notes': s}", "Sale", "S0003", "'notes'", "`note`"),
         ("{'id': 1, 'total': 2, 'shop': sael}", "Sale", "S0003", "sael", "`sale`"),
         ("{id: 1}", "Sale", "S0004", "id", "quotes"),
+        ("file.name", None, "S0003", "name", "split"),
+        ("basename(file)", None, "S0003", "basename", "split"),
+        ("file / 'a'", None, "S0004", "file / 'a'", "`+`"),
+        ("frobnicate(s)", None, "S0003", "frobnicate", "`upperAscii`"),
         ("s.matches('(')", None, "S0010", "'('", "RE2"),
     ],
 )
@@ -143,6 +151,8 @@ def test_one_mistake_gives_one_diagnostic(text, expected, code, place, help, cap
         ("lists.range(1000000000000) == [] || true", "steps of work"),
         ("lists.range(100000).map(a, lists.range(1000000)).size()", "steps of work"),
         ("['ab']" + ".map(t, t.replace('', t))" * 8, "steps of work"),
+        ("[1]" + ".map(a, [a, a])" * 60 + ".distinct()", "steps of work"),
+        ("['ab']" + ".map(t, t + t)" * 20 + ".all(t, lists.range(99999).all(i, t <= t))", "steps of work"),
     ],
 )
 def test_errors_name_their_cause(text, message):
@@ -173,32 +183,58 @@ def test_the_deepest_expressions_are_handled():
         assert evaluate(checked.text) is not None
 
 
+def test_a_type_cannot_grow_without_bound():
+    deeper = ".map(a, " + "[" * 150 + "a" + "]" * 150 + ")"
+    assert {found.code.id for found in check(f"feed{deeper * 4}")[1]} == {"P0003"}
+
+
+ATOMS = [*SCOPE, "e", "1", "-1", "0", "0.0", "1e308", "9223372036854775807", "null", "'a'", "''", "'%s%d'", "[]", "{}"]
 FORMS = [
-    "({} + {})",
-    "({} / {})",
-    "({} == {})",
-    "({} in {})",
     "(c ? {} : {})",
+    "({} ? 1 : 2)",
+    "({} || {})",
+    "({} && {})",
     "[{}, {}]",
-    "({})[{}]",
-    "({}).map(e, {})",
+    "{{{}: {}}}",
+    "{{'id': {}, 'total': {}}}",
 ]
-FORMS += ["({}).sum() < {}", "string({}).split({})", "{{{}: {}}}", "({} || {})"]
-TEXTS = st.recursive(
-    st.sampled_from([*SCOPE, "1", "0.0", "null", "'a'", "[]"]),
-    lambda inner: st.builds(str.format, st.sampled_from(FORMS), inner, inner),
-    max_leaves=5,
-)
+FORMS += ["({}).id", "has(({}).note)", "({}).map(e, {}, {})", *(f"({{}}).{macro}(e, {{}})" for macro in MACROS)]
+for name, signatures in FUNCTIONS.items():
+    for count in sorted({len(each.parameters) for each in signatures}):
+        if name[0] == ".":
+            FORMS.append(f"({{}}){name}({', '.join(['{}'] * (count - 1))})")
+        elif name == "[]":
+            FORMS.append("({})[{}]")
+        else:
+            is_operator = count == 2 and name != "matches"
+            FORMS.append(f"({{}} {name} {{}})" if is_operator else f"{name}({', '.join(['{}'] * count)})")
 
 
-@settings(derandomize=True, max_examples=300, deadline=None)
-@given(TEXTS)
-def test_checked_text_checks_to_itself_and_fails_only_cleanly(text):
+def expression(random, depth=2):
+    """Any function or form on any operands. Those that check are preferred, so that the larger ones often do."""
+    for _ in range(5):
+        form = random.choice(FORMS if depth and random.random() < 0.8 else ["{}"])
+        parts = (
+            random.choice(ATOMS) if form == "{}" else expression(random, depth - 1) for _ in range(form.count("{}"))
+        )
+        text = form.format(*parts)
+        if not check(text)[1]:
+            break
+    return text
+
+
+def assert_sound(text):
+    """What checks keeps its type as checked text, and gives a value of that type or a clean error."""
     checked, found = check(text)
     if not found:
         again, found = check(checked.text)
-        assert (found, again.type) == ([], checked.type)
-    try:
-        evaluate(checked.text)
-    except ExpressionError as error:
-        assert error.code == "expression_failed"
+        assert (found, again.type) == ([], checked.type), text
+    with suppress(ExpressionError):
+        value = evaluate(checked.text)
+        if value is not None and checked.type in (INT, FLOAT, BOOL, TEXT):
+            assert kind_of(value) == str(checked.type), text
+
+
+def test_any_expression_is_sound():
+    for seed in range(80):
+        assert_sound(expression(Random(seed)))

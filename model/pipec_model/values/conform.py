@@ -11,7 +11,17 @@ import msgspec
 from msgspec import UNSET
 
 from pipec_grammar.diagnostic import listed
-from pipec_model.values.data import KINDS, MAX_DEPTH, MAX_ELEMENTS, MAX_INT, MIN_INT, describe, plain, quoted
+from pipec_model.values.data import (
+    KINDS,
+    MAX_CHARACTERS,
+    MAX_DEPTH,
+    MAX_ELEMENTS,
+    MAX_INT,
+    MIN_INT,
+    describe,
+    plain,
+    quoted,
+)
 from pipec_model.values.types import (
     BOOL,
     DIR,
@@ -30,6 +40,8 @@ from pipec_model.values.types import (
     parts,
     required,
 )
+
+MAX_LITERAL_ELEMENTS = 2_000_000
 
 
 class Mismatch(Exception):
@@ -56,15 +68,28 @@ def conformer(type: Type) -> Callable[[Any], Any]:
     """A function that gives a value as plain data of this type, with paths absolute, or raises `Mismatch`."""
     convert = _converter(type)
     if required(type) in _SCALARS:
-        # A scalar never touches its walk, and making one would be most of the cost of a channel's item.
+        # A scalar leaves its walk as it was, and making one would be most of the cost of a channel's item.
         idle = _Walk(_existing_path)
         return lambda value: convert(value, idle)
     return lambda value: convert(value, _Walk(_existing_path))
 
 
-def conform_literal(value: Any, type: Type) -> Any:
-    """Conform at compile time, when paths stay as written and need not exist."""
-    return _converter(type)(value, _Walk(lambda path, _: path))
+class Literals:
+    """Conforms one file's literals at compile time, when paths stay as written and need not exist.
+
+    They share one limit, since the defaults of records multiply each other.
+    """
+
+    def __init__(self) -> None:
+        self._walk = _Walk(lambda path, _: path, MAX_LITERAL_ELEMENTS)
+
+    @property
+    def exhausted(self) -> bool:
+        return self._walk.elements > MAX_LITERAL_ELEMENTS
+
+    def conform(self, value: Any, type: Type) -> Any:
+        self._walk.depth = 0
+        return _converter(type)(value, self._walk)
 
 
 @lru_cache(maxsize=4096)
@@ -112,19 +137,20 @@ _SPELLINGS: dict[Type, str] = {INT: "a whole number", FLOAT: "a number", BOOL: "
 class _Walk:
     """One pass over a value: what it does with paths, and how far it has gone."""
 
-    __slots__ = ("depth", "elements", "on_path")
+    __slots__ = ("characters", "depth", "elements", "most", "on_path")
 
-    def __init__(self, on_path: Callable[[str, Type], Any]) -> None:
+    def __init__(self, on_path: Callable[[str, Type], Any], most: int = 0) -> None:
         self.on_path = on_path
-        self.depth = self.elements = 0
+        self.most = most or MAX_ELEMENTS
+        self.depth = self.elements = self.characters = 0
 
     def enter(self, size: int) -> None:
         self.depth += 1
         self.elements += size
         if self.depth > MAX_DEPTH:
             raise Mismatch(f"the value holds itself, or is nested more than {MAX_DEPTH} deep")
-        if self.elements > MAX_ELEMENTS:
-            raise Mismatch(f"the value has more than {MAX_ELEMENTS:,} elements; pass it as a File")
+        if self.elements > self.most:
+            raise Mismatch(f"the value has more than {self.most:,} elements; pass it as a File")
 
 
 _Converter = Callable[[Any, _Walk], Any]
@@ -171,9 +197,13 @@ def _float(value: Any, _: _Walk) -> Any:
     return value
 
 
-def _text(value: Any, _: _Walk) -> Any:
+def _text(value: Any, walk: _Walk) -> Any:
     if type(value) is not str:
         value = _as(str, value, TEXT)
+    if walk.characters + len(value) > MAX_CHARACTERS:
+        raise Mismatch(f"the value has more than {MAX_CHARACTERS:,} characters of text; pass it as a File")
+    if walk.depth:
+        walk.characters += len(value)
     if not value.isascii():
         try:
             value.encode()
@@ -280,7 +310,7 @@ def _absent(record: Record, name: str, given: dict[Any, Any]) -> Any:
         return field.default
     if isinstance(field.type, Nullable):
         return None
-    present = f"it has {listed(map(str, given))}" if given else "it has no fields"
+    present = f"it has {listed(given)}" if given else "it has no fields"
     raise Mismatch(f"{record} needs the field `{name}`; {present}")
 
 

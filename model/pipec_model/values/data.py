@@ -6,10 +6,12 @@ from enum import Enum
 from numbers import Integral, Real
 from typing import Any
 
-MIN_INT = -(2**63)
-MAX_INT = 2**63 - 1
+from pipec_grammar.literals import MAX_INT as MAX_INT
+from pipec_grammar.literals import MIN_INT as MIN_INT
+
 MAX_DEPTH = 200
 MAX_ELEMENTS = 20_000_000
+MAX_CHARACTERS = 500_000_000
 
 KINDS: Mapping[type, str] = {
     type(None): "null",

@@ -30,10 +30,13 @@ class TooMuchWork(Exception):
 
 
 class _Meter(threading.local):
-    steps = 0
+    """An evaluation starts by setting `steps` to zero, and ends by clearing `known`: what it has worked out before."""
+
+    def __init__(self) -> None:
+        self.steps = 0
+        self.known: dict[int | str, Any] = {}
 
 
-# Each evaluation starts by setting `meter.steps` to zero.
 meter = _Meter()
 
 
@@ -44,16 +47,40 @@ def spend(steps: int) -> None:
 
 
 def spend_on_text(length: int) -> None:
-    spend(max(length, 0) // 4)
+    spend(length // 4)
 
 
-def spend_on_value(value: Any, copies: int = 1) -> None:
-    """Pay for a value as it would be written out: a part that it holds twice counts twice."""
-    pending = [value]
-    while pending:
-        part = pending.pop()
-        if isinstance(part, str):
-            spend_on_text(len(part) * copies)
-        elif isinstance(part, list | tuple | dict):
-            spend(len(part) * NEW_VALUE_STEPS * copies)
-            pending += [*part, *part.values()] if isinstance(part, dict) else part
+def spend_on_copy(value: Any) -> None:
+    """Pay for a new text or list like this one, which would share its elements."""
+    if isinstance(value, str):
+        spend_on_text(len(value))
+    elif isinstance(value, list | tuple):
+        spend(len(value) * ELEMENT_STEPS)
+
+
+def spend_on_reading(value: Any) -> None:
+    """Pay for a search through a value, or a comparison with it."""
+    if steps := weight(value) // 32:
+        spend(steps)
+
+
+def weight(value: Any) -> int:
+    """The steps of writing a value out: a part that it holds twice counts twice."""
+    if isinstance(value, str):
+        return len(value) // 4
+    if isinstance(value, int):
+        return value.bit_length() // 16
+    if not isinstance(value, _CONTAINERS):
+        return 0
+    if known := meter.known.get(id(value)):
+        return int(known[0])
+    parts = [*value, *value.values()] if isinstance(value, dict) else value
+    spend(len(parts))
+    total = len(value) * NEW_VALUE_STEPS + sum(map(weight, parts))
+    if total > 100 * NEW_VALUE_STEPS:
+        # Keeping the value keeps its id from passing to another.
+        meter.known[id(value)] = total, value
+    return total
+
+
+_CONTAINERS = (list, tuple, dict, range)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
+from itertools import islice
 from typing import Any, NoReturn
 
 from pipec_grammar.diagnostic import listed
@@ -24,7 +25,15 @@ from pipec_model.values.cel.functions import ARITHMETIC, FUNCTIONS, code_by_clas
 from pipec_model.values.cel.paths import paths_read
 from pipec_model.values.data import describe, kind_of
 from pipec_model.values.reads import reads_of
-from pipec_model.values.work import ELEMENT_STEPS, NEW_VALUE_STEPS, ExpressionError, TooMuchWork, meter, spend
+from pipec_model.values.work import (
+    ELEMENT_STEPS,
+    MAX_STEPS,
+    NEW_VALUE_STEPS,
+    ExpressionError,
+    TooMuchWork,
+    meter,
+    spend,
+)
 
 __all__ = ["Compiled", "ExpressionError", "compile_expression", "values_read"]
 
@@ -47,6 +56,8 @@ class Compiled:
             raise ExpressionError(f"the expression was stopped: {error}") from None
         except RecursionError:
             raise ExpressionError("a value holds itself, or is nested too deeply") from None
+        finally:
+            meter.known.clear()
 
 
 @lru_cache(maxsize=16384)
@@ -74,6 +85,7 @@ def values_read(compiled: Compiled, variables: Variables) -> dict[str, Any]:
 
 
 _Run = Callable[[Variables], Any]
+_HIDDEN_ERROR_STEPS = 5 * NEW_VALUE_STEPS
 
 
 class _Builder:
@@ -203,7 +215,7 @@ def _select(operand: _Run, field: str, written: Expression) -> _Run:
         try:
             return value[field]
         except KeyError:
-            present = f"it has {listed(map(str, value))}" if value else "it is empty"
+            present = f"it has {listed(value)}" if value else "it is empty"
             raise ExpressionError(f"`{_shown(written)}` has no field `{field}`; {present}") from None
         except (TypeError, IndexError):
             _wrong(written, value, f"a record with the field `{field}`")
@@ -245,6 +257,7 @@ def _logical(first: _Run, second: _Run, node: Binary, *, decisive: bool) -> _Run
             if type(left) is not bool:
                 _wrong(node.left, left, "a Bool")
         except ExpressionError:
+            spend(_HIDDEN_ERROR_STEPS)
             if second(variables) is decisive:
                 return decisive
             raise
@@ -260,7 +273,8 @@ def _quantifier(items_of: _Run, variable: str, test: _Run, steps: int, *, decisi
     def run(variables: Variables) -> Any:
         scope, failure, passes = dict(variables), None, 0
         try:
-            for item in items_of(variables):
+            # It may end early, so it pays afterwards; but it takes no more passes than could ever be paid for.
+            for item in islice(items_of(variables), MAX_STEPS // steps + 1):
                 scope[variable] = item
                 passes += 1
                 try:
@@ -268,7 +282,7 @@ def _quantifier(items_of: _Run, variable: str, test: _Run, steps: int, *, decisi
                         return decisive
                 except ExpressionError as error:
                     failure = failure or error
-                    spend(10 * NEW_VALUE_STEPS)
+                    spend(_HIDDEN_ERROR_STEPS)
         finally:
             spend(passes * steps)
         if failure:

@@ -17,6 +17,7 @@ from pipec_model.values.types import BOOL, FLOAT, INT, JSON, TEXT, ListOf, MapOf
 # Any type, but the same one wherever it stands in a signature.
 T = Scalar("T")
 
+NUMBERS = (INT, FLOAT)
 ARITHMETIC = ("+", "-", "*", "/")
 # Macros bind a variable, so the checker and the evaluator each build them; these are their numbers of arguments.
 MACROS = {"all": (2,), "exists": (2,), "exists_one": (2,), "filter": (2,), "map": (2, 3)}
@@ -68,8 +69,7 @@ def _same(value: Any) -> Any:
 
 
 _LIST, _MAP, _TEXTS = ListOf(T), MapOf(T), ListOf(TEXT)
-_NUMBERS = (INT, FLOAT)
-_ORDERED = (*_NUMBERS, TEXT, BOOL)
+_ORDERED = (*NUMBERS, TEXT, BOOL)
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 _TABLE: list[tuple[str, tuple[Type, ...], Type, Callable[..., Any]]] = [
@@ -90,27 +90,27 @@ _TABLE: list[tuple[str, tuple[Type, ...], Type, Callable[..., Any]]] = [
     ("==", (T, T), BOOL, op.equal),
     ("!=", (T, T), BOOL, lambda left, right: not op.equal(left, right)),
     *[
-        (name, pair, BOOL, code)
+        (name, pair, BOOL, strings.compared(code) if TEXT in pair else code)
         for name, code in _ORDERINGS.items()
-        for pair in [*product(_NUMBERS, _NUMBERS), (TEXT, TEXT), (BOOL, BOOL)]
+        for pair in [*product(NUMBERS, NUMBERS), (TEXT, TEXT), (BOOL, BOOL)]
     ],
     ("in", (T, _LIST), BOOL, op.in_list),
     *[("in", (key, _MAP), BOOL, op.in_map) for key in _ORDERED],
-    *[("[]", (_LIST, index), T, op.element) for index in _NUMBERS],
+    *[("[]", (_LIST, index), T, op.element) for index in NUMBERS],
     *[("[]", (_MAP, key), T, op.entry) for key in _ORDERED],
     *[(name, (sized,), INT, len) for name in ("size", ".size") for sized in (TEXT, _LIST, _MAP)],
     ("dyn", (T,), JSON, _same),
     ("int", (INT,), INT, _same),
     ("int", (FLOAT,), INT, op.float_to_int),
     ("int", (TEXT,), INT, op.text_to_int),
-    *[("double", (number,), FLOAT, float) for number in _NUMBERS],
+    *[("double", (number,), FLOAT, float) for number in NUMBERS],
     ("double", (TEXT,), FLOAT, op.text_to_float),
     *[("string", (scalar,), TEXT, strings.to_text) for scalar in _ORDERED],
     ("bool", (BOOL,), BOOL, _same),
     ("bool", (TEXT,), BOOL, op.text_to_bool),
-    (".contains", (TEXT, TEXT), BOOL, lambda text, wanted: wanted in strings.searched(text)),
-    (".startsWith", (TEXT, TEXT), BOOL, str.startswith),
-    (".endsWith", (TEXT, TEXT), BOOL, str.endswith),
+    (".contains", (TEXT, TEXT), BOOL, strings.contains),
+    (".startsWith", (TEXT, TEXT), BOOL, strings.compared(str.startswith)),
+    (".endsWith", (TEXT, TEXT), BOOL, strings.compared(str.endswith)),
     *[(name, (TEXT, TEXT), BOOL, strings.matches) for name in ("matches", ".matches")],
     (".charAt", (TEXT, INT), TEXT, strings.char_at),
     (".indexOf", (TEXT, TEXT), INT, strings.index_of),
@@ -131,10 +131,10 @@ _TABLE: list[tuple[str, tuple[Type, ...], Type, Callable[..., Any]]] = [
     (".format", (TEXT, _LIST), TEXT, strings.format_text),
     ("strings.quote", (TEXT,), TEXT, strings.quote),
     *[(".reverse", (each,), each, lambda whole: op.part(whole, 0)[::-1]) for each in (TEXT, _LIST)],
-    *[(".sum", (ListOf(number),), number, op.total) for number in _NUMBERS],
+    *[(".sum", (ListOf(number),), number, op.total) for number in NUMBERS],
     *[(".min", (ListOf(each),), T, lambda items: min(op.not_empty(op.ordered(items)))) for each in _ORDERED],
     *[(".max", (ListOf(each),), T, lambda items: max(op.not_empty(op.ordered(items)))) for each in _ORDERED],
-    *[(".sort", (ListOf(each),), _LIST, lambda items: sorted(op.ordered(items))) for each in _ORDERED],
+    *[(".sort", (ListOf(each),), _LIST, op.sort) for each in _ORDERED],
     (".distinct", (_LIST,), _LIST, op.distinct),
     (".flatten", (ListOf(_LIST),), _LIST, op.flatten),
     (".flatten", (_LIST, INT), ListOf(JSON), op.flatten),

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from pipec_model.values.cel.functions import FUNCTIONS, Signature, T
+from pipec_model.values.cel.functions import FUNCTIONS, NUMBERS, Signature, T
 from pipec_model.values.types import (
     DIR,
     FILE,
     FLOAT,
-    INT,
     JSON,
     NULL,
     TEXT,
@@ -24,7 +23,6 @@ from pipec_model.values.types import (
 )
 
 _TEXTS = (TEXT, FILE, DIR)
-_NUMBERS = (INT, FLOAT)
 
 
 def as_read(type: Type) -> Type:
@@ -71,7 +69,7 @@ def common_type(left: Type, right: Type, *, comparing: bool = False) -> Type | N
             return element and (ListOf(element) if isinstance(left, ListOf) else MapOf(element))
         case (Record(), MapOf()) | (MapOf(), Record()) if comparing:
             return JSON
-    if comparing and left in _NUMBERS and right in _NUMBERS:
+    if comparing and left in NUMBERS and right in NUMBERS:
         return FLOAT
     return TEXT if left in _TEXTS and right in _TEXTS else None
 

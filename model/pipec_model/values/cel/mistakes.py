@@ -8,7 +8,7 @@ from pipec_grammar.source import Span
 from pipec_model.values.cel.functions import FUNCTIONS, MACROS, Signature
 from pipec_model.values.cel.matching import accepts
 from pipec_model.values.codes import UNKNOWN_NAME, WRONG_TYPE
-from pipec_model.values.types import BOOL, FLOAT, INT, NULL, TEXT, ListOf, Nullable, Record, Type, required
+from pipec_model.values.types import BOOL, DIR, FILE, FLOAT, INT, NULL, TEXT, ListOf, Nullable, Record, Type, required
 
 _SPELLINGS = {"True": "true", "False": "false", "None": "null", "nil": "null"}
 _FUNCTIONS_ELSEWHERE = {
@@ -24,6 +24,7 @@ _FUNCTIONS_ELSEWHERE = {
     "sorted": "sort",
     "unique": "distinct",
 }
+_PATH_HELP = 'the name alone is `path.split("/").reverse()[0]`'
 _CONVERSIONS: dict[Type, str] = {TEXT: "string", INT: "int", FLOAT: "double"}
 
 
@@ -38,6 +39,8 @@ def unknown_name(span: Span, name: str, known: Iterable[str]) -> Diagnostic:
 def unknown_field(span: Span, name: str, owner: Type) -> Diagnostic:
     fields = owner.fields if isinstance(owner, Record) else {}
     help = f"it has {listed(fields)}" if fields else "it has no fields"
+    if owner in (FILE, DIR):
+        help = f'it reads as the text of its path; {_PATH_HELP}, or in a template `path.split("/") | last`'
     return UNKNOWN_NAME.unknown(span, f"`{owner}` has no field `{name}`", name, fields, help=help)
 
 
@@ -52,7 +55,9 @@ def unknown_function(call: Call) -> Diagnostic:
         kind = "method" if call.target else "function"
         return UNKNOWN_NAME.at(span, f"there is no {kind} `{name}`", help=f"call it as {_forms(other)}")
     known = [*(each.lstrip(".") for each in FUNCTIONS if each[-1].isalpha() and each != "in"), *MACROS, "has"]
-    help = "docs/expressions.md lists the functions; use a `python` task for anything else"
+    if name.lower() in ("basename", "filename", "stem"):
+        return UNKNOWN_NAME.at(span, f"there is no function `{name}`", help=f"a path reads as text; {_PATH_HELP}")
+    help = f"the functions are {listed(sorted(set(known)), most=len(known))}; use a `python` task for anything else"
     return UNKNOWN_NAME.unknown(
         span, f"there is no function `{name}`", _FUNCTIONS_ELSEWHERE.get(name, name), known, help=help
     )
@@ -83,6 +88,8 @@ def no_signature(span: Span, name: str, operands: Sequence[Type]) -> Diagnostic:
         help = "convert one side with `double(…)` or `int(…)`"
     elif name == "+" and TEXT in given and given & {INT, FLOAT, BOOL}:
         help = "convert with `string(…)` to join text, or with `int(…)` or `double(…)` to add"
+    elif name == "/" and given & {FILE, DIR}:
+        help = 'a path reads as text, so join it with `+`, as in `folder + "/name"`'
     elif name == ".contains" and isinstance(required(operands[0]), ListOf):
         help = "to search a list, write `item in list`"
     else:

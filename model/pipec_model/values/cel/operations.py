@@ -6,7 +6,16 @@ from collections.abc import Hashable
 from typing import Any
 
 from pipec_model.values.data import KINDS, MAX_INT, MIN_INT, describe, kind_of, quoted
-from pipec_model.values.work import ELEMENT_STEPS, NEW_VALUE_STEPS, ExpressionError, spend, spend_on_text
+from pipec_model.values.work import (
+    ELEMENT_STEPS,
+    NEW_VALUE_STEPS,
+    ExpressionError,
+    spend,
+    spend_on_copy,
+    spend_on_reading,
+    spend_on_text,
+    weight,
+)
 
 
 def in_range(number: int) -> int:
@@ -44,7 +53,12 @@ def equal(left: Any, right: Any) -> bool:
     """Python's `==`, except that a boolean is never a number."""
     kind = type(left)
     if kind is list or kind is dict:
-        return type(right) is kind and len(left) == len(right) and _identity(left) == _identity(right)
+        if type(right) is not kind or len(left) != len(right):
+            return False
+        spend(weight(left) + weight(right))
+        return _identity(left) == _identity(right)
+    if kind is str and type(right) is str and len(left) == len(right):
+        spend_on_reading(left)
     return left == right and (kind is bool) == (type(right) is bool)
 
 
@@ -52,10 +66,8 @@ def _identity(value: Any) -> Hashable:
     """A key that is the same for values exactly when they are equal."""
     kind = type(value)
     if kind is list:
-        spend((len(value) + 1) * NEW_VALUE_STEPS)
         return list, tuple(map(_identity, value))
     if kind is dict:
-        spend((len(value) + 1) * NEW_VALUE_STEPS)
         return dict, frozenset(zip(map(_identity, value), map(_identity, value.values()), strict=True))
     if kind not in KINDS:
         raise ExpressionError(f"{kind_of(value)} cannot be compared")
@@ -68,12 +80,13 @@ def in_list(value: Any, items: list[Any]) -> bool:
     if type(value) in (list, dict) or value in (0, 1) or value != value:
         spend(len(items) * ELEMENT_STEPS)
         return any(equal(value, item) for item in items)
-    spend(len(items) // 8)
+    spend(len(items) * (32 + weight(value)) // 256)
     return value in items
 
 
 def in_map(key: Any, entries: dict[Any, Any]) -> bool:
     if type(key) is str:
+        spend_on_reading(key)
         return key in entries
     return type(key) in (int, float, bool) and key in entries and (key not in (0, 1) or in_list(key, list(entries)))
 
@@ -97,13 +110,15 @@ def float_to_int(number: float) -> int:
 
 
 def text_to_int(text: str) -> int:
-    found = re.fullmatch(r"([+-]?)0*([0-9]{1,19})", text)
+    spend_on_copy(text)
+    found = re.fullmatch(r"([+-]?)(?=[0-9])0*+([0-9]{0,19})", text)
     if found is None:
         raise ExpressionError(f"{quoted(text)} is not a 64-bit whole number")
-    return in_range(int(found[1] + found[2]))
+    return in_range(int(f"{found[1]}0{found[2]}"))
 
 
 def text_to_float(text: str) -> float:
+    spend_on_copy(text)
     if not re.fullmatch(r"(?ai)[+-]?((\d++\.?\d*+|\.\d++)(e[+-]?\d++)?|inf|infinity|nan)", text):
         raise ExpressionError(f"{quoted(text)} is not a number")
     return float(text)
@@ -129,7 +144,14 @@ def ordered(items: list[Any]) -> list[Any]:
     kinds = _kinds(items)
     if not (kinds <= {int, float} or kinds in ({str}, {bool})):
         raise ExpressionError(f"a list that holds {_named(kinds)} has no order")
+    if str in kinds:
+        spend_on_reading(items)
     return items
+
+
+def sort(items: list[Any]) -> list[Any]:
+    spend(len(items) * NEW_VALUE_STEPS // 2)
+    return sorted(ordered(items))
 
 
 def not_empty(items: list[Any]) -> list[Any]:
@@ -148,7 +170,7 @@ def _named(kinds: set[type]) -> str:
 
 
 def distinct(items: list[Any]) -> list[Any]:
-    spend(len(items) * NEW_VALUE_STEPS)
+    spend(weight(items))
     first: dict[Hashable, Any] = {}
     for item in items:
         first.setdefault(_identity(item), item)
@@ -172,8 +194,8 @@ def part(whole: Any, start: int, end: int | None = None) -> Any:
     end = len(whole) if end is None else end
     if not 0 <= start <= end <= len(whole):
         raise ExpressionError(f"{start} to {end} is out of range for a {kind_of(whole)} of size {len(whole)}")
-    spend((end - start) * ELEMENT_STEPS if type(whole) is list else (end - start) // 4)
-    return whole[start:end]
+    spend_on_copy(stretch := whole[start:end])
+    return stretch
 
 
 def count_up(size: int) -> list[int]:

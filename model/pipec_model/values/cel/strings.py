@@ -5,10 +5,20 @@ import re
 import string
 from collections.abc import Callable
 from functools import lru_cache
+from math import isfinite
 from typing import Any
 
+from pipec_grammar.literals import ESCAPES
 from pipec_model.values.data import describe, quoted
-from pipec_model.values.work import NEW_VALUE_STEPS, ExpressionError, spend, spend_on_text, spend_on_value
+from pipec_model.values.work import (
+    NEW_VALUE_STEPS,
+    ExpressionError,
+    meter,
+    spend,
+    spend_on_reading,
+    spend_on_text,
+    weight,
+)
 
 TO_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 TO_UPPER = str.maketrans(string.ascii_lowercase, string.ascii_uppercase)
@@ -22,10 +32,18 @@ def copied(text: str) -> str:
     return text
 
 
-def searched(text: str) -> str:
-    """The text, once a search through it is paid for."""
-    spend(len(text) // 32)
-    return text
+def compared(compare: Callable[[str, str], bool]) -> Callable[[str, str], bool]:
+    """A comparison that reads no further than the shorter text, and pays for that."""
+
+    def pay_and_compare(left: str, right: str) -> bool:
+        spend_on_reading(left if len(left) < len(right) else right)
+        return compare(left, right)
+
+    return pay_and_compare
+
+
+def contains(text: str, wanted: str) -> bool:
+    return index_of(text, wanted) >= 0
 
 
 @lru_cache(maxsize=256)
@@ -44,7 +62,14 @@ def pattern(text: str) -> Any:
 
 
 def matches(text: str, wanted: str) -> bool:
-    return pattern(wanted).search(copied(text)) is not None
+    if wanted not in meter.known:
+        spend(len(wanted) * 10 * NEW_VALUE_STEPS)
+        meter.known[wanted] = pattern(wanted)
+        spend(meter.known[wanted].programsize * NEW_VALUE_STEPS)
+    compiled = meter.known[wanted]
+    # At its worst, RE2 tries each instruction at each character.
+    spend(NEW_VALUE_STEPS + len(text) * (16 + compiled.programsize) // 64)
+    return compiled.search(text) is not None
 
 
 def char_at(text: str, index: int) -> str:
@@ -58,7 +83,9 @@ def index_of(text: str, wanted: str, start: int = 0) -> int:
 
 
 def last_index_of(text: str, wanted: str, start: int | None = None) -> int:
-    return searched(text).rfind(wanted, 0, None if start is None else _within(text, start) + len(wanted))
+    # Unlike `find`, `rfind` may compare the whole of `wanted` at each place.
+    spend(len(text) * (4 + len(wanted)) // 128)
+    return text.rfind(wanted, 0, None if start is None else _within(text, start) + len(wanted))
 
 
 def _within(text: str, index: int) -> int:
@@ -91,10 +118,7 @@ def join(items: list[Any], separator: str = "") -> str:
 
 
 def quote(text: str) -> str:
-    return f'"{copied(text).translate(_ESCAPES)}"'
-
-
-_ESCAPES = {ord(raw): "\\" + letter for raw, letter in zip('\a\b\f\n\r\t\v\\"', 'abfnrtv\\"', strict=True)}
+    return f'"{copied(text).translate(str.maketrans(ESCAPES))}"'
 
 
 def to_text(value: Any) -> str:
@@ -102,11 +126,12 @@ def to_text(value: Any) -> str:
         return value
     if type(value) is float:
         return json.dumps(value).removesuffix(".0")
-    spend_on_value(value)
+    spend(weight(value))
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def format_text(text: str, values: list[Any]) -> str:
+    spend(len(values) + text.count("%") * NEW_VALUE_STEPS)
     pending = values[::-1]
 
     def fill(clause: re.Match[str]) -> str:
@@ -118,16 +143,15 @@ def format_text(text: str, values: list[Any]) -> str:
         if not pending:
             raise ExpressionError(f"`format` has no value left for `{clause[0]}`")
         value = pending.pop()
-        kinds, write = _CLAUSES[letter]
+        kinds = _CLAUSES[letter]
         if kinds and type(value) not in kinds:
             raise ExpressionError(f"`{clause[0]}` cannot format {describe(value)}")
-        return copied(write(value, f".{precision or 6}{letter}" if letter in "fe" else letter))
+        if letter == "s" or not isfinite(value):
+            return copied(to_text(value))
+        return copied(format(value, f".{precision or 6}{letter}" if letter in "fe" else letter))
 
     return re.sub(r"%(?:\.([0-9]{1,3}))?(.?)", fill, copied(text))
 
 
-_CLAUSES: dict[str, tuple[tuple[type, ...], Callable[[Any, str], str]]] = {
-    "s": ((), lambda value, _: to_text(value)),
-    **dict.fromkeys("fe", ((int, float), format)),
-    **dict.fromkeys("dxXob", ((int,), format)),
-}
+# The classes that each clause takes. `%s` takes any.
+_CLAUSES: dict[str, tuple[type, ...]] = {"s": (), **dict.fromkeys("fe", (int, float)), **dict.fromkeys("dxXob", (int,))}

@@ -37,8 +37,7 @@ def check(
     try:
         tree = parse(text)
         checker.walk_template(tree)
-        # Some statements are refused only by the code generator, which is too slow to run for every template.
-        if not found and "{%" in text:
+        if not found and _may_not_compile(text, tree):
             compile_tree(tree, html=False)
     except COMPILE_ERRORS as error:
         reason, start = explain(error)
@@ -66,6 +65,12 @@ def names_used(
     with suppress(*COMPILE_ERRORS):
         checker.walk_template(parse(text))
     return [(owner, name, checker.span(name, offset), whole) for owner, name, offset, whole in checker.uses]
+
+
+def _may_not_compile(text: str, tree: nodes.Template) -> bool:
+    """Only the code generator refuses some statements, keywords and depths, and it is too slow to run every time."""
+    found = list(tree.find_all(nodes.Node))
+    return "{%" in text or len(found) > 40 or any(isinstance(each, nodes.Keyword | nodes.Slice) for each in found)
 
 
 class _Checker:

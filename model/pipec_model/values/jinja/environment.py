@@ -1,53 +1,35 @@
 """The one Jinja2 environment: sandboxed, strict, bounded, and printing values as JSON does."""
 
-import json
-from collections.abc import Callable, Iterable, Iterator, MappingView
-from functools import wraps
+from collections.abc import Callable, ItemsView, Iterator, KeysView, ValuesView
+from functools import partial, wraps
 from typing import Any, NoReturn
 
 from jinja2 import StrictUndefined, Undefined, pass_context
-from jinja2.filters import make_attrgetter
-from jinja2.runtime import Context, LoopContext
+from jinja2.filters import do_urlencode, make_attrgetter
+from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.utils import Namespace
 from markupsafe import Markup
 
 from pipec_grammar.diagnostic import listed
-from pipec_model.values.data import KINDS, kind_of
-from pipec_model.values.jinja.growth import pay_for_call, pay_for_operator
-from pipec_model.values.work import NEW_VALUE_STEPS, ExpressionError, spend, spend_on_text, spend_on_value
+from pipec_model.values.data import KINDS, describe, kind_of, plain
+from pipec_model.values.jinja.growth import pay_for_call, pay_for_comparison, pay_for_operator, size_of
+from pipec_model.values.jinja.printing import BraceFormat, as_data, percent_format, show
+from pipec_model.values.work import NEW_VALUE_STEPS, ExpressionError, spend
 
+_DATA = {*KINDS, Markup}
 # The filters that read their subject as text, and would otherwise see Python's `True` and `None`.
 _TEXT_FILTERS = {
-    *("capitalize", "center", "e", "escape", "forceescape", "indent", "lower", "replace", "safe", "string"),
+    *("capitalize", "center", "e", "escape", "forceescape", "format", "indent", "lower", "replace", "safe", "string"),
     *("striptags", "title", "trim", "truncate", "upper", "urlize", "wordcount", "wordwrap"),
 }
-_UNBOUNDED_METHODS = {"encode", "format_map", "fromkeys", "maketrans", "to_bytes", "translate"}
-
-
-def show(value: Any) -> str:
-    """A value as a template prints it: text as it is, and all else as JSON."""
-    if isinstance(value, str):
-        spend_on_text(len(value))
-        return value
-    # What is undefined raises its error here, except that `a if test` with no `else` prints as nothing.
-    if type(value) is int or isinstance(value, Undefined):
-        return str(value)
-    spend_on_value(value)
-    return json.dumps(value, ensure_ascii=False, default=_as_data)
-
-
-def _for_format(values: Iterable[Any]) -> tuple[Any, ...]:
-    return tuple(show(each) if each is None or isinstance(each, bool | list) else each for each in values)
-
-
-def _as_data(value: Any) -> Any:
-    if isinstance(value, Undefined | Iterator | MappingView | range):
-        return list(value)  # type: ignore[arg-type]  # What is undefined raises its own error here.
-    raise ExpressionError("a function cannot be printed; call it with `(…)`")
+_COMPARISONS = ["in", "==", "!=", ">", ">=", "<", "<=", "eq", "ne", "gt", "ge", "lt", "le"]
+_COMPARISONS += ["equalto", "greaterthan", "lessthan"]
+_UNBOUNDED_METHODS = {"encode", "escape", "format_map", "fromkeys", "maketrans", "to_bytes", "translate"}
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset(["+", "*", "**", "%"])
+    intercepted_binops = frozenset(["+", "*", "**", "%", "//"])
 
     def __init__(self) -> None:
         # Without `optimized`, and with a `finalize` that takes the context, nothing is evaluated while compiling.
@@ -60,50 +42,58 @@ class Sandbox(ImmutableSandboxedEnvironment):
         # A step's result may not be random.
         del self.globals["lipsum"], self.filters["random"]
         self.globals["null"] = None
-        self.filters["pprint"] = show
-        self.policies["json.dumps_kwargs"] = {"default": _as_data}
-        self.filters["join"] = self._join
-        self.filters["default"] = self.filters["d"] = _default
+        self.policies["json.dumps_kwargs"] = {"default": as_data}
+        self.filters |= {
+            "pprint": show,
+            "join": self._join,
+            "default": _default,
+            "d": _default,
+            "format": lambda text, *values, **named: percent_format(text, named or values),
+            "urlencode": _urlencode,
+        }
         self.filters = {name: _bounded(name, code) for name, code in self.filters.items()}
+        tests: dict[str, Any] = self.tests
+        tests |= {name: partial(_compare, name, tests[name]) for name in _COMPARISONS}
+        tests |= {name: _bounded(name, tests[name]) for name in ("lower", "upper")}
+        tests |= {
+            "odd": lambda value: _remainder(value, 2) == 1,
+            "even": lambda value: _remainder(value, 2) == 0,
+            "divisibleby": lambda value, num: _remainder(value, num) == 0,
+        }
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         """On data, `x.items` is only ever a key. A method is reached by calling it: see `method`."""
-        return self.getitem(obj, attribute) if type(obj) in KINDS else super().getattr(obj, attribute)
+        return self.getitem(obj, attribute) if type(obj) in _DATA else super().getattr(obj, attribute)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
-        if type(obj) not in KINDS:
+        if type(obj) not in _DATA:
             return super().getitem(obj, argument)
         try:
             return obj[argument]
         except (TypeError, LookupError):
             if isinstance(argument, Undefined):
                 return argument
-            owner = f"a record or map with {listed(map(str, obj))}" if obj and type(obj) is dict else kind_of(obj)
-            return self.undefined(f"there is no `{argument}` in {owner}")
+            owner = f"a record or map with {listed(obj)}" if obj and type(obj) is dict else kind_of(plain(obj))
+            return self.undefined(f"there is no `{show(argument)}` in {owner}")
 
     def method(self, owner: Any, name: str) -> Any:
-        if type(owner) not in (*KINDS, Markup):
+        if type(owner) not in _DATA:
             return super().getattr(owner, name)
         if name in _UNBOUNDED_METHODS or not hasattr(owner, name):
-            raise ExpressionError(f"{kind_of(owner)} has no method `{name}`")
-        code = super().getattr(owner, name)
-
-        def bounded(*arguments: Any, **keywords: Any) -> Any:
-            pay_for_call(name, owner, arguments, keywords)
-            return code(*(_for_format(arguments) if name == "format" else arguments), **keywords)
-
-        return bounded
+            raise ExpressionError(f"{kind_of(plain(owner))} has no method `{name}`")
+        if name == "format":
+            return lambda *arguments, **keywords: BraceFormat(self, owner)(arguments, keywords)
+        return partial(_bounded_method, name, owner, super().getattr(owner, name))
 
     def call(__self, __context: Context, __obj: Any, *args: Any, **kwargs: Any) -> Any:
-        spend(10 * NEW_VALUE_STEPS)
-        if isinstance(__obj, LoopContext) and args and isinstance(args[0], list | range | str | dict):
-            spend(len(args[0]) * 10 * NEW_VALUE_STEPS)
+        copied = sum(map(size_of, args)) if __obj is dict or __obj is Namespace else 0
+        spend((10 + copied) * NEW_VALUE_STEPS)
         return super().call(__context, __obj, *args, **kwargs)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        if operator == "%" and isinstance(left, str):
+            return percent_format(left, right)
         pay_for_operator(operator, left, right)
-        if operator == "%" and isinstance(left, str) and not isinstance(right, dict):
-            right = _for_format(right if isinstance(right, tuple) else [right])
         return super().call_binop(context, operator, left, right)
 
     def unsafe_undefined(self, obj: Any, attribute: str) -> NoReturn:
@@ -111,13 +101,38 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
     @pass_context
     def _join(self, context: Context, items: Any, d: str = "", attribute: Any = None) -> str:
-        texts = list(map(show, map(make_attrgetter(self, attribute), items)))
-        return (Markup.escape(d) if context.eval_ctx.autoescape else show(d)).join(texts)
+        texts = list(map(show, items if attribute is None else map(make_attrgetter(self, attribute), items)))
+        return (Markup.escape(show(d)) if context.eval_ctx.autoescape else show(d)).join(texts)
 
 
 def _default(value: Any, default_value: Any = "", boolean: bool = False) -> Any:
     """Jinja's `default`, also for null: an absent optional value is null here, never undefined."""
     return default_value if value is None or isinstance(value, Undefined) or (boolean and not value) else value
+
+
+def _urlencode(value: Any) -> str:
+    if not isinstance(value, dict | list | tuple):
+        return do_urlencode(show(value))
+    pairs = value.items() if isinstance(value, dict) else value
+    return do_urlencode([(show(name), show(each)) for name, each in pairs])
+
+
+def _remainder(value: Any, divisor: Any) -> Any:
+    if isinstance(value, str):
+        raise ExpressionError(f"only a number has a remainder, but this is {describe(value)}")
+    pay_for_operator("%", value, divisor)
+    return value % divisor
+
+
+def _compare(name: str, code: Callable[[Any, Any], Any], value: Any, seq: Any) -> Any:
+    return code(value, pay_for_comparison(seq, name))
+
+
+def _bounded_method(name: str, owner: Any, code: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+    pay_for_call(name, owner, arguments, keywords)
+    result = code(*arguments, **keywords)
+    # A map's views would subtract to a set, whose order is random.
+    return list(result) if isinstance(result, KeysView | ValuesView | ItemsView) else result
 
 
 def _bounded(name: str, code: Callable[..., Any]) -> Callable[..., Any]:
@@ -129,8 +144,12 @@ def _bounded(name: str, code: Callable[..., Any]) -> Callable[..., Any]:
         subject, rest = arguments[position], arguments[position + 1 :]
         if name in _TEXT_FILTERS:
             subject = show(subject)
-        elif name == "format":
-            rest = _for_format(rest)
+        if name == "replace":
+            rest = (*map(show, rest[:2]), *rest[2:])
+        elif name == "xmlattr" and isinstance(subject, dict):
+            subject = {
+                key: show(each) for key, each in subject.items() if not (each is None or isinstance(each, Undefined))
+            }
         pay_for_call(name, subject, rest, keywords)
         result = code(*arguments[:position], subject, *rest, **keywords)
         # A list can be measured, indexed and read twice, as `map` and `select`'s generators cannot.

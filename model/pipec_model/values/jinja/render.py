@@ -6,9 +6,11 @@ from typing import Any
 from jinja2 import Template, TemplateSyntaxError, nodes
 from jinja2.visitor import NodeTransformer
 
-from pipec_model.values.jinja.environment import ENVIRONMENT, show
+from pipec_model.values.jinja.environment import ENVIRONMENT
+from pipec_model.values.jinja.growth import pay_for_comparison, size_of
 from pipec_model.values.jinja.parse import parse
-from pipec_model.values.work import NEW_VALUE_STEPS, ExpressionError, meter, spend, spend_on_value
+from pipec_model.values.jinja.printing import show
+from pipec_model.values.work import ELEMENT_STEPS, NEW_VALUE_STEPS, ExpressionError, meter, spend, spend_on_copy, weight
 
 # What Jinja and Python raise for a template that they cannot compile. Python's limits on nesting are the lower.
 COMPILE_ERRORS = (TemplateSyntaxError, SyntaxError, RecursionError, MemoryError, ValueError)
@@ -28,7 +30,10 @@ def renderer(text: str, html: bool) -> Callable[[Mapping[str, Any]], str]:
         except RecursionError:
             raise ExpressionError("the template calls itself too deeply") from None
         except Exception as error:  # Filters and methods are Python, and may raise anything.
-            raise ExpressionError(f"the template failed{_on_line(text, _offset(template, error))}: {error}") from None
+            reason = "there is not enough memory" if isinstance(error, MemoryError) else error
+            raise ExpressionError(f"the template failed{_on_line(text, _offset(template, error))}: {reason}") from None
+        finally:
+            meter.known.clear()
 
     return render
 
@@ -66,16 +71,29 @@ def _on_line(text: str, offset: int) -> str:
 class _AddHooks(NodeTransformer):
     def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
         node = super().generic_visit(node)
+        if isinstance(node, nodes.Call | nodes.Filter | nodes.Test):
+            node.dyn_args = node.dyn_args and _hook("passes", node.dyn_args, 2 * NEW_VALUE_STEPS)
+            node.dyn_kwargs = node.dyn_kwargs and _hook("weigh", node.dyn_kwargs)
         match node:
-            case nodes.For():
+            case nodes.For(recursive=False):
                 node.iter = _hook("passes", node.iter, _steps(node))
-            case nodes.Macro() | nodes.CallBlock():
-                node.body.insert(0, nodes.ExprStmt(_hook("passes", nodes.Const([None]), _steps(node))))
+            case nodes.For() | nodes.Macro() | nodes.CallBlock() | nodes.Block():
+                # These are entered again by a call, so they pay from the inside.
+                node.body.insert(0, nodes.ExprStmt(_hook("pay", nodes.Const(None), _steps(node))))
+                if isinstance(node, nodes.For) and node.test:
+                    node.test = _hook("pay", node.test, _steps(node.test))
             case nodes.Concat():
                 node.nodes = [_hook("show", each) for each in node.nodes]
             case nodes.Call(node=nodes.Getattr() as selection):
                 node.node = _hook("method", selection.node, selection.attr)
-            case nodes.List() | nodes.Dict() | nodes.Tuple(ctx="load"):
+            case nodes.Operand() if not isinstance(node.expr, nodes.Const):
+                node.expr = _hook("compare", node.expr, node.op)
+            case nodes.Getitem(arg=nodes.Slice()):
+                # Python would print a warning on compiling a slice of a bare number.
+                node.node = _hook("pay", node.node, 1)
+                return _hook("copy", node)
+            case nodes.Tuple(ctx="load"):
+                # As a key, it is read whole.
                 return _hook("weigh", node)
         return node
 
@@ -87,20 +105,24 @@ def _hook(name: str, subject: nodes.Node, *constants: Any) -> nodes.Filter:
 
 def _steps(node: nodes.Node) -> int:
     """The cost of one pass through a body, with the text that it prints."""
-    sizes = (len(each.data) // 4 if isinstance(each, nodes.TemplateData) else 1 for each in node.find_all(nodes.Node))
-    return NEW_VALUE_STEPS + sum(sizes)
+    text = sum(len(each.data) for each in node.find_all(nodes.TemplateData))
+    return NEW_VALUE_STEPS + text // 4 + sum(ELEMENT_STEPS for _ in node.find_all(nodes.Node))
 
 
-def _passes(items: Any, steps: int) -> list[Any]:
+def _passes(items: Any, steps: int) -> Any:
     if items is None:
         raise ExpressionError("`for` needs a list, but got null")
-    passes = list(items)
-    spend(len(passes) * steps)
-    return passes
+    spend(size_of(items) * steps)
+    return items
 
 
-def _weigh(value: Any) -> Any:
-    spend_on_value(value)
+def _pay(value: Any, steps: int) -> Any:
+    spend(steps)
+    return value
+
+
+def _copy(value: Any) -> Any:
+    spend_on_copy(value)
     return value
 
 
@@ -111,5 +133,8 @@ _PLAIN.filters = _ESCAPING.filters = {
     "pipec passes": _passes,
     "pipec show": show,
     "pipec method": ENVIRONMENT.method,
-    "pipec weigh": _weigh,
+    "pipec compare": pay_for_comparison,
+    "pipec pay": _pay,
+    "pipec copy": _copy,
+    "pipec weigh": lambda value: _pay(value, weight(value)),
 }

@@ -1,0 +1,132 @@
+"""What a number, list or map literal means, given its *hint*: the type expected of it, or standing beside it."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from msgspec import UNSET
+
+from pipec_grammar.diagnostic import listed, nearest_name
+from pipec_grammar.errors import MAX_DEPTH, too_deep
+from pipec_grammar.expression import Conditional, Expression, ListLiteral, Literal, MapLiteral, Name
+from pipec_model.values.cel.matching import accepts, element_type
+from pipec_model.values.codes import WRONG_TYPE
+from pipec_model.values.types import (
+    FLOAT,
+    INT,
+    JSON,
+    NULL,
+    TEXT,
+    UNKNOWN,
+    ListOf,
+    MapOf,
+    Nullable,
+    Record,
+    Type,
+    required,
+)
+
+if TYPE_CHECKING:
+    from pipec_model.values.cel.check import Checker
+
+# An expression's type, and its tree as it is to be evaluated.
+Typed = tuple[Type, Expression]
+
+
+def elements(
+    checker: "Checker", nodes: Sequence[Expression], hint: Type | None, container: type[ListOf | MapOf] = ListOf
+) -> tuple[Type, tuple[Expression, ...]]:
+    """The elements of a list or map literal, and the type that holds them all."""
+    expected = hint.element if isinstance(hint, container) else hint if hint in (JSON, UNKNOWN) else None
+    typed = [checker.expect(each, expected) if expected else checker.infer(each) for each in nodes]
+    if expected is None and {required(found) for found, _ in typed} - {NULL} == {INT, FLOAT}:
+        typed = [as_float(tree) or (found, tree) for found, tree in typed]
+    element = element_type([found for found, _ in typed])
+    if expected and (element == JSON or not accepts(expected, element)):
+        element = expected
+    if nodes and _depth(element) >= MAX_DEPTH:
+        # A macro's variable can bring the depth of one literal into the next.
+        element, _ = checker.refuse(nodes[0], too_deep(nodes[0].span).diagnostic)
+    return element, tuple(tree for _, tree in typed)
+
+
+def as_map(checker: "Checker", node: MapLiteral, hint: Type | None) -> Typed:
+    keys = [
+        checker.expect(key, Nullable(TEXT)) if isinstance(hint, MapOf) else checker.infer(key)
+        for key, _ in node.entries
+    ]
+    _refuse_repeats(checker, node)
+    element, values = elements(checker, [value for _, value in node.entries], hint, MapOf)
+    tree = MapLiteral(node.span, tuple(zip((key for _, key in keys), values, strict=True)))
+    # CEL allows other keys, but a `Map` has only text.
+    return (MapOf(element) if all(accepts(Nullable(TEXT), found) for found, _ in keys) else JSON), tree
+
+
+def as_record(checker: "Checker", node: MapLiteral, record: Record) -> Typed:
+    _refuse_repeats(checker, node)
+    entries = []
+    written = {key.value for key, _ in node.entries if isinstance(key, Literal)}
+    absent = [name for name in record.fields if name not in written]
+    missing = [name for name, field in record.fields.items() if _is_needed(field.type, field.default)]
+    for key, value in node.entries:
+        if not (isinstance(key, Literal) and isinstance(key.value, str)):
+            name = key.text if isinstance(key, Name) else next(iter(record.fields), "name")
+            help = f'write each name in quotes, as in `{{"{name}": …}}`'
+            message = f"the fields of `{record}` are named by constant text"
+            return checker.refuse(node, WRONG_TYPE.at(key.span, message, help=help))
+        meant = key.value if key.value in record.fields else nearest_name(key.value, absent)
+        if meant is None:
+            # An undeclared field is dropped, here as wherever data enters.
+            checker.infer(value, JSON)
+            continue
+        entries.append((key, checker.expect(value, checker.field(record, key.value, key.span))[1]))
+        # A misspelt field is one mistake, not also a missing one.
+        missing = [name for name in missing if name != meant]
+    if missing:
+        help = f'add `"{missing[0]}": …`'
+        return checker.refuse(node, WRONG_TYPE.at(node.span, f"`{record}` also needs {listed(missing)}", help=help))
+    return record, MapLiteral(node.span, tuple(entries))
+
+
+def side_by_side(
+    left: tuple["Checker", Expression], right: tuple["Checker", Expression], hint: Type | None
+) -> tuple[Typed, Typed]:
+    """Two operands or branches, each in its scope. A literal comes second, and takes the other's type as its hint."""
+    swapped = takes_hint(left[1]) and not takes_hint(right[1])
+    (first_scope, first_node), (second_scope, second_node) = (right, left) if swapped else (left, right)
+    first = first_scope.infer(first_node, hint)
+    beside = required(first[0])
+    if hint in (None, JSON) and takes_hint(second_node) and (beside == FLOAT or not takes_hint(first_node)):
+        hint = beside if beside == FLOAT else hint or beside
+    second = second_scope.infer(second_node, hint)
+    return (second, first) if swapped else (first, second)
+
+
+def takes_hint(node: Expression) -> bool:
+    """Whether a hint can change what the expression means."""
+    if isinstance(node, Conditional):
+        return takes_hint(node.then) and takes_hint(node.otherwise)
+    return isinstance(node, ListLiteral | MapLiteral) or (isinstance(node, Literal) and type(node.value) is int)
+
+
+def as_float(node: Expression) -> Typed | None:
+    if isinstance(node, Literal) and type(node.value) is int:
+        return FLOAT, Literal(node.span, float(node.value))
+    return None
+
+
+def _refuse_repeats(checker: "Checker", node: MapLiteral) -> None:
+    seen: dict[object, Literal] = {}
+    for key, _ in node.entries:
+        if isinstance(key, Literal) and seen.setdefault(key.value, key) is not key:
+            checker.report(WRONG_TYPE.at(key.span, "this key clashes with an earlier one", help="remove one of them"))
+
+
+def _is_needed(type: Type, default: object) -> bool:
+    return default is UNSET and not isinstance(type, Nullable) and type != UNKNOWN
+
+
+def _depth(type: Type) -> int:
+    depth = 1
+    while isinstance(container := required(type), ListOf | MapOf):
+        type, depth = container.element, depth + 1
+    return depth
