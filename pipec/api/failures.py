@@ -11,6 +11,7 @@ from pipec_grammar.parse import ParseError, decode
 from pipec_model.graph.nodes import Node, StageNode
 from pipec_runtime import history, outline
 from pipec_runtime.record import Error, StepDetails
+from pipec_runtime.step_ids import node_of
 from pipec_runtime.store import Store
 
 TAIL_LINES = 20
@@ -45,7 +46,7 @@ def failures_of(run: str, most: int, home: Path | None = None) -> tuple[list[Fai
             failures.append(Failure(error))
         else:
             tail = "\n".join(_end_of_log(failed.log).rstrip().split("\n")[-TAIL_LINES:])
-            failures.append(Failure(error, failed, _declaration(history.node_of(graph, failed.id), folder), tail))
+            failures.append(Failure(error, failed, _declaration(node_of(graph, failed.id), folder), tail))
     return failures, found.handled
 
 

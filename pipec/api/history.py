@@ -14,6 +14,7 @@ from pipec_model.graph.nodes import Graph, WhileNode
 from pipec_runtime import history, outline, tailing
 from pipec_runtime.record import RunDetails, RunSummary, StepDetails
 from pipec_runtime.replying import Question, open_questions
+from pipec_runtime.step_ids import is_within
 from pipec_runtime.store import Store, runs
 
 STEPS_PER_BATCH = 1_000
@@ -70,7 +71,7 @@ def questions_of(run: str | None, step: str | None = None, pipeline: str | None 
                 # This refuses a step that the run does not have.
                 history.show_run(store, run, step)
         found = open_questions(store, run)
-    return [each for each in found if pipeline in (None, each.pipeline) and history.is_within(each.step, step)]
+    return [each for each in found if pipeline in (None, each.pipeline) and is_within(each.step, step)]
 
 
 def outline_of(run: str, step: str | None = None) -> outline.Outline:

@@ -11,6 +11,7 @@ from pipec_runtime import history
 from pipec_runtime.outline import with_handling
 from pipec_runtime.record import RunDetails, StepStatus
 from pipec_runtime.row import Row
+from pipec_runtime.step_ids import without_passes
 from pipec_runtime.store import Store, runs
 
 MOST_PASSES = 200
@@ -35,7 +36,7 @@ def report_of(run: str, pipeline: str | None = None) -> Report:
     with Store(store_home()) as store:
         found = runs.find_run(store, run, pipeline)
         for row in with_handling(history.rows_of(store, found)):
-            counts[history.without_passes(row.id)][row.status] += 1
+            counts[without_passes(row.id)][row.status] += 1
             handled += row.handled
             if selection.admits(row):
                 kept.append(row)
@@ -52,7 +53,7 @@ class _Selection:
 
     def admits(self, row: Row) -> bool:
         its_pass = row.id[: row.id.rfind("]") + 1]
-        passes = self._passes[history.without_passes(its_pass)]
+        passes = self._passes[without_passes(its_pass)]
         if len(passes) < MOST_PASSES:
             passes.add(its_pass)
         if its_pass in passes and self._take(bool(its_pass), MOST_STEPS):

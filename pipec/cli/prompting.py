@@ -21,9 +21,9 @@ from pipec.render.advice import question_lines
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import AskNode, Graph
 from pipec_runtime import replying
-from pipec_runtime.history import node_of, without_passes
 from pipec_runtime.record import Progress
 from pipec_runtime.replying import Question, Typed
+from pipec_runtime.step_ids import node_of, without_passes
 from pipec_runtime.store import Store
 
 DECLINE = "/decline"

@@ -13,9 +13,9 @@ from pipec.render.runs import (
 )
 from pipec.render.text import Paint, counted, duration, harmless, path_text, shortened, table, value_text
 from pipec_model.graph.nodes import Graph, ListLoopNode
-from pipec_runtime.history import enclosing, node_of, split_pass
 from pipec_runtime.outline import OtherPasses, Outline
 from pipec_runtime.record import StepDetails
+from pipec_runtime.step_ids import enclosing, node_of, split_pass
 
 
 def run_lines(outline: Outline, graph: Graph, paint: Paint) -> Iterator[str]:

@@ -11,6 +11,7 @@ from msgspec import Struct
 from pipec_runtime import history
 from pipec_runtime.record import RunSummary, StepDetails, StepStatus
 from pipec_runtime.row import Row
+from pipec_runtime.step_ids import enclosing, members_of, without_passes
 from pipec_runtime.store import Store, runs
 from pipec_runtime.store.runs import StoredRun
 from pipec_runtime.store.steps import Steps
@@ -67,11 +68,11 @@ def steps_page(store: Store, run: StoredRun, scope: str, offset: int, limit: int
     """The steps directly in the run, a pass or a call: as they became ready, then those still to come."""
     prefix = scope and f"{scope}/"
     rows = list(Steps(store, run.number).matching(*_directly_in(prefix)))
-    owner = history.enclosing(scope) if scope.endswith("]") else scope
+    owner = enclosing(scope) if scope.endswith("]") else scope
     is_open = not owner or _row(store, run, owner).status in history.UNFINISHED
     if is_open and run.ended_at is None and (rows or not scope):
         graph, recorded = runs.stored_graph(store, run), {row.node for row in rows}
-        members = history.members_of(graph, history.node_of(graph, owner) if owner else None)
+        members = members_of(graph, owner)
         rows += [Row(prefix + node, node, 0, "pending") for node in members if node not in recorded]
     return StepPage(_details(store, run, rows[offset : offset + limit]), len(rows))
 
@@ -94,7 +95,7 @@ def status_counts(store: Store, run: StoredRun) -> dict[str, Counter[StepStatus]
     counts: defaultdict[str, Counter[StepStatus]] = defaultdict(Counter)
     groups = Steps(store, run.number).columns(f"{outermost_pass_cut}, status, count(*)", "GROUP BY 1, 2")
     for step, status, count in groups:
-        counts[history.without_passes(step)][status] += count
+        counts[without_passes(step)][status] += count
     return counts
 
 
@@ -151,7 +152,7 @@ def _final_passes(home: Path, run_id: str, loop: str, ended_at: float) -> list[t
 
 def _passes(store: Store, run: StoredRun, loop: Row) -> list[tuple[int, StepStatus]]:
     graph = runs.stored_graph(store, run)
-    body_size = len(history.members_of(graph, history.node_of(graph, loop.id)))
+    body_size = len(members_of(graph, loop.id))
     after = len(loop.id) + 2
     groups = Steps(store, run.number).columns(
         f"CAST(substr(id, {after}) AS INTEGER), max({_RANK}), count(*)",

@@ -1,7 +1,6 @@
 """Reading past and live runs."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,16 +8,16 @@ from typing import Any
 
 from pipec_grammar.diagnostic import nearest_name
 from pipec_model.errors import PipecError
-from pipec_model.graph.nodes import CallNode, Flow, Graph, LoopNode, Node
+from pipec_model.graph.nodes import Graph
 from pipec_runtime.folders import files_below
 from pipec_runtime.job import step_folder, step_log
 from pipec_runtime.record import Awaited, Run, RunDetails, RunSummary, Step, StepDetails, local_time
 from pipec_runtime.row import Row
+from pipec_runtime.step_ids import enclosing, members_of, owners_of, without_passes
 from pipec_runtime.store import Store, mail, runs
 from pipec_runtime.store.runs import StoredRun
 from pipec_runtime.store.steps import Steps
 
-_PASS = re.compile(r"\[\d+\]")
 _ENDED = ("completed", "failed", "cancelled")
 UNFINISHED = ("pending", "running", "waiting")
 
@@ -77,16 +76,6 @@ def graph_of(store: Store, name: str) -> tuple[Graph, Path]:
     return runs.stored_graph(store, run), Path(runs.values_of(store, run).origin.folder)
 
 
-def node_of(graph: Graph, step: str) -> Node:
-    """Raises `KeyError` for an id that names no node, such as `output`."""
-    flow: Flow = graph
-    for name in without_passes(step).split("/"):
-        node = {node.id: node for node in flow.nodes}[name]
-        if isinstance(node, CallNode):
-            flow = graph.pipelines[node.pipeline]
-    return node
-
-
 def files_of(store: Store, name: str, step: str | None = None) -> list[tuple[str, Path]]:
     """The files in the folder of each step's last try."""
     return [
@@ -95,25 +84,6 @@ def files_of(store: Store, name: str, step: str | None = None) -> list[tuple[str
         if each.folder is not None
         for path, _ in files_below(Path(each.folder))
     ]
-
-
-def enclosing(name: str) -> str:
-    """`Each[2]` for `Each[2]/Charge`, then `Each`, then nothing."""
-    return name.rpartition("[" if name.endswith("]") else "/")[0]
-
-
-def is_within(step: str, outer: str | None) -> bool:
-    return outer is None or step == outer or step.startswith((f"{outer}/", f"{outer}["))
-
-
-def split_pass(name: str) -> tuple[str, int]:
-    """`Each` and 2 for `Each[2]`."""
-    loop, _, number = name[:-1].rpartition("[")
-    return loop, int(number)
-
-
-def without_passes(step: str) -> str:
-    return _PASS.sub("", step)
 
 
 def _current_state(store: Store, run: StoredRun, start: dict[str, Any]) -> dict[str, Any]:
@@ -140,7 +110,7 @@ def _brought_up_to_date(store: Store, run: StoredRun, rows: Iterable[Row], withi
         seen.append(Step(row.id, row.node, row.status))
         if row.status in UNFINISHED and row.passes is not None:
             row.passes = 0
-            live_loops[row.id] = row, len(members_of(graph, node_of(graph, row.id)))
+            live_loops[row.id] = row, len(members_of(graph, row.id))
         elif row.status == "completed" or row.handled or row.reason not in (None, "run_stopped"):
             its_pass = enclosing(row.id)
             if its_pass.endswith("]") and (live := live_loops.get(enclosing(its_pass))):
@@ -174,20 +144,12 @@ def _still_to_come(store: Store, run: StoredRun, steps: list[Step]) -> Iterator[
     unfinished = {step.id for step in steps if step.status in UNFINISHED}
     members: dict[str, list[str]] = {}
     for prefix in dict.fromkeys(["", *(step.id[: step.id.rfind("/") + 1] for step in steps)]):
-        owner = re.sub(r"(\[\d+\])?/$", "", prefix)
+        owner = next(owners_of(prefix), "")
         if not owner or owner in unfinished:
             shape = without_passes(owner)
             if shape not in members:
-                members[shape] = members_of(graph, node_of(graph, owner) if owner else None)
+                members[shape] = members_of(graph, owner)
             yield from ((prefix + node, node) for node in members[shape] if prefix + node not in recorded)
-
-
-def members_of(graph: Graph, owner: Node | None) -> list[str]:
-    if isinstance(owner, LoopNode):
-        return owner.body or []
-    flow = graph.pipelines[owner.pipeline] if isinstance(owner, CallNode) else graph
-    in_bodies = {member for node in flow.nodes if isinstance(node, LoopNode) for member in node.body or ()}
-    return [name for name in flow.order or () if name not in in_bodies]
 
 
 def summary_of(run: StoredRun) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from pipec_model.graph.nodes import Graph
 from pipec_runtime.row import Row
 from pipec_runtime.scheduler.messages import Change, CloseWait, Ending, Forget, OpenWait, Persist
 from pipec_runtime.state import home_of
+from pipec_runtime.step_ids import prefixes_inside
 from pipec_runtime.store import Store, mail, runs
 from pipec_runtime.store.steps import Steps
 from pipec_runtime.store.variables import set_variable
@@ -25,7 +26,7 @@ class Journal:
     def add(self, change: Change) -> None:
         self._changes.append(change)
         if isinstance(change, Forget):
-            inside = (f"{change.row.id}/", f"{change.row.id}[")
+            inside = prefixes_inside(change.row.id)
             self.rows = {name: row for name, row in self.rows.items() if not name.startswith(inside)}
 
     def commit(self, now: float, seconds_worked: float) -> list[Row]:

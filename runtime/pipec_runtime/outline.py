@@ -7,9 +7,9 @@ from itertools import islice
 from msgspec import Struct
 
 from pipec_runtime import history
-from pipec_runtime.history import enclosing, split_pass, without_passes
 from pipec_runtime.record import Error, RunDetails, SkipReason, StepDetails, StepStatus
 from pipec_runtime.row import Row
+from pipec_runtime.step_ids import split_pass, with_enclosing, without_passes
 from pipec_runtime.store import Store, runs
 from pipec_runtime.store.steps import Steps
 
@@ -129,10 +129,3 @@ def _pass_left_out(step: str, chosen: set[str]) -> str | None:
             return step[:end]
         first = FIRST_INNER_PASSES
     return None
-
-
-def with_enclosing(name: str) -> Iterator[str]:
-    """A step or pass, and all that enclose it."""
-    while name:
-        yield name
-        name = enclosing(name)

@@ -1,14 +1,13 @@
 """Which recorded steps the next attempt repeats, and which of those may already have had their effect."""
 
-import re
 from collections.abc import Iterable, Iterator
 from math import inf
 
 from pipec_model.graph.nodes import CallNode, Graph, Node, TaskNode
-from pipec_runtime.history import node_of
 from pipec_runtime.plan import Block, Plan
 from pipec_runtime.row import Row
 from pipec_runtime.scheduler.messages import Stop
+from pipec_runtime.step_ids import node_of, owners_of
 
 _UNDER_WAY = ("running", "waiting")
 
@@ -18,13 +17,13 @@ def reopen(past: dict[str, Row], first: str | None) -> list[Row]:
 
     What is downstream of them needs no change: it is outdated by their new stamps.
     """
-    around = [past[name] for name in _enclosing(first)] if first else []
+    around = [past[name] for name in owners_of(first)] if first else []
     for row in around:
         row.status, row.handled = "failed", False
     reset = [
         row
         for row in past.values()
-        if row.status == "failed" and not row.handled and not any(past[name].handled for name in _enclosing(row.id))
+        if row.status == "failed" and not row.handled and not any(past[name].handled for name in owners_of(row.id))
     ]
     for row in reset:
         if not row.has_scopes:
@@ -60,8 +59,8 @@ def unknown_outcomes(graph: Graph, past: dict[str, Row], stops: Iterable[Stop]) 
         row.id
         for row in past.values()
         if row.outcome_unknown
-        and not any(past[name].stays_stopped for name in (row.id, *_enclosing(row.id)))
-        and not any(past[name].ended or past[name].backing_off for name in _enclosing(row.id))
+        and not any(past[name].stays_stopped for name in (row.id, *owners_of(row.id)))
+        and not any(past[name].ended or past[name].backing_off for name in owners_of(row.id))
         and not (stopping and _is_reached(graph, row.id, stopping))
     ]
 
@@ -97,14 +96,9 @@ def nodes_that_may_run(plan: Plan, past: dict[str, Row]) -> Iterator[Node]:
 
 def _is_reached(graph: Graph, step: str, stopping: set[str | None]) -> bool:
     """A stop spreads inwards, from a step or with None from the run, as far as an `always` task."""
-    for name in reversed([*_enclosing(step), step]):
+    for name in (step, *owners_of(step)):
         if name in stopping:
             return True
         if isinstance(node := node_of(graph, name), TaskNode) and node.always:
             return False
     return None in stopping
-
-
-def _enclosing(step: str) -> Iterator[str]:
-    """The loops and calls that a step is inside."""
-    return (step[: found.start()] for found in re.finditer(r"(\[\d+\])?/", step))

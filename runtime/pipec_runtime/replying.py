@@ -19,6 +19,7 @@ from pipec_runtime.people import current_user
 from pipec_runtime.plan import Plan
 from pipec_runtime.record import local_time
 from pipec_runtime.secrets import refuse_secrets
+from pipec_runtime.step_ids import node_of
 from pipec_runtime.store import Store, mail, runs
 
 
@@ -67,7 +68,7 @@ def open_questions(store: Store, name: str | None = None, step: str | None = Non
 
 
 def reply_type(graph: Graph, step: str) -> Type:
-    node = history.node_of(graph, step)
+    node = node_of(graph, step)
     assert isinstance(node, TaskNode)
     return result_type(node, GraphTypes(graph.types))
 

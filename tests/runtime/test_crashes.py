@@ -6,6 +6,7 @@ import random
 import shutil
 import sqlite3
 import time
+import traceback
 from collections import Counter
 
 import pytest
@@ -89,6 +90,8 @@ def dies_at_commit(number):
     try:
         see_through(Store(".pipec"))
         os._exit(0)
+    except BaseException:
+        os.write(2, traceback.format_exc().encode())
     finally:
         os._exit(1)
 

@@ -105,3 +105,8 @@ def test_a_forked_child_does_not_keep_a_run_owned(project):
     os.waitpid(child, 0)
     assert lock is not None
     lock.close()
+
+
+def test_a_value_that_sqlite_cannot_hold_is_refused_with_advice(project):
+    with Store(project / ".pipec") as store, pytest.raises(pipec.PipecError, match=r"too large.*as a File"):
+        store.write("INSERT INTO large_values VALUES (1, '', zeroblob(?))", (2**31,))

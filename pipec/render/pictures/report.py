@@ -21,9 +21,8 @@ from pipec.render.runs import status_counts
 from pipec.render.text import Paint, duration, value_text
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import CallNode, Graph
-from pipec_runtime.history import enclosing, without_passes
-from pipec_runtime.outline import with_enclosing
 from pipec_runtime.record import RunDetails, StepDetails, StepStatus
+from pipec_runtime.step_ids import enclosing, with_enclosing, without_passes
 
 LONGEST_VALUE = 400
 

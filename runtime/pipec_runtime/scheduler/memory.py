@@ -13,6 +13,7 @@ from pipec_runtime.plan import Block, Join, Plan
 from pipec_runtime.row import Row
 from pipec_runtime.scheduler.messages import Instruction, Persist
 from pipec_runtime.scheduler.tree import Step
+from pipec_runtime.step_ids import prefixes_inside
 
 
 class Setting(Struct, kw_only=True):
@@ -80,7 +81,7 @@ class Memory:
         return prefix in self._past_scopes
 
     def forget_inside(self, step: str) -> None:
-        inside = (f"{step}/", f"{step}[")
+        inside = prefixes_inside(step)
         if self._past_scopes & {f"{step}/", f"{step}[0]/"}:
             self._past = {name: row for name, row in self._past.items() if not name.startswith(inside)}
             self._past_scopes = {prefix for prefix in self._past_scopes if not prefix.startswith(inside)}

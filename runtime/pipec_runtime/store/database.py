@@ -4,7 +4,7 @@ import errno
 import fcntl
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -29,7 +29,9 @@ _SETTINGS = """
     PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864
 """
 
+_FAULTS = (sqlite3.Error, OSError, MemoryError, OverflowError)
 _ADVICE = {
+    sqlite3.SQLITE_TOOBIG: "a value is too large for it, or for the memory that is left. Pass large data as a File",
     sqlite3.SQLITE_FULL: "its disk is full. Free some space (`pipec runs space` shows what runs take), then try again",
     sqlite3.SQLITE_IOERR: "its disk refused a read or write, and may be full. Free some space, then try again",
     sqlite3.SQLITE_BUSY: "another program keeps it locked. Close that program, then try again",
@@ -110,11 +112,11 @@ class Store:
             with connection:
                 yield connection
 
-    def write(self, statement: str, parameters: Sequence[Any]) -> None:
+    def write(self, statement: str, parameters: Iterable[Any]) -> None:
         """One statement as a transaction of its own, which costs a third of `transaction`."""
         try:
-            self._open().execute(statement, parameters)
-        except (sqlite3.Error, OSError) as error:
+            self._open().execute(statement, tuple(parameters))
+        except _FAULTS as error:
             raise self._explained(error) from None
 
     def give_space_back(self) -> None:
@@ -129,13 +131,15 @@ class Store:
     def explaining_faults(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, OSError) as error:
+        except _FAULTS as error:
             raise self._explained(error) from None
 
     def unavailable(self, cause: str) -> PipecError:
         return PipecError("store_unavailable", f"cannot use the run store {self.path}: {cause}")
 
-    def _explained(self, error: sqlite3.Error | OSError) -> PipecError:
+    def _explained(self, error: Exception) -> PipecError:
+        if isinstance(error, MemoryError | OverflowError):
+            return self.unavailable(_ADVICE[sqlite3.SQLITE_TOOBIG])
         if isinstance(error, OSError):
             if error.errno in _LIKE_SQLITE:
                 return self.unavailable(_ADVICE[_LIKE_SQLITE[error.errno]])

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from pipec_runtime.record import Step
 from pipec_runtime.row import Row
+from pipec_runtime.step_ids import prefixes_inside
 from pipec_runtime.store.database import Store
 
 _SAVE = "INSERT OR REPLACE INTO steps VALUES (?, ?, ?, ?)"
@@ -33,7 +34,7 @@ class Steps:
     def save(self, rows: Sequence[Row]) -> None:
         """All or none of them."""
         if 0 < len(rows) <= len(_SAVE_SEVERAL):
-            self._store.write(_SAVE_SEVERAL[len(rows) - 1], [value for row in rows for value in self._columns(row)])
+            self._store.write(_SAVE_SEVERAL[len(rows) - 1], (value for row in rows for value in self._columns(row)))
         elif rows:
             with self._store.transaction() as connection:
                 connection.executemany(_SAVE, [self._columns(row) for row in rows])
@@ -42,7 +43,7 @@ class Steps:
         with self._store.transaction() as connection:
             connection.execute(
                 "DELETE FROM steps WHERE key > ? AND key <= ? AND substr(id, 1, ?) IN (?, ?)",
-                (self._first + row.position, self._last, len(row.id) + 1, f"{row.id}/", f"{row.id}["),
+                (self._first + row.position, self._last, len(row.id) + 1, *prefixes_inside(row.id)),
             )
 
     def delete(self) -> None:
@@ -64,7 +65,7 @@ class Steps:
         parameters: list[Any] = list(statuses)
         if within is not None:
             clause += " AND (id = ? OR substr(id, 1, ?) IN (?, ?))"
-            parameters += [within, len(within) + 1, f"{within}/", f"{within}["]
+            parameters += [within, len(within) + 1, *prefixes_inside(within)]
         return self.matching(clause, *parameters)
 
     def setting_state(self) -> Iterator[Row]:
@@ -92,6 +93,8 @@ class Steps:
             row = self._apart(row, new=False)
         data = self._encode(row)
         if len(data) > _LARGE_BYTES:
+            # It may be huge, and its parts are about to be encoded again.
+            del data
             data = self._encode(self._apart(row, new=True))
         return self._first + row.position, row.id, row.status, data
 
