@@ -155,6 +155,8 @@ class _Page:
         return blank_allowed
 
     def _new_line(self, indent: int, *, blank: bool = False) -> None:
+        # Deeper indentation helps no reader, and would make the result many times the size of the source.
+        indent = min(indent, LINE_WIDTH)
         self._pieces.append("\n" * (1 + blank) + " " * indent)
         self._column = self._indent = indent
         self._first_of_line = None

@@ -10,6 +10,8 @@ from pipec_grammar.syntax import Text
 from pipec_grammar.tokens import DURATION, Token
 
 DURATION_HELP = "write a number and its unit together: `250ms`, `30s`, `5m`, `2h` or `7d`"
+CURLY_QUOTES = ("\u201c", "\u201d", "\u2018", "\u2019")
+STRAIGHT_QUOTES_HELP = "use straight quotes: `\"` or `'`"
 MIN_INT = -(2**63)
 MAX_INT = 2**63 - 1
 

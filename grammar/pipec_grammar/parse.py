@@ -3,22 +3,18 @@
 from typing import Any
 
 from pipec_grammar import syntax
-from pipec_grammar.errors import BAD_ENCODING, MAX_SOURCE_BYTES, PAST_LIMIT, SYNTAX_ERROR, ParseError, too_large
+from pipec_grammar.errors import BAD_ENCODING, MAX_SOURCE_BYTES, PAST_LIMIT, ParseError, too_large
 from pipec_grammar.expression import Expression
-from pipec_grammar.literals import parse_duration
 from pipec_grammar.rescan import rescan
 from pipec_grammar.source import Source, Span
 from pipec_grammar.tokens import Scan, scan
 
 __all__ = [
-    "BAD_ENCODING",
     "MAX_SOURCE_BYTES",
     "PAST_LIMIT",
-    "SYNTAX_ERROR",
     "FileParser",
     "ParseError",
     "decode",
-    "parse_duration",
     "parse_expression",
     "parse_file",
     "parse_type",

@@ -4,7 +4,7 @@ import unicodedata
 
 from pipec_grammar.diagnostic import Diagnostic, Edit, Fix, Label, nearest_name
 from pipec_grammar.errors import SYNTAX_ERROR
-from pipec_grammar.literals import DURATION_HELP
+from pipec_grammar.literals import CURLY_QUOTES, DURATION_HELP, STRAIGHT_QUOTES_HELP
 from pipec_grammar.outline import CLOSING, DECLARATIONS, LINE_KEYWORDS, starts_declaration
 from pipec_grammar.stop import Stop, mistake, shown
 from pipec_grammar.tokens import Token
@@ -19,8 +19,8 @@ def bad_quotes(stop: Stop) -> Diagnostic | None:
             return mistake(opening, "this block is never closed", f"end it with `{quotes}`")
         help = f'end it with `{text.lstrip("rR")[0]}` on the same line, or use a `"""` block for several lines'
         return mistake(span, "this string is never closed", help)
-    if text.startswith(tuple("\u201c\u201d\u2018\u2019")):
-        return mistake(span, "curly quotes do not make a string", "use straight quotes: `\"` or `'`")
+    if text.startswith(CURLY_QUOTES):
+        return mistake(span, "curly quotes do not make a string", STRAIGHT_QUOTES_HELP)
     return None
 
 

@@ -105,6 +105,11 @@ def test_parentheses_may_nest_deeper_than_the_stack():
     assert_faithful(f"state s: Int = {'(' * 1500}1{')' * 1500}")
 
 
+def test_indentation_stops_at_the_width_of_a_line():
+    lines = assert_faithful("state s: Int = " + "( //\n" * 100 + "1" + ")" * 100).splitlines()
+    assert max(len(line) - len(line.lstrip()) for line in lines) == 120
+
+
 @pytest.mark.parametrize("path", sorted((ROOT / "samples").rglob("*.pipe")), ids=lambda path: path.stem)
 def test_the_samples_are_formatted(path):
     text = path.read_text(encoding="utf-8")

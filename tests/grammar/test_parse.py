@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipec_grammar.errors import MAX_TOKENS
-from pipec_grammar.parse import ParseError, decode, parse_duration, parse_file, parse_type
+from pipec_grammar.literals import parse_duration
+from pipec_grammar.parse import ParseError, decode, parse_file, parse_type
 from pipec_grammar.source import Source
 
 EVERYTHING = """

@@ -109,6 +109,11 @@ def test_what_would_not_compile_is_found_by_the_check(inside):
     assert [found.code.id for found in check("{{ " + inside + " }}")[1]] == ["S0010"]
 
 
+def test_curly_quotes_are_named():
+    (found,) = check("{{ note | default(\u201ca\u201d) }}")[1]
+    assert (found.span.text, "straight quotes" in found.help) == ("\u201c", True)
+
+
 def test_reads():
     text = "{% for ok in rows %}{{ ok.id + state.id }}{% endfor %}"
     assert check(text)[0] == compile_template(text).reads == {"rows", "state", "state.id"}

@@ -10,8 +10,8 @@ from pipec_grammar.literals import MAX_INT as MAX_INT
 from pipec_grammar.literals import MIN_INT as MIN_INT
 
 MAX_DEPTH = 200
-MAX_ELEMENTS = 20_000_000
-MAX_CHARACTERS = 500_000_000
+MAX_ELEMENTS = 10_000_000
+MAX_CHARACTERS = 200_000_000
 
 KINDS: Mapping[type, str] = {
     type(None): "null",

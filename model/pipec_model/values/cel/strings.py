@@ -43,7 +43,8 @@ def compared(compare: Callable[[str, str], bool]) -> Callable[[str, str], bool]:
 
 
 def contains(text: str, wanted: str) -> bool:
-    return index_of(text, wanted) >= 0
+    spend(len(text) // 32)
+    return wanted in text
 
 
 @lru_cache(maxsize=256)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from jinja2 import nodes
 
 from pipec_grammar.diagnostic import Diagnostic
+from pipec_grammar.literals import CURLY_QUOTES, STRAIGHT_QUOTES_HELP
 from pipec_grammar.source import Source, Span
 from pipec_model.values.cel.matching import as_read, field_type
 from pipec_model.values.cel.mistakes import unknown_field, unknown_name
@@ -44,6 +45,8 @@ def check(
         token = re.compile(r"\w+|%}|}}|.?").match(text, start)
         span = locate(*(token.span() if token else (0, 0)))
         help = "templates are Jinja2; to print `{{` or `{%` itself, put it between `{% raw %}` and `{% endraw %}`"
+        if text.startswith(CURLY_QUOTES, start):
+            help = STRAIGHT_QUOTES_HELP
         found.append(INVALID_TEXT.at(span, f"the template does not parse: {reason}", help=help))
     for diagnostic in found:
         report(diagnostic)

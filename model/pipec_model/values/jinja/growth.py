@@ -15,6 +15,7 @@ from pipec_model.values.work import (
 
 MAX_INT_BITS = 4096
 
+_SIZED = (str, list, tuple, dict, range)
 # These look at no more than one element, or hand their subject on as it is.
 _CHEAP = {"length", "count", "first", "last", "default", "d", "get"}
 # These make a value for each character of a text.
@@ -31,8 +32,7 @@ def pay_for_call(name: str, subject: Any, arguments: Sequence[Any], keywords: Ma
         spend_on_reading(given)
     elif name not in _CHEAP:
         each = ELEMENT_STEPS if not isinstance(subject, str) else 2 * NEW_VALUE_STEPS if name in _BY_CHARACTER else 1
-        spend(3 * NEW_VALUE_STEPS + size_of(subject) * each)
-        spend_on_reading(subject)
+        spend(3 * NEW_VALUE_STEPS + size_of(subject) * each + weight(subject) // 32)
         spend(_further_steps(name, subject, given, keywords))
 
 
@@ -58,13 +58,15 @@ def pay_for_operator(operator: str, left: Any, right: Any) -> None:
 
 
 def size_of(value: Any) -> int:
-    return len(value) if isinstance(value, str | list | tuple | dict | range) else 0
+    return len(value) if isinstance(value, _SIZED) else 0
 
 
 def _further_steps(name: str, subject: Any, given: Sequence[Any], keywords: Mapping[str, Any]) -> int:
     """For those whose result grows with what they are given, or whose time grows faster than their subject."""
-    widest = max((abs(each) if isinstance(each, int) else size_of(each) for each in given), default=0)
-    longest = max(map(size_of, given), default=0)
+    widest = longest = 0
+    for each in given:
+        longest = max(longest, size_of(each))
+        widest = max(widest, longest, abs(each) if isinstance(each, int) else 0)
     text = subject if isinstance(subject, str) else ""
     match name:
         case "center" | "ljust" | "rjust" | "zfill" | "batch" | "slice":

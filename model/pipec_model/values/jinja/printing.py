@@ -10,17 +10,18 @@ from jinja2.sandbox import SandboxedFormatter
 from markupsafe import Markup, escape
 
 from pipec_model.values.data import kind_of
-from pipec_model.values.work import NEW_VALUE_STEPS, ExpressionError, spend, spend_on_text, weight
+from pipec_model.values.work import NEW_VALUE_STEPS, ExpressionError, spend, weight
 
 
 def show(value: Any) -> str:
-    spend(weight(value))
-    if isinstance(value, str):
-        return value
     # What is undefined raises its error here, except that `a if test` with no `else` prints as nothing.
     if type(value) is int or isinstance(value, Undefined):
-        return str(value)
-    return json.dumps(value, ensure_ascii=False, default=as_data)
+        value = str(value)
+    if not isinstance(value, str):
+        spend(weight(value))
+        return _as_json(value)
+    spend(len(value) // 4)
+    return value
 
 
 def as_data(value: Any) -> Any:
@@ -30,9 +31,14 @@ def as_data(value: Any) -> Any:
     raise ExpressionError(f"{what} cannot be printed" + "; call it with `(…)`" * callable(value))
 
 
+_as_json = json.JSONEncoder(ensure_ascii=False, default=as_data).encode
+_PERCENT_CLAUSE = re.compile(r"%(?:%|(?:\([^()]*\))?([-+ #.*0-9]*))")
+_WIDTH = re.compile(r"\d+")
+
+
 def percent_format(text: str, values: Any) -> str:
     """`text % values`."""
-    for clause in re.findall(r"%(?:%|(?:\([^()]*\))?([-+ #.*0-9]*))", show(text)):
+    for clause in _PERCENT_CLAUSE.findall(show(text)):
         if "*" in clause:
             raise ExpressionError("a width after `%` must be written as a number; use `center`, `ljust` or `rjust`")
         _pay_for_field(clause)
@@ -77,10 +83,11 @@ class _Named:
 
 
 def _for_format(value: Any) -> Any:
-    shown = show(value)
-    return value if type(value) in (int, float) else shown
+    if type(value) not in (int, float):
+        return show(value)
+    spend(weight(value))
+    return value
 
 
 def _pay_for_field(widths: str) -> None:
-    spend(NEW_VALUE_STEPS)
-    spend_on_text(sum(map(int, re.findall(r"\d+", widths))))
+    spend(NEW_VALUE_STEPS + sum(map(int, _WIDTH.findall(widths))) // 4)

@@ -1,5 +1,6 @@
 """Compile a template, with calls added to its tree for what the sandbox has no hook for."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -48,7 +49,7 @@ def compile_tree(tree: nodes.Template, html: bool) -> Template:
 def explain(error: Exception) -> tuple[str, int]:
     """The reason for one of `COMPILE_ERRORS`, and its offset in the text."""
     if isinstance(error, TemplateSyntaxError):
-        reason = (error.message or "").replace("end of print statement", "}}")
+        reason = re.sub(r" at \d+$", "", error.message or "").replace("end of print statement", "}}")
         return reason.replace("end of statement block", "%}"), error.lineno
     return (error.msg if isinstance(error, SyntaxError) else "it is too large or too deeply nested"), 0
 
