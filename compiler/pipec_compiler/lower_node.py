@@ -46,6 +46,7 @@ def lower_node(name: str, node: ir.Node, joints: Joints, names: GraphNames) -> n
     }
     if isinstance(node, ir.Task):
         return _task(node, common, names)
+    common["first"] = next(iter(node.parameters)) if len(node.parameters) > 1 else None
     if isinstance(node, ir.Switch):
         return nodes.SwitchNode(**common, cases=[nodes.Case(name=case.text, when=when) for case, when in node.cases])
     end = nodes.Port(type=names.type(node.end), gather=nodes.END in joints.gathers) if node.end else None

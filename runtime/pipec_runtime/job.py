@@ -148,9 +148,11 @@ class StepError(Exception):
 
 
 class FatalStepError(StepError):
-    def __init__(self, code: StepErrorCode, message: str) -> None:
-        super().__init__(code, message)
-        self.failure.fatal = True
+    """Its code is one of `pipec test`'s own."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__("step_failed", message)
+        self.failure = Failed(code, message, fatal=True)
 
 
 class Executor(Protocol):

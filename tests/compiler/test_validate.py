@@ -90,6 +90,12 @@ def test_next_becomes_edges_and_whole_numbers_become_floats():
     assert (validated.order, len(validated.edges), validated.nodes[1].returns) == (["a", "b"], 1, "1.5 * 2.0")
 
 
+def test_sorting_the_keys_keeps_the_first_input():
+    source = "switch S(z: Int = 1, a: Text = '') { case yes when true } pipeline Main -> Int? { use S.yes -> output }"
+    validated, found = validate(json.loads(json.dumps(json.loads(graph_bytes(build(source))), sort_keys=True)))
+    assert (list(validated.nodes[0].inputs), found) == (["z", "a"], [])
+
+
 def test_absent_arguments_are_the_inputs():
     inputs = {"template": {"type": "Text", "default": "hi"}}
     validated, found = validate(graph(stage("TemplateStage", inputs=inputs)))
@@ -138,6 +144,8 @@ def looping(**fields):
         (graph(stage("FailStage", program={"text": "no"}, **{"return": "1"})), "S0005"),
         (graph(stage("PythonStage", program={"text": ""}, result={"f": {"type": "File", "default": "a"}})), "S0005"),
         (looping(concurrency="0"), "S0005"),
+        (looping(inputs=LOOP["inputs"] | {"n": {"type": "Int?"}}), "S0005"),
+        (looping(first="itmes"), "S0003"),
         (looping(inputs={}), "S0005"),
         (looping(type="map"), "S0005"),
         (graph(stage("Missing", outputs={"value": "x"})), "S0006"),

@@ -13,6 +13,7 @@ from pipec_compiler.validate.declarations import Declarations
 from pipec_compiler.validate.site import Site
 from pipec_model.graph import nodes, stages
 from pipec_model.graph.nodes import DONE, END, ERROR, EXPRESSION_SUFFIX, INDEX, ITEM, OK, OTHERWISE, START, VALUE
+from pipec_model.values.codes import UNKNOWN_NAME
 from pipec_model.values.types import BOOL, INT, JSON, UNKNOWN, ListOf, Type
 
 
@@ -33,8 +34,11 @@ class Signature(Struct):
 def signature_of(node: nodes.Node, site: Site, declarations: Declarations) -> Signature:
     reserved = (*RESERVED_PARAMETERS, END) if isinstance(node, nodes.LoopNode) else RESERVED_PARAMETERS
     site.at("inputs").check_keys(node.inputs, "an input", reserved)
+    is_ordered = not isinstance(node, nodes.ControlNode) or _put_first(node, site)
     takes_channels = isinstance(node, nodes.TaskNode | nodes.ListLoopNode)
     signature = Signature(node, site, declarations.inputs(node.inputs, site.at("inputs"), channel=takes_channels))
+    if not is_ordered:
+        signature.inputs = dict.fromkeys(signature.inputs, UNKNOWN)
     if isinstance(node, nodes.TaskNode):
         _add_results(signature, node, declarations)
     elif isinstance(node, nodes.SwitchNode):
@@ -43,6 +47,19 @@ def signature_of(node: nodes.Node, site: Site, declarations: Declarations) -> Si
         _add_loop_ports(signature, node, declarations)
     _check_written_ports(signature)
     return signature
+
+
+def _put_first(node: nodes.ControlNode, site: Site) -> bool:
+    """Whether it is known which input is the first."""
+    if node.first in node.inputs:
+        node.inputs = {node.first: node.inputs[node.first]} | node.inputs
+    elif node.first is not None:
+        site.at("first").unknown(UNKNOWN_NAME, f"it has no input `{node.first}`", node.first, node.inputs)
+        return False
+    elif len(node.inputs) > 1:
+        help = f'add `"first": "{next(iter(node.inputs))}"`, naming the one that it carries or goes over'
+        site.at("inputs").refuse(INVALID_DECLARATION, "it has several inputs, and must say which is the first", help)
+    return True
 
 
 def _add_results(signature: Signature, node: nodes.TaskNode, declarations: Declarations) -> None:

@@ -57,7 +57,7 @@ def _ports(types: Mapping[str, Type | None], span: Span) -> dict[str, wiring.Por
 
 def _node(signature: Signature) -> wiring.Node:
     node, span = signature.node, signature.site.at("id").span
-    is_control = isinstance(node, nodes.SwitchNode | nodes.LoopNode)
+    is_control = isinstance(node, nodes.ControlNode)
     return wiring.Node(
         name=node.id,
         kind=cast(wiring.Kind, node.__struct_config__.tag) if is_control else "task",

@@ -190,13 +190,19 @@ class Case(Part, kw_only=True):
     when: str
 
 
-class SwitchNode(BaseNode, kw_only=True, tag="switch"):
+class ControlNode(BaseNode, kw_only=True):
+    """With several inputs, `first` names the first, since tools reorder a JSON object. Validation puts it there."""
+
+    first: str | None = None
+
+
+class SwitchNode(ControlNode, kw_only=True, tag="switch"):
     """Leaves by the port of the first true case, or by `otherwise`, which carries its first input."""
 
     cases: list[Case]
 
 
-class LoopNode(BaseNode, kw_only=True):
+class LoopNode(ControlNode, kw_only=True):
     """Runs the nodes of `body` once a pass. `end` is the value that a pass gives back, if it gives one."""
 
     body: list[str] | None = None

@@ -7,8 +7,9 @@ while another goes on, and one more wire takes the calls that never block. Every
 import threading
 from collections.abc import Mapping
 from contextlib import closing, suppress
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
+from pipec_model.errors import StepErrorCode
 from pipec_model.graph.typing import GraphTypes
 from pipec_model.values.types import Channel
 from pipec_runtime.job import Cancelled, ChannelDropped, Ends, Failed, Outcome, StepError, Succeeded, Task
@@ -134,7 +135,7 @@ class RemoteEnds:
         except (EOFError, OSError):
             raise ChannelDropped from None
         if isinstance(reply, Failed):
-            raise StepError(reply.code, reply.message)
+            raise StepError(cast(StepErrorCode, reply.code), reply.message)
         return reply
 
     def _send_batches(self) -> None:
