@@ -6,13 +6,12 @@ from typing import Any
 
 from msgspec import Struct
 
+from pipec_grammar.diagnostic import listed
 from pipec_model.graph.nodes import VALUE
 from pipec_model.values.conform import Mismatch, conformer
 from pipec_model.values.data import MAX_ELEMENTS
 from pipec_model.values.types import DIR, FILE, JSON, MapOf, Nullable, Record, Type, required
 from pipec_runtime.job import StepError
-
-_MAX_FIELDS_LISTED = 20
 
 
 class Fields(Struct):
@@ -36,8 +35,8 @@ class OutputPorts:
 
     def take(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         if missing := [name for name in self._required if name not in fields]:
-            present = f"its fields are {_listed(list(fields))}" if fields else "it has no fields"
-            raise output_missing(f"the result lacks {_listed(missing)}; {present}")
+            present = f"its fields are {listed(fields)}" if fields else "it has no fields"
+            raise output_missing(f"the result lacks {listed(missing)}; {present}")
         return {name: check(fields.get(name)) for name, check in self._checks.items()}
 
 
@@ -110,8 +109,3 @@ class _Attributes(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
-
-
-def _listed(names: list[str]) -> str:
-    shown = ", ".join(f"`{name}`" for name in names[:_MAX_FIELDS_LISTED])
-    return shown if len(names) <= _MAX_FIELDS_LISTED else f"{shown} and {len(names) - _MAX_FIELDS_LISTED} more"

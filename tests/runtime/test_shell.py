@@ -164,3 +164,15 @@ def test_a_script_with_a_file_of_its_own_is_named(job):
     made = job(SHELL, ":\nfi", {}, source=source)
     failure(made)
     assert log(made).startswith("bin/é.sh: line 2: syntax error")
+
+
+def test_a_python_that_cannot_spawn_a_session_still_ends_the_group(job, monkeypatch):
+    def spawn(*arguments, real=os.posix_spawn, setsid=False, **options):
+        if setsid:
+            raise NotImplementedError
+        return real(*arguments, **options)
+
+    monkeypatch.setattr(os, "posix_spawn", spawn)
+    monkeypatch.delattr(os, "memfd_create", raising=False)
+    child = value(job(SHELL, "sleep 600 & echo $!", "Int"))
+    until(lambda: not is_running(child))

@@ -8,22 +8,16 @@ from pipec_model.graph.nodes import StageNode
 from pipec_runtime.executors.threads import ThreadExecutor
 from pipec_runtime.job import Cancelled, Failed, Job, Outcome
 from pipec_runtime.perform import perform
+from pipec_runtime.stages.built_in import BUILT_IN
 from pipec_runtime.stages.groups import ProcessGroup
 
 if TYPE_CHECKING:
     from pipec_runtime.executors.workers import WorkerPool
 
-_SILENT_STAGES = (
-    stages.EMPTY,
-    stages.TEMPLATE,
-    stages.FAIL,
-    stages.PLACEHOLDERS,
-    stages.GLOB,
-    stages.COPY,
-    stages.MOCK,
-)
 # These compute nothing that is worth a trip to another process.
 _LIGHT_STAGES = (stages.EMPTY, stages.FAIL, stages.MOCK)
+# These run no code of the user's, and so print nothing.
+_SILENT_STAGES = (*_LIGHT_STAGES, stages.TEMPLATE, *BUILT_IN)
 
 
 def needs_worker(node: StageNode, timed: bool, has_secrets: bool, prefers_workers: bool) -> bool:

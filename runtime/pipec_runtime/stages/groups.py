@@ -14,7 +14,7 @@ import sys
 import threading
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
-from functools import cache
+from functools import cache, partial
 from itertools import count
 
 from pipec_runtime.job import StepError
@@ -24,6 +24,8 @@ GRACE_SECONDS = 1.0
 ANNOUNCE = 'echo "$$ alive" >&0; exec </dev/null'
 EXTRA_DESCRIPTOR = 3
 
+# Python ignores the first two, and whatever started it may have ignored the others.
+_RESET = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGTERM)
 _RUN_PYTHON = "import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; import {0}; {0}.{1}"
 _WATCH = """
 cd /
@@ -67,7 +69,14 @@ class ProcessGroup:
 
     def start_python(self, module: str, call: str, output: int, extra: int) -> int:
         """Start a fresh interpreter with this one's search path, which makes that call of the module's."""
-        command = [sys.executable, "-u", "-c", _RUN_PYTHON.format(module, call), *map(str, sys.path)]
+        command = [
+            sys.executable,
+            "-u",
+            *(["-Xutf8"] * sys.flags.utf8_mode),
+            "-c",
+            _RUN_PYTHON.format(module, call),
+            *map(str, sys.path),
+        ]
         return self.start(["-c", f'{ANNOUNCE}; exec "$@"', "pipec", *command], output, output, extra)
 
     def lease(self, path: str) -> None:
@@ -173,25 +182,20 @@ def _spawn_bash(arguments: list[str], environment: Mapping[bytes, bytes], *strea
                 stream = fcntl.fcntl(stream, fcntl.F_DUPFD_CLOEXEC, len(streams))
                 copies.callback(os.close, stream)
             actions.append((os.POSIX_SPAWN_DUP2, stream, number))
+        bash = _bash(environment.get(b"PATH"))
+        spawn = partial(os.posix_spawn, bash, ["bash", *arguments], environment, file_actions=actions, setsigdef=_RESET)
         try:
-            return os.posix_spawn(
-                _bash(environment.get(b"PATH")),
-                ["bash", *arguments],
-                environment,
-                file_actions=actions,
-                setsid=True,
-                # Python ignores the first two, and whatever started it may have ignored the others.
-                setsigdef=(signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGTERM),
-            )
-        except FileNotFoundError:
-            raise StepError("step_failed", "the step needs `bash`, which is not on the PATH") from None
+            return spawn(setsid=True)
+        except NotImplementedError:
+            # Python built for an old C library, as conda's is. With these blocked, reading the terminal fails too.
+            return spawn(setpgroup=0, setsigmask=(signal.SIGTTIN, signal.SIGTTOU))
 
 
 @cache
 def _bash(path: bytes | None) -> str:
     if found := shutil.which("bash", path=None if path is None else os.fsdecode(path)):
         return os.path.abspath(found)
-    raise FileNotFoundError
+    raise StepError("step_failed", "the step needs `bash`, which is not on the PATH")
 
 
 def _signal(group: int, number: int) -> None:

@@ -1,0 +1,48 @@
+"""The functions of the built-in stages, whose specifications are in the model."""
+
+import glob
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from pipec_model.graph import stages
+from pipec_runtime.job import StepError
+
+_PLACEHOLDER = re.compile(r"\{([^\W\d]\w*)\}")
+
+
+def _fill(**arguments: Any) -> str:
+    template: str = arguments.pop("template")
+
+    def text(placeholder: re.Match[str]) -> str:
+        if placeholder[1] not in arguments:
+            given = ", ".join(f"`{name}`" for name in arguments) or "none"
+            raise StepError("step_failed", f"no argument fills `{placeholder[0]}`; the arguments are: {given}")
+        value = arguments[placeholder[1]]
+        return str(value) if isinstance(value, str | Path) else msgspec.json.encode(value, enc_hook=str).decode()
+
+    return _PLACEHOLDER.sub(text, template)
+
+
+def _glob(dir: Path, pattern: str) -> list[str]:
+    if os.path.isabs(pattern):
+        raise StepError("step_failed", f"the pattern {pattern!r} must be relative to `dir`")
+    matches = {os.path.normpath(dir / name) for name in glob.iglob(pattern, root_dir=dir, recursive=True)}
+    return sorted(filter(os.path.isfile, matches))
+
+
+def _copy(source: Path, to: str) -> Path:
+    target = Path(to, source.name) if to.endswith(os.sep) or Path(to).is_dir() else Path(to)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".pipec-") as beside:
+        os.replace(shutil.copy(source, beside), target)
+    return target
+
+
+BUILT_IN: dict[str, Callable[..., Any]] = {stages.PLACEHOLDERS: _fill, stages.GLOB: _glob, stages.COPY: _copy}
