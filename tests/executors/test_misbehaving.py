@@ -12,7 +12,7 @@ PYTHON = {
     "Prompts": ("return input()", "EOFError"),
     "Reads": ("import sys; return [sys.stdin.read(), *sys.stdin]", [""]),
     "Exits": ("exit(3)", "SystemExit: 3"),
-    "Forks": ("import os, sys; return os.wait()[1] >> 8 if os.fork() else sys.exit(4)", 4),
+    "Forks": ("import os, sys; return os.waitpid(pid, 0)[1] >> 8 if (pid := os.fork()) else sys.exit(4)", 4),
     "Closes": ("import sys; sys.stdout.close(); sys.stdin.close(); return 1", 1),
     "Detaches": ("import io, sys; sys.stdout = io.TextIOWrapper(sys.stdout.detach()); print(2); return 2", 2),
     "Replaces": ("import io, sys; sys.stdout, sys.stderr = io.StringIO(), None; return 3", 3),
