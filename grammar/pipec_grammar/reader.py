@@ -58,16 +58,18 @@ class Reader:
 
     def _skip_connections(self) -> None:
         """Take a run of connections as they were read before, but for the last, which a mistake after it looks at."""
-        tokens, run = self._tokens, []
-        while (token := tokens[self.index]).text == "use":
-            following = self.index + token.length
+        tokens, index, run = self._tokens, self.index, []
+        while (token := tokens[index]).text == "use":
+            following = index + token.length
             following += tokens[following].text == ";"
             if tokens[following].text != "use" or not tokens[following].parsed:
                 break
             run.append(token.parsed)
-            self.index = following
+            index = following
         if run:
             self._parser.feed_token(Token("word", "use", token.span, type=READ_BEFORE, parsed=run))
+            # Only now: the parser may have refused the run, and the mistake is then at its start.
+            self.index = index
 
     def _ends_before(self, token: Token, choices: Container[str]) -> bool:
         if self._rule != "declaration" or "$END" not in choices or self._terminal(token, choices) in choices:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from pipec_grammar.errors import MAX_TOKENS
 from pipec_grammar.literals import parse_duration
-from pipec_grammar.parse import ParseError, decode, parse_file, parse_type
+from pipec_grammar.parse import FileParser, ParseError, decode, parse_file, parse_type
 from pipec_grammar.source import Source
 
 EVERYTHING = """
@@ -191,6 +191,13 @@ def test_nesting_is_limited(before, opening, middle, closing, after, depth):
 def test_lines_and_escapes_are_limited(filling):
     (found,) = parse_file(Source("a", f"task A {{ shell '''{filling * (MAX_TOKENS + 1)}''' }}")).diagnostics
     assert (found.code.id, found.message) == ("P0003", "this file has more than 2,000,000 lines and escapes")
+
+
+def test_a_mistake_before_unedited_connections_is_found_where_it_is():
+    editing, rest = FileParser(), "\n use A\n use B\n use C\n}"
+    editing.parse(Source("a", "pipeline P -> Int {" + rest))
+    (found,) = editing.parse(Source("a", "pipeline P -> Int" + rest)).diagnostics
+    assert found.span.text == "Int"
 
 
 @given(st.data())
