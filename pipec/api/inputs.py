@@ -25,7 +25,9 @@ def read_inputs(graph: Graph, assignments: Iterable[str], file: Path | None) -> 
     for assignment in assignments:
         name, equals, text = assignment.partition("=")
         if not equals:
-            raise invalid(f"an input is given as NAME=VALUE, and `{assignment}` has no `=`")
+            raise invalid(
+                f"an input is given as NAME=VALUE, and `{assignment}` has no `=`; a file of them goes with --inputs"
+            )
         texts.setdefault(name, []).append(text)
     inputs = _read_file(file, declared) if file else {}
     for name, given in texts.items():

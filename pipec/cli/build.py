@@ -14,7 +14,7 @@ from pipec.api.compiling import compile_file, intermediate_form
 from pipec.api.watching import RecordingLoader
 from pipec.cli import options
 from pipec.cli.console import EXIT_FAILED, command_console
-from pipec.project import invalid, refusing, write_file
+from pipec.project import invalid, is_graph_file, refusing, write_file
 from pipec.render.depfile import depfile_text
 from pipec.render.text import harmless
 from pipec_grammar.diagnostic import Diagnostic
@@ -61,6 +61,8 @@ def build(
             # The rules come first: an output without them would look up to date for ever.
             rules = [(depfile, depfile_text(output, load.stamps))] if depfile else []
             _write([*rules, (output, text)], load.stamps)
+            if emit is Emit.GRAPH and not is_graph_file(output) and output.is_file():
+                console.err.line(harmless(f"note: to check or run {output}, give it a name that ends in .json"))
         elif fault := _staleness(output, text):
             console.err.line(harmless(f"{output} is {fault}; build it again without --check."))
             raise typer.Exit(EXIT_FAILED)

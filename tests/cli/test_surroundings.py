@@ -66,3 +66,9 @@ def test_a_terminal_is_shown_escape_codes_and_a_pipe_is_given_them(project, comm
 def test_a_dash_for_the_output_file_is_standard_output(project, command):
     project.write("main.pipe", MAIN)
     assert command("build", "main.pipe", "-o", "-").json["name"] == "Main"
+
+
+def test_a_graph_under_a_name_that_would_be_read_as_a_source_gets_a_note(project, command):
+    project.write("main.pipe", MAIN)
+    assert "ends in .json" in command("build", "main.pipe", "-o", "main.out").err
+    assert command("build", "main.pipe", "-o", "main.json") == (0, "", "")
