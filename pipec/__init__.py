@@ -33,8 +33,8 @@ if TYPE_CHECKING:
     from pipec.api.running import run
     from pipec_model.errors import PipecError
     from pipec_model.graph.stages import stage
-    from pipec_runtime.context import StepContext, context
     from pipec_runtime.record import Error, Run, Step
+    from pipec_runtime.work.context import StepContext, context
 else:
     # Every command and every plug-in imports this package, so a name is loaded only when it is first used.
     _HOMES = {
@@ -44,11 +44,11 @@ else:
         "PipecError": "pipec_model.errors",
         "Run": "pipec_runtime.record",
         "Step": "pipec_runtime.record",
-        "StepContext": "pipec_runtime.context",
+        "StepContext": "pipec_runtime.work.context",
         "answer": "pipec.api.replying",
         "build": "pipec.api.compiling",
         "check": "pipec.api.compiling",
-        "context": "pipec_runtime.context",
+        "context": "pipec_runtime.work.context",
         "evaluate": "pipec.api.expressions",
         "resume": "pipec.api.carrying",
         "retry": "pipec.api.carrying",

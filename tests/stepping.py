@@ -8,8 +8,8 @@ import msgspec
 import pytest
 
 from pipec_model.graph.nodes import StageNode
-from pipec_runtime.job import Failed, Job, Place, Reads, Succeeded, Task
 from pipec_runtime.perform import perform, release
+from pipec_runtime.work.job import Failed, Job, Place, Reads, Succeeded, Task
 
 _numbers = itertools.count(1)
 

@@ -10,9 +10,10 @@ from pipec.api.outputs import copy_outputs
 from pipec.api.running import run_options
 from pipec.project import refusing_faults, store_home
 from pipec_model.graph.nodes import Graph
-from pipec_runtime import history, resuming
-from pipec_runtime.attempt import Host
+from pipec_runtime import resuming
+from pipec_runtime.driving.attempt import Host
 from pipec_runtime.options import ExecutorName
+from pipec_runtime.reading import history
 from pipec_runtime.record import Run
 from pipec_runtime.resuming import Request
 from pipec_runtime.store import Store, runs

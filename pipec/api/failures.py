@@ -9,7 +9,7 @@ from msgspec import Struct
 from pipec.project import Loader, store_home
 from pipec_grammar.parse import ParseError, decode
 from pipec_model.graph.nodes import Node, StageNode
-from pipec_runtime import history, outline
+from pipec_runtime.reading import history, outline
 from pipec_runtime.record import Error, StepDetails
 from pipec_runtime.step_ids import node_of
 from pipec_runtime.store import Store

@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 
 from pipec.project import store_home
 from pipec_model.graph.nodes import Graph, WhileNode
-from pipec_runtime import history, outline, tailing
+from pipec_runtime.reading import history, outline, tailing
 from pipec_runtime.record import RunDetails, RunSummary, StepDetails
 from pipec_runtime.replying import Question, open_questions
 from pipec_runtime.step_ids import is_within

@@ -2,7 +2,8 @@
 
 from pipec.project import invalid, store_home
 from pipec_grammar.literals import parse_duration
-from pipec_runtime import clearing, usage
+from pipec_runtime import clearing
+from pipec_runtime.reading import usage
 from pipec_runtime.reuse.space import trim_cache
 from pipec_runtime.store import Store, runs
 

@@ -8,8 +8,9 @@ from pipec.api.carrying import carry_on, with_copies
 from pipec.api.compiling import AnyPath
 from pipec.project import invalid, refusing_faults, store_home
 from pipec_model.errors import PipecError
-from pipec_runtime import history, replying
-from pipec_runtime.attempt import Host
+from pipec_runtime import replying
+from pipec_runtime.driving.attempt import Host
+from pipec_runtime.reading import history
 from pipec_runtime.record import Run
 from pipec_runtime.replying import Sent
 from pipec_runtime.store import Store

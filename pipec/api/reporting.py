@@ -7,8 +7,8 @@ from msgspec import Struct
 from pipec.api.failures import Failure, failures_of
 from pipec.project import store_home
 from pipec_model.graph.nodes import Graph
-from pipec_runtime import history
-from pipec_runtime.outline import with_handling
+from pipec_runtime.reading import history
+from pipec_runtime.reading.outline import with_handling
 from pipec_runtime.record import RunDetails, StepStatus
 from pipec_runtime.row import Row
 from pipec_runtime.step_ids import without_passes

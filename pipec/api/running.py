@@ -9,7 +9,7 @@ from pipec.api.outputs import copy_outputs
 from pipec.project import invalid, refusing_faults, store_home
 from pipec.settings import checked_setting, read_settings
 from pipec_runtime import runs
-from pipec_runtime.attempt import Host
+from pipec_runtime.driving.attempt import Host
 from pipec_runtime.options import ExecutorName, Options
 from pipec_runtime.record import Run
 from pipec_runtime.reuse.partial import Choice

@@ -11,8 +11,8 @@ from pipec.cli.prompting import Prompter, can_prompt
 from pipec.cli.run_flags import Outlet
 from pipec.render.progress import LogProgress
 from pipec_model.graph.nodes import Graph
-from pipec_runtime.attempt import Host
-from pipec_runtime.driver import Observer
+from pipec_runtime.driving.attempt import Host
+from pipec_runtime.driving.driver import Observer
 from pipec_runtime.record import Progress, Run
 
 _News = TypeVar("_News")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pipec.render.runs import run_status
 from pipec.render.text import Paint, counted, harmless, path_text, table
 from pipec_runtime.clearing import Clearance
-from pipec_runtime.usage import CacheUsage, Usage
+from pipec_runtime.reading.usage import CacheUsage, Usage
 
 LARGEST_RUNS_SHOWN = 5
 

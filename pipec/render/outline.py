@@ -13,7 +13,7 @@ from pipec.render.runs import (
 )
 from pipec.render.text import Paint, counted, duration, harmless, path_text, shortened, table, value_text
 from pipec_model.graph.nodes import Graph, ListLoopNode
-from pipec_runtime.outline import OtherPasses, Outline
+from pipec_runtime.reading.outline import OtherPasses, Outline
 from pipec_runtime.record import StepDetails
 from pipec_runtime.step_ids import enclosing, node_of, split_pass
 

@@ -7,12 +7,12 @@ from pipec.api.triggers import list_triggers
 from pipec.render.text import counted
 from pipec.server.reach import Reach
 from pipec_model.errors import PipecError
-from pipec_runtime import browsing
 from pipec_runtime.advice import advice_for, command
 from pipec_runtime.plan import Plan
-from pipec_runtime.secrets import require_secrets
+from pipec_runtime.reading import browsing
 from pipec_runtime.store import Store, runs
 from pipec_runtime.store.runs import StoredRun
+from pipec_runtime.work.secrets import require_secrets
 
 
 def introduction(served: Served) -> Iterator[str]:

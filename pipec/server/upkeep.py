@@ -8,7 +8,7 @@ from pathlib import Path
 from pipec.project import store_home
 from pipec.server.chronicle import Chronicle, introduction
 from pipec.server.reach import Reach
-from pipec_runtime import browsing
+from pipec_runtime.reading import browsing
 from pipec_runtime.store import Store
 from pipec_runtime.triggers.faults import Log
 

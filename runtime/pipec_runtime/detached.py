@@ -10,9 +10,9 @@ from msgspec import json
 from msgspec.structs import replace
 
 from pipec_model.errors import PipecError
-from pipec_runtime.attempt import Attempt, Host, carry_out
 from pipec_runtime.background import Errand
-from pipec_runtime.journal import Journal
+from pipec_runtime.driving.attempt import Attempt, Host, carry_out
+from pipec_runtime.driving.journal import Journal
 from pipec_runtime.people import RUN_VARIABLE
 from pipec_runtime.plan import Plan
 from pipec_runtime.record import Error

@@ -5,8 +5,8 @@ from typing import Any
 
 from pipec_grammar.diagnostic import listed, nearest_name
 from pipec_model.errors import PipecError
-from pipec_runtime.job import StepError
-from pipec_runtime.ports import FlowFacts, TypedPort
+from pipec_runtime.work.job import StepError
+from pipec_runtime.work.ports import FlowFacts, TypedPort
 
 
 def checked_inputs(

@@ -5,18 +5,18 @@ from collections.abc import Callable
 
 from pipec_model.graph import stages
 from pipec_model.graph.typing import GraphTypes
-from pipec_runtime.binding import Binding
-from pipec_runtime.channels.member import member_action
-from pipec_runtime.job import Cancelled, ChannelDropped, Job, Outcome, Place, StepError, Task
-from pipec_runtime.secrets import Secrets
 from pipec_runtime.stages.action import Action, Workshop
 from pipec_runtime.stages.groups import ProcessGroup
+from pipec_runtime.stages.member import member_action
 from pipec_runtime.stages.mock import mock_action
 from pipec_runtime.stages.python import python_action
 from pipec_runtime.stages.registered import registered_action
 from pipec_runtime.stages.shell import ShellAction
 from pipec_runtime.stages.text import fail_action, template_action
 from pipec_runtime.stages.tracebacks import failure_of
+from pipec_runtime.work.binding import Binding
+from pipec_runtime.work.job import Cancelled, ChannelDropped, Job, Outcome, Place, StepError, Task
+from pipec_runtime.work.secrets import Secrets
 
 
 def perform(job: Job, group: ProcessGroup | None = None) -> Outcome:

@@ -12,15 +12,15 @@ from pipec_model.graph.nodes import Graph, TaskNode, WaitNode
 from pipec_model.graph.typing import GraphTypes
 from pipec_model.values.conform import Mismatch, conformer, read_typed
 from pipec_model.values.types import JSON, Field, Record, Type
-from pipec_runtime import history
 from pipec_runtime.advice import advice_for, answer_command, signal_command
 from pipec_runtime.keys import signal_key
 from pipec_runtime.people import current_user
 from pipec_runtime.plan import Plan
+from pipec_runtime.reading import history
 from pipec_runtime.record import local_time
-from pipec_runtime.secrets import refuse_secrets
 from pipec_runtime.step_ids import node_of
 from pipec_runtime.store import Store, mail, runs
+from pipec_runtime.work.secrets import refuse_secrets
 
 
 class Question(Struct):

@@ -13,17 +13,18 @@ from pipec_grammar.diagnostic import listed
 from pipec_model.errors import PipecError
 from pipec_model.graph.fingerprint import fingerprint
 from pipec_model.graph.nodes import Graph
-from pipec_runtime import history, redoing
+from pipec_runtime import redoing
 from pipec_runtime.advice import advice_for, command
-from pipec_runtime.attempt import Attempt, Host, carry_out
+from pipec_runtime.driving.attempt import Attempt, Host, carry_out
 from pipec_runtime.people import current_user
 from pipec_runtime.plan import Plan
+from pipec_runtime.reading import history
 from pipec_runtime.record import Run
 from pipec_runtime.scheduler.messages import Stop
-from pipec_runtime.secrets import require_secrets
 from pipec_runtime.store import Store, mail, ownership, runs
 from pipec_runtime.store.runs import StoredRun
 from pipec_runtime.store.steps import Steps
+from pipec_runtime.work.secrets import require_secrets
 
 STOP_PATIENCE = 10.0
 _LOOK_EVERY = 0.02

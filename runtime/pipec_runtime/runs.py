@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from pipec_model.graph import nodes
-from pipec_runtime.attempt import Attempt, Host, carry_out, setting_of
-from pipec_runtime.clock import Clock
+from pipec_runtime.driving.attempt import Attempt, Host, carry_out, setting_of
+from pipec_runtime.driving.clock import Clock
 from pipec_runtime.inputs import checked_inputs
 from pipec_runtime.options import Options
 from pipec_runtime.people import current_user
@@ -20,9 +20,9 @@ from pipec_runtime.reuse.foresight import foresee
 from pipec_runtime.reuse.partial import Choice, Selection
 from pipec_runtime.reuse.verdicts import DryRun, Judge
 from pipec_runtime.scheduler.memory import flow_facts
-from pipec_runtime.secrets import refuse_secrets, require_secrets
 from pipec_runtime.state import starting_state
 from pipec_runtime.store import Store, ownership, runs
+from pipec_runtime.work.secrets import refuse_secrets, require_secrets
 
 _RUNS_SEARCHED_FOR_A_CHANGE = 10
 

@@ -15,7 +15,7 @@ from driving import fates, is_running, until
 from pipec_runtime.executors.cluster import executor
 from pipec_runtime.executors.cluster.line import open_desk
 from pipec_runtime.executors.cluster.site import attend
-from pipec_runtime.job import Job, Place, Reads, Task
+from pipec_runtime.work.job import Job, Place, Reads, Task
 from scheduling import graph_of
 
 HOLD = '''

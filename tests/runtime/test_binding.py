@@ -1,9 +1,9 @@
 import pytest
 
 from pipec_model.graph.typing import GraphTypes
-from pipec_runtime.binding import Binding
 from pipec_runtime.perform import perform
-from pipec_runtime.results import Fields
+from pipec_runtime.work.binding import Binding
+from pipec_runtime.work.results import Fields
 from stepping import failure, fields, value
 from stepping import job as job
 

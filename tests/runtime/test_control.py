@@ -3,8 +3,8 @@
 import pytest
 
 from driving import fates
-from pipec_runtime.job import Cancelled, Failed
 from pipec_runtime.scheduler.messages import Stop
+from pipec_runtime.work.job import Cancelled, Failed
 from scheduling import Rehearsal, graph_of
 
 FAILURE = Failed("step_failed", "no")

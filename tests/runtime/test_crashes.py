@@ -13,7 +13,8 @@ import pytest
 
 import pipec
 from driving import fates, until
-from pipec_runtime import history, replying, resuming
+from pipec_runtime import replying, resuming
+from pipec_runtime.reading import history
 from pipec_runtime.store import Store
 
 WORK = """

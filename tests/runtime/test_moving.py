@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pipec
-from pipec_runtime import history
+from pipec_runtime.reading import history
 from pipec_runtime.store import Store
 from pipec_runtime.store.codec import Codec
 

@@ -8,7 +8,7 @@ import pipec
 from driving import ROOT, fates, until
 from pipec_runtime.channels.remote import BATCH_ITEMS, RemoteEnds, relay
 from pipec_runtime.executors.sockets import SocketWire
-from pipec_runtime.job import Cancelled, ChannelDropped, Failed, StepError, Succeeded
+from pipec_runtime.work.job import Cancelled, ChannelDropped, Failed, StepError, Succeeded
 
 LOGS = ROOT / "samples" / "logs"
 

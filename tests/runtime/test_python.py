@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from pipec_model.errors import PipecError
-from pipec_runtime.context import context
 from pipec_runtime.perform import release
+from pipec_runtime.work.context import context
 from stepping import failure, fields, log, value
 from stepping import job as job
 
@@ -107,7 +107,7 @@ def test_prints_go_to_the_log_and_a_quiet_step_has_none(job, project, capsys):
 
 
 def test_the_context_describes_the_step(job):
-    body = "from pipec_runtime.context import context\nc = context()\nreturn {'d': c.dir, 'is': [c.step, c.attempt]}"
+    body = "import pipec\nc = pipec.context()\nreturn {'d': c.dir, 'is': [c.step, c.attempt]}"
     made = job(PYTHON, body, {"d": "Dir", "is": "Json"})
     assert fields(made) == {"d": made.folder, "is": ["Step", 1]}
     with pytest.raises(PipecError, match="running Python step"):
@@ -164,6 +164,6 @@ def test_a_module_is_read_as_python_reads_it(job, project, data):
 
 @pytest.mark.parametrize("body", ["while True: yield 1", "import asyncio\nwhile True: yield await asyncio.sleep(0)"])
 def test_an_endless_generator_is_cut_off(job, monkeypatch, body):
-    for module in ("results", "stages.python"):
+    for module in ("work.results", "stages.python"):
         monkeypatch.setattr(f"pipec_runtime.{module}.MAX_ELEMENTS", 10)
     assert "more than 10 items" in failure(job(PYTHON, body, "Json"), "limit_exceeded").message

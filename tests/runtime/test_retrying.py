@@ -4,8 +4,9 @@ import pytest
 
 import pipec
 from driving import fates, until
-from pipec_runtime import history, resuming
-from pipec_runtime.attempt import Host
+from pipec_runtime import resuming
+from pipec_runtime.driving.attempt import Host
+from pipec_runtime.reading import history
 from pipec_runtime.store import Store
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from pipec_runtime.job import Cancelled, Failed
 from pipec_runtime.scheduler.messages import Stop
+from pipec_runtime.work.job import Cancelled, Failed
 from scheduling import Rehearsal, graph_of
 
 TASKS = "".join(f"task {name} {{}}\n" for name in "ABCDEJ")

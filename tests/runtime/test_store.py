@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 import pipec
-from pipec_runtime import history
+from pipec_runtime.reading import history
 from pipec_runtime.store import Store, database, ownership
 
 ECHO = """

@@ -4,7 +4,7 @@ import pytest
 
 from driving import is_running, until
 from pipec_runtime.executors.threads import ThreadExecutor
-from pipec_runtime.job import Cancelled
+from pipec_runtime.work.job import Cancelled
 from stepping import job as job
 from stepping import log
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from pipec_runtime.job import Cancelled, Failed, Succeeded
 from pipec_runtime.scheduler.messages import Leave, OpenUnit, Pull, Pulled, Stalled, Stop
+from pipec_runtime.work.job import Cancelled, Failed, Succeeded
 from scheduling import Rehearsal, graph_of
 
 SENT, READ, FAILURE = Succeeded({}), Succeeded({"value": 1}), Failed("step_failed", "no")

@@ -13,9 +13,9 @@ from msgspec.structs import replace
 import pipec
 from driving import is_running, until
 from pipec_runtime.executors.local import LocalExecutor
-from pipec_runtime.job import Cancelled, Failed
 from pipec_runtime.perform import perform
-from pipec_runtime.secrets import Secrets
+from pipec_runtime.work.job import Cancelled, Failed
+from pipec_runtime.work.secrets import Secrets
 from stepping import job as job
 from stepping import log
 

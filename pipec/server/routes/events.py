@@ -14,7 +14,7 @@ from pipec.project import store_home
 from pipec.server.reach import Reach, Within
 from pipec.server.routing import Routes
 from pipec_model.errors import PipecError
-from pipec_runtime import browsing
+from pipec_runtime.reading import browsing
 from pipec_runtime.store import Store
 
 MOST_STREAMS = 64

@@ -15,8 +15,8 @@ from pipec.project import refusing, store_home
 from pipec.server.routing import BYTES, Routes
 from pipec_model.errors import PipecError
 from pipec_model.values.data import quoted
-from pipec_runtime import browsing
 from pipec_runtime.folders import files_below
+from pipec_runtime.reading import browsing
 from pipec_runtime.record import StepDetails
 from pipec_runtime.store import Store
 from pipec_runtime.store.runs import find_run

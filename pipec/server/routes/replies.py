@@ -13,7 +13,7 @@ from pipec.server.routing import BY, Body, Limit, Offset, Routes
 from pipec_model.graph.nodes import Port, WaitNode
 from pipec_model.graph.typing import GraphTypes
 from pipec_model.values.types import Record
-from pipec_runtime.attempt import Host
+from pipec_runtime.driving.attempt import Host
 from pipec_runtime.record import Run
 from pipec_runtime.replying import Question, open_questions, reply_type, result_type, waiter_for
 from pipec_runtime.replying import send_signal as leave_signal

@@ -8,14 +8,14 @@ from pipec.api import carrying, history, keeping, running
 from pipec.project import store_home
 from pipec.server.reach import Within
 from pipec.server.routing import BY, Body, Limit, Routes
-from pipec_runtime import browsing
-from pipec_runtime.attempt import Host
 from pipec_runtime.clearing import Clearance
-from pipec_runtime.history import run_details
+from pipec_runtime.driving.attempt import Host
+from pipec_runtime.reading import browsing
+from pipec_runtime.reading.history import run_details
+from pipec_runtime.reading.usage import Usage
 from pipec_runtime.record import Run, RunDetails, RunStatus, RunSummary
 from pipec_runtime.store import Store
 from pipec_runtime.store.runs import find_run
-from pipec_runtime.usage import Usage
 
 routes = Routes()
 

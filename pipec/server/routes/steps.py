@@ -11,7 +11,7 @@ from pipec.render.pictures.svg import attribute
 from pipec.server.pictures import Drawing, drawing_of
 from pipec.server.routing import Limit, Offset, Routes
 from pipec_model.graph.nodes import Graph
-from pipec_runtime import browsing
+from pipec_runtime.reading import browsing
 from pipec_runtime.record import StepStatus
 from pipec_runtime.store import Store
 from pipec_runtime.store.runs import find_run, stored_graph

@@ -12,7 +12,7 @@ from typing import Any, Protocol, cast
 from pipec_model.errors import StepErrorCode
 from pipec_model.graph.typing import GraphTypes
 from pipec_model.values.types import Channel
-from pipec_runtime.job import Cancelled, ChannelDropped, Ends, Failed, Outcome, StepError, Succeeded, Task
+from pipec_runtime.work.job import Cancelled, ChannelDropped, Ends, Failed, Outcome, StepError, Succeeded, Task
 
 BATCH_ITEMS = 500
 

@@ -7,8 +7,8 @@ from queue import SimpleQueue
 from typing import Any
 
 from pipec_runtime.channels.hub import Hub
-from pipec_runtime.job import ChannelDropped, Ends
 from pipec_runtime.scheduler.messages import ChannelOrder, CloseUnit, Event, Leave, OpenUnit, Pull, Pulled, Stalled
+from pipec_runtime.work.job import ChannelDropped, Ends
 
 
 class Switchboard:

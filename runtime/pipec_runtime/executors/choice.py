@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pipec_model.graph.nodes import ListLoopNode, Node, StageNode
 from pipec_runtime.executors.local import LocalExecutor, needs_worker
-from pipec_runtime.job import Executor
 from pipec_runtime.options import ExecutorName, Options
 from pipec_runtime.plan import Plan
+from pipec_runtime.work.job import Executor
 
 
 def open_executor(plan: Plan, folder: Path, options: Options) -> Executor:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from pipec_model.graph import stages
 from pipec_model.graph.nodes import StageNode
 from pipec_runtime.executors.threads import ThreadExecutor
-from pipec_runtime.job import Cancelled, Failed, Job, Outcome
 from pipec_runtime.perform import perform
 from pipec_runtime.stages.built_in import BUILT_IN
 from pipec_runtime.stages.groups import ProcessGroup
+from pipec_runtime.work.job import Cancelled, Failed, Job, Outcome
 
 if TYPE_CHECKING:
     from pipec_runtime.executors.workers import WorkerPool

@@ -10,7 +10,7 @@ from multiprocessing.reduction import recv_handle, send_handle
 from typing import Any
 
 from pipec_runtime.channels.remote import relay
-from pipec_runtime.job import Ends
+from pipec_runtime.work.job import Ends
 
 _HEADER_BYTES = 8
 

@@ -8,9 +8,9 @@ from queue import SimpleQueue
 from msgspec import Struct
 
 from pipec_model.graph.stages import SHELL
-from pipec_runtime.job import Cancelled, Job, Outcome, Place
 from pipec_runtime.perform import perform, release
 from pipec_runtime.stages.groups import GRACE_SECONDS, ProcessGroup
+from pipec_runtime.work.job import Cancelled, Job, Outcome, Place
 
 
 class _Work(Struct):

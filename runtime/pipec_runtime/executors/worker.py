@@ -6,10 +6,10 @@ from typing import Any
 
 from pipec_runtime.channels.remote import RemoteEnds
 from pipec_runtime.executors.sockets import accept_wire
-from pipec_runtime.job import Job, Task
 from pipec_runtime.perform import perform
 from pipec_runtime.stages.groups import EXTRA_DESCRIPTOR
 from pipec_runtime.stages.streams import StepStreams
+from pipec_runtime.work.job import Job, Task
 
 
 def serve() -> None:

@@ -15,10 +15,10 @@ from multiprocessing.connection import Pipe
 
 from pipec_runtime.channels.remote import wire_names
 from pipec_runtime.executors.sockets import offer_wire
-from pipec_runtime.job import Cancelled, Failed, Job, Outcome, StepError
-from pipec_runtime.logs import CHUNK_BYTES, PIPE_BYTES, Log
 from pipec_runtime.stages.groups import GRACE_SECONDS, ProcessGroup, how_it_ended
 from pipec_runtime.stages.tracebacks import failure_of
+from pipec_runtime.work.job import Cancelled, Failed, Job, Outcome, StepError
+from pipec_runtime.work.logs import CHUNK_BYTES, PIPE_BYTES, Log
 
 _CANCEL_CHECK_SECONDS = 0.05
 

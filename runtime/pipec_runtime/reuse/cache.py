@@ -9,12 +9,12 @@ from pathlib import Path
 
 from msgspec import DecodeError, Struct
 
-from pipec_runtime.job import Succeeded
 from pipec_runtime.reuse.files import Contents
 from pipec_runtime.reuse.key import Key, Seen
 from pipec_runtime.reuse.result import Result, Unusable, is_within
 from pipec_runtime.reuse.space import cache_folder
 from pipec_runtime.store.codec import Codec
+from pipec_runtime.work.job import Succeeded
 
 _RESULT = "result"
 _FILES = "files"

@@ -3,7 +3,6 @@
 from msgspec import convert
 
 from pipec_model.graph.nodes import StageNode, state_key
-from pipec_runtime.job import Reads, Succeeded, step_folder
 from pipec_runtime.plan import Plan
 from pipec_runtime.reuse.changes import what_changed
 from pipec_runtime.reuse.key import Key, Seen, Subject
@@ -12,6 +11,7 @@ from pipec_runtime.row import Row
 from pipec_runtime.step_ids import node_of, without_passes
 from pipec_runtime.store import Store, runs
 from pipec_runtime.store.steps import Steps
+from pipec_runtime.work.job import Reads, Succeeded, step_folder
 
 
 class Earlier:

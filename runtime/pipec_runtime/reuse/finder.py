@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from pipec_model.graph.nodes import StageNode
 from pipec_model.values.conform import Mismatch
-from pipec_runtime.job import Reads, StepError, Succeeded
 from pipec_runtime.options import Options
 from pipec_runtime.plan import Plan
 from pipec_runtime.reuse.cache import Cache
@@ -18,6 +17,7 @@ from pipec_runtime.reuse.files import Contents, FewContents, TooMuch
 from pipec_runtime.reuse.key import Seen, Subject
 from pipec_runtime.reuse.result import Result, Unusable, files_in, restore
 from pipec_runtime.store.runs import Origin
+from pipec_runtime.work.job import Reads, StepError, Succeeded
 
 NOT_CACHED = "the cache has no result for it"
 

@@ -14,16 +14,16 @@ from pipec_model.errors import PipecError
 from pipec_model.graph import nodes
 from pipec_model.graph.nodes import DONE, ERROR, ITEM, OK, START, state_key
 from pipec_model.values.cel.evaluate import compile_expression
-from pipec_runtime.job import Reads, StepError, Succeeded
 from pipec_runtime.options import Options
 from pipec_runtime.plan import Block, Inlet, Plan, PlanNode, Source
-from pipec_runtime.results import Fields
 from pipec_runtime.reuse.verdicts import Foreseen, Judge, Pending, pending_in
 from pipec_runtime.row import Row
 from pipec_runtime.scheduler import control, joins
 from pipec_runtime.scheduler.memory import Memory, Setting
 from pipec_runtime.scheduler.readiness import reason_to_skip
 from pipec_runtime.scheduler.tree import Mark, Scope, Step
+from pipec_runtime.work.job import Reads, StepError, Succeeded
+from pipec_runtime.work.results import Fields
 
 # A loop or call yields each scope inside it to be walked, so that nothing recurses.
 _Walk = Generator[Scope, None, Succeeded | Pending]

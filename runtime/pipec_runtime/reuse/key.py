@@ -18,9 +18,9 @@ from pipec_model.graph.fingerprint import digest, meaning
 from pipec_model.graph.nodes import ERROR, EXPRESSION_SUFFIX, OK, StageNode, variable_arguments
 from pipec_model.values.conform import holds_paths, paths_in, with_paths
 from pipec_model.values.types import Record, Type, parts
-from pipec_runtime.job import Reads
 from pipec_runtime.plan import Plan
 from pipec_runtime.reuse.files import Contents
+from pipec_runtime.work.job import Reads
 
 # These decide when a step runs and where its values go, but never what they are.
 _NO_PART_OF_A_KEY = (

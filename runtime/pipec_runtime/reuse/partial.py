@@ -14,12 +14,12 @@ from pipec_grammar.diagnostic import listed, nearest_name
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import ERROR, INPUT, OK, OUTPUT, Edge, all_edges
 from pipec_model.values.conform import with_paths
-from pipec_runtime.job import StepError
 from pipec_runtime.plan import Plan
-from pipec_runtime.ports import TypedPort
 from pipec_runtime.reuse.earlier import Earlier
 from pipec_runtime.reuse.files import Contents
 from pipec_runtime.reuse.result import companions, is_within
+from pipec_runtime.work.job import StepError
+from pipec_runtime.work.ports import TypedPort
 
 
 class Choice(Struct, kw_only=True):

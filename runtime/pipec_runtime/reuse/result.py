@@ -7,9 +7,9 @@ from typing import Any
 from msgspec import Struct, json
 
 from pipec_model.values.conform import paths_in, with_paths
-from pipec_runtime.job import Succeeded
 from pipec_runtime.reuse.files import Contents
 from pipec_runtime.reuse.key import Seen, Subject
+from pipec_runtime.work.job import Succeeded
 
 
 class Unusable(Exception):

@@ -8,13 +8,13 @@ from functools import partial
 from msgspec.structs import asdict
 
 from pipec_model.graph.stages import EMPTY
-from pipec_runtime.job import Cancelled, Executor, Job, Outcome, Succeeded
 from pipec_runtime.perform import perform
 from pipec_runtime.reuse.files import Contents, TooMuch
 from pipec_runtime.reuse.finder import Finder
 from pipec_runtime.reuse.key import Seen
 from pipec_runtime.reuse.result import Unusable
 from pipec_runtime.scheduler.messages import JobEnded, Start
+from pipec_runtime.work.job import Cancelled, Executor, Job, Outcome, Succeeded
 
 Tell = Callable[[JobEnded], None]
 

@@ -8,13 +8,13 @@ from msgspec import Struct
 
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import StageNode
-from pipec_runtime.job import Reads, Succeeded
 from pipec_runtime.reuse.earlier import Earlier
 from pipec_runtime.reuse.finder import NOT_CACHED, Finder
 from pipec_runtime.reuse.key import Seen
 from pipec_runtime.reuse.result import Unusable
 from pipec_runtime.store import Store
 from pipec_runtime.store.runs import StoredRun
+from pipec_runtime.work.job import Reads, Succeeded
 
 
 class Foreseen(Struct):

@@ -3,11 +3,11 @@
 from typing import Any
 
 from pipec_model.graph.nodes import OUTPUT
-from pipec_runtime.job import Failed, StepError
 from pipec_runtime.plan.blocks import ENTRY, Inlet
 from pipec_runtime.scheduler.engine import Engine
 from pipec_runtime.scheduler.joins import delivered_value
 from pipec_runtime.scheduler.tree import Scope, Step
+from pipec_runtime.work.job import Failed, StepError
 
 
 def first_failure(scope: Scope) -> Step | None:

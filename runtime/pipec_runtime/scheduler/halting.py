@@ -1,9 +1,9 @@
 """Stopping a run, or part of one. `always` tasks are spared, with all that they call."""
 
-from pipec_runtime.job import Failed
 from pipec_runtime.record import Error
 from pipec_runtime.scheduler.engine import Engine
 from pipec_runtime.scheduler.tree import Scope, Step
+from pipec_runtime.work.job import Failed
 
 
 def halt_scope(engine: Engine, scope: Scope, kill: bool) -> None:

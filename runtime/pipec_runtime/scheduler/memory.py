@@ -8,12 +8,12 @@ from msgspec import Struct
 from pipec_model.graph.nodes import state_key
 from pipec_model.values.conform import paths_in
 from pipec_model.values.types import FLOW
-from pipec_runtime.job import FatalStepError, Place, Reads
 from pipec_runtime.plan import Block, Join, Plan
 from pipec_runtime.row import Row
 from pipec_runtime.scheduler.messages import Instruction, Persist
 from pipec_runtime.scheduler.tree import Step
 from pipec_runtime.step_ids import prefixes_inside
+from pipec_runtime.work.job import FatalStepError, Place, Reads
 
 
 class Setting(Struct, kw_only=True):

@@ -4,9 +4,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from pipec_runtime.job import Job, Outcome
 from pipec_runtime.record import Error
 from pipec_runtime.row import Row
+from pipec_runtime.work.job import Job, Outcome
 
 
 class JobEnded(Struct):

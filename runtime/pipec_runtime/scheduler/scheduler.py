@@ -6,7 +6,6 @@ from math import inf
 
 from pipec_model.errors import PipecError
 from pipec_model.graph import nodes as graph
-from pipec_runtime.job import Failed, StepError
 from pipec_runtime.options import Options
 from pipec_runtime.plan import Plan
 from pipec_runtime.record import Error
@@ -19,6 +18,7 @@ from pipec_runtime.scheduler.memory import Setting
 from pipec_runtime.scheduler.messages import Ending, Event, Instruction, Pulled, Replied, Stalled, Stop, Tick
 from pipec_runtime.scheduler.readiness import make_ready
 from pipec_runtime.scheduler.tree import Activity, Scope, Step
+from pipec_runtime.work.job import Failed, StepError
 
 
 def _list_loop(engine: Engine, step: Step) -> Activity:

@@ -5,12 +5,12 @@ have ended, so that they are committed together and nothing acts on the reading 
 """
 
 from pipec_model.values.types import Channel
-from pipec_runtime.job import Failed, Succeeded
 from pipec_runtime.record import Error
 from pipec_runtime.scheduler.engine import Engine
 from pipec_runtime.scheduler.halting import halt_steps
 from pipec_runtime.scheduler.messages import CloseUnit, Leave, Link, OpenUnit
 from pipec_runtime.scheduler.tree import Step, Together
+from pipec_runtime.work.job import Failed, Succeeded
 
 
 class Unit(Together):

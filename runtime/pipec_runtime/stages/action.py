@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from pipec_runtime.job import Job, StepError, Succeeded, Task
 from pipec_runtime.stages.folders import StepFolders
 from pipec_runtime.stages.groups import ProcessGroup
 from pipec_runtime.stages.modules import Modules
 from pipec_runtime.stages.surroundings import Surroundings
+from pipec_runtime.work.job import Job, StepError, Succeeded, Task
 
 Action = Callable[[Job, ProcessGroup | None], Succeeded]
 

@@ -5,8 +5,8 @@ import re
 
 from pipec_grammar.diagnostic import listed
 from pipec_model.graph.nodes import StageNode
-from pipec_runtime.job import StepError
 from pipec_runtime.stages.groups import how_it_ended
+from pipec_runtime.work.job import StepError
 
 # Many commands fail without a word. Line 1 is left out, since the `eval` around the script is there too.
 _REPORT = '[[ $- != *e* || $LINENO == 1 ]] || echo "$0: line $LINENO: the script stops here" >&3'

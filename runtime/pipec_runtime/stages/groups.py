@@ -17,7 +17,7 @@ from contextlib import ExitStack, suppress
 from functools import cache, partial
 from itertools import count
 
-from pipec_runtime.job import StepError
+from pipec_runtime.work.job import StepError
 
 GRACE_SECONDS = 1.0
 # A script's first commands. Its standard input is the watcher's pipe until then.

@@ -10,11 +10,11 @@ from pipec_model.graph.nodes import VALUE
 from pipec_model.graph.testing import Fails, Returns
 from pipec_model.graph.typing import GraphTypes
 from pipec_model.values.types import DIR, TEXT, ListOf, Type, required
-from pipec_runtime.binding import Binding
-from pipec_runtime.channels.member import MemberJob
-from pipec_runtime.job import FatalStepError, Job, StepError, Succeeded, Task
-from pipec_runtime.results import Fields, OutputPorts, checker, fields_of, is_file
 from pipec_runtime.stages.action import Action, Workshop, program_text
+from pipec_runtime.stages.member import MemberJob
+from pipec_runtime.work.binding import Binding
+from pipec_runtime.work.job import FatalStepError, Job, StepError, Succeeded, Task
+from pipec_runtime.work.results import Fields, OutputPorts, checker, fields_of, is_file
 
 # The codes of what is wrong with the test itself, rather than with the pipeline.
 UNMOCKED = "unmocked"

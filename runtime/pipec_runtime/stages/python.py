@@ -14,13 +14,13 @@ from pipec_model.graph.python_code import function_source
 from pipec_model.values.conform import to_python
 from pipec_model.values.data import MAX_ELEMENTS, describe
 from pipec_model.values.types import JSON, Type
-from pipec_runtime.binding import Binding
 from pipec_runtime.channels.items import Items
-from pipec_runtime.channels.member import MemberJob
-from pipec_runtime.job import Job, StepError, Succeeded, Task
-from pipec_runtime.results import within_limit
 from pipec_runtime.stages.action import Action, Workshop, program_text
+from pipec_runtime.stages.member import MemberJob
 from pipec_runtime.stages.modules import CodeFolder
+from pipec_runtime.work.binding import Binding
+from pipec_runtime.work.job import Job, StepError, Succeeded, Task
+from pipec_runtime.work.results import within_limit
 
 
 def python_action(task: Task, binding: Binding, workshop: Workshop) -> Action:

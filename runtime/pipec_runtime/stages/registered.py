@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from pipec_model.graph import stages
-from pipec_runtime.binding import Binding
-from pipec_runtime.job import Job, StepError, Succeeded, Task
-from pipec_runtime.results import Fields, OutputPorts, checker, fields_of
 from pipec_runtime.stages.action import Action, Workshop
 from pipec_runtime.stages.built_in import BUILT_IN
 from pipec_runtime.stages.python import argument_copiers, call
+from pipec_runtime.work.binding import Binding
+from pipec_runtime.work.job import Job, StepError, Succeeded, Task
+from pipec_runtime.work.results import Fields, OutputPorts, checker, fields_of
 
 
 def registered_action(task: Task, binding: Binding, workshop: Workshop) -> Action:

@@ -7,8 +7,8 @@ from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any, ClassVar, TextIO
 
-from pipec_runtime.job import Job
-from pipec_runtime.logs import open_log
+from pipec_runtime.work.job import Job
+from pipec_runtime.work.logs import open_log
 
 _NAMES = ("stdin", "stdout", "stderr")
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, MutableMapping
 from contextlib import contextmanager
 from typing import Any
 
-from pipec_runtime.context import current_job
-from pipec_runtime.job import Job, Succeeded
 from pipec_runtime.stages.streams import StepStreams, current_streams, route_streams
+from pipec_runtime.work.context import current_job
+from pipec_runtime.work.job import Job, Succeeded
 
 
 class Surroundings:

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from pipec_model.values.templates import compile_template
-from pipec_runtime.binding import Binding, evaluate
-from pipec_runtime.job import Job, Reads, StepError, Succeeded, Task
 from pipec_runtime.stages.action import Action, Workshop, program_text
+from pipec_runtime.work.binding import Binding, evaluate
+from pipec_runtime.work.job import Job, Reads, StepError, Succeeded, Task
 
 
 def template_action(task: Task, binding: Binding, _: Workshop) -> Action:

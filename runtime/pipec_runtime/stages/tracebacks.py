@@ -7,8 +7,8 @@ from traceback import FrameSummary, StackSummary, TracebackException
 
 import pipec_model
 import pipec_runtime
-from pipec_runtime.job import Failed
 from pipec_runtime.stages.modules import as_written
+from pipec_runtime.work.job import Failed
 
 _MAX_MESSAGE_CHARACTERS = 10_000
 _HIDDEN_PACKAGES = (pipec_model, pipec_runtime, importlib)

@@ -11,10 +11,11 @@ from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import VALUE
 from pipec_model.graph.testing import STEP, Expectation, Test
 from pipec_model.values.cel.evaluate import ExpressionError, compile_expression, values_read
-from pipec_runtime import history, runs
-from pipec_runtime.attempt import Host
-from pipec_runtime.clock import VirtualClock
+from pipec_runtime import runs
+from pipec_runtime.driving.attempt import Host
+from pipec_runtime.driving.clock import VirtualClock
 from pipec_runtime.options import Options
+from pipec_runtime.reading import history
 from pipec_runtime.record import RunDetails, RunStatus, local_time
 from pipec_runtime.scheduler.memory import flow_facts
 from pipec_runtime.stages.mock import MOCK_INVALID, UNMOCKED

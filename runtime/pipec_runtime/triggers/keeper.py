@@ -6,7 +6,7 @@ from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import Graph
 from pipec_runtime import resuming
 from pipec_runtime.advice import advice_for
-from pipec_runtime.attempt import Host
+from pipec_runtime.driving.attempt import Host
 from pipec_runtime.store import Store, mail, runs
 from pipec_runtime.store.runs import StoredRun
 from pipec_runtime.triggers.faults import Log, is_passing

@@ -6,7 +6,7 @@ An event that meets a lasting fault of any kind is refused, since it would hold 
 from collections.abc import Callable
 
 from pipec_runtime import resuming, runs
-from pipec_runtime.attempt import Host
+from pipec_runtime.driving.attempt import Host
 from pipec_runtime.options import Options
 from pipec_runtime.scheduler.messages import Stop
 from pipec_runtime.store import Store, events, mail

@@ -1,13 +1,14 @@
 """What a number, list or map literal means, given its *hint*: the type expected of it, or standing beside it."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 from msgspec import UNSET
 
-from pipec_grammar.diagnostic import listed, nearest_name
+from pipec_grammar.diagnostic import Diagnostic, listed, nearest_name
 from pipec_grammar.errors import MAX_DEPTH, too_deep
 from pipec_grammar.expression import Conditional, Expression, ListLiteral, Literal, MapLiteral, Name
+from pipec_grammar.source import Span
 from pipec_model.values.cel.matching import accepts, element_type
 from pipec_model.values.codes import WRONG_TYPE
 from pipec_model.values.types import (
@@ -25,15 +26,23 @@ from pipec_model.values.types import (
     required,
 )
 
-if TYPE_CHECKING:
-    from pipec_model.values.cel.check import Checker
-
 # An expression's type, and its tree as it is to be evaluated.
 Typed = tuple[Type, Expression]
 
 
+class Checker(Protocol):
+    """Checks the expressions inside a literal."""
+
+    @property
+    def report(self) -> Callable[[Diagnostic], None]: ...
+    def expect(self, node: Expression, expected: Type) -> Typed: ...
+    def infer(self, node: Expression, hint: Type | None = None) -> Typed: ...
+    def field(self, owner: Type, name: str, span: Span) -> Type: ...
+    def refuse(self, node: Expression, diagnostic: Diagnostic) -> Typed: ...
+
+
 def elements(
-    checker: "Checker", nodes: Sequence[Expression], hint: Type | None, container: type[ListOf | MapOf] = ListOf
+    checker: Checker, nodes: Sequence[Expression], hint: Type | None, container: type[ListOf | MapOf] = ListOf
 ) -> tuple[Type, tuple[Expression, ...]]:
     """The elements of a list or map literal, and the type that holds them all."""
     expected = hint.element if isinstance(hint, container) else hint if hint in (JSON, UNKNOWN) else None
@@ -49,7 +58,7 @@ def elements(
     return element, tuple(tree for _, tree in typed)
 
 
-def as_map(checker: "Checker", node: MapLiteral, hint: Type | None) -> Typed:
+def as_map(checker: Checker, node: MapLiteral, hint: Type | None) -> Typed:
     keys = [
         checker.expect(key, Nullable(TEXT)) if isinstance(hint, MapOf) else checker.infer(key)
         for key, _ in node.entries
@@ -61,7 +70,7 @@ def as_map(checker: "Checker", node: MapLiteral, hint: Type | None) -> Typed:
     return (MapOf(element) if all(accepts(Nullable(TEXT), found) for found, _ in keys) else JSON), tree
 
 
-def as_record(checker: "Checker", node: MapLiteral, record: Record) -> Typed:
+def as_record(checker: Checker, node: MapLiteral, record: Record) -> Typed:
     _refuse_repeats(checker, node)
     entries = []
     written = {key.value for key, _ in node.entries if isinstance(key, Literal)}
@@ -88,7 +97,7 @@ def as_record(checker: "Checker", node: MapLiteral, record: Record) -> Typed:
 
 
 def side_by_side(
-    left: tuple["Checker", Expression], right: tuple["Checker", Expression], hint: Type | None
+    left: tuple[Checker, Expression], right: tuple[Checker, Expression], hint: Type | None
 ) -> tuple[Typed, Typed]:
     """Two operands or branches, each in its scope. A literal comes second, and takes the other's type as its hint."""
     swapped = takes_hint(left[1]) and not takes_hint(right[1])
@@ -114,7 +123,7 @@ def as_float(node: Expression) -> Typed | None:
     return None
 
 
-def _refuse_repeats(checker: "Checker", node: MapLiteral) -> None:
+def _refuse_repeats(checker: Checker, node: MapLiteral) -> None:
     seen: dict[object, Literal] = {}
     for key, _ in node.entries:
         if isinstance(key, Literal) and seen.setdefault(key.value, key) is not key:

@@ -11,10 +11,10 @@ from pathlib import Path
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import StageNode
 from pipec_runtime.executors.cluster.host import Host
-from pipec_runtime.job import Executor
 from pipec_runtime.options import Options
 from pipec_runtime.plan import Plan
 from pipec_runtime.reuse.code import Code
+from pipec_runtime.work.job import Executor
 
 
 def open_cluster(plan: Plan, folder: Path, options: Options) -> Executor:

@@ -24,10 +24,10 @@ from pipec_runtime.executors.cluster.desk import ENDED, PRINTED, ROSTER, WITHDRA
 from pipec_runtime.executors.cluster.line import Line
 from pipec_runtime.executors.cluster.site import attend
 from pipec_runtime.executors.cluster.wires import QueueWire, open_wires
-from pipec_runtime.job import Cancelled, Failed, Job, Outcome, StepError
-from pipec_runtime.logs import Log
 from pipec_runtime.plan import Plan
 from pipec_runtime.reuse.key import Subject
+from pipec_runtime.work.job import Cancelled, Failed, Job, Outcome, StepError
+from pipec_runtime.work.logs import Log
 
 PATIENCE_SECONDS = 300
 

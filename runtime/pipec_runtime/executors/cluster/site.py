@@ -20,8 +20,8 @@ from pipec_runtime.executors.cluster.desk import ENDED, PRINTED
 from pipec_runtime.executors.cluster.line import Line
 from pipec_runtime.executors.cluster.wires import open_wires
 from pipec_runtime.executors.local import LocalExecutor
-from pipec_runtime.job import Cancelled, Failed, Job, Outcome, Place
-from pipec_runtime.logs import PIPE_BYTES
+from pipec_runtime.work.job import Cancelled, Failed, Job, Outcome, Place
+from pipec_runtime.work.logs import PIPE_BYTES
 
 _LOG_SECONDS = 0.2
 

@@ -10,7 +10,7 @@ from distributed import Queue
 
 from pipec_runtime.channels.remote import wire_names
 from pipec_runtime.executors.cluster.line import Line
-from pipec_runtime.job import Job
+from pipec_runtime.work.job import Job
 
 
 def open_wires(line: Line, job: Job, *, on_worker: bool) -> dict[str, "QueueWire"]:

@@ -13,16 +13,16 @@ from msgspec import Struct, field
 
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import TaskNode
-from pipec_runtime import clearing, history
+from pipec_runtime import clearing
 from pipec_runtime.background import WokenRuns, hand_over
-from pipec_runtime.clock import Clock
-from pipec_runtime.driver import Driver, Observer
+from pipec_runtime.driving.clock import Clock
+from pipec_runtime.driving.driver import Driver, Observer
+from pipec_runtime.driving.journal import Journal
 from pipec_runtime.executors.choice import open_executor
-from pipec_runtime.job import Executor, Place
-from pipec_runtime.journal import Journal
 from pipec_runtime.options import Options
 from pipec_runtime.perform import release
 from pipec_runtime.plan import Plan
+from pipec_runtime.reading import history
 from pipec_runtime.record import Run, local_time
 from pipec_runtime.reuse.earlier import Earlier
 from pipec_runtime.reuse.finder import Finder
@@ -33,6 +33,7 @@ from pipec_runtime.scheduler.messages import Stop
 from pipec_runtime.scheduler.scheduler import Scheduler
 from pipec_runtime.store import Store
 from pipec_runtime.store.runs import Origin, StoredRun, find_run
+from pipec_runtime.work.job import Executor, Place
 
 
 class Host(Struct, kw_only=True):

@@ -5,7 +5,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from pipec_model.errors import PipecError
-from pipec_runtime.job import Job
+from pipec_runtime.work.job import Job
 
 
 class StepContext:

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
-from pipec_runtime.mailbox import LOOK_EVERY
+from pipec_runtime.driving.mailbox import LOOK_EVERY
 
 
 class Clock:

@@ -8,10 +8,9 @@ from queue import SimpleQueue
 from msgspec import Struct
 
 from pipec_runtime.channels.switchboard import Switchboard
-from pipec_runtime.clock import Clock
-from pipec_runtime.job import Cancelled, Job
-from pipec_runtime.journal import Journal
-from pipec_runtime.mailbox import LOOK_EVERY, Mailbox
+from pipec_runtime.driving.clock import Clock
+from pipec_runtime.driving.journal import Journal
+from pipec_runtime.driving.mailbox import LOOK_EVERY, Mailbox
 from pipec_runtime.record import Progress
 from pipec_runtime.reuse.starter import Starter
 from pipec_runtime.row import Row
@@ -33,6 +32,7 @@ from pipec_runtime.scheduler.messages import (
     Tick,
 )
 from pipec_runtime.scheduler.scheduler import Scheduler
+from pipec_runtime.work.job import Cancelled, Job
 
 # Steps that only evaluate expressions have no effects, so many of them may share one commit.
 _EVENTS_IN_A_COMMIT = 500

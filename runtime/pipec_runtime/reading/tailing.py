@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from pipec_runtime import history
-from pipec_runtime.job import step_log
-from pipec_runtime.logs import CHUNK_BYTES
+from pipec_runtime.reading import history
 from pipec_runtime.store import Store, runs
 from pipec_runtime.store.runs import StoredRun
+from pipec_runtime.work.job import step_log
+from pipec_runtime.work.logs import CHUNK_BYTES
 
 _LEAST_PAUSE = 0.1
 # Looking at a large run takes a while, and following it should leave the machine to the run.

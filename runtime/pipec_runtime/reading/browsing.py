@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from pipec_runtime import history
+from pipec_runtime.reading import history
 from pipec_runtime.record import RunSummary, StepDetails, StepStatus
 from pipec_runtime.row import Row
 from pipec_runtime.step_ids import enclosing, members_of, without_passes

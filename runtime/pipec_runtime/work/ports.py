@@ -10,7 +10,7 @@ from pipec_model.graph.typing import GraphTypes
 from pipec_model.values.cel.evaluate import compile_expression
 from pipec_model.values.conform import Mismatch, conformer
 from pipec_model.values.types import Nullable
-from pipec_runtime.job import StepError
+from pipec_runtime.work.job import StepError
 
 FlowFacts = Callable[[], Mapping[str, Any]]
 

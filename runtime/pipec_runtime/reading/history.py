@@ -10,13 +10,13 @@ from pipec_grammar.diagnostic import nearest_name
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import Graph
 from pipec_runtime.folders import files_below
-from pipec_runtime.job import step_folder, step_log
 from pipec_runtime.record import Awaited, Run, RunDetails, RunSummary, Step, StepDetails, local_time
 from pipec_runtime.row import Row
 from pipec_runtime.step_ids import enclosing, members_of, owners_of, without_passes
 from pipec_runtime.store import Store, mail, runs
 from pipec_runtime.store.runs import StoredRun
 from pipec_runtime.store.steps import Steps
+from pipec_runtime.work.job import step_folder, step_log
 
 _ENDED = ("completed", "failed", "cancelled")
 UNFINISHED = ("pending", "running", "waiting")

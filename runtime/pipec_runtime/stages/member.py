@@ -3,11 +3,11 @@
 from msgspec.structs import asdict, replace
 
 from pipec_model.graph import stages
-from pipec_runtime.binding import Binding
 from pipec_runtime.channels.items import Attention, Inflow, Sender, in_background
-from pipec_runtime.job import Job, Succeeded, Task
 from pipec_runtime.stages.action import Action
 from pipec_runtime.stages.groups import ProcessGroup
+from pipec_runtime.work.binding import Binding
+from pipec_runtime.work.job import Job, Succeeded, Task
 
 
 class MemberJob(Job, kw_only=True):

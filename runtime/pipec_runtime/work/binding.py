@@ -12,8 +12,8 @@ from pipec_model.graph.typing import GraphTypes
 from pipec_model.values.cel.evaluate import ExpressionError, compile_expression
 from pipec_model.values.templates import compile_template
 from pipec_model.values.types import JSON, Channel, ListOf, Type
-from pipec_runtime.job import Reads, StepError, Succeeded
-from pipec_runtime.results import Fields, OutputPorts, checker, fields_of, is_file, whole_of
+from pipec_runtime.work.job import Reads, StepError, Succeeded
+from pipec_runtime.work.results import Fields, OutputPorts, checker, fields_of, is_file, whole_of
 
 _SHARED_ROOTS = ("state.", "flow.", "vars.")
 

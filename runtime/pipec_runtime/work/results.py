@@ -11,7 +11,7 @@ from pipec_model.graph.nodes import VALUE
 from pipec_model.values.conform import Mismatch, conformer
 from pipec_model.values.data import MAX_ELEMENTS
 from pipec_model.values.types import DIR, FILE, JSON, MapOf, Nullable, Record, Type, required
-from pipec_runtime.job import StepError
+from pipec_runtime.work.job import StepError
 
 
 class Fields(Struct):

@@ -4,8 +4,8 @@ import os
 from contextlib import suppress
 from typing import BinaryIO
 
-from pipec_runtime.job import Job, StepError
-from pipec_runtime.secrets import Secrets
+from pipec_runtime.work.job import Job, StepError
+from pipec_runtime.work.secrets import Secrets
 
 # The most that a pipe can hold, so one read empties it.
 PIPE_BYTES = 2**20

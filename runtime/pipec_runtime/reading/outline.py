@@ -6,7 +6,7 @@ from itertools import islice
 
 from msgspec import Struct
 
-from pipec_runtime import history
+from pipec_runtime.reading import history
 from pipec_runtime.record import Error, RunDetails, SkipReason, StepDetails, StepStatus
 from pipec_runtime.row import Row
 from pipec_runtime.step_ids import split_pass, with_enclosing, without_passes

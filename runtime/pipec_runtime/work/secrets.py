@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import Node, TaskNode
-from pipec_runtime.job import Failed, Outcome, Succeeded
+from pipec_runtime.work.job import Failed, Outcome, Succeeded
 
 MASK = b"***"
 

@@ -1,0 +1,1 @@
+"""What people and programs are told of stored runs. Nothing here writes."""
