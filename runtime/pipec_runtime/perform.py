@@ -12,6 +12,7 @@ from pipec_runtime.stages.mock import mock_action
 from pipec_runtime.stages.python import python_action
 from pipec_runtime.stages.registered import registered_action
 from pipec_runtime.stages.shell import ShellAction
+from pipec_runtime.stages.surroundings import surroundings
 from pipec_runtime.stages.text import fail_action, template_action
 from pipec_runtime.stages.tracebacks import failure_of
 from pipec_runtime.work.binding import Binding
@@ -31,6 +32,7 @@ def release(place: Place) -> None:
     """Forget a run's compiled tasks and Python modules, so that the next try reads the modules afresh."""
     if run := _runs.pop(place, None):
         run.workshop.release()
+        surroundings.abandon(place)
 
 
 def _attempt(run: "_Run", job: Job, group: ProcessGroup | None) -> Outcome:

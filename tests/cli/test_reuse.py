@@ -312,3 +312,17 @@ def test_a_stop_does_not_wait_for_a_digest(project, monkeypatch):
     run = project.run(FILES, seed)
     may_end.set()
     assert (run.status, fates(run)["Make"]) == ("cancelled", "cancelled")
+
+
+def test_a_step_that_puts_an_index_beside_its_input_is_reused_only_where_the_index_is(project):
+    source = """
+        task Make -> File { shell 'echo a >"$out"; echo b >"$out.own"' cache }
+        task Pass(file: File) -> File { python "return file" cache }
+        task Index(file: File) -> File { python "file.with_suffix('.index').write_text('c'); return file" cache }
+        task Read(file: File) -> Text { shell 'cat "$file.own" "$file.index"' }
+        pipeline Main -> Text { use Make -> Pass use Pass -> Index use Index -> Read use Read -> output }
+    """
+    project.run(source)
+    again = project.run()
+    assert again.outputs == {"value": "b\nc"}
+    assert [step.id for step in again.steps if step.reused] == ["Make", "Pass"]

@@ -83,3 +83,8 @@ def test_only_whole_folder_names_move():
         "/z/.pipec/runs",
         "/z/.pipeck",
     ]
+
+
+def test_a_path_that_is_quoted_inside_a_text_stays():
+    texts = ['<a href="/app/login">', 'say "/app']
+    assert Codec(Path("/z/.pipec")).decode(Codec(Path("/app/.pipec")).encode(texts), list) == texts

@@ -1,8 +1,11 @@
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import pipec
+from driving import until
 from pipec_model.errors import PipecError
 from pipec_runtime.perform import release
 from pipec_runtime.work.context import context
@@ -162,8 +165,45 @@ def test_a_module_is_read_as_python_reads_it(job, project, data):
     assert value(function(job, "saved:go")) == "é"
 
 
-@pytest.mark.parametrize("body", ["while True: yield 1", "import asyncio\nwhile True: yield await asyncio.sleep(0)"])
-def test_an_endless_generator_is_cut_off(job, monkeypatch, body):
-    for module in ("work.results", "stages.python"):
-        monkeypatch.setattr(f"pipec_runtime.{module}.MAX_ELEMENTS", 10)
-    assert "more than 10 items" in failure(job(PYTHON, body, "Json"), "limit_exceeded").message
+@pytest.mark.parametrize("item", ["1", "await asyncio.sleep(0)", "[[0] * 9]", "{'a': 'x' * 99}"])
+def test_an_endless_generator_is_cut_off(job, monkeypatch, item):
+    monkeypatch.setattr("pipec_runtime.work.results.MAX_ELEMENTS", 10)
+    monkeypatch.setattr("pipec_runtime.work.results.MAX_CHARACTERS", 50)
+    body = f"import asyncio\nfor _ in range({11 if item[0] in '1a' else 1}): yield {item}\nraise ValueError"
+    assert "more than 10 elements" in failure(job(PYTHON, body, "Json"), "limit_exceeded").message
+
+
+def test_a_plain_folder_does_not_hide_an_installed_namespace_package(job, project, monkeypatch):
+    project.write("site/cloud/blobs.py", "def go(): return 1")
+    project.write("cloud/deploy.yml", "")
+    monkeypatch.syspath_prepend(project / "site")
+    assert value(function(job, "cloud.blobs:go")) == 1
+
+
+def test_a_module_keeps_its_name_where_the_search_path_reaches_it_by_a_link(job, project, monkeypatch):
+    project.write("named.py", "def go(): return __name__")
+    os.symlink(".", "link")
+    monkeypatch.syspath_prepend(project / "link")
+    assert value(function(job, "named:go")) == "named"
+
+
+def test_another_folders_module_is_not_found_by_chance(job, project):
+    project.write("a/work.py", "def go(): return 1")
+    assert value(function(job, "work:go", module="a/x.pipe")) == 1
+    assert "No module named 'work'" in failure(job(PYTHON, "import work", {})).message
+
+
+def test_runs_that_overlap_on_threads_leave_the_environment_as_it_was(project):
+    wait = "import os, time\\nwhile not os.path.exists('{}'): time.sleep(0.01)"
+    bodies = (
+        "import os; os.environ['SPOILT'] = ''\\n" + wait.format("began"),
+        "open('began', 'w').close()\\n" + wait.format("ended"),
+    )
+    for name, body in zip("ab", bodies, strict=True):
+        project.write(f"{name}.pipe", f'task T {{ python "{body}" }} pipeline Main {{ use T }}')
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(pipec.run, "a.pipe")
+        first.add_done_callback(lambda _: project.write("ended", ""))
+        until(lambda: "SPOILT" in os.environ)
+        assert pipec.run("b.pipe").status == first.result().status == "completed"
+    assert "SPOILT" not in os.environ

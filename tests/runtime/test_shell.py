@@ -151,7 +151,9 @@ def test_a_script_dies_with_the_process_that_runs_it(project):
         ("set -x\nfalse", "code 1 at main.pipe:8; its log ends: ++ false"),
         ("set +e; false\nexit 3", "code 3"),
         (":\nfalse && :", "code 1"),
-        ("echo $y", "main.pipe: line 7: y: unbound variable. Its arguments and `File` or `Dir` outputs give it `x`"),
+        (":\nsource <(printf ':\\n:\\nfalse')", "code 1 at main.pipe:8"),
+        ("set -E\n{ false; :; } &\nwait; exit 4", "code 4"),
+        ("echo $y", "main.pipe: line 7: y: unbound variable. The script is given only `$x`"),
     ],
 )
 def test_a_failure_is_told_by_the_line_of_the_source(job, script, message):

@@ -215,3 +215,14 @@ def test_a_worker_gets_back_the_descriptors_that_a_step_closed(run, job):
     made = job("PythonStage", "import os\nos.write(1, b'heard')", {}, timeout=30)
     run(made)
     assert log(made) == "heard"
+
+
+@pytest.mark.parametrize("secret", ["1", "true", "postgres"])
+def test_a_commonplace_secret_is_masked_but_stops_no_run(project, monkeypatch, secret):
+    monkeypatch.setenv("TOKEN", secret)
+    source = """
+        task Echo(word: Text) -> Text { shell 'echo "$word"; echo "$word" >&2' secret "TOKEN" }
+        pipeline Main(word: Text) -> Text { use input -> Echo use Echo -> output }
+    """
+    assert project.run(source, {"word": secret}).outputs == {"value": secret}
+    assert [log.read_text() for log in project.path.rglob("*.log")] == ["***\n"]

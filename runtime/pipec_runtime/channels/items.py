@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from pipec_model.values.conform import Mismatch, conformer, holds_paths, to_python
 from pipec_model.values.types import Type
 from pipec_runtime.work.job import Ends, Job, StepError
-from pipec_runtime.work.results import within_limit
+from pipec_runtime.work.results import Gathered
 from pipec_runtime.work.secrets import Secrets
 
 if TYPE_CHECKING:
@@ -99,12 +99,11 @@ class Inflow:
 
     def collect(self) -> list[Any]:
         """All the items. The action can still take them afterwards."""
-        items: list[Any] = []
+        gathered = Gathered(f"the channel `{self.name}`")
         while batch := self.take():
-            items += map(self.checked, batch)
-            within_limit(items, f"the channel `{self.name}`")
-        self._ends, self._collected = None, deque(items)
-        return items
+            gathered.add_all(map(self.checked, batch))
+        self._ends, self._collected = None, deque(gathered.items)
+        return gathered.items
 
     def shared_ends(self) -> Ends | None:
         """The member's ends, if other readers compete for this input's items."""

@@ -75,7 +75,7 @@ class Selection:
             if not is_within(path, str(home)):
                 return path
             place = folder / "given" / str(next(numbers))
-            for each in (path, *(companions([path]) if os.path.isfile(path) else ())):
+            for each in (path, *companions([path])):
                 contents.copy(each, str(place / os.path.basename(each)))
             return str(place / os.path.basename(path))
 

@@ -26,20 +26,21 @@ class Result(Struct):
 
 
 def files_in(subject: Subject, outcome: Succeeded, folder: str) -> list[str]:
-    """Those that a result names, and their companions in the step's own `folder`. Raises `OSError`."""
+    """Those that a result names, and their companions in the folders of runs. Raises `OSError`."""
     named = [
         path
         for values, types in ((outcome.fields, subject.field_paths), (outcome.sets, subject.set_paths))
         for name, type in types.items()
         for path in paths_in(values.get(name), type)
     ]
-    return [*named, *companions(path for path in named if path.startswith(folder + os.sep))]
+    runs = os.path.dirname(os.path.dirname(folder))
+    return [*named, *companions(path for path in named if is_within(path, runs))]
 
 
 def companions(paths: Iterable[str]) -> Iterator[str]:
-    """The files beside these whose names are the same up to the first dot, as tools name a file's index."""
+    """The files beside these files whose names are the same up to the first dot, as tools name a file's index."""
     named = set(paths)
-    stems = set(map(_stem, named))
+    stems = set(map(_stem, filter(os.path.isfile, named)))
     for folder in {folder for folder, _ in stems}:
         beside = (os.path.join(folder, name) for name in os.listdir(folder))
         yield from (path for path in beside if path not in named and _stem(path) in stems and os.path.isfile(path))
@@ -49,7 +50,7 @@ def restore(result: Result, subject: Subject, seen: Seen, contents: Contents, fo
     """The result as a step with the same key would give it now, with each file verified. Raises `Unusable`.
 
     Its own files are copied into `folder`, or with None stay where they are. A path that it only passed on from an
-    input follows that input.
+    input follows that input, and so do its companions.
     """
     own, store = folder or result.kept_in, str(contents.home)
     moves = {
@@ -64,6 +65,10 @@ def restore(result: Result, subject: Subject, seen: Seen, contents: Contents, fo
         raise Unusable("its result names a path in an earlier run's folder, as text")
     if any(json.encode(place)[1:-1] in texts for place in set(map(os.path.dirname, left))):
         raise Unusable("its result names the place that an input has left, as text")
+    homes = {_stem(old): os.path.dirname(new) for old, new in moves.items() if is_within(old, store)}
+    for path in result.seen.made:
+        if home := homes.get(_stem(path)):
+            moves.setdefault(path, os.path.join(home, os.path.basename(path)))
     moves[result.folder] = own
     places, made = {}, {}
     # A folder sorts before the files in it, which are then copied with it.

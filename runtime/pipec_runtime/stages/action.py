@@ -1,11 +1,11 @@
 """What every kind of stage is compiled to."""
 
+import threading
 from collections.abc import Callable
 
 from pipec_runtime.stages.folders import StepFolders
 from pipec_runtime.stages.groups import ProcessGroup
-from pipec_runtime.stages.modules import Modules
-from pipec_runtime.stages.surroundings import Surroundings
+from pipec_runtime.stages.modules import CodeFolder
 from pipec_runtime.work.job import Job, StepError, Succeeded, Task
 
 Action = Callable[[Job, ProcessGroup | None], Succeeded]
@@ -16,13 +16,17 @@ class Workshop:
 
     def __init__(self) -> None:
         self.folders = StepFolders()
-        self.surroundings = Surroundings()
-        self.modules = Modules(self.surroundings)
+        self._code: dict[str, CodeFolder] = {}
+        self._lock = threading.Lock()
+
+    def code_in(self, path: str) -> CodeFolder:
+        with self._lock:
+            return self._code.get(path) or self._code.setdefault(path, CodeFolder(path))
 
     def release(self) -> None:
         self.folders.release()
-        self.surroundings.release()
-        self.modules.release()
+        while self._code:
+            self._code.popitem()[1].release()
 
 
 def program_text(task: Task) -> str:

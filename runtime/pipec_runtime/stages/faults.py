@@ -8,8 +8,10 @@ from pipec_model.graph.nodes import StageNode
 from pipec_runtime.stages.groups import how_it_ended
 from pipec_runtime.work.job import StepError
 
+# For a command in a sourced file, it is the line that sources the file.
+_LINE = "$((${#BASH_LINENO[@]} > 1 ? BASH_LINENO[${#BASH_LINENO[@]} - 2] : LINENO))"
 # Many commands fail without a word. Line 1 is left out, since the `eval` around the script is there too.
-_REPORT = '[[ $- != *e* || $LINENO == 1 ]] || echo "$0: line $LINENO: the script stops here" >&3'
+_REPORT = f'[[ $- != *e* || {_LINE} == 1 ]] || ((BASH_SUBSHELL)) || echo "$0: line {_LINE}: the script stops here" >&3'
 # The trap's own standard error is dropped, which keeps it out of a `set -x` trace.
 REPORT_FAILURE = f"trap '{{ {_REPORT}; }} 3>&2 2>/dev/null' ERR"
 
@@ -42,6 +44,7 @@ class ScriptPlace:
         for line in printed.strip().splitlines()[-1:]:
             message += f"; its log ends: {line[-_EXCERPT_CHARACTERS:]}"
         if message.endswith(": unbound variable"):
-            message += f". Its arguments and `File` or `Dir` outputs give it {listed(variables) or 'no variables'}"
+            given = listed(f"${name}" for name in variables)
+            message += f". The script is given only {given}" if given else ". The script is given no variables"
         # Shells report a signal as 128 plus its number, so that is what `retry … on` matches.
         return StepError("step_failed", message, status if status >= 0 else 128 - status)

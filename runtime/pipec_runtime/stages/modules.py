@@ -14,46 +14,25 @@ import linecache
 import os
 import re
 import sys
-import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from importlib import machinery
 from types import CodeType, ModuleType
 from typing import Any
 
-from pipec_runtime.stages.surroundings import Surroundings
+from pipec_runtime.stages.surroundings import surroundings
 
 _PREFIX = "_pipec_code_"
 _PACKAGE_IN_TEXT = re.compile(rf"{_PREFIX}\d+\.")
 
 
-class Modules:
-    """The code folders of one run."""
-
-    def __init__(self, surroundings: Surroundings) -> None:
-        self._surroundings = surroundings
-        self._folders: dict[str, CodeFolder] = {}
-
-    def folder(self, path: str) -> "CodeFolder":
-        with _lock:
-            if path not in self._folders:
-                self._folders[path] = CodeFolder(path, self._surroundings)
-            return self._folders[path]
-
-    def release(self) -> None:
-        with _lock:
-            while self._folders:
-                self._folders.popitem()[1].release()
-
-
 class CodeFolder:
     """`builtins` goes into the globals of the folder's code, to make its `import` statements look here first."""
 
-    def __init__(self, path: str, surroundings: Surroundings) -> None:
+    def __init__(self, path: str) -> None:
         self.path = path
         self.package = f"{_PREFIX}{next(_numbers)}"
         self.builtins = vars(builtins) | {"__import__": self._import}
-        self._surroundings = surroundings
         self._prefixes: dict[str, str] = {}
         spec = machinery.ModuleSpec(self.package, None, is_package=True)
         spec.submodule_search_locations = [path]
@@ -68,7 +47,7 @@ class CodeFolder:
 
     def load(self, name: str) -> ModuleType:
         """The module of that name here or, failing that, in the environment."""
-        with self._surroundings.importing():
+        with surroundings.importing():
             return importlib.import_module(self.prefix_of(name.partition(".")[0]) + name)
 
     def prefix_of(self, top: str) -> str:
@@ -76,12 +55,12 @@ class CodeFolder:
         if top not in self._prefixes:
             prefix = ""
             if top not in sys.builtin_module_names and (here := _find(top, self.path)):
-                rival = _installed(top)
-                if rival and here.loader is None:
+                rivals = _installed(top) - _places(here)
+                if rivals and here.loader is None:
                     # As in Python itself, a plain folder such as `html/` never hides an installed module.
                     pass
                 elif _owners.get(top) is not self and (
-                    top in sys.modules or (rival and rival != here.origin) or _owners.setdefault(top, self) is not self
+                    top in sys.modules or rivals or _owners.setdefault(top, self) is not self
                 ):
                     prefix = f"{self.package}."
             self._prefixes[top] = prefix
@@ -108,13 +87,17 @@ class CodeFolder:
         top = name.partition(".")[0]
         prefix = "" if level else self.prefix_of(top)
         try:
-            with self._surroundings.importing():
+            with surroundings.importing():
                 module = builtins.__import__(prefix + name, globals, locals, fromlist or (), level)
         except ModuleNotFoundError as error:
             importer = (globals or {}).get("__file__")
             if error.name == top and importer and _find(top, os.path.dirname(importer)):
                 error.msg += f"; for the one beside {os.path.basename(importer)}, write `from . import {top}`"
             raise
+        if not (level or prefix) and _owners.get(top, self) is not self and not _installed(top):
+            raise ModuleNotFoundError(
+                f"No module named {top!r}; the one in {_owners[top].path} is that folder's own", name=top
+            )
         return sys.modules[prefix + top] if prefix and not fromlist else module
 
 
@@ -151,13 +134,17 @@ def _find(name: str, folder: str) -> machinery.ModuleSpec | None:
     return machinery.FileFinder(folder, *loaders).find_spec(name)
 
 
-def _installed(name: str) -> str | None:
+def _installed(name: str) -> set[str]:
     """Where the environment has a module of that name."""
     specs = (finder.find_spec(name, None) for finder in sys.meta_path if finder is not _Finder)
-    return next((spec.origin for spec in specs if spec and spec.origin), None)
+    return next(map(_places, filter(None, specs)), set())
+
+
+def _places(spec: machinery.ModuleSpec) -> set[str]:
+    """A module's file, or the folders of a namespace package."""
+    return set(map(os.path.realpath, [spec.origin] if spec.origin else spec.submodule_search_locations or ()))
 
 
 # The folder behind each top-level name in `sys.modules` that is ours.
 _owners: dict[str, CodeFolder] = {}
 _numbers = itertools.count(1)
-_lock = threading.Lock()

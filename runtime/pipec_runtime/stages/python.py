@@ -5,27 +5,27 @@ import os
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Mapping
 from contextlib import closing
 from functools import reduce
-from itertools import islice
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
 
 from pipec_model.graph.nodes import EXPRESSION_SUFFIX, variable_arguments
 from pipec_model.graph.python_code import function_source
 from pipec_model.values.conform import to_python
-from pipec_model.values.data import MAX_ELEMENTS, describe
+from pipec_model.values.data import describe
 from pipec_model.values.types import JSON, Type
 from pipec_runtime.channels.items import Items
 from pipec_runtime.stages.action import Action, Workshop, program_text
 from pipec_runtime.stages.member import MemberJob
 from pipec_runtime.stages.modules import CodeFolder
+from pipec_runtime.stages.surroundings import surroundings
 from pipec_runtime.work.binding import Binding
 from pipec_runtime.work.job import Job, StepError, Succeeded, Task
-from pipec_runtime.work.results import within_limit
+from pipec_runtime.work.results import Gathered
 
 
 def python_action(task: Task, binding: Binding, workshop: Workshop) -> Action:
     path = os.path.normpath(os.path.join(task.place.folder, os.path.dirname(task.node.module)))
-    folder = workshop.modules.folder(path)
+    folder = workshop.code_in(path)
     reference = task.node.program.function if task.node.program else None
     function = None if reference else _in_place(task, folder)
     copiers = argument_copiers(task, binding.argument_types)
@@ -39,7 +39,7 @@ def python_action(task: Task, binding: Binding, workshop: Workshop) -> Action:
             return binding.finish(job.reads, _call_member(function, arguments, job, binding))
         return binding.finish(job.reads, call(function, arguments))
 
-    return lambda job, _: workshop.surroundings.run(job, work)
+    return lambda job, _: surroundings.run(job, work)
 
 
 def argument_copiers(task: Task, types: Mapping[str, Type]) -> dict[str, Callable[[Any], Any]]:
@@ -52,7 +52,7 @@ def call(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
     result = function(**arguments)
     if isinstance(result, GeneratorType):
         with closing(result):
-            return within_limit(list(islice(result, MAX_ELEMENTS + 1)), "the generator")
+            return Gathered("the generator").add_all(result)
     if isinstance(result, _ASYNCHRONOUS):
         import asyncio
 
@@ -64,11 +64,10 @@ _ASYNCHRONOUS = (CoroutineType, AsyncGeneratorType)
 
 
 async def _collect(items: AsyncIterator[Any]) -> list[Any]:
-    collected = []
+    gathered = Gathered("the generator")
     async for item in items:
-        collected.append(item)
-        within_limit(collected, "the generator")
-    return collected
+        gathered.add_all([item])
+    return gathered.items
 
 
 def _call_member(function: Callable[..., Any], arguments: dict[str, Any], job: MemberJob, binding: Binding) -> Any:
@@ -78,9 +77,9 @@ def _call_member(function: Callable[..., Any], arguments: dict[str, Any], job: M
     sender = job.sender
     if sender is None or not binding.action_sends:
         result = call(function, arguments)
-        return list(result) if isinstance(result, Items) else result
-    kept: list[Any] = []
-    send = (lambda item: kept.append(sender.send(item))) if binding.reads_output else sender.send
+        return Gathered("the channel").add_all(result) if isinstance(result, Items) else result
+    kept = Gathered("the channel")
+    send = (lambda item: kept.add_all([sender.send(item)])) if binding.reads_output else sender.send
     result = function(**arguments)
     if isinstance(result, CoroutineType | AsyncIterable) and not isinstance(result, Iterable):
         import asyncio
@@ -88,10 +87,10 @@ def _call_member(function: Callable[..., Any], arguments: dict[str, Any], job: M
         asyncio.run(_send_awaited(result, send))
     else:
         _send_each(result, send)
-    return kept
+    return kept.items
 
 
-async def _send_awaited(result: Any, send: Callable[[Any], None]) -> None:
+async def _send_awaited(result: Any, send: Callable[[Any], object]) -> None:
     if isinstance(result, CoroutineType):
         result = await result
     if isinstance(result, AsyncIterable):
@@ -101,7 +100,7 @@ async def _send_awaited(result: Any, send: Callable[[Any], None]) -> None:
         _send_each(result, send)
 
 
-def _send_each(items: Any, send: Callable[[Any], None]) -> None:
+def _send_each(items: Any, send: Callable[[Any], object]) -> None:
     if items is None:
         return
     if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):

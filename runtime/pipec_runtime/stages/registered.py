@@ -7,12 +7,13 @@ from pipec_model.graph import stages
 from pipec_runtime.stages.action import Action, Workshop
 from pipec_runtime.stages.built_in import BUILT_IN
 from pipec_runtime.stages.python import argument_copiers, call
+from pipec_runtime.stages.surroundings import surroundings
 from pipec_runtime.work.binding import Binding
 from pipec_runtime.work.job import Job, StepError, Succeeded, Task
 from pipec_runtime.work.results import Fields, OutputPorts, checker, fields_of
 
 
-def registered_action(task: Task, binding: Binding, workshop: Workshop) -> Action:
+def registered_action(task: Task, binding: Binding, _: Workshop) -> Action:
     spec, function = _find(task.node.stage)
     declared = {name: field.type for name, field in spec.arguments.items()}
     checks = {name: checker(type, f"the argument `{name}`") for name, type in declared.items()}
@@ -29,7 +30,7 @@ def registered_action(task: Task, binding: Binding, workshop: Workshop) -> Actio
         outputs = Fields(ports.take(fields)) if ports else Fields(dict(fields), open=fields is result)
         return binding.finish(job.reads, outputs)
 
-    return lambda job, _: workshop.surroundings.run(job, work)
+    return lambda job, _: surroundings.run(job, work)
 
 
 def _find(name: str) -> tuple[stages.StageSpec, Callable[..., Any]]:

@@ -16,7 +16,7 @@ from pipec_runtime.stages.lines import LineFeeder, LineSender
 from pipec_runtime.stages.member import MemberJob
 from pipec_runtime.work.binding import Binding
 from pipec_runtime.work.job import Job, StepError, Succeeded, Task
-from pipec_runtime.work.results import fields_of, is_file, output_missing, within_limit
+from pipec_runtime.work.results import fields_of, is_file, output_missing
 
 _UNNAMED_FILE = "out"
 _EXCERPT_CHARACTERS = 80
@@ -151,7 +151,9 @@ def _read(text: str, type: Type, advice: str) -> Any:
         return text.removesuffix("\n")
     text = text.removeprefix("\N{BYTE ORDER MARK}")
     if required(type) == ListOf(TEXT):
-        lines = within_limit(text.removesuffix("\n").split("\n", MAX_ELEMENTS), "the script") if text else []
+        lines = text.removesuffix("\n").split("\n", MAX_ELEMENTS) if text else []
+        if len(lines) > MAX_ELEMENTS:
+            raise StepError("limit_exceeded", f"the script gives more than {MAX_ELEMENTS:,} lines, too many for a list")
         return [line.removesuffix("\r") for line in lines]
     if not text.strip():
         if isinstance(type, Nullable):

@@ -1,4 +1,4 @@
-"""What the Python steps of a run share with their process, and so could spoil for the steps after them."""
+"""What Python steps share with their process, whatever their run, and so could spoil for the steps after them."""
 
 import os
 import posix
@@ -10,27 +10,26 @@ from typing import Any
 
 from pipec_runtime.stages.streams import StepStreams, current_streams, route_streams
 from pipec_runtime.work.context import current_job
-from pipec_runtime.work.job import Job, Succeeded
+from pipec_runtime.work.job import Job, Place, Succeeded
 
 
-class Surroundings:
+class _Surroundings:
     """Puts back the environment and the streams in `sys` when no step is left that may rely on its change."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._steps = 0
+        self._steps: dict[StepStreams, Place] = {}
         self._environment: dict[bytes, bytes] = {}
         self._routers: dict[str, Any] = {}
-        self._is_released = False
 
     def run(self, job: Job, work: Callable[[Job], Succeeded]) -> Succeeded:
         """Do a step's work, with `context()` and the standard streams its own."""
+        pid, streams = os.getpid(), StepStreams(job)
         with self._lock:
             if not self._steps:
                 # This is the dict behind `os.environ`, and is a hundred times quicker to copy and compare.
                 self._environment, self._routers = posix.environ.copy(), route_streams()
-            self._steps += 1
-        pid, streams = os.getpid(), StepStreams(job)
+            self._steps[streams] = job.task.place
         job_token, streams_token = current_job.set(job), current_streams.set(streams)
         try:
             return work(job)
@@ -54,17 +53,21 @@ class Surroundings:
                 with self._lock:
                     _carry_over(before, after, self._environment)
 
-    def release(self) -> None:
-        """The run is over, so a step that it abandoned must put nothing back."""
-        self._is_released = True
+    def abandon(self, place: Place) -> None:
+        """The run is over, so those of its steps that still work count no longer."""
+        with self._lock:
+            for streams in [streams for streams, its_place in self._steps.items() if its_place == place]:
+                self._forget(streams)
+
+    def _forget(self, streams: StepStreams) -> None:
+        if self._steps.pop(streams, None) and not self._steps:
+            vars(sys).update(self._routers)
+            if posix.environ != self._environment:
+                _carry_over(posix.environ, self._environment, os.environb)
 
     def _leave(self, streams: StepStreams) -> None:
         with self._lock:
-            self._steps -= 1
-            if not self._steps and not self._is_released:
-                vars(sys).update(self._routers)
-                if posix.environ != self._environment:
-                    _carry_over(posix.environ, self._environment, os.environb)
+            self._forget(streams)
             streams.close()
             for name, router in self._routers.items() if self._steps else ():
                 # A wrapper that the step left around its log would fail the steps that are still printing.
@@ -79,3 +82,6 @@ def _carry_over(before: dict[bytes, bytes], after: dict[bytes, bytes], target: M
             target[name] = after[name]
         else:
             target.pop(name, None)
+
+
+surroundings = _Surroundings()

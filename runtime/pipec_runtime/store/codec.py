@@ -30,6 +30,8 @@ class Codec:
         for path, mark in self._marks:
             if data.find(path) >= 0:
                 data = data.replace(path + b"/", mark + b"/").replace(path + b'"', mark + b'"')
+                # A quote inside a string does not begin one.
+                data = data.replace(b"\\" + mark, b"\\" + path)
         return data
 
     def decode(self, data: bytes, type: Any) -> Any:

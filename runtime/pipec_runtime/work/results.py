@@ -1,6 +1,6 @@
 """How an action's result is read: whole or field by field, and against which type."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from os import PathLike
 from typing import Any
 
@@ -9,7 +9,7 @@ from msgspec import Struct
 from pipec_grammar.diagnostic import listed
 from pipec_model.graph.nodes import VALUE
 from pipec_model.values.conform import Mismatch, conformer
-from pipec_model.values.data import MAX_ELEMENTS
+from pipec_model.values.data import MAX_CHARACTERS, MAX_ELEMENTS
 from pipec_model.values.types import DIR, FILE, JSON, MapOf, Nullable, Record, Type, required
 from pipec_runtime.work.job import StepError
 
@@ -53,11 +53,33 @@ def checker(type: Type, what: str) -> Callable[[Any], Any]:
     return check
 
 
-def within_limit(items: list[Any], source: str) -> list[Any]:
-    """Stops a list that is still growing, before it takes all memory."""
-    if len(items) > MAX_ELEMENTS:
-        raise StepError("limit_exceeded", f"{source} gives more than {MAX_ELEMENTS:,} items, too many for one list")
-    return items
+class Gathered:
+    """A list that may grow for ever, and is stopped at a value's limits before it takes all memory."""
+
+    def __init__(self, source: str) -> None:
+        self.items: list[Any] = []
+        self._source = source
+        self._elements = self._characters = 0
+
+    def add_all(self, items: Iterable[Any]) -> list[Any]:
+        for item in items:
+            pending = [item]
+            self._elements += 1
+            while pending:
+                part = pending.pop()
+                if type(part) is str:
+                    self._characters += len(part)
+                elif type(part) in _CONTAINERS:
+                    self._elements += len(part)
+                    pending += part.values() if type(part) is dict else part
+                if self._elements > MAX_ELEMENTS or self._characters > MAX_CHARACTERS:
+                    most = f"{MAX_ELEMENTS:,} elements or {MAX_CHARACTERS:,} characters"
+                    raise StepError("limit_exceeded", f"{self._source} gives more than {most}, too much for one list")
+            self.items.append(item)
+        return self.items
+
+
+_CONTAINERS = frozenset((list, tuple, dict))
 
 
 def output_missing(message: str) -> StepError:

@@ -15,8 +15,8 @@ MASK = b"***"
 
 # Less than this of a secret tells nothing, and turns up in any text.
 _SHORTEST_PIECE = 4
-# A shorter secret may be inside a harmless value by chance, so it counts only as a whole text.
-_SHORTEST_UNMISTAKABLE = 8
+# A secret such as `1`, `true` or `postgres` is in harmless values by chance, so it is masked but never refused.
+_COMMONPLACE = re.compile(r".{,7}|[a-z]{,15}")
 _END_OF_EXCERPT = re.compile(rb"""["'`]?(?:%b|\.\.\.|$)""" % "…".encode(), re.MULTILINE)
 
 
@@ -44,8 +44,11 @@ class Secrets:
     """The values that these variables have now. An empty one hides nothing."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        self._values = {name: value for name in names if (value := os.environ.get(name, "").strip())}
-        self._forms = sorted({form for value in self._values.values() for form in _forms(value)}, key=len, reverse=True)
+        values = {name: value for name in names if (value := os.environ.get(name, "").strip())}
+        self._in_json = {
+            name: json.dumps(value)[1:-1] for name, value in values.items() if not _COMMONPLACE.fullmatch(value)
+        }
+        self._forms = sorted({form for value in values.values() for form in _forms(value)}, key=len, reverse=True)
         self._pattern = re.compile(b"|".join(map(re.escape, self._forms)) or b"(?!)")
 
     def guard(self, outcome: Outcome) -> Outcome:
@@ -62,9 +65,8 @@ class Secrets:
     def objection(self, data: object, what: str) -> str | None:
         """Why this plain data may not be passed on, if it holds a secret."""
         text = json.dumps(data)
-        for name, value in self._values.items():
-            quoted = json.dumps(value)
-            if (quoted if len(value) < _SHORTEST_UNMISTAKABLE else quoted[1:-1]) in text:
+        for name, secret in self._in_json.items():
+            if secret in text:
                 advice = "let the step that needs it read the environment variable"
                 return f"{what} holds the secret `{name}`, which must not be stored; {advice}"
         return None
