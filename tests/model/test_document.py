@@ -31,6 +31,7 @@ def test_a_graph_survives_writing_and_reading():
     graph = read_graph(Source("graph.json", json.dumps(GRAPH)))
     written = graph_bytes(graph).decode()
     assert written.startswith('{\n  "format"') and written.endswith("}\n")
+    assert json.loads(written)["folder"] == "."
     assert read_graph(Source("graph.json", written)) == graph
     jsonschema.validate(json.loads(written), schema())
 

@@ -287,7 +287,8 @@ class Graph(Flow, kw_only=True):
 
     format: str
     name: NodeId
-    folder: FilePath = "."
+    # A factory has it always written. msgspec omits a default by identity, which for text hangs on Python's version.
+    folder: FilePath = field(default_factory=lambda: ".")
     file: FilePath | None = None
     types: dict[str, dict[str, Port]] = {}
     state: dict[str, StateVariable] = {}
