@@ -2,28 +2,40 @@
 
 import os
 import shutil
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from pipec.api.inner_types import type_inside
-from pipec.project import refusing, replacing
+from pipec.project import refusing, replacing, store_home
 from pipec_model.graph.nodes import Graph
 from pipec_model.graph.typing import GraphTypes
 from pipec_model.values.types import DIR, FILE, JSON, Type, required
 from pipec_runtime.record import Run
+from pipec_runtime.store import Store
 
-# The indices and keys that lead to a file within an output's value, and the file.
-Held = tuple[tuple[str, ...], Path]
+Parts = tuple[str, ...]
+
+
+class Held(NamedTuple):
+    """A file among the outputs. `trail` has the indices and keys that lead to it within its output's value."""
+
+    trail: Parts
+    name: Parts
+    source: Path
 
 
 def copy_outputs(graph: Graph, run: Run, folder: Path) -> list[Path]:
     """Copy each `File` and `Dir` among the outputs into `folder`, and give the copies."""
-    types = GraphTypes(graph.types)
+    types, runs_folder = GraphTypes(graph.types), Store(store_home()).runs_folder
     by_port = {
-        port: list(_held(value, types.resolve(graph.outputs[port].type))) for port, value in (run.outputs or {}).items()
+        port: [
+            Held(trail, _name(source, runs_folder), source)
+            for trail, source in _files_in(value, types.resolve(graph.outputs[port].type))
+        ]
+        for port, value in (run.outputs or {}).items()
     }
     copies = {folder / place: source for place, source in places(by_port).items()}
     for target, source in copies.items():
@@ -34,40 +46,55 @@ def copy_outputs(graph: Graph, run: Run, folder: Path) -> list[Path]:
 
 def places(by_port: Mapping[str, Sequence[Held]]) -> dict[Path, Path]:
     """Each copy's place, with its source: `name`, or where names collide `port/name` or `port/index/name`."""
-    # Names that differ only in case collide on some file systems.
-    uses = Counter(path.name.casefold() for path in {path for held in by_port.values() for _, path in held})
-    colliding = {name for name, count in uses.items() if count > 1}
-    # A port's folder takes a name too, which may push another port's file into a folder of its own.
-    while taken := {
-        _folder_name(port).casefold()
-        for port, held in by_port.items()
-        if any(path.name.casefold() in colliding for _, path in held)
-    }.difference(colliding):
-        colliding |= taken
+    everything = [each for held in by_port.values() for each in held]
+    colliding = _colliding(everything, depth=0)
+    while True:
+        # A port's folder takes a name too, which may push another port's file into a folder of its own.
+        ports = (port for port, held in by_port.items() if any(each.source in colliding for each in held))
+        taken = {_folder_name(port).casefold() for port in ports}
+        if not (pushed := {each.source for each in everything if each.name[0].casefold() in taken} - colliding):
+            break
+        colliding |= pushed
     found = {}
     for port, held in by_port.items():
-        depth = _depth_that_parts(held)
-        for trail, path in held:
-            folders = (port, *trail[:depth]) if path.name.casefold() in colliding else ()
-            found[Path(*map(_folder_name, folders), path.name)] = path
+        # The fewest folders that keep the port's files apart, so that those of one record stay together.
+        deepest = max((len(each.trail) for each in held), default=0)
+        depth = next((depth for depth in range(deepest) if not _colliding(held, depth)), deepest)
+        for trail, name, source in held:
+            folders = (port, *trail[:depth]) if source in colliding else ()
+            found[Path(*map(_folder_name, folders), *name)] = source
     return found
 
 
-def _held(value: Any, type: Type, trail: tuple[str, ...] = ()) -> Iterator[Held]:
+def _files_in(value: Any, type: Type, trail: Parts = ()) -> Iterator[tuple[Parts, Path]]:
     if isinstance(value, str) and required(type) in (FILE, DIR):
         yield trail, Path(value)
     elif isinstance(value, list | dict) and required(type) != JSON:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _held(item, type_inside(type, str(key)), (*trail, str(key)))
+            yield from _files_in(item, type_inside(type, str(key)), (*trail, str(key)))
 
 
-def _depth_that_parts(held: Sequence[Held]) -> int:
-    """The fewest folders that keep a port's files apart, so that those of one record stay together."""
-    deepest = max((len(trail) for trail, _ in held), default=0)
-    for depth in range(deepest):
-        if len({(trail[:depth], path.name.casefold()) for trail, path in held}) == len(held):
-            return depth
-    return deepest
+def _name(source: Path, runs_folder: Path) -> Parts:
+    """A step's file keeps its path below the step's folder, `runs/RUN/JOB`. Any other keeps its name."""
+    match os.path.relpath(source, runs_folder).split(os.sep):
+        case [run, job, *below] if below and job.isdigit() and run != os.pardir:
+            return tuple(below)
+    return (source.name,)
+
+
+def _colliding(held: Sequence[Held], depth: int) -> set[Path]:
+    """The sources whose copies would land on or inside another's, below that many folders of their trails."""
+    # Names that differ only in case collide on some file systems.
+    wanted = [((*trail[:depth], *map(str.casefold, name)), source) for trail, name, source in held]
+    claims = defaultdict(set)
+    for place, source in wanted:
+        claims[place].add(source)
+    return {
+        source
+        for place, source in wanted
+        for length, holder in zip(range(len(place), 0, -1), (source, *source.parents), strict=False)
+        if not claims[place[:length]] <= {holder}
+    }
 
 
 def _folder_name(key: str) -> str:

@@ -28,12 +28,14 @@ class Outlet:
             "-o",
             metavar="FILE",
             readable=False,
+            dir_okay=False,
             callback=file_unless_dash,
             help="Write the result here, only if the run completes.",
         ),
     ] = None
     output_dir: Annotated[
-        Path | None, typer.Option(metavar="DIR", readable=False, help="Copy the files among the outputs here.")
+        Path | None,
+        typer.Option(metavar="DIR", readable=False, file_okay=False, help="Copy the files among the outputs here."),
     ] = None
     quiet: Annotated[
         bool, typer.Option("--quiet", "-q", help="Show no progress, and no summary of a run that completes.")

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import pipec
 from driving import COMMAND
 from pipec.api import history
-from pipec.api.outputs import places
+from pipec.api.outputs import Held, places
 
 FAILING = """
     task Name -> Text { return "ledger" }
@@ -106,14 +106,41 @@ def test_output_files_are_copied_without_colliding(project, command):
     assert copied == {"out/both/0/r.txt": "a", "out/both/1/r.txt": "b", "out/site/index": "c", "out/site/mine": "kept"}
 
 
-NAMES = st.sampled_from(["a", "b", "0", "p", "q"])
+NAMES = st.lists(st.sampled_from(["a", "0", "p", "q"]), min_size=1, max_size=2).map(tuple)
+MADE = st.lists(st.tuples(st.sampled_from(["/1", "/2", "/3"]), NAMES), max_size=4)
 
 
-@given(st.dictionaries(st.sampled_from(["p", "q", "../r"]), st.lists(st.builds(Path, NAMES, NAMES), max_size=4)))
-def test_every_output_gets_a_place_of_its_own(by_port):
-    found = places({port: [((str(at),), path) for at, path in enumerate(paths)] for port, paths in by_port.items()})
-    assert set(found.values()) == {path for paths in by_port.values() for path in paths}
-    assert not any(parent in found or parent.name == ".." for place in found for parent in place.parents)
+@given(st.dictionaries(st.sampled_from(["p", "q", "../r"]), MADE))
+def test_every_output_gets_a_place_of_its_own(made):
+    by_port = {
+        port: [Held((str(at),), name, Path(step, *name)) for at, (step, name) in enumerate(files)]
+        for port, files in made.items()
+    }
+    found = places(by_port)
+    assert set(found.values()) == {each.source for held in by_port.values() for each in held}
+    for place, source in found.items():
+        assert ".." not in place.parts
+        assert all(found[above] / place.relative_to(above) == source for above in place.parents if above in found)
+
+
+def test_copies_keep_the_folders_that_their_steps_chose(project):
+    project.write(
+        "main.pipe",
+        """
+        map Each(ids: List<Text> = ["s1", "s2"]) -> List<File> {}
+        task Make(id: Text) -> (bam: File = id + "/x.bam") { shell 'echo "$id" > "$bam"' cache }
+        pipeline Main -> List<File> { use Each.item -> Make use Make -> Each.end use Each.done -> output }
+        """,
+    )
+    for folder in ("made", "cached"):
+        pipec.run("main.pipe", output_dir=folder)
+        assert [project.lines(f"{folder}/{id}/x.bam") for id in ("s1", "s2")] == [["s1"], ["s2"]]
+
+
+@pytest.mark.parametrize("flags", [["-o", "."], ["--output-dir", "main.pipe"]])
+def test_an_outlet_of_the_wrong_kind_is_refused_before_the_run(project, command, flags):
+    project.write("main.pipe", FILES)
+    assert command("run", "main.pipe", *flags).status == 2 and not (project / ".pipec").exists()
 
 
 def test_past_runs_can_be_read(project, command):
