@@ -14,7 +14,8 @@ from pipec_compiler.workspace import Workspace
 from pipec_grammar import diagnostic as compiler
 from pipec_grammar.diagnostic import has_errors, listed
 from pipec_grammar.parse import ParseError, decode
-from pipec_model.graph.nodes import Graph
+from pipec_model.graph.nodes import Graph, StageNode
+from pipec_model.graph.stages import PYTHON
 
 AnyPath = str | os.PathLike[str]
 DEFAULT_PIPELINE = "Main"
@@ -31,6 +32,15 @@ class Compiled(msgspec.Struct):
     def graph_in(self, folder: Path) -> Graph:
         """The graph as it must read in a file in `folder`."""
         return msgspec.structs.replace(self.graph, folder=os.path.relpath(self.folder, os.path.realpath(folder)))
+
+    def modules(self) -> list[Path]:
+        """The project's Python modules that the graph's steps import, directly or not."""
+        from pipec_runtime.reuse.code import Code
+
+        code = Code(str(self.folder))
+        nodes = (node for flow in (self.graph, *self.graph.pipelines.values()) for node in flow.nodes)
+        in_python = (node for node in nodes if isinstance(node, StageNode) and node.stage == PYTHON)
+        return sorted({file for node in in_python for file in code.needs(node)[0]})
 
 
 @refusing_faults()

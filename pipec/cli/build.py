@@ -10,7 +10,7 @@ from typing import Annotated
 import msgspec
 import typer
 
-from pipec.api.compiling import compile_file, intermediate_form
+from pipec.api.compiling import Compiled, compile_file, intermediate_form
 from pipec.api.watching import RecordingLoader
 from pipec.cli import options
 from pipec.cli.console import EXIT_FAILED, command_console
@@ -41,7 +41,7 @@ def build(
     check: Annotated[bool, typer.Option("--check", help="Write nothing, and fail if -o is stale or missing.")] = False,
     depfile: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", readable=False, help="Also write the files that were read, as rules for make."),
+        typer.Option(metavar="FILE", readable=False, help="Also write the files that it needs, as rules for make."),
     ] = None,
 ) -> None:
     """Lower a pipeline to a JSON graph."""
@@ -53,7 +53,14 @@ def build(
         if executor is not None and emit is not Emit.PLAN:
             raise invalid("a graph runs on any executor, so --executor goes only with --emit plan")
         load = RecordingLoader()
-        text, diagnostics = _emit(file, pipeline, emit, executor, output, load)
+        if emit is Emit.IR:
+            text, diagnostics = _ir_text(file, pipeline, load)
+        else:
+            compiled = compile_file(file, pipeline, load)
+            text = _plan_text(compiled, executor) if emit is Emit.PLAN else _graph_text(compiled, output)
+            diagnostics = compiled.diagnostics
+            for module in compiled.modules() if depfile else ():
+                load.record(module)
         console.warnings(diagnostics)
         if output is None:
             console.out.document(text)
@@ -68,22 +75,22 @@ def build(
             raise typer.Exit(EXIT_FAILED)
 
 
-def _emit(
-    file: Path, pipeline: str | None, emit: Emit, executor: str | None, output: Path | None, load: RecordingLoader
-) -> tuple[str, list[Diagnostic]]:
-    if emit is Emit.IR:
-        if pipeline is not None:
-            raise invalid("the IR holds every pipeline of the file, so -p does not go with --emit ir")
-        form, diagnostics = intermediate_form(file, load)
-        return json.dumps(form, ensure_ascii=False, indent=2) + "\n", diagnostics
-    compiled = compile_file(file, pipeline, load)
-    if emit is Emit.PLAN:
-        from pipec.api.placing import plan_for
+def _ir_text(file: Path, pipeline: str | None, load: RecordingLoader) -> tuple[str, list[Diagnostic]]:
+    if pipeline is not None:
+        raise invalid("the IR holds every pipeline of the file, so -p does not go with --emit ir")
+    form, diagnostics = intermediate_form(file, load)
+    return json.dumps(form, ensure_ascii=False, indent=2) + "\n", diagnostics
 
-        plan = msgspec.json.format(msgspec.json.encode(plan_for(compiled.graph, executor)))
-        return plan.decode() + "\n", compiled.diagnostics
+
+def _plan_text(compiled: Compiled, executor: str | None) -> str:
+    from pipec.api.placing import plan_for
+
+    return msgspec.json.format(msgspec.json.encode(plan_for(compiled.graph, executor))).decode() + "\n"
+
+
+def _graph_text(compiled: Compiled, output: Path | None) -> str:
     folder = Path(os.path.realpath(output)).parent if output else Path()
-    return graph_bytes(compiled.graph_in(folder)).decode(), compiled.diagnostics
+    return graph_bytes(compiled.graph_in(folder)).decode()
 
 
 def _write(outputs: Sequence[tuple[Path, str]], inputs: Iterable[Path]) -> None:

@@ -40,11 +40,15 @@ def test_make_reads_odd_names(command, project, name):
 
 
 def test_a_depfile_names_scripts_and_modules(command, project):
-    project.write("work.py", "def go(): pass")
+    project.write("work.py", "import json, lib.inner\ndef go(): pass")
+    project.write("lib/inner.py", "")
     project.write("go.sh", "true")
     project.write("main.pipe", 'task A { python from "work:go" } task B { shell from "go.sh" } pipeline P { use A }')
     command("build", "main.pipe", "-o", "g.json", "--depfile", "g.d")
-    assert {"main.pipe:", "work.py:", "go.sh:"} < set(project.lines("g.d"))
+    command("build", "g.json", "-o", "again.json", "--depfile", "again.d")
+    for rules, read in (("g.d", ["main.pipe:", "go.sh:"]), ("again.d", ["g.json:"])):
+        named = [line for line in project.lines(rules) if line.endswith(":")]
+        assert sorted(named) == sorted([*read, "work.py:", "lib/inner.py:"])
 
 
 @pytest.mark.parametrize(
