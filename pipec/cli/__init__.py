@@ -3,10 +3,11 @@
 import gc
 import io
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -38,6 +39,14 @@ COMMANDS = (
     "lsp",
     "completion",
 )
+# What other tools have taught people to type, and the command that does it here.
+_GUESSES = {
+    "log": "runs logs",
+    "logs": "runs logs",
+    "status": "runs show",
+    "show": "runs show",
+    "report": "runs report",
+}
 # A shell sets this when it asks what may be typed next.
 COMPLETION_VARIABLE = "_PIPEC_COMPLETE"
 
@@ -50,6 +59,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # Imports and syntax trees make many objects that all stay alive, so searching them often for garbage is wasted.
     gc.set_threshold(100_000)
     _prepare_streams()
+    first = arguments[0] if arguments else ""
+    if meant := _meant_by(first):
+        _refuse(f"`{first}` is no command; did you mean `pipec {meant}`?")
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,
@@ -57,7 +69,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_options)
-    for name in _commands_needed(arguments[0] if arguments else ""):
+    for name in _commands_needed(first):
         app.add_typer(import_module(f"{__name__}.{name}").app)
     command = typer.main.get_command(app)
     if COMPLETION_VARIABLE in os.environ:
@@ -66,7 +78,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         command.main(arguments, prog_name="pipec", complete_var=COMPLETION_VARIABLE)
     except OSError as error:
-        _end_unable_to_print(error)
+        # This is from what typer prints itself, such as the help. A command reports its own faults.
+        _refuse(f"cannot write to standard output: {error.strerror}")
 
 
 def enable_completion() -> None:
@@ -75,7 +88,10 @@ def enable_completion() -> None:
 
 
 def _leave_ascii() -> None:
-    """Python can name no file with an accent if it was held to ASCII as it started, so start it again."""
+    """Python can name no file with an accent if it was held to ASCII as it started, so start it again.
+
+    The flag holds even where Python ignores its environment, and the variable reaches the worker processes.
+    """
     if sys.getfilesystemencoding() == "ascii":
         os.execve(sys.executable, [sys.executable, "-Xutf8", *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
 
@@ -90,13 +106,18 @@ def _prepare_streams() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
-def _end_unable_to_print(fault: OSError) -> None:
-    """For what typer prints itself, such as the help. A command reports its own faults."""
+def _meant_by(word: str) -> str | None:
+    if word.endswith((".pipe", ".json")) and not word.startswith("-"):
+        return f"run {shlex.quote(word)}"
+    return _GUESSES.get(word)
+
+
+def _refuse(message: str) -> NoReturn:
     from pipec.cli.console import EXIT_REFUSED, Console
 
     console = Console(as_json=False)
     console.out.abandon()
-    console.err.error(f"cannot write to standard output: {fault.strerror}")
+    console.err.error(message)
     sys.exit(EXIT_REFUSED)
 
 

@@ -30,6 +30,13 @@ def test_a_new_project_is_clean_and_runs(command):
     assert command("test").status == 0
 
 
+@pytest.mark.parametrize(
+    ("guess", "meant"), [("logs", "runs logs"), ("status", "runs show"), ("my flow.pipe", "run 'my flow.pipe'")]
+)
+def test_a_guess_points_to_its_command(command, guess, meant):
+    assert command(guess) == (2, "", f"error: `{guess}` is no command; did you mean `pipec {meant}`?\n")
+
+
 def test_init_never_overwrites(command, project):
     project.write("main.pipe", "// mine")
     assert (command("init").status, command("init", "main.pipe").status) == (2, 2)

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from importlib.resources import files
 from itertools import islice
 from typing import Any, get_args
 
@@ -30,7 +31,7 @@ def against_schema(error: str, data: dict[str, Any], places: Places) -> Diagnost
         return MALFORMED.unknown(span, f"{holder} has the unknown field `{field}`", field, known, help=help)
     if missing := re.fullmatch(r"Object missing required field `(.*)`", problem):
         return MALFORMED.at(places.key(path), f"{holder} has no `{missing[1]}`", help=f"add the field `{missing[1]}`")
-    help = "docs/graph.md, in pipec's manual, says what each field holds"
+    help = f"the JSON Schema {files(__package__) / 'graph.schema.json'} says what each field holds"
     if problem.startswith("Invalid value") and path[-1] == "type":
         help = f"a node's type is {listed((kind.__struct_config__.tag for kind in get_args(Node)), 'or')}"
         if stage := next((name for name, word in KEYWORDS.items() if word and problem.endswith(repr(word))), None):
