@@ -66,16 +66,14 @@ def carry_on(store: Store, run_id: str, host: Host) -> Run:
     """See to it that a run takes the reply that was just left for it: on `host`, unless it has a live owner."""
     while (run := runs.find_run(store, run_id)).status in ("waiting", "interrupted"):
         try:
-            with _owning(store, run) as (run, lock):
-                if run.status in _UNFINISHED:
-                    return _attempt(store, run, Request(host=host), lock, "resume", stops=_stop_in_force(run))
+            if outcome := _take_up(store, run, host):
+                return outcome
         except PipecError as refusal:
-            if refusal.code != "run_active":
-                message = f"the reply is recorded, but the run cannot go on: {refusal.message}"
-                if refusal.code == "input_invalid":
-                    message += f". Mend that, then run `{command('resume', run_id)}`"
-                raise PipecError(refusal.code, message) from None
-            time.sleep(_LOOK_EVERY)
+            message = f"the reply is recorded, but the run cannot go on: {refusal.message}"
+            if refusal.code == "input_invalid":
+                message += f". Mend that, then run `{command('resume', run_id)}`"
+            raise PipecError(refusal.code, message) from None
+        time.sleep(_LOOK_EVERY)
     return history.outcome_of(store, run_id)
 
 
@@ -89,15 +87,8 @@ def stop(store: Store, name: str, host: Host, step: str | None = None, by: str |
     give_up, asked = time.monotonic() + STOP_PATIENCE, False
     while run.status in _UNFINISHED and time.monotonic() < give_up:
         if run.status != "running":
-            try:
-                with _owning(store, run) as (run, lock):
-                    if run.status in _UNFINISHED:
-                        # An interrupted run still owes its clean-up, so there the earlier stop does not count.
-                        earlier = _stop_in_force(run) if run.status == "waiting" or step else []
-                        return _attempt(store, run, Request(host=host), lock, "resume", stops=[*earlier, wanted])
-            except PipecError as refusal:
-                if refusal.code != "run_active":
-                    raise
+            if outcome := _take_up(store, run, host, wanted):
+                return outcome
         elif not asked:
             mail.request_stop(store, run.number, wanted)
             asked = True
@@ -108,9 +99,19 @@ def stop(store: Store, name: str, host: Host, step: str | None = None, by: str |
     return history.outcome_of(store, run.id)
 
 
-def _stop_in_force(run: StoredRun) -> list[Stop]:
-    """A stopped run is unfinished for as long as an `always` task waits."""
-    return [Stop(run.stopped_by)] if run.stopped_by else []
+def _take_up(store: Store, run: StoredRun, host: Host, stop: Stop | None = None) -> Run | None:
+    """Resume a run that had no process. None if it has got one, or has ended, meanwhile."""
+    if (lock := ownership.claim(store, run.id)) is None:
+        return None
+    with lock:
+        if (run := runs.owned_run(store, run)).status not in _UNFINISHED:
+            return None
+        stops = [stop] if stop else []
+        # A stopped run is unfinished while an `always` task waits. A second stop would end that task too, and an
+        # interrupted run still owes its clean-up, so there the earlier one does not count.
+        if run.stopped_by and (run.status == "waiting" or stop is None or stop.step):
+            stops.insert(0, Stop(run.stopped_by))
+        return _attempt(store, run, Request(host=host), lock, "resume", stops=stops)
 
 
 @contextmanager

@@ -86,10 +86,10 @@ def test_commits_outlast_a_step_that_reads_the_store_s_files(project):
         return subprocess.check_output([sys.executable, "-S", "-c", f"{look}; db.close()"], text=True).strip()
 
     with Store(project / ".pipec") as store:
-        store.write("INSERT INTO stops VALUES (1, NULL, 'early')", ())
+        store.write("INSERT INTO stops VALUES (1, NULL, 'early')")
         shutil.copytree(".pipec", "backup")
         assert seen_by_another_process() == "(1, None, 'early')"
-        store.write("UPDATE stops SET by = 'late'", ())
+        store.write("UPDATE stops SET by = 'late'")
         assert seen_by_another_process() == "(1, None, 'late')"
     assert not (project / ".pipec/runs.sqlite-wal").exists()
 
@@ -109,4 +109,4 @@ def test_a_forked_child_does_not_keep_a_run_owned(project):
 
 def test_a_value_that_sqlite_cannot_hold_is_refused_with_advice(project):
     with Store(project / ".pipec") as store, pytest.raises(pipec.PipecError, match=r"too large.*as a File"):
-        store.write("INSERT INTO large_values VALUES (1, '', zeroblob(?))", (2**31,))
+        store.write("INSERT INTO large_values VALUES (1, '', zeroblob(?))", 2**31)

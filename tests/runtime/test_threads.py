@@ -3,7 +3,7 @@ from queue import SimpleQueue
 import pytest
 
 from driving import is_running, until
-from pipec_runtime.executors.threads import ThreadExecutor
+from pipec_runtime.executors.local import LocalExecutor
 from pipec_runtime.work.job import Cancelled
 from stepping import job as job
 from stepping import log
@@ -11,7 +11,7 @@ from stepping import log
 
 class Running:
     def __init__(self):
-        self.executor = ThreadExecutor()
+        self.executor = LocalExecutor()
         self.outcomes = SimpleQueue()
 
     def submit(self, job):

@@ -1,15 +1,19 @@
 """The executors of this machine: threads, and worker processes for what a thread cannot do or does slowly."""
 
+import os
 import threading
+from collections.abc import Callable
+from queue import SimpleQueue
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from pipec_model.graph import stages
 from pipec_model.graph.nodes import StageNode
-from pipec_runtime.executors.threads import ThreadExecutor
-from pipec_runtime.perform import perform
+from pipec_runtime.perform import perform, release
 from pipec_runtime.stages.built_in import BUILT_IN
-from pipec_runtime.stages.groups import ProcessGroup
-from pipec_runtime.work.job import Cancelled, Failed, Job, Outcome
+from pipec_runtime.stages.groups import GRACE_SECONDS, ProcessGroup
+from pipec_runtime.work.job import Cancelled, Failed, Job, Outcome, Place
 
 if TYPE_CHECKING:
     from pipec_runtime.executors.workers import WorkerPool
@@ -29,26 +33,79 @@ def needs_worker(node: StageNode, timed: bool, has_secrets: bool, prefers_worker
     return timed or node.timeout is not None or (has_secrets and node.stage not in _SILENT_STAGES)
 
 
-class LocalExecutor(ThreadExecutor):
-    """Enforces timeouts. Each job has a thread, which does the work or attends the process that does.
+class _Work(Struct):
+    """`group` cancels the job, if its work can be ended."""
 
-    `early_workers` are started at once, so that they load while the run is being recorded.
+    job: Job
+    done: Callable[[Job, Outcome], None]
+    group: ProcessGroup | None
+    pool: "WorkerPool | None"
+    thread: "_Thread"
+
+
+class _Thread(threading.Thread):
+    def __init__(self, serve: Callable[[SimpleQueue[_Work | None]], None]) -> None:
+        self.inbox: SimpleQueue[_Work | None] = SimpleQueue()
+        super().__init__(target=serve, args=(self.inbox,), name="pipec-step", daemon=True)
+        self.start()
+
+
+class LocalExecutor:
+    """Each job has a thread, which does the work or attends the process that does. Threads are reused, and are
+    daemons, since a Python step can only be abandoned. `early_workers` load while the run is being recorded.
+
+    Whoever pops a job from `_running` calls its `done`. A pop is atomic, so that happens once and needs no lock.
     """
 
     def __init__(self, prefers_workers: bool = False, early_workers: int = 0) -> None:
-        super().__init__()
         self._prefers_workers = prefers_workers
+        # What scripts and workers get, whatever a Python step does to this process's own.
+        self._environment = dict(os.environb)
+        self._threads: list[_Thread] = []
+        self._idle: list[_Thread] = []
+        self._running: dict[int, _Work] = {}
+        self._places: set[Place] = set()
         self._pool: WorkerPool | None = None
         if early_workers:
             self._open_pool().start_early(early_workers)
 
+    @property
+    def capacity(self) -> int:
+        return os.cpu_count() or 1
+
+    def submit(self, job: Job, done: Callable[[Job, Outcome], None]) -> None:
+        try:
+            thread = self._idle.pop()
+        except IndexError:
+            self._threads.append(thread := _Thread(self._serve))
+        task = job.task
+        in_worker = needs_worker(task.node, job.timed, bool(task.secrets), self._prefers_workers)
+        group = ProcessGroup(self._environment) if in_worker or task.node.stage == stages.SHELL else None
+        self._places.add(task.place)
+        work = self._running[id(job)] = _Work(job, done, group, self._open_pool() if in_worker else None, thread)
+        thread.inbox.put(work)
+
+    def cancel(self, job: Job) -> None:
+        work = self._running.get(id(job))
+        if work and work.group:
+            work.group.cancel()
+        elif work and self._running.pop(id(job), None):
+            work.done(job, Cancelled())
+
     def close(self) -> None:
-        super().close()
+        running = list(self._running.values())
+        for work in running:
+            self.cancel(work.job)
+        for thread in self._threads:
+            thread.inbox.put(None)
+        for work in running:
+            if work.group:
+                work.thread.join(2 * GRACE_SECONDS)
+        for place in self._places:
+            release(place)
+        self._threads, self._idle, self._places = [], [], set()
         if self._pool:
             self._pool.close()
-
-    def _needs_worker(self, job: Job) -> bool:
-        return needs_worker(job.task.node, job.timed, bool(job.task.secrets), self._prefers_workers)
 
     def _open_pool(self) -> "WorkerPool":
         if self._pool is None:
@@ -57,21 +114,22 @@ class LocalExecutor(ThreadExecutor):
             self._pool = WorkerPool(self._environment)
         return self._pool
 
-    def _group_for(self, job: Job) -> ProcessGroup | None:
-        if not self._needs_worker(job):
-            return super()._group_for(job)
-        self._open_pool()
-        return ProcessGroup()
+    def _serve(self, inbox: SimpleQueue[_Work | None]) -> None:
+        idle = self._idle
+        while work := inbox.get():
+            job = work.job
+            outcome = _perform(job, work.group, work.pool) if id(job) in self._running else Cancelled()
+            # Idle before `done`, so that the job which it sets off finds this thread.
+            idle.append(work.thread)
+            if self._running.pop(id(job), None):
+                work.done(job, outcome)
 
-    def _perform(self, job: Job, group: ProcessGroup | None) -> Outcome:
-        if group and self._pool and self._needs_worker(job):
-            return self._pool.perform(job, lambda: group.cancelled)
-        if group and job.task.node.timeout is not None:
-            return _script_within(job.task.node.timeout, job, group)
+
+def _perform(job: Job, group: ProcessGroup | None, pool: "WorkerPool | None") -> Outcome:
+    if group and pool:
+        return pool.perform(job, lambda: group.cancelled)
+    if group is None or (seconds := job.task.node.timeout) is None:
         return perform(job, group)
-
-
-def _script_within(seconds: float, job: Job, group: ProcessGroup) -> Outcome:
     expired = False
 
     def expire() -> None:

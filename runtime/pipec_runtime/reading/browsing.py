@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +62,7 @@ def runs_page(
         for run in runs.all_runs(store, pipeline)
         if status in (None, run.status) and (newest is None or run.number < newest)
     )
-    return [RunSummary(**history.summary_of(run)) for run, _ in zip(found, range(limit), strict=False)]
+    return [RunSummary(**history.summary_of(run)) for run in islice(found, limit)]
 
 
 def steps_page(store: Store, run: StoredRun, scope: str, offset: int, limit: int) -> StepPage:

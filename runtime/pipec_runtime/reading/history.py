@@ -18,7 +18,6 @@ from pipec_runtime.store.runs import StoredRun
 from pipec_runtime.store.steps import Steps
 from pipec_runtime.work.job import step_folder, step_log
 
-_ENDED = ("completed", "failed", "cancelled")
 UNFINISHED = ("pending", "running", "waiting")
 
 
@@ -44,7 +43,7 @@ def rows_of(store: Store, run: StoredRun, within: str | None = None) -> Iterator
     """The recorded rows, then one for each step still to come. A live loop's `passes` is right once all are read."""
     rows = Steps(store, run.number).rows(within=within)
     found = False
-    for row in rows if run.status in _ENDED else _brought_up_to_date(store, run, rows, within):
+    for row in rows if run.ended_at is not None else _brought_up_to_date(store, run, rows, within):
         found = True
         yield row
     if within is not None and not found:
@@ -137,7 +136,7 @@ def unrecorded(store: Store, run: StoredRun, step: str) -> Row:
 
 def _still_to_come(store: Store, run: StoredRun, steps: list[Step]) -> Iterator[tuple[str, str]]:
     """The id and node of each step that an open scope of an unfinished run has yet to reach."""
-    if run.status in _ENDED:
+    if run.ended_at is not None:
         return
     graph = runs.stored_graph(store, run)
     recorded = {step.id for step in steps}

@@ -23,11 +23,16 @@ NOT_CACHED = "the cache has no result for it"
 
 
 class Known(Struct):
-    """What holds for every step of a node. `seen` is the `Row.seen` of one that touches no file."""
+    """What holds for every step of a node. `seen` is the `Row.seen` of one that touches no file.
+
+    Items are not recorded, so no earlier result can stand in for a step that `has_channels`.
+    """
 
     subject: Subject
     code: dict[str, str]
     seen: dict[str, object] | None
+    has_channels: bool
+    needs_disk: bool
 
 
 class Finder:
@@ -48,15 +53,13 @@ class Finder:
     def know(self, node: StageNode) -> Known:
         known = self._known.get(id(node))
         if known is None:
-            code = self._code.behind(node)
+            code, subject = self._code.behind(node), Subject(self._plan, node, self._options.prefix_of(node))
+            has_channels = self._plan.binding(node).has_channels
+            needs_disk = (node.cache or subject.touches_files) and not has_channels
             known = self._known[id(node)] = Known(
-                Subject(self._plan, node, self._options.prefix_of(node)), code, {"code": code} if code else None
+                subject, code, {"code": code} if code else None, has_channels, needs_disk
             )
         return known
-
-    def has_channels(self, node: StageNode) -> bool:
-        """Items are not recorded, so no earlier result can stand in for a step that sends or reads them."""
-        return self._plan.binding(node).has_channels
 
     def look(self, node: StageNode, reads: Reads, contents: Contents | None = None) -> Seen:
         """What the disk shows of the step's code and files. Raises `Unusable`."""

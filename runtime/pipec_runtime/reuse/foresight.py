@@ -8,8 +8,6 @@ from collections.abc import Generator, Iterator
 from functools import partial
 from typing import Any
 
-from msgspec import Struct
-
 from pipec_model.errors import PipecError
 from pipec_model.graph import nodes
 from pipec_model.graph.nodes import DONE, ERROR, ITEM, OK, START, state_key
@@ -33,11 +31,6 @@ class _Doubt(Mark):
     """The mark of a node that may leave by any port, or with an `exit` by that one or by `error`."""
 
     pending: Pending | None = None
-
-
-class _Outlook(Struct):
-    runs: bool | Pending
-    follows_work: bool
 
 
 def foresee(plan: Plan, setting: Setting, options: Options, judge: Judge) -> list[Foreseen]:
@@ -65,16 +58,16 @@ class _Walker:
         if self._setting.leaves_out(step):
             scope.marks[plan.index] = Mark(None, "not_selected", 0)
             return
-        outlook = _outlook(step)
-        step.follows_work |= outlook.follows_work
-        if outlook.runs is False:
+        marks = joins.marks_for(scope, plan)
+        step.follows_work |= any(mark.worked and source.variable is None for source, mark in marks.items())
+        if (runs := _runs(step, marks)) is False:
             scope.marks[plan.index] = Mark(None, "branch_not_taken", 0)
             return
         if len(self.steps) >= self._options.max_nodes:
             raise PipecError("input_invalid", f"the run needs more steps than --max-nodes, {len(self.steps):,}")
         verdict = Foreseen(step.row.id, plan.id, "run", "")
         self.steps.append(verdict)
-        doubt = outlook.runs if isinstance(outlook.runs, Pending) else None
+        doubt = runs if isinstance(runs, Pending) else None
         outcome: Succeeded | Pending
         if doubt:
             verdict.plan, verdict.why = "unknown", f"whether it runs hangs on `{doubt.step}`"
@@ -208,16 +201,14 @@ class _Walker:
         scope.marks[step.plan.index] = mark
 
 
-def _outlook(step: Step) -> _Outlook:
+def _runs(step: Step, marks: dict[Source, Mark]) -> bool | Pending:
     """A node surely runs if it does with every doubtful connection dead, and surely not if not with all delivered."""
-    plan, marks = step.plan, joins.marks_for(step.scope, step.plan)
+    if step.plan.always or not reason_to_skip(step, marks):
+        return True
     doubts = {source: doubt for source, mark in marks.items() if (doubt := _doubt_of(source, mark))}
-    follows_work = any(mark.worked and source.variable is None for source, mark in marks.items())
-    if plan.always or not reason_to_skip(step, marks):
-        return _Outlook(True, follows_work)
     if reason_to_skip(step, marks | {source: Mark(source.exit, "branch_not_taken", 0) for source in doubts}):
-        return _Outlook(False, follows_work)
-    return _Outlook(next(iter(doubts.values())), follows_work)
+        return False
+    return next(iter(doubts.values()))
 
 
 def _doubt_of(source: Source, mark: Mark) -> Pending | None:

@@ -144,10 +144,7 @@ def _with_paths(types: Mapping[str, Type]) -> dict[str, Type]:
 
 
 def _named(reads: Reads) -> dict[str, Any]:
-    values = {f"input.{name}": value for name, value in reads.inputs.items()}
-    for root, shared in (("state", reads.state), ("flow", reads.flow), ("vars", reads.vars)):
-        values |= {f"{root}.{name}": value for name, value in shared.items()}
-    return values
+    return {f"input.{name}": value for name, value in reads.inputs.items()} | reads.shared()
 
 
 def _name_of(path: str, contents: Contents) -> str:

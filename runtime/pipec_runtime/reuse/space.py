@@ -1,11 +1,11 @@
 """The room that the cache takes. Runs get copies of cached files, so trimming it never harms one."""
 
-import os
 import shutil
 import time
 from contextlib import suppress
 from pathlib import Path
 
+from pipec_runtime.folders import size_of
 from pipec_runtime.store import Store
 
 
@@ -22,14 +22,14 @@ def cache_size(store: Store) -> tuple[int, int]:
     """The number of cached results, and their bytes."""
     with store.explaining_faults():
         entries = _unused(cache_folder(store.home), None)
-        return len(entries), sum(map(_bytes_in, entries))
+        return len(entries), sum(map(size_of, entries))
 
 
 def trim_cache(store: Store, unused_for: float | None) -> tuple[int, int]:
     """Remove the results not used for that many seconds, or with None all. Gives their number and bytes."""
     with store.explaining_faults():
         entries = _unused(cache_folder(store.home), unused_for)
-        freed = sum(map(_bytes_in, entries))
+        freed = sum(map(size_of, entries))
         for entry in entries:
             shutil.rmtree(entry, ignore_errors=True)
         for remembered in _unused(digests_folder(store.home), unused_for):
@@ -44,12 +44,3 @@ def _unused(folder: Path, seconds: float | None) -> list[Path]:
             if seconds is None or path.lstat().st_mtime <= time.time() - seconds:
                 found.append(path)
     return found
-
-
-def _bytes_in(entry: Path) -> int:
-    size = 0
-    for folder, _, names in os.walk(entry):
-        for name in names:
-            with suppress(FileNotFoundError):
-                size += os.lstat(os.path.join(folder, name)).st_size
-    return size

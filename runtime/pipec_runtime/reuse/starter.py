@@ -35,9 +35,9 @@ class Starter:
         """How the job ends, if that takes no effect and no more than a few small files."""
         job, node = start.job, start.job.task.node
         known = self._finder.know(node)
-        if node.cache or known.subject.touches_files or self._finder.has_channels(node):
+        if known.needs_disk or known.has_channels:
             start.row.seen = None
-            return None if self._finder.has_channels(node) else self._after_a_glance(start)
+            return self._after_a_glance(start) if known.needs_disk else None
         start.row.seen = known.seen
         if self._finder.earlier is not None and (reused := self._reused(start, Seen(known.code))):
             return reused
@@ -45,16 +45,14 @@ class Starter:
 
     def submit(self, start: Start, tell: Tell) -> None:
         """`tell` is called once, from any thread."""
-        job, node = start.job, start.job.task.node
-        if seen := self._seen.pop(job.number, None):
-            with self._lock:
-                self._executor.submit(job, partial(self._ended, start, seen, tell))
-        elif (node.cache or self._finder.know(node).subject.touches_files) and not self._finder.has_channels(node):
+        job = start.job
+        seen = self._seen.pop(job.number, None)
+        if seen is None and self._finder.know(job.task.node).needs_disk:
             self._looking.add(job.number)
             threading.Thread(target=self._look, args=(start, tell), name="pipec-reuse", daemon=True).start()
         else:
             with self._lock:
-                self._executor.submit(job, lambda _, outcome: tell(JobEnded(job.step, outcome)))
+                self._executor.submit(job, partial(self._ended, start, seen, tell))
 
     def cancel(self, job: Job, tell: Tell) -> None:
         with self._lock:
@@ -103,7 +101,7 @@ class Starter:
             result, _ = finder.find(job.step, job.task.node, job.reads, seen, start.follows_work, job.folder, contents)
         except Unusable:
             return None
-        if finder.know(job.task.node).subject.touches_files or job.task.node.cache:
+        if finder.know(job.task.node).needs_disk:
             start.row.seen = asdict(result.seen)
         return JobEnded(job.step, result.outcome, reused=True)
 

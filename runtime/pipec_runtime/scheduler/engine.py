@@ -62,6 +62,7 @@ class Engine:
         self.root = self.open_scope(plan.block(), dict(setting.inputs), None, None, 0)
 
     def allow_jobs(self, count: int) -> None:
+        """Run at least so many jobs at once, unless the options say how many."""
         if self.options.jobs is None:
             self.turns.jobs = max(self.turns.jobs, count)
 

@@ -11,7 +11,7 @@ from pipec_runtime.plan import Plan
 from pipec_runtime.record import Error
 from pipec_runtime.row import Row
 from pipec_runtime.scheduler import loops, pools, tasks, waits
-from pipec_runtime.scheduler.endings import outputs_of
+from pipec_runtime.scheduler.endings import first_failure, outputs_of
 from pipec_runtime.scheduler.engine import Engine
 from pipec_runtime.scheduler.halting import give_up, halt_scope, halt_steps
 from pipec_runtime.scheduler.memory import Setting
@@ -61,16 +61,13 @@ class Scheduler:
         stops: Sequence[Stop] = (),
     ) -> None:
         self._engine = Engine(plan, setting, options, past, _ACTIVITIES)
+        self.allow_jobs = self._engine.allow_jobs
         self._steps_allowed = options.steps
         self._stopped = False
         self._stops_after_replay = list(stops)
         self.seconds_worked = seconds_worked
         self.busy = True
         self.ending: Ending | None = None
-
-    def allow_jobs(self, count: int) -> None:
-        """Run at least so many jobs at once, unless the options say how many."""
-        self._engine.allow_jobs(count)
 
     @property
     def is_working(self) -> bool:
@@ -180,8 +177,8 @@ class Scheduler:
         engine = self._engine
         if engine.fatal is not None:
             return Ending("failed", error=engine.fatal)
-        if root.unhandled and not (self._stopped and root.cut_short):
-            return Ending("failed", error=min(root.unhandled, key=lambda step: step.plan.written).row.error)
+        if (failed := first_failure(root)) and not (self._stopped and root.cut_short):
+            return Ending("failed", error=failed.row.error)
         if root.cut_short:
             return Ending("cancelled")
         try:

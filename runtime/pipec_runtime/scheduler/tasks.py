@@ -23,10 +23,7 @@ class NodeActivity(Activity):
         """Take what the step reads, and record the part that its inputs do not show."""
         reads = self.engine.memory.reads(self.step)
         if self.step.plan.reads:
-            roots = {"vars": reads.vars, "state": reads.state, "flow": reads.flow}
-            self.step.row.read = {
-                f"{root}.{name}": value for root, values in roots.items() for name, value in values.items()
-            }
+            self.step.row.read = reads.shared()
         return reads
 
     def variables(self) -> dict[str, Any]:
@@ -44,17 +41,9 @@ class StageActivity(NodeActivity):
         engine, step, row = self.engine, self.step, self.step.row
         engine.memory.require_files(step.plan.join, step.inputs)
         if step.plan.task is None:
-            state_types = engine.plan.state_types(self.node.module)
-            key = f"{engine.plan.identity}/{id(step.plan)}"
-            step.plan.task = Task(
-                key,
-                self.node,
-                engine.plan.graph.types,
-                state_types,
-                engine.setting.place,
-                engine.plan.secrets,
-                engine.options.prefix_of(self.node),
-            )
+            plan, place, prefix = engine.plan, engine.setting.place, engine.options.prefix_of(self.node)
+            key, state_types = f"{plan.identity}/{id(step.plan)}", plan.state_types(self.node.module)
+            step.plan.task = Task(key, self.node, plan.graph.types, state_types, place, plan.secrets, prefix)
         self._job = Job(row.id, row.began, row.attempts, step.plan.task, self.read(), step.scope.timed)
         row.jobs += (row.began,)
         row.outcome_unknown = not step.plan.repeatable

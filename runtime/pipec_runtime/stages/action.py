@@ -3,10 +3,12 @@
 import threading
 from collections.abc import Callable
 
+from pipec_model.graph.typing import GraphTypes
 from pipec_runtime.stages.folders import StepFolders
 from pipec_runtime.stages.groups import ProcessGroup
 from pipec_runtime.stages.modules import CodeFolder
 from pipec_runtime.work.job import Job, StepError, Succeeded, Task
+from pipec_runtime.work.secrets import Secrets
 
 Action = Callable[[Job, ProcessGroup | None], Succeeded]
 
@@ -14,7 +16,11 @@ Action = Callable[[Job, ProcessGroup | None], Succeeded]
 class Workshop:
     """What the actions of one run share in one process."""
 
-    def __init__(self) -> None:
+    def __init__(self, task: Task) -> None:
+        self.actions: dict[str, Action] = {}
+        self.types = GraphTypes(task.types)
+        # Read before any step can take them out of the environment.
+        self.secrets = Secrets(task.secrets) if task.secrets else None
         self.folders = StepFolders()
         self._code: dict[str, CodeFolder] = {}
         self._lock = threading.Lock()

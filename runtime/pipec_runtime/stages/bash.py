@@ -47,16 +47,25 @@ def run_script(
         file = cleanup.enter_context(_nameless_file(job))
         file.write(_preamble(is_fed=feeder is not None) + source)
         file.seek(0)
-        log, output = Log(job), _Output(capture, forward)
+        log, output = Log(job), bytearray()
         cleanup.callback(log.close)
 
         def to_log(data: bytes) -> None:
             log.write(place.named_in(data))
 
+        def to_output(data: bytes) -> None:
+            if forward:
+                forward(data)
+            if capture:
+                output.extend(data)
+            if len(output) > MAX_OUTPUT_BYTES:
+                limit = f"{MAX_OUTPUT_BYTES // 2**20} MiB"
+                raise StepError("limit_exceeded", f"the script's result is over {limit}; write it to a `File` output")
+
         readers: dict[int, Callable[[bytes], None]] = {}
         writers = []
         with ExitStack() as ours:
-            for sink in (output.write, to_log) if capture or forward else (to_log,):
+            for sink in (to_output, to_log) if capture or forward else (to_log,):
                 reader, writer = os.pipe()
                 cleanup.callback(os.close, reader)
                 ours.callback(os.close, writer)
@@ -73,7 +82,7 @@ def run_script(
         status = os.waitstatus_to_exitcode(_follow(pid, group, readers))
     if status or group.cancelled:
         raise place.failure(status, log.tail, list(variables))
-    return b"".join(output.chunks)
+    return bytes(output)
 
 
 def _nameless_file(job: Job) -> IO[bytes]:
@@ -138,22 +147,3 @@ def _follow(pid: int, group: ProcessGroup, readers: dict[int, Callable[[bytes], 
         if events & select.POLLIN:
             readers[reader](os.read(reader, PIPE_BYTES))
     return status
-
-
-class _Output:
-    def __init__(self, capture: bool, forward: Callable[[bytes], None] | None) -> None:
-        self.chunks: list[bytes] = []
-        self._capture = capture
-        self._forward = forward
-        self._size = 0
-
-    def write(self, data: bytes) -> None:
-        if self._forward:
-            self._forward(data)
-        if not self._capture:
-            return
-        self._size += len(data)
-        if self._size > MAX_OUTPUT_BYTES:
-            limit = f"{MAX_OUTPUT_BYTES // 2**20} MiB"
-            raise StepError("limit_exceeded", f"the script's result is over {limit}; write it to a `File` output")
-        self.chunks.append(data)

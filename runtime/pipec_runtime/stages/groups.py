@@ -69,14 +69,8 @@ class ProcessGroup:
 
     def start_python(self, module: str, call: str, output: int, extra: int) -> int:
         """Start a fresh interpreter with this one's search path, which makes that call of the module's."""
-        command = [
-            sys.executable,
-            "-u",
-            *(["-Xutf8"] * sys.flags.utf8_mode),
-            "-c",
-            _RUN_PYTHON.format(module, call),
-            *map(str, sys.path),
-        ]
+        flags = ["-u", "-Xutf8"] if sys.flags.utf8_mode else ["-u"]
+        command = [sys.executable, *flags, "-c", _RUN_PYTHON.format(module, call), *map(str, sys.path)]
         return self.start(["-c", f'{ANNOUNCE}; exec "$@"', "pipec", *command], output, output, extra)
 
     def lease(self, path: str) -> None:

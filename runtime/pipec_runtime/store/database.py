@@ -4,7 +4,7 @@ import errno
 import fcntl
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -112,12 +112,16 @@ class Store:
             with connection:
                 yield connection
 
-    def write(self, statement: str, parameters: Iterable[Any]) -> None:
-        """One statement as a transaction of its own, which costs a third of `transaction`."""
+    def write(self, statement: str, *parameters: Any) -> sqlite3.Cursor:
+        """One statement, as part of the open transaction or else as one of its own."""
         try:
-            self._open().execute(statement, tuple(parameters))
+            return self._open().execute(statement, parameters)
         except _FAULTS as error:
             raise self._explained(error) from None
+
+    def insert(self, statement: str, *parameters: Any) -> int:
+        """Gives the new row's number."""
+        return self.write(statement, *parameters).lastrowid or 0
 
     def give_space_back(self) -> None:
         with self.explaining_faults():
@@ -172,7 +176,7 @@ class Store:
         # SQLite takes an empty file for a new database, which it is only if no run was ever started here.
         if (facts := self._stat()) and not facts.st_size and self.runs_folder.exists():
             raise self.unavailable(_ADVICE[sqlite3.SQLITE_CORRUPT])
-        connection = sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         try:
             version = self._format_of(connection)
             if version == 0:

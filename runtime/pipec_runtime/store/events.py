@@ -54,11 +54,8 @@ class Queue(Struct, frozen=True):
 
 
 def post(store: Store, notice: Notice) -> int:
-    with store.transaction() as connection:
-        statement = "INSERT INTO notices (posted_at, notice) VALUES (?, ?)"
-        number = connection.execute(statement, (notice.event.time, store.encode(notice))).lastrowid
-    assert number is not None
-    return number
+    statement = "INSERT INTO notices (posted_at, notice) VALUES (?, ?)"
+    return store.insert(statement, notice.event.time, store.encode(notice))
 
 
 def unread(store: Store, most: int) -> list[int]:
@@ -73,7 +70,7 @@ def read(store: Store, number: int) -> Notice | None:
 
 
 def answer(store: Store, number: int, firings: list[Firing], *, final: bool) -> None:
-    store.write("UPDATE notices SET firings = ?, final = ? WHERE number = ?", (store.encode(firings), final, number))
+    store.write("UPDATE notices SET firings = ?, final = ? WHERE number = ?", store.encode(firings), final, number)
 
 
 def is_answered(store: Store, number: int) -> bool:
@@ -82,22 +79,18 @@ def is_answered(store: Store, number: int) -> bool:
 
 def take_back(store: Store, number: int) -> list[Firing] | None:
     """Remove a notice, and give its answer so far: None if the server has not read it."""
-    with store.transaction() as connection:
+    with store.transaction():
         found = store.query("SELECT firings FROM notices WHERE number = ? AND firings IS NOT NULL", number)
-        connection.execute("DELETE FROM notices WHERE number = ?", (number,))
+        store.write("DELETE FROM notices WHERE number = ?", number)
     return store.decode(found[0][0], list[Firing]) if found else None
 
 
 def forget_answers(store: Store, before: float) -> None:
-    store.write("DELETE FROM notices WHERE firings IS NOT NULL AND posted_at < ?", (before,))
+    store.write("DELETE FROM notices WHERE firings IS NOT NULL AND posted_at < ?", before)
 
 
 def enqueue(store: Store, queue: Queue, event: Event) -> int:
-    with store.transaction() as connection:
-        statement = "INSERT INTO events VALUES (NULL, ?, ?, ?)"
-        number = connection.execute(statement, (queue.file, queue.trigger, store.encode(event))).lastrowid
-    assert number is not None
-    return number
+    return store.insert("INSERT INTO events VALUES (NULL, ?, ?, ?)", queue.file, queue.trigger, store.encode(event))
 
 
 def busy_queues(store: Store) -> list[Queue]:
@@ -114,18 +107,17 @@ def oldest(store: Store, queue: Queue) -> tuple[int, Event] | None:
 
 
 def dequeue(store: Store, number: int) -> None:
-    store.write("DELETE FROM events WHERE number = ?", (number,))
+    store.write("DELETE FROM events WHERE number = ?", number)
 
 
 def empty(store: Store, queue: Queue) -> int:
     """Gives how many events it held."""
-    with store.transaction() as connection:
-        return connection.execute(f"DELETE FROM events {_OF}", (queue.file, queue.trigger)).rowcount
+    return store.write(f"DELETE FROM events {_OF}", queue.file, queue.trigger).rowcount
 
 
 def note_run(store: Store, queue: Queue, run_id: str, chain: int) -> None:
     statement = "INSERT INTO triggered_runs SELECT number, ?, ?, ? FROM runs WHERE id = ?"
-    store.write(statement, (queue.file, queue.trigger, chain, run_id))
+    store.write(statement, queue.file, queue.trigger, chain, run_id)
 
 
 def unfinished_runs(store: Store, queue: Queue) -> list[str]:
@@ -145,4 +137,4 @@ def is_on(store: Store, file: str) -> bool:
 
 def switch(store: Store, file: str, on: bool) -> None:
     statement = "DELETE FROM switched_off WHERE file = ?" if on else "INSERT OR IGNORE INTO switched_off VALUES (?)"
-    store.write(statement, (file,))
+    store.write(statement, file)

@@ -16,13 +16,11 @@ def leftover_runs(store: Store) -> list[str]:
 
 
 def add_leftover(store: Store, run_id: str) -> None:
-    with store.transaction() as connection:
-        connection.execute("INSERT OR IGNORE INTO leftovers VALUES (?)", (run_id,))
+    store.write("INSERT OR IGNORE INTO leftovers VALUES (?)", run_id)
 
 
 def forget_leftover(store: Store, run_id: str) -> None:
-    with store.transaction() as connection:
-        connection.execute("DELETE FROM leftovers WHERE id = ?", (run_id,))
+    store.write("DELETE FROM leftovers WHERE id = ?", run_id)
 
 
 def note_borrowed(store: Store, run: int, values: bytes) -> None:

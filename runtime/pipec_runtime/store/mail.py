@@ -30,52 +30,37 @@ class Wait(Struct):
 
 
 def open_wait(store: Store, run: int, wait: OpenWait, now: float) -> None:
-    with store.transaction() as connection:
-        connection.execute("DELETE FROM waits WHERE run = ? AND step = ? AND began != ?", (run, wait.step, wait.began))
-        added = connection.execute(
-            "INSERT OR IGNORE INTO waits (run, step, began, kind, text, key, choices, since, deadline)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                run,
-                wait.step,
-                wait.began,
-                wait.kind,
-                wait.text,
-                wait.key,
-                store.encode(wait.choices),
-                now,
-                wait.deadline,
-            ),
-        )
+    with store.transaction():
+        store.write("DELETE FROM waits WHERE run = ? AND step = ? AND began != ?", run, wait.step, wait.began)
+        columns = run, wait.step, wait.began, wait.kind, wait.text, wait.key, store.encode(wait.choices), now
+        statement = "INSERT OR IGNORE INTO waits VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)"
+        added = store.write(statement, *columns, wait.deadline)
         if added.rowcount and wait.kind == "signal":
             oldest = "SELECT number, reply FROM kept_signals WHERE name = ? AND key IS ? ORDER BY number LIMIT 1"
             for number, reply in store.query(oldest, wait.text, wait.key):
-                connection.execute("DELETE FROM kept_signals WHERE number = ?", (number,))
-                connection.execute("UPDATE waits SET reply = ? WHERE number = ?", (reply, added.lastrowid))
+                store.write("DELETE FROM kept_signals WHERE number = ?", number)
+                store.write("UPDATE waits SET reply = ? WHERE number = ?", reply, added.lastrowid)
 
 
 def close_wait(store: Store, run: int, wait: CloseWait) -> None:
-    with store.transaction() as connection:
-        statement = "DELETE FROM waits WHERE run = ? AND step = ? AND (reply IS NULL OR NOT ?)"
-        connection.execute(statement, (run, wait.step, wait.keep_reply))
+    statement = "DELETE FROM waits WHERE run = ? AND step = ? AND (reply IS NULL OR NOT ?)"
+    store.write(statement, run, wait.step, wait.keep_reply)
 
 
 def close_all(store: Store, run: int) -> None:
     """Drop a finished run's stop requests and open waits."""
-    with store.transaction() as connection:
-        connection.execute("DELETE FROM waits WHERE run = ? AND reply IS NULL", (run,))
-        connection.execute("DELETE FROM stops WHERE run = ?", (run,))
+    with store.transaction():
+        store.write("DELETE FROM waits WHERE run = ? AND reply IS NULL", run)
+        store.write("DELETE FROM stops WHERE run = ?", run)
 
 
 def open_waits(store: Store, now: float, run: int | None = None, step: str | None = None) -> list[Wait]:
     """Those that can still take a reply, the longest waiting first."""
     if run is None:
         return _open(store, now, "")
-    return (
-        _open(store, now, "AND run = ?", run)
-        if step is None
-        else _open(store, now, "AND run = ? AND step = ?", run, step)
-    )
+    if step is None:
+        return _open(store, now, "AND run = ?", run)
+    return _open(store, now, "AND run = ? AND step = ?", run, step)
 
 
 def waits_that_are_over(store: Store, now: float) -> list[tuple[int, str, str, bool]]:
@@ -92,13 +77,11 @@ def longest_waiter(store: Store, now: float, name: str, key: str | None) -> Wait
 
 
 def give_reply(store: Store, wait: Wait, reply: Reply) -> None:
-    with store.transaction() as connection:
-        connection.execute("UPDATE waits SET reply = ? WHERE number = ?", (store.encode(reply), wait.number))
+    store.write("UPDATE waits SET reply = ? WHERE number = ?", store.encode(reply), wait.number)
 
 
 def keep_signal(store: Store, name: str, key: str | None, reply: Reply) -> None:
-    with store.transaction() as connection:
-        connection.execute("INSERT INTO kept_signals VALUES (NULL, ?, ?, ?)", (name, key, store.encode(reply)))
+    store.write("INSERT INTO kept_signals VALUES (NULL, ?, ?, ?)", name, key, store.encode(reply))
 
 
 def replies_for(store: Store, run: int) -> list[Replied]:
@@ -109,16 +92,15 @@ def replies_for(store: Store, run: int) -> list[Replied]:
 
 
 def request_stop(store: Store, run: int, stop: Stop) -> None:
-    with store.transaction() as connection:
-        connection.execute("INSERT INTO stops VALUES (?, ?, ?)", (run, stop.step, stop.by))
+    store.write("INSERT INTO stops VALUES (?, ?, ?)", run, stop.step, stop.by)
 
 
 def take_stops(store: Store, run: int) -> list[Stop]:
     if not store.query("SELECT 1 FROM stops WHERE run = ?", run):
         return []
-    with store.transaction() as connection:
+    with store.transaction():
         found = store.query("SELECT by, step FROM stops WHERE run = ? ORDER BY rowid", run)
-        connection.execute("DELETE FROM stops WHERE run = ?", (run,))
+        store.write("DELETE FROM stops WHERE run = ?", run)
     return [Stop(by, step) for by, step in found]
 
 

@@ -66,69 +66,57 @@ _SELECT = f"SELECT {', '.join(StoredRun.__struct_fields__)} FROM runs"
 
 def new_run_id(store: Store, now: float) -> str:
     second = time.strftime("%Y-%m-%d_%H-%M-%S", time.localtime(now))
-    with store.transaction() as connection:
+    with store.transaction():
         ((used,),) = store.query("SELECT ifnull(max(used), 0) + 1 FROM run_ids WHERE second = ?", second)
-        connection.execute("INSERT OR REPLACE INTO run_ids VALUES (?, ?)", (second, used))
+        store.write("INSERT OR REPLACE INTO run_ids VALUES (?, ?)", second, used)
     return second if used == 1 else f"{second}_{used}"
 
 
 def add_run(
     store: Store, run_id: str, graph: Graph, file: str | None, origin: Origin, options: Options, now: float, by: str
 ) -> StoredRun:
-    with store.transaction() as connection:
-        digest = _keep_graph(store, graph)
-        number = connection.execute(
-            "INSERT INTO runs (id, pipeline, file, status, started_at, started_by, graph)"
-            " VALUES (?, ?, ?, 'running', ?, ?, ?)",
-            (run_id, graph.name, store.encode(file), now, by, digest),
-        ).lastrowid
-        assert number is not None
+    with store.transaction():
+        names = "id, pipeline, file, status, started_at, started_by, graph"
+        columns = run_id, graph.name, store.encode(file), "running", now, by, _keep_graph(store, graph)
+        number = store.insert(f"INSERT INTO runs ({names}) VALUES (?, ?, ?, ?, ?, ?, ?)", *columns)
         encoded = store.encode(origin)
         note_borrowed(store, number, encoded)
-        connection.execute(
-            "INSERT INTO run_values (run, origin, options) VALUES (?, ?, ?)",
-            (number, encoded, store.encode(options)),
-        )
+        store.write("INSERT INTO run_values VALUES (?, ?, ?, NULL, NULL)", number, encoded, store.encode(options))
         return _select(store, "WHERE number = ?", number)[0]
 
 
 def update_run(store: Store, run: StoredRun) -> None:
     """Write what the run's owner keeps up to date."""
-    with store.transaction() as connection:
-        connection.execute(
-            "UPDATE runs SET status = ?, ended_at = ?, stopped_by = ?, attempts = ?, seconds_worked = ?, graph = ?"
-            " WHERE number = ?",
-            (run.status, run.ended_at, run.stopped_by, run.attempts, run.seconds_worked, run.graph, run.number),
-        )
+    names = "status, ended_at, stopped_by, attempts, seconds_worked, graph"
+    columns = run.status, run.ended_at, run.stopped_by, run.attempts, run.seconds_worked, run.graph
+    store.write(f"UPDATE runs SET ({names}) = (?, ?, ?, ?, ?, ?) WHERE number = ?", *columns, run.number)
 
 
 def set_outcome(store: Store, run: StoredRun, outputs: dict[str, Any] | None, error: Error | None) -> None:
-    with store.transaction() as connection:
-        statement = "UPDATE run_values SET outputs = ?, error = ? WHERE run = ?"
-        connection.execute(statement, (store.encode(outputs), store.encode(error), run.number))
+    statement = "UPDATE run_values SET outputs = ?, error = ? WHERE run = ?"
+    store.write(statement, store.encode(outputs), store.encode(error), run.number)
 
 
 def reopen_run(store: Store, run: StoredRun, graph: Graph, options: Options) -> None:
-    with store.transaction() as connection:
+    with store.transaction():
         run.graph = _keep_graph(store, graph)
         update_run(store, run)
         set_outcome(store, run, None, None)
-        connection.execute("UPDATE run_values SET options = ? WHERE run = ?", (store.encode(options), run.number))
+        store.write("UPDATE run_values SET options = ? WHERE run = ?", store.encode(options), run.number)
 
 
 def set_kept(store: Store, run: StoredRun, kept: bool) -> None:
-    with store.transaction() as connection:
-        if not connection.execute("UPDATE runs SET kept = ? WHERE number = ?", (kept, run.number)).rowcount:
-            raise _cleared(run)
+    if not store.write("UPDATE runs SET kept = ? WHERE number = ?", kept, run.number).rowcount:
+        raise _cleared(run)
 
 
 def delete_run(store: Store, run: StoredRun) -> None:
     """All but its steps, and every graph that no run uses any more."""
-    with store.transaction() as connection:
+    with store.transaction():
         for table in _TABLES_BY_RUN:
-            connection.execute(f"DELETE FROM {table} WHERE run = ?", (run.number,))
-        connection.execute("DELETE FROM runs WHERE number = ?", (run.number,))
-        connection.execute("DELETE FROM graphs WHERE digest NOT IN (SELECT graph FROM runs)")
+            store.write(f"DELETE FROM {table} WHERE run = ?", run.number)
+        store.write("DELETE FROM runs WHERE number = ?", run.number)
+        store.write("DELETE FROM graphs WHERE digest NOT IN (SELECT graph FROM runs)")
 
 
 def is_recorded(store: Store, run_id: str) -> bool:
@@ -194,7 +182,7 @@ def revivals_of(store: Store, run: StoredRun) -> int:
 
 
 def note_revival(store: Store, run: StoredRun) -> None:
-    store.write("INSERT INTO revivals VALUES (?)", (run.number,))
+    store.write("INSERT INTO revivals VALUES (?)", run.number)
 
 
 def values_of(store: Store, run: StoredRun) -> RunValues:
@@ -220,8 +208,7 @@ def _keep_graph(store: Store, graph: Graph) -> str:
     # Not through the codec: a path that the source spells out stays as written, wherever the source is.
     document = json.encode(graph)
     digest = hashlib.sha256(document).hexdigest()
-    with store.transaction() as connection:
-        connection.execute("INSERT OR IGNORE INTO graphs VALUES (?, ?)", (digest, document))
+    store.write("INSERT OR IGNORE INTO graphs VALUES (?, ?)", digest, document)
     return digest
 
 

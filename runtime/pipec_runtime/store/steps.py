@@ -34,22 +34,19 @@ class Steps:
     def save(self, rows: Sequence[Row]) -> None:
         """All or none of them."""
         if 0 < len(rows) <= len(_SAVE_SEVERAL):
-            self._store.write(_SAVE_SEVERAL[len(rows) - 1], (value for row in rows for value in self._columns(row)))
+            self._store.write(_SAVE_SEVERAL[len(rows) - 1], *[value for row in rows for value in self._columns(row)])
         elif rows:
             with self._store.transaction() as connection:
                 connection.executemany(_SAVE, [self._columns(row) for row in rows])
 
     def forget_inside(self, row: Row) -> None:
-        with self._store.transaction() as connection:
-            connection.execute(
-                "DELETE FROM steps WHERE key > ? AND key <= ? AND substr(id, 1, ?) IN (?, ?)",
-                (self._first + row.position, self._last, len(row.id) + 1, *prefixes_inside(row.id)),
-            )
+        statement = "DELETE FROM steps WHERE key > ? AND key <= ? AND substr(id, 1, ?) IN (?, ?)"
+        self._store.write(statement, self._first + row.position, self._last, len(row.id) + 1, *prefixes_inside(row.id))
 
     def delete(self) -> None:
-        with self._store.transaction() as connection:
-            connection.execute("DELETE FROM steps WHERE key BETWEEN ? AND ?", (self._first, self._last))
-            connection.execute("DELETE FROM large_values WHERE run = ?", (self._run,))
+        with self._store.transaction():
+            self._store.write("DELETE FROM steps WHERE key BETWEEN ? AND ?", self._first, self._last)
+            self._store.write("DELETE FROM large_values WHERE run = ?", self._run)
 
     def size(self) -> int:
         rows = "SELECT total(length(row)) FROM steps WHERE key BETWEEN ? AND ?"
@@ -124,8 +121,7 @@ class Steps:
         if len(data) < _LARGE_BYTES // 2:
             return None
         digest = hashlib.sha256(data).hexdigest()
-        with self._store.transaction() as connection:
-            connection.execute("INSERT OR IGNORE INTO large_values VALUES (?, ?, ?)", (self._run, digest, data))
+        self._store.write("INSERT OR IGNORE INTO large_values VALUES (?, ?, ?)", self._run, digest, data)
         return value, digest
 
 

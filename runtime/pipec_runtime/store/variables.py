@@ -20,23 +20,23 @@ def stored_variables(store: Store, file: Path) -> dict[str, Any]:
 
 def set_variable(store: Store, file: Path, name: str, value: Any, run_id: str | None = None) -> None:
     key = store.file_key(file)
-    with store.transaction() as connection:
+    with store.transaction():
         _tell_of_change(store, key, name, value, run_id)
-        connection.execute("INSERT OR REPLACE INTO variables VALUES (?, ?, ?)", (key, name, store.encode(value)))
+        store.write("INSERT OR REPLACE INTO variables VALUES (?, ?, ?)", key, name, store.encode(value))
 
 
 def reset_variable(store: Store, file: Path, name: str) -> None:
     key = store.file_key(file)
-    with store.transaction() as connection:
+    with store.transaction():
         _tell_of_change(store, key, name, UNSET, None)
-        connection.execute("DELETE FROM variables WHERE file = ? AND name = ?", (key, name))
+        store.write("DELETE FROM variables WHERE file = ? AND name = ?", key, name)
 
 
 def watch_variables(store: Store, initial_values: Mapping[tuple[str, str], Any]) -> None:
     """From now on, tell of changes to just these, each given by its file's key and its name."""
     rows = [(file, name, store.encode(value)) for (file, name), value in initial_values.items()]
     with store.transaction() as connection:
-        connection.execute("DELETE FROM watched_variables")
+        store.write("DELETE FROM watched_variables")
         connection.executemany("INSERT INTO watched_variables VALUES (?, ?, ?)", rows)
 
 

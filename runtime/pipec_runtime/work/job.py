@@ -21,6 +21,11 @@ class Reads(Struct):
         """What the node's expressions see. An input may be called `vars`, and then hides the frame."""
         return {"state": self.state, "flow": self.flow, "vars": self.vars, **self.inputs}
 
+    def shared(self) -> dict[str, Any]:
+        """All but the inputs, by names such as `state.count`."""
+        roots = {"vars": self.vars, "state": self.state, "flow": self.flow}
+        return {f"{root}.{name}": value for root, values in roots.items() for name, value in values.items()}
+
 
 class Place(Struct, frozen=True):
     """Where a run works, as absolute paths: the graph's `folder`, where steps run, and where they keep files."""
