@@ -4,7 +4,7 @@ import errno
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -85,6 +85,15 @@ def write_file(path: Path, data: bytes) -> None:
             raise PermissionError(errno.EACCES, "it is read-only")
         with replacing(path) as draft:
             draft.write_bytes(data)
+
+
+def refuse_replacing(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Refuse an output that is an input, or another output. None stands for a file that was not asked for."""
+    taken = {os.path.realpath(path): path for path in inputs if path}
+    for path in filter(None, outputs):
+        if (real := os.path.realpath(path)) in taken:
+            raise invalid(f"the output would replace {taken[real]} itself")
+        taken[real] = path
 
 
 def is_graph_file(path: Path) -> bool:

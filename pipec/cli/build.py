@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -14,7 +13,7 @@ from pipec.api.compiling import Compiled, compile_file, intermediate_form
 from pipec.api.watching import RecordingLoader
 from pipec.cli import options
 from pipec.cli.console import EXIT_FAILED, command_console
-from pipec.project import invalid, is_graph_file, refusing, write_file
+from pipec.project import invalid, is_graph_file, refuse_replacing, refusing, write_file
 from pipec.render.depfile import depfile_text
 from pipec.render.text import harmless
 from pipec_grammar.diagnostic import Diagnostic
@@ -65,9 +64,11 @@ def build(
         if output is None:
             console.out.document(text)
         elif not check:
+            refuse_replacing([depfile, output], load.stamps)
             # The rules come first: an output without them would look up to date for ever.
-            rules = [(depfile, depfile_text(output, load.stamps))] if depfile else []
-            _write([*rules, (output, text)], load.stamps)
+            if depfile:
+                write_file(depfile, depfile_text(output, load.stamps).encode(errors="surrogateescape"))
+            write_file(output, text.encode(errors="surrogateescape"))
             if emit is Emit.GRAPH and not is_graph_file(output) and output.is_file():
                 console.err.line(harmless(f"note: to check or run {output}, give it a name that ends in .json"))
         elif fault := _staleness(output, text):
@@ -91,16 +92,6 @@ def _plan_text(compiled: Compiled, executor: str | None) -> str:
 def _graph_text(compiled: Compiled, output: Path | None) -> str:
     folder = Path(os.path.realpath(output)).parent if output else Path()
     return graph_bytes(compiled.graph_in(folder)).decode()
-
-
-def _write(outputs: Sequence[tuple[Path, str]], inputs: Iterable[Path]) -> None:
-    taken = {os.path.realpath(path): path for path in inputs}
-    for path, _ in outputs:
-        if (real := os.path.realpath(path)) in taken:
-            raise invalid(f"the output would replace {taken[real]} itself")
-        taken[real] = path
-    for path, text in outputs:
-        write_file(path, text.encode(errors="surrogateescape"))
 
 
 def _staleness(output: Path, text: str) -> str | None:

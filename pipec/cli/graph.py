@@ -1,6 +1,5 @@
 """`pipec graph`."""
 
-import os
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +9,7 @@ import typer
 from pipec.api.drawing import drawable_file
 from pipec.cli import options
 from pipec.cli.console import command_console
-from pipec.project import invalid
+from pipec.project import invalid, refuse_replacing
 from pipec.render.pictures.dot import as_dot
 from pipec.render.pictures.mermaid import as_mermaid
 from pipec.render.pictures.pages import as_html
@@ -42,8 +41,7 @@ def graph(
 ) -> None:
     """Draw a pipeline, or list it in running order."""
     with command_console() as console:
-        if output and os.path.realpath(output) == os.path.realpath(file):
-            raise invalid(f"the output would replace {file} itself")
+        refuse_replacing([output], [file])
         drawable = drawable_file(file, pipeline)
         console.warnings(drawable.diagnostics)
         console.result(_WRITERS[format or _format_of(output)](sketch(drawable)), output)

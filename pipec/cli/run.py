@@ -13,7 +13,7 @@ from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.cli.following import follow
 from pipec.cli.run_flags import Outlet, RunFlags, with_run_flags
-from pipec.project import invalid
+from pipec.project import invalid, refuse_replacing
 from pipec.render.dry_run import dry_run_lines
 from pipec_runtime.reuse.partial import Choice
 
@@ -53,6 +53,7 @@ def run(
     with command_console(as_json) as console:
         if context.args:
             raise invalid(f"`{context.args[0]}` is an argument too many; each input needs its own `-i NAME=VALUE`")
+        refuse_replacing([outlet.output], [file, inputs_file])
         console.reserve_output()
         compiled = compile_file(file, pipeline)
         # What the compiler made stays until the process ends, so it need not be searched for garbage, even then.

@@ -137,8 +137,8 @@ def test_copies_keep_the_folders_that_their_steps_chose(project):
         assert [project.lines(f"{folder}/{id}/x.bam") for id in ("s1", "s2")] == [["s1"], ["s2"]]
 
 
-@pytest.mark.parametrize("flags", [["-o", "."], ["--output-dir", "main.pipe"]])
-def test_an_outlet_of_the_wrong_kind_is_refused_before_the_run(project, command, flags):
+@pytest.mark.parametrize("flags", [["-o", "."], ["-o", "main.pipe"], ["--output-dir", "main.pipe"]])
+def test_a_wrong_outlet_is_refused_before_the_run(project, command, flags):
     project.write("main.pipe", FILES)
     assert command("run", "main.pipe", *flags).status == 2 and not (project / ".pipec").exists()
 
