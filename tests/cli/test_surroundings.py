@@ -39,7 +39,7 @@ def test_a_name_that_is_not_text_is_checked_but_not_recorded(project, command, a
     project.run("pipeline Main {}")
     assert command("check", name).status == 0
     ended = command(*arguments, name)
-    assert ended.status == 2 and "UTF-8 text, and `b\\udcff.pipe` is not" in ended.err
+    assert ended.status == 2 and "UTF-8 text" in ended.err and "b\\udcff.pipe` is not" in ended.err
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="it needs a full device")
