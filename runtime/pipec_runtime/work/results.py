@@ -13,6 +13,8 @@ from pipec_model.values.data import MAX_CHARACTERS, MAX_ELEMENTS
 from pipec_model.values.types import DIR, FILE, JSON, MapOf, Nullable, Record, Type, required
 from pipec_runtime.work.job import StepError
 
+_CONTAINERS = frozenset((list, tuple, dict))
+
 
 class Fields(Struct):
     """The outputs of a stage or callee.
@@ -59,27 +61,31 @@ class Gathered:
     def __init__(self, source: str) -> None:
         self.items: list[Any] = []
         self._source = source
-        self._elements = self._characters = 0
+        self._inner_elements = self._characters = 0
 
     def add_all(self, items: Iterable[Any]) -> list[Any]:
+        gathered = self.items
         for item in items:
-            pending = [item]
-            self._elements += 1
-            while pending:
-                part = pending.pop()
+            gathered.append(item)
+            if type(item) is str:
+                self._characters += len(item)
+            elif type(item) in _CONTAINERS:
+                self._measure(item)
+            if len(gathered) + self._inner_elements > MAX_ELEMENTS or self._characters > MAX_CHARACTERS:
+                most = f"{MAX_ELEMENTS:,} elements or {MAX_CHARACTERS:,} characters"
+                raise StepError("limit_exceeded", f"{self._source} gives more than {most}, too much for one list")
+        return gathered
+
+    def _measure(self, container: Any) -> None:
+        pending = [container]
+        # It may hold itself.
+        while pending and self._inner_elements <= MAX_ELEMENTS:
+            self._inner_elements += len(container := pending.pop())
+            for part in container.values() if type(container) is dict else container:
                 if type(part) is str:
                     self._characters += len(part)
                 elif type(part) in _CONTAINERS:
-                    self._elements += len(part)
-                    pending += part.values() if type(part) is dict else part
-                if self._elements > MAX_ELEMENTS or self._characters > MAX_CHARACTERS:
-                    most = f"{MAX_ELEMENTS:,} elements or {MAX_CHARACTERS:,} characters"
-                    raise StepError("limit_exceeded", f"{self._source} gives more than {most}, too much for one list")
-            self.items.append(item)
-        return self.items
-
-
-_CONTAINERS = frozenset((list, tuple, dict))
+                    pending.append(part)
 
 
 def output_missing(message: str) -> StepError:
