@@ -1,6 +1,6 @@
 """Turn a pipeline's `use` lines into edges, working out the ports that they omit."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 
 from pipec_compiler.topology.edge_types import fits_as_element
 from pipec_compiler.topology.references import (
@@ -10,9 +10,9 @@ from pipec_compiler.topology.references import (
     check_source_port,
     check_target_port,
 )
-from pipec_compiler.wiring import Edge, Node, Report, Wiring
+from pipec_compiler.wiring import Edge, Node, Wiring
 from pipec_grammar import syntax
-from pipec_grammar.diagnostic import Code, Edit, Fix, Label, listed, nearest_name
+from pipec_grammar.diagnostic import Code, Edit, Fix, Label, Report, listed, nearest_name
 from pipec_grammar.expression import Name
 from pipec_grammar.source import Span
 from pipec_model.graph.nodes import AFTER, INPUT, OK, OUTPUT
@@ -33,22 +33,8 @@ def connect(
     wiring = Wiring(
         name=pipeline.name.text, span=pipeline.name.span, nodes={INPUT: input, OUTPUT: output}, edges=[], parallel=set()
     )
-    connector = _Connector(wiring, nodes, other_names, report)
-    for use, block in _uses(pipeline):
-        connector.add(use, block)
+    _Connector(wiring, nodes, other_names, report).add_all(pipeline.connections, None)
     return wiring
-
-
-def _uses(pipeline: syntax.Pipeline) -> Iterator[tuple[syntax.Use, Span | None]]:
-    """Each connection in written order, with the innermost `parallel` block around it."""
-    pending: list[tuple[syntax.Use | syntax.Parallel, Span | None]]
-    pending = [(connection, None) for connection in reversed(pipeline.connections)]
-    while pending:
-        connection, block = pending.pop()
-        if isinstance(connection, syntax.Use):
-            yield connection, block
-        else:
-            pending += [(inner, connection.span) for inner in reversed(connection.connections)]
 
 
 class _Connector:
@@ -61,7 +47,15 @@ class _Connector:
         self.report = report
         self.meant: dict[str, str | None] = {}
 
-    def add(self, use: syntax.Use, block: Span | None) -> None:
+    def add_all(self, connections: Iterable[syntax.Use | syntax.Parallel], block: Span | None) -> None:
+        """`block` is the innermost `parallel` around them."""
+        for each in connections:
+            if isinstance(each, syntax.Use):
+                self._add(each, block)
+            else:
+                self.add_all(each.connections, each.span)
+
+    def _add(self, use: syntax.Use, block: Span | None) -> None:
         source = self._node(use.source.node, block)
         if source and (use.source.port or use.target):
             source = self._with_port(source, use.source, OK, check_source_port)

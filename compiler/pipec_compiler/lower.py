@@ -10,6 +10,7 @@ from pipec_compiler.lower_node import Joints, lower_node
 from pipec_compiler.members import members_of, with_callees
 from pipec_compiler.naming import GraphNames
 from pipec_compiler.topology import cycles
+from pipec_compiler.topology.shape import Shape
 from pipec_compiler.wiring import Edge, Layout, Node
 from pipec_compiler.workspace import Workspace, in_source_order
 from pipec_grammar.diagnostic import Diagnostic, has_errors, listed
@@ -31,7 +32,7 @@ def lower(
         raise PipecError("input_invalid", f"{path} has no pipeline `{pipeline_name}`: it has {has}")
     reached = with_callees(root) if root else []
     wirings = [each.wiring for each in reached if isinstance(each, ir.Pipeline) and each.wiring]
-    if refusals := [found for wiring in wirings for found in cycles(wiring)]:
+    if refusals := [found for wiring in wirings for found in cycles(Shape(wiring))]:
         others = [found for found in diagnostics if found.code.id != refusals[0].code.id]
         diagnostics = in_source_order(others + refusals)
     if root and (refusal := too_many_nodes(sum(len(members_of(each)) for each in reached), root.span)):
@@ -70,6 +71,9 @@ def _flow(callee: ir.Task | ir.Pipeline, names: GraphNames) -> nodes.Flow:
         members = {callee.name: structs.replace(callee, always=False)}
         wired, layout, parallel = {}, _alone(callee), set()
     joints = {name: Joints(name in parallel, layout.alternatives.get(name, [])) for name in members}
+    if AFTER in callee.outputs:
+        # An edge to `output.after` would only order, so this output of a called task is read from the frame.
+        joints[callee.name].outputs[AFTER] = AFTER
     for name, body in layout.bodies.items():
         joints[name].body = body
     for name, port in layout.gathers:
@@ -94,7 +98,7 @@ def _flow(callee: ir.Task | ir.Pipeline, names: GraphNames) -> nodes.Flow:
 
 def _alone(task: ir.Task) -> Layout:
     edges = [Edge(INPUT, name, task.name, name, task.span) for name in task.parameters]
-    edges += [Edge(task.name, name, OUTPUT, name, task.span) for name in task.outputs]
+    edges += [Edge(task.name, name, OUTPUT, name, task.span) for name in task.outputs if name != AFTER]
     return Layout(edges=edges, order=[task.name], gathers=set(), alternatives={}, bodies={}, units=[])
 
 

@@ -79,20 +79,13 @@ def _sites(flow: Flow, caller: _Site | None) -> dict[str, _Site]:
     timed = caller is not None and (
         caller.timed or (isinstance(caller.node, CallNode) and caller.node.timeout is not None)
     )
-    bodies = [node for node in flow.nodes if isinstance(node, LoopNode)]
-    # Should a body list those of its own loops too, the smallest is the one directly around a node.
-    bodies.sort(key=lambda loop: len(loop.body or ()), reverse=True)
-    around = {member: loop.id for loop in bodies for member in loop.body or ()}
-    sites = {}
-    for node in flow.nodes:
-        names = [node.id]
-        while names[-1] in around:
-            names.append(around[names[-1]])
-        if caller:
-            names.append(caller.path)
-        if not isinstance(node, EndNode):
-            sites[node.id] = _Site(node, "/".join(reversed(names)), timed)
-    return sites
+    prefix = f"{caller.path}/" if caller else ""
+    loops = {member: f"{node.id}/" for node in flow.nodes if isinstance(node, LoopNode) for member in node.body or ()}
+    return {
+        node.id: _Site(node, prefix + loops.get(node.id, "") + node.id, timed)
+        for node in flow.nodes
+        if not isinstance(node, EndNode)
+    }
 
 
 def _bridges(flow: Flow, sites: dict[str, _Site], types: GraphTypes, transport: Transport) -> Iterator[Bridge]:

@@ -3,9 +3,8 @@
 from collections.abc import Collection, Iterator
 
 from pipec_compiler import ir
-from pipec_compiler.wiring import Report
 from pipec_grammar import syntax
-from pipec_grammar.diagnostic import Code, Diagnostic, Label, listed
+from pipec_grammar.diagnostic import Code, Diagnostic, Label, Report, listed
 from pipec_grammar.expression import Name
 from pipec_grammar.source import Span
 from pipec_model.graph.nodes import MAX_NAME_LENGTH

@@ -1,17 +1,14 @@
 """The view that topology rules read: nodes, typed ports and edges. Both the IR and a JSON graph give one."""
 
-from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct
 
-from pipec_grammar.diagnostic import Diagnostic
 from pipec_grammar.source import Span
 from pipec_model.graph.nodes import AFTER, BODY_PORTS, END, ERROR, OK
 from pipec_model.values import types
 from pipec_model.values.types import Type
 
-Report = Callable[[Diagnostic], None]
 Kind = Literal["task", "switch", "map", "filter", "foreach", "while", "input", "output", "unknown"]
 
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from pipec_compiler import ir, paths
 from pipec_compiler.allowances import unknown_codes, without_allowed
-from pipec_compiler.limits import TooManyMistakes
+from pipec_compiler.limits import PastLimit
 from pipec_compiler.python_modules import PythonModules
 from pipec_compiler.resolve import UNRESOLVED_IMPORT, unreadable
 from pipec_compiler.typecheck import check_file
@@ -70,13 +70,13 @@ class Workspace:
             chain = [str(each.context.path) for each in list(importers.values())[list(importers).index(file) :]]
             message = f"these files import each other: {' -> '.join([*chain, chain[0]])}"
             help = "move what they share into a file that imports none of them"
-            current.context.report(UNRESOLVED_IMPORT.at(statement.path.span, message, help=help))
+            current.failures.append(UNRESOLVED_IMPORT.at(statement.path.span, message, help=help))
             return
         if file not in self._modules:
             try:
                 importers[file] = self._open(path, paths.imported(current.context.module.file, statement.path.value))
             except (OSError, ValueError) as error:
-                current.context.report(unreadable(statement.path, error))
+                current.failures.append(unreadable(statement.path, error))
                 return
         current.imported[statement.path.value] = file
 
@@ -90,19 +90,21 @@ class Workspace:
             tree = syntax.File(Source(str(path), ""), (), (), (error.diagnostic,))
         module = ir.Module(file=absolute, tree=tree, readable=readable, diagnostics=list(tree.diagnostics))
         imports = (each for each in tree.declarations if isinstance(each, syntax.Import))
-        return _Open(Context(path, module, self.load, self.python), imports, {})
+        return _Open(Context(path, module, self.load, self.python), imports)
 
     def _finish(self, file: Path, opened: "_Open") -> None:
         module = opened.context.module
         imported = {written: self._modules[each] for written, each in opened.imported.items()}
         module.imports = list(dict.fromkeys(imported.values()))
         try:
+            for failure in opened.failures:
+                opened.context.report(failure)
             check_file(module.tree, imported, opened.context, self._memories[file])
-        except TooManyMistakes:
+        except PastLimit:
             # Half-checked declarations count as broken ones.
             module.names, module.triggers, module.tests = dict.fromkeys(module.names), [], []
             module.readable = False
-            del self._memories[file]
+            self._memories.pop(file, None)
         module.diagnostics = without_allowed(module.diagnostics, module.tree.allowances)
         module.diagnostics += unknown_codes(module.tree.allowances)
         self._modules[file] = module
@@ -126,4 +128,5 @@ class _Open(Struct):
 
     context: Context
     pending: Iterator[syntax.Import]
-    imported: dict[str, Path]
+    imported: dict[str, Path] = {}
+    failures: list[Diagnostic] = []

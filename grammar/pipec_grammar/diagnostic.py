@@ -1,6 +1,6 @@
 """What every check reports."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from itertools import islice
 from typing import Literal
 
@@ -66,6 +66,9 @@ class Diagnostic(Struct, frozen=True):
     help: str
     related: tuple[Label, ...] = ()
     fix: Fix | None = None
+
+
+Report = Callable[[Diagnostic], None]
 
 
 def has_errors(diagnostics: Iterable[Diagnostic]) -> bool:

@@ -4,7 +4,7 @@ import math
 import re
 from itertools import takewhile
 
-from pipec_grammar.errors import syntax_error
+from pipec_grammar.errors import MAX_SECONDS, syntax_error
 from pipec_grammar.source import Span
 from pipec_grammar.syntax import Text
 from pipec_grammar.tokens import DURATION, Token
@@ -29,7 +29,7 @@ def parse_duration(text: str) -> float:
     if match is None:
         raise ValueError(f"`{text}` is not a duration; {DURATION_HELP}")
     seconds = float(match["amount"]) * _MILLISECONDS[match["unit"]] / 1000
-    if seconds > 100 * 365 * 86_400:
+    if seconds > MAX_SECONDS:
         raise ValueError("a duration is at most 100 years (36500d)")
     return seconds
 

@@ -10,12 +10,12 @@ from pipec_grammar.tokens import Token
 CLOSING = {"(": ")", "[": "]", "{": "}"}
 LOOPS = ("map", "filter", "foreach", "while")
 DECLARATIONS = ("task", "pipeline", "type", "import", "state", "persistent", "switch", *LOOPS, "on", "test")
-_ACTIONS = ("shell", "python", "template", "stage", "call", "ask", "wait", "signal", "sleep", "fail")
+ACTIONS = ("shell", "python", "template", "stage", "call", "ask", "wait", "signal", "sleep", "fail")
 _OPTIONS = ("choices", "retry", "timeout", "slots", "secret", "idempotent", "cache", "always")
 
 # For each declaration with a body: words that lead into that body, and the keywords that start its lines.
 BODIES: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    "task": (("task", "_", "{"), (*_ACTIONS, "return", "send", "set", *_OPTIONS)),
+    "task": (("task", "_", "{"), (*ACTIONS, "return", "send", "set", *_OPTIONS)),
     "pipeline": (("pipeline", "_", "{"), ("use", "parallel")),
     "switch": (("switch", "_", "(", ")", "{"), ("case",)),
     "test": (("test", '""', "{", "run", "_"), ("given", "mock", "expect")),

@@ -3,22 +3,13 @@
 from typing import Any
 
 from pipec_grammar import syntax
-from pipec_grammar.errors import BAD_ENCODING, MAX_SOURCE_BYTES, PAST_LIMIT, ParseError, too_large
+from pipec_grammar.errors import BAD_ENCODING, too_large
+from pipec_grammar.errors import MAX_SOURCE_BYTES as MAX_SOURCE_BYTES
+from pipec_grammar.errors import ParseError as ParseError
 from pipec_grammar.expression import Expression
 from pipec_grammar.rescan import rescan
 from pipec_grammar.source import Source, Span
 from pipec_grammar.tokens import Scan, scan
-
-__all__ = [
-    "MAX_SOURCE_BYTES",
-    "PAST_LIMIT",
-    "FileParser",
-    "ParseError",
-    "decode",
-    "parse_expression",
-    "parse_file",
-    "parse_type",
-]
 
 
 def decode(name: str, data: bytes) -> Source:

@@ -3,9 +3,10 @@
 import re
 from array import array
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import chain
+from typing import cast
 
 from msgspec import Struct
 
@@ -19,6 +20,11 @@ class Source:
 
     def span(self, start: int, end: int) -> "Span":
         stretch = _Stretch(self, start, end)
+        return Span(stretch, stretch)
+
+    def deferred(self, find: Callable[[], "Span"]) -> "Span":
+        """A span that is looked for only if somebody asks where it is."""
+        stretch = cast(_Stretch, _Deferred(self, find))
         return Span(stretch, stretch)
 
     def adopt(self, spans: Iterable["Span"], shift: int) -> None:
@@ -52,6 +58,19 @@ class _Stretch(Struct, gc=False):
     source: Source
     start: int
     end: int
+
+
+class _Deferred(Struct):
+    source: Source
+    find: Callable[[], "Span"]
+
+    @property
+    def start(self) -> int:
+        return self.find().start
+
+    @property
+    def end(self) -> int:
+        return self.find().end
 
 
 class Span(Struct, frozen=True, eq=False, gc=False):

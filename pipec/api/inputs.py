@@ -12,6 +12,7 @@ from pipec.project import invalid, read_text
 from pipec_model.graph.nodes import Graph
 from pipec_model.graph.typing import GraphTypes
 from pipec_model.values.conform import Mismatch, read_typed
+from pipec_model.values.data import check_containers
 from pipec_model.values.types import ListOf, Scalar, Type, required
 
 
@@ -64,6 +65,7 @@ def _read_file(path: Path, declared: Mapping[str, Type]) -> dict[str, Any]:
 
 
 def _parse(text: str, suffix: str, declared: Mapping[str, Type]) -> Any:
+    check_containers(text)
     if suffix == ".toml":
         # This turns dates and times, which pipec has no type for, into text.
         return msgspec.to_builtins(msgspec.toml.decode(text))

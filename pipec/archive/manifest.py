@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 
 from pipec.project import invalid
 from pipec_model.errors import PipecError
+from pipec_model.values.data import check_containers
 
 MANIFEST = "pipec-manifest.json"
 FORMAT = "pipec.archive/1"
@@ -19,8 +20,6 @@ RESERVED = (".git", ".pipec", STAGING)
 MAX_FILES = 100_000
 MAX_BYTES = 4 << 30
 MAX_MANIFEST_BYTES = 64 << 20
-# An empty list takes some 25 times its text in memory, so the manifest's size is no bound.
-MAX_MANIFEST_BRACKETS = 2_000_000
 MAX_PATH_BYTES = 1024
 CHUNK_BYTES = 1 << 20
 
@@ -65,14 +64,13 @@ def encode_manifest(manifest: Manifest) -> bytes:
 def decode_manifest(data: bytes) -> Manifest:
     if len(data) > MAX_MANIFEST_BYTES:
         raise invalid(f"the manifest, with any state, is over the limit of {MAX_MANIFEST_BYTES >> 20} MiB")
-    if data.count(b"[") + data.count(b"{") > MAX_MANIFEST_BRACKETS:
-        raise invalid(f"the manifest, with any state, is over the limit of {MAX_MANIFEST_BRACKETS:,} opening brackets")
     try:
+        check_containers(data.decode())
         if (found := msgspec.json.decode(data, type=_Versioned).format) != FORMAT:
             raise refused(found, f"is the archive's format, but this pipec reads {FORMAT!r}. Try a newer pipec")
         manifest = msgspec.json.decode(data, type=Manifest)
     except (ValueError, RecursionError) as error:
-        raise invalid(f"the manifest is damaged: {error}") from None
+        raise invalid(f"cannot read the manifest: {error}") from None
     paths = [file.path for file in manifest.files]
     check_contents(paths, sum(file.size for file in manifest.files))
     if manifest.entry not in paths:

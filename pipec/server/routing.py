@@ -6,14 +6,14 @@ from functools import wraps
 from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, Query, Request, Response
-from msgspec import DecodeError, Struct, json
+from msgspec import Struct, json
 from starlette.requests import ClientDisconnect
 
 from pipec.project import invalid
 from pipec.server.refusals import json_reply
 from pipec_grammar.diagnostic import listed
 from pipec_model.errors import PipecError
-from pipec_model.values.data import quoted
+from pipec_model.values.data import check_containers, quoted
 
 MAX_BODY_BYTES = 16 * 2**20
 # Who started, stopped or answered: the token names no person.
@@ -68,8 +68,9 @@ class Route(Struct):
     async def _read_body(self, request: Request) -> Any:
         data = b"".join([chunk async for chunk in bounded_body(request, MAX_BODY_BYTES)])
         try:
-            return json.decode(data or b"{}", type=self.takes)
-        except (DecodeError, UnicodeError, RecursionError) as error:
+            check_containers(text := data.decode() or "{}")
+            return json.decode(text, type=self.takes)
+        except (ValueError, RecursionError) as error:
             fields = listed(self.takes.__struct_encode_fields__)
             raise invalid(f"cannot read the body: {error}. It is a JSON object, with the fields {fields}") from None
 

@@ -151,11 +151,12 @@ def test_a_refused_export_leaves_the_old_archive():
         (lambda _, manifest: manifest["files"][0].update(path=str(Path("x").absolute())), "leads out"),
         (lambda _, manifest: manifest["state"][0].update(file="../main.pipe"), "leads out"),
         (lambda _, manifest: manifest.update(format="pipec.archive/2", files=None), "newer pipec"),
-        (lambda _, manifest: manifest["state"][0].update(value="[" * rules.MAX_MANIFEST_BRACKETS), "brackets"),
-        (lambda _, manifest: manifest.update(files=None), "damaged"),
+        (lambda _, manifest: manifest["state"][0].update(value=[[]] * 100), "100 objects and lists"),
+        (lambda _, manifest: manifest.update(files=None), "cannot read the manifest"),
     ],
 )
-def test_a_bad_archive_writes_nothing(edit, words):
+def test_a_bad_archive_writes_nothing(monkeypatch, edit, words):
+    monkeypatch.setattr("pipec_model.values.data.MAX_CONTAINERS", 100)
     rewrite(edit)
     assert_refused(words)
 

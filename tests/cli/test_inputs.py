@@ -105,6 +105,14 @@ def test_a_file_that_could_be_misread_is_refused_by_its_cause(project, given, na
     assert said in given("Json", "--inputs", name)
 
 
+def test_objects_and_lists_are_counted_before_they_are_decoded(project, given, monkeypatch):
+    monkeypatch.setattr("pipec_model.values.data.MAX_CONTAINERS", 3)
+    project.write("in.json", '{"x": [[], []]}')
+    assert "more than 3 objects and lists" in given("Json", "--inputs", "in.json")
+    assert "more than 3 objects and lists" in given("Json", "-i", r'x=["\\", [], {}, []]')
+    assert given("Json", "-i", r'x=["\"[[{{", [], {}]') == ['"[[{{', [], {}]
+
+
 def test_a_flag_overrides_the_file_whose_paths_start_at_the_current_folder(project, given):
     project.write("conf/in.yaml", "x: a.txt")
     first, second = project.write("a.txt", ""), project.write("b.txt", "")

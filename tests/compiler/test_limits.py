@@ -5,8 +5,9 @@ import json
 import pytest
 
 from checking import MAIN, build, codes, workspace
+from pipec_compiler import limits
 from pipec_compiler.lower import lower
-from pipec_compiler.validate import accesses, validate_graph
+from pipec_compiler.validate import validate_graph
 from pipec_grammar.errors import MAX_MISTAKES
 from pipec_grammar.source import Source
 from pipec_model.errors import PipecError
@@ -26,6 +27,8 @@ def test_a_check_stops_after_too_many_errors():
     found = codes('import T0 from "broken.pipe" pipeline Main { use T0 }', {"broken.pipe": broken})
     assert found == graph_codes([{"id": f"n{n}", "type": "sleep", "seconds": 1, "timeout": 0} for n in TOO_MANY])
     assert found == ["S0005"] * MAX_MISTAKES + ["P0003"]
+    imports = "".join(f'import T{n} from "missing.pipe"\n' for n in TOO_MANY)
+    assert codes(imports) == ["S0008"] * MAX_MISTAKES + ["P0003"]
 
 
 def test_defaults_that_multiply_are_refused(monkeypatch):
@@ -35,10 +38,15 @@ def test_defaults_that_multiply_are_refused(monkeypatch):
     assert codes(source) == graph_codes(types=types | {"R40": {}}) == ["P0003"]
 
 
-def test_too_many_reads_of_the_whole_frame_are_refused(monkeypatch):
-    monkeypatch.setattr(accesses, "MAX_WHOLE_FRAME_READS", 1)
+def test_too_many_uses_of_variables_are_refused(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_VARIABLE_USES", 1)
+    state = "state m: Int = 0 state n: Int = 0 "
+    assert codes(state + "task A -> Json { return state }") == ["P0003"]
+    assert codes(state + "task A { set state.m = state.n } task B { call A }") == ["P0003"]
     node = {"id": "a", "type": "stage", "stage": "EmptyStage", "return": "vars"}
     assert graph_codes([node], inputs={"m": {"type": "Int"}, "n": {"type": "Int"}}) == ["P0003"]
+    variables = {name: {"type": "Int", "initial": 0} for name in "mn"}
+    assert graph_codes([node | {"return": "state"}], state=variables) == ["P0003"]
 
 
 def test_no_graph_is_built_that_could_not_be_read(monkeypatch):

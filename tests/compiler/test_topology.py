@@ -64,6 +64,7 @@ def test_a_cycle_across_pipelines_warns_and_still_builds():
 def test_fans_add_up_over_pipelines_but_input_is_each_pipelines_own():
     other = "pipeline Other { use {0} -> D use {0} -> E }"
     assert codes(main(idle("ABCDE") + other.replace("{0}", "A"), ["A -> B", "A -> C"])) == ["T0003"]
+    assert codes(main(idle("ABCDE"), [f"A -> {name}" for name in "BCDEF"])) == ["T0003", "T0002"]
     assert codes(main(idle("ABCDE") + other.replace("{0}", "input"), ["input -> B", "input -> C"])) == []
 
 

@@ -230,6 +230,11 @@ def test_rename_crosses_files_and_keeps_aliases():
     }
 
 
+def test_rename_finds_an_accent_however_it_is_saved():
+    source = "task Caf\xe9 {} task Again { call Cafe\u0301 } pipeline P { use ¦Cafe\u0301 }"
+    assert renamed(source, "Z")["main.pipe"] == "task Z {} task Again { call Z } pipeline P { use Z }"
+
+
 def test_rename_reaches_a_template_file():
     assert (
         renamed('task T(¦a: Int) -> Text { template from "t.j2" }', "z", {"t.j2": "a {{ a }}"})["t.j2"] == "a {{ z }}"

@@ -8,7 +8,6 @@ import pytest
 
 from pipec_grammar.parse import ParseError
 from pipec_grammar.source import Source
-from pipec_model.graph import document
 from pipec_model.graph.document import graph_bytes, read_graph, schema
 
 NODE = {"id": "nap", "type": "sleep", "seconds": 1}
@@ -95,8 +94,11 @@ def test_what_is_no_graph_gets_one_message(text, code, words, offset):
     assert (found.code.id, found.span.start) == (code, offset) and words in found.message
 
 
-@pytest.mark.parametrize(("limit", "words"), [("MAX_NODES", "has 2 nodes"), ("MAX_CONTAINERS", "objects and lists")])
+@pytest.mark.parametrize(
+    ("limit", "words"),
+    [("graph.document.MAX_NODES", "has 2 nodes"), ("values.data.MAX_CONTAINERS", "objects and lists")],
+)
 def test_too_large_a_graph_is_refused(monkeypatch, limit, words):
-    monkeypatch.setattr(document, limit, 1)
+    monkeypatch.setattr(f"pipec_model.{limit}", 1)
     found = refusal(json.dumps(GRAPH | {"pipelines": {"P": {"nodes": [NODE]}}}))
     assert found.code.id == "P0003" and words in found.message

@@ -2,6 +2,8 @@
 
 import pytest
 
+from checking import build, validated
+
 COUNT = """
     map Each(items: Json) -> List<Json> {}
     pipeline Main(items: Json) -> List<Json> { use input -> Each use Each.item -> Each.end use Each.done -> output }
@@ -18,6 +20,16 @@ def test_a_json_parameter_takes_nothing_else(project, items):
     error = project.run(COUNT, {"items": items}).error
     assert error.code == "type_mismatch"
     assert "expected a list" in error.message
+
+
+def test_a_called_task_may_have_an_output_called_after(project):
+    source = """
+        task Both -> (before: Int, after: Int) { return {"before": 1, "after": 2} }
+        task Again -> (after: Int) { call Both }
+        pipeline Main -> Int { use Again -> output }
+    """
+    assert project.run(source).outputs == {"value": 2}
+    assert validated(build(source))[1] == []
 
 
 def test_end_gathers_single_elements(project):

@@ -8,6 +8,7 @@ from driving import until
 from pipec.server.routes.events import MOST_STREAMS
 from pipec.server.routes.uploads import MAX_UPLOAD_BYTES
 from pipec.server.routing import MAX_BODY_BYTES
+from pipec_model.values.data import MAX_CONTAINERS
 from serving import serving
 
 TOKEN = "a-token-for-tests"
@@ -169,6 +170,8 @@ def test_downloads_are_inert_and_stay_in_the_run(server):
 
 def test_bodies_and_uploads_have_limits(server):
     assert server.post("/runs", iter([b" " * MAX_BODY_BYTES, b" "])).refusal == (413, "too_large")
+    lists = b'{"pipeline": "Main", "inputs": {"x": [' + b"[]," * MAX_CONTAINERS + b"0]}}"
+    assert b"objects and lists" in server.post("/runs", iter([lists])).data
     claim = {"Content-Length": str(MAX_UPLOAD_BYTES + 1)}
     assert server.call("POST", "/uploads", headers=claim, name="large").refusal == (413, "too_large")
     assert not list(server.project.path.glob(".pipec/uploads/*/large"))

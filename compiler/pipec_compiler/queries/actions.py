@@ -11,8 +11,8 @@ from pipec_compiler.queries.readings import blocking, in_expression, in_template
 from pipec_compiler.queries.scopes import Names, Scopes, type_of
 from pipec_compiler.queries.symbols import Mention, typed
 from pipec_compiler.typecheck.headers import is_path
-from pipec_compiler.typecheck.statements import ACTIONS
 from pipec_grammar import syntax
+from pipec_grammar.outline import ACTIONS
 from pipec_grammar.source import Source
 
 _TAKERS = {"shell": "the script", "python": "the Python code", "stage": "the stage", "call": "the callee"}

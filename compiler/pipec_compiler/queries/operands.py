@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from pipec_compiler.queries import symbols
 from pipec_compiler.queries.offers import Offer, keywords, offered
-from pipec_compiler.queries.scopes import Names, Scopes, element_of, type_of
-from pipec_compiler.typecheck.context import as_read
+from pipec_compiler.queries.scopes import Names, Scopes, type_of
 from pipec_grammar.outline import CLOSING
 from pipec_grammar.parse import ParseError, parse_expression
 from pipec_grammar.source import Source
 from pipec_grammar.tokens import Token
 from pipec_model.values.cel.functions import FUNCTIONS, MACROS, T
-from pipec_model.values.types import DIR, FILE, JSON, TEXT, UNKNOWN, ListOf, MapOf, Type, fits, required
+from pipec_model.values.cel.matching import item_type
+from pipec_model.values.types import DIR, FILE, JSON, TEXT, UNKNOWN, ListOf, MapOf, Type, as_read, fits, required
 
 
 def in_expression(before: Sequence[Token], names: Names, scopes: Scopes) -> list[Offer]:
@@ -39,7 +39,7 @@ def in_template(text: str, names: Names, scopes: Scopes) -> list[Offer]:
         return []
     names = {name: symbol for name, symbol in names.items() if name != "output"}
     for variable, items in re.findall(r"{%[-+]?\s*for\s+(\w+)\s+in\s+([\w.]+)", text):
-        names[variable] = symbols.typed("variable", variable, element_of(_type(items, names)))
+        names[variable] = symbols.typed("variable", variable, item_type(_type(items, names)) or JSON)
     operand, dot, _ = re.split(r"[^\w.\[\]]", text[opened:])[-1].rpartition(".")
     return offered((scopes.members(_type(operand, names)) if dot else names).values())
 
@@ -55,7 +55,7 @@ def _with_macro_variables(before: Sequence[Token], names: Names) -> Names:
     for at in brackets:
         match [token.text for token in before[max(at - 2, 0) : at + 3]]:
             case [".", macro, "(", variable, ","] if macro in MACROS:
-                element = element_of(_type(_operand(before[: at - 2]), names))
+                element = item_type(_type(_operand(before[: at - 2]), names)) or JSON
                 names = names | {variable: symbols.typed("variable", variable, element)}
     return names
 

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 
 from pipec_compiler.queries import symbols
-from pipec_compiler.queries.scopes import Names, Scopes, element_of, type_of, types_of
+from pipec_compiler.queries.scopes import Names, Scopes, type_of, types_of
 from pipec_compiler.queries.symbols import Mention, typed
 from pipec_grammar.expression import Call, Conditional, Expression, Index, Literal, MapLiteral, Name, Select
 from pipec_grammar.source import Span
 from pipec_model.values.cel.functions import macro_variable, resolve_call
-from pipec_model.values.cel.matching import field_type
+from pipec_model.values.cel.matching import field_type, item_type
 from pipec_model.values.cel.paths import parts_of
-from pipec_model.values.types import Type
+from pipec_model.values.types import JSON, Type
 
 
 def in_expression(node: Expression | None, names: Names, scopes: Scopes) -> Iterator[Mention]:
@@ -30,7 +30,7 @@ def in_expression(node: Expression | None, names: Names, scopes: Scopes) -> Iter
                 yield Mention(function.span, symbol)
             yield from in_expression(target, names, scopes)
             if variable and target:
-                item = typed("variable", variable, element_of(type_of(target, names)), span=arguments[0].span)
+                item = typed("variable", variable, item_type(type_of(target, names)) or JSON, span=arguments[0].span)
                 names = names | {variable: item}
             for argument in arguments:
                 yield from in_expression(argument, names, scopes)

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
+from unicodedata import normalize
 
 from msgspec import Struct
 
@@ -46,10 +47,10 @@ def renamable(workspace: DraftWorkspace, path: Path, offset: int) -> Mention:
 def rename(workspace: DraftWorkspace, path: Path, offset: int, new: str, files: Sequence[Path]) -> list[Edit]:
     """The edits to the file at `path`, to `files` and to all that they read. Raises `Refused`."""
     chosen = renamable(workspace, path, offset)
-    old = chosen.span.text
+    old = _spelling(chosen.span)
     if [(token.kind, token.text) for token in scan(Source("", new)).tokens[:-1]] != [("word", new)]:
         raise Refused(f"`{new}` is no name: use letters, digits and `_`, and do not start with a digit")
-    if new == old:
+    if normalize("NFC", new) == old:
         return []
     modules = _concerned(chosen, workspace.module(path), modules_of(workspace, [path, *files]))
     try:
@@ -66,9 +67,10 @@ def _concerned(chosen: Mention, here: ir.Module, modules: list[ir.Module]) -> li
     """The modules that can see the name, and those that share a template with one of them."""
     assert chosen.symbol.span
     home = chosen.symbol.span.source.name
-    if chosen.span.text != chosen.symbol.name:
+    if _spelling(chosen.span) != chosen.symbol.name:
         # An alias belongs to the file that introduces it.
-        home = next((each for each in here.with_imports() if _has_alias(each, chosen.span.text)), here).tree.source.name
+        owners = (each for each in here.with_imports() if _has_alias(each, _spelling(chosen.span)))
+        home = next(owners, here).tree.source.name
     seeing = [each for each in modules if any(home == other.tree.source.name for other in each.with_imports())]
     templates = {file for each in seeing for file in each.files if file.suffix != ".py"}
     return list(dict.fromkeys([*seeing, *(each for each in modules if templates.intersection(each.files))]))
@@ -80,7 +82,7 @@ def _has_alias(module: ir.Module, name: str) -> bool:
 
 
 def _edits(chosen: Mention, new: str, modules: list[ir.Module]) -> list[Edit]:
-    old, has_aliases = chosen.span.text, chosen.symbol.kind in ("node", "pipeline", "record")
+    old, has_aliases = _spelling(chosen.span), chosen.symbol.kind in ("node", "pipeline", "record")
     for module in modules:
         for written in module.tree.declarations:
             if isinstance(written, syntax.Broken) and re.search(rf"(?<!\w){re.escape(old)}(?!\w)", written.span.text):
@@ -90,7 +92,7 @@ def _edits(chosen: Mention, new: str, modules: list[ir.Module]) -> list[Edit]:
         span = mention.span
         if mention.obstacle:
             raise Refused(f"at {_short(_place(span))}, {mention.obstacle}")
-        if span.text == old or not has_aliases:
+        if _spelling(span) == old or not has_aliases:
             # A span of the tree would move with the trial.
             edits[span.source.name, span.start] = Edit(span.source.span(span.start, span.end), new.join(mention.around))
     return [edits[place] for place in sorted(edits)]
@@ -149,6 +151,10 @@ def _compare(before: _Meaning, after: _Meaning) -> None:
         raise Refused(f"at {_short(place)}, {message}")
     for place, _ in before.readings - after.readings:
         raise Refused(f"at {_short(place)}, a variable of that name would hide it")
+
+
+def _spelling(name: Span) -> str:
+    return normalize("NFC", name.text)
 
 
 def _place(span: Span) -> str:

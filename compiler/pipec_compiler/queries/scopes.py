@@ -14,12 +14,9 @@ from pipec_model.values.cel.check import check_expression
 from pipec_model.values.types import (
     ERROR,
     FLOW,
-    JSON,
     LOOP,
     TEXT,
     UNKNOWN,
-    Channel,
-    ListOf,
     MapOf,
     Nullable,
     Record,
@@ -36,7 +33,7 @@ class Scopes:
     def __init__(self, module: ir.Module) -> None:
         self.module = module
         self._members: dict[Record, Names] = {}
-        self.state = {name: symbols.state_variable(variable) for name, variable in module.state.items()}
+        self.state = _by_name(*map(symbols.state_variable, module.state.values()))
         self.everywhere = _by_name(
             typed("variable", "state", self._record("state", self.state), "The file's state variables."),
             typed("variable", "flow", FLOW, "Facts about this run."),
@@ -56,7 +53,7 @@ class Scopes:
     def of_test(self, subject: ir.Named | None) -> Names:
         output = self._outputs(subject) if isinstance(subject, ir.Ported) else UNKNOWN
         home = self.module.declaring(subject) if isinstance(subject, ir.Pipeline) else self.module
-        state = {name: symbols.state_variable(variable) for name, variable in home.state.items()}
+        state = _by_name(*map(symbols.state_variable, home.state.values()))
         return _by_name(
             typed("variable", "state", self._record("state", state), "The state variables of the pipeline's file."),
             typed("variable", "status", TEXT, "How the run ended."),
@@ -94,7 +91,7 @@ class Scopes:
         return outputs_type(owner) if owner.unnamed else self._record("outputs", symbols.named_outputs(owner))
 
     def _record(self, name: str, members: Names) -> Record:
-        record = Record(name, as_record({each: symbol.type or UNKNOWN for each, symbol in members.items()}).fields)
+        record = Record(name, as_record(types_of(members)).fields)
         self._members[record] = members
         return record
 
@@ -105,16 +102,6 @@ def types_of(names: Names) -> dict[str, Type]:
 
 def type_of(expression: Expression, names: Names) -> Type:
     return check_expression(expression, types_of(names), None, lambda _: None).type
-
-
-def element_of(collection: Type) -> Type:
-    """The type of the variable that a macro binds."""
-    match required(collection):
-        case ListOf(element) | Channel(_, element):
-            return element
-        case MapOf() | Record():
-            return TEXT
-    return JSON
 
 
 def _by_name(*listed: Symbol) -> Names:

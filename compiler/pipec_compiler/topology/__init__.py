@@ -17,16 +17,12 @@ from pipec_compiler.topology.shape import Shape
 from pipec_compiler.topology.unconnected import check_unconnected
 from pipec_compiler.topology.units import check_stalls, find_units
 from pipec_compiler.topology.unreachable import check_unreachable
-from pipec_compiler.wiring import Layout, Report, Wiring
-from pipec_grammar.diagnostic import Diagnostic
+from pipec_compiler.wiring import Layout
+from pipec_grammar.diagnostic import Diagnostic, Report
 
 
-def analyse(wiring: Wiring, report: Report) -> Layout:
+def analyse(shape: Shape, report: Report) -> Layout:
     """Check one pipeline and lay it out. The layout of one that holds a cycle is incomplete."""
-    return analyse_shape(Shape(wiring), report)
-
-
-def analyse_shape(shape: Shape, report: Report) -> Layout:
     check_repeats(shape.wiring, report)
     malformed = check_loops(shape, report)
     check_edge_types(shape, malformed, report)
@@ -49,6 +45,6 @@ def analyse_shape(shape: Shape, report: Report) -> Layout:
     )
 
 
-def cycles(wiring: Wiring) -> list[Diagnostic]:
+def cycles(shape: Shape) -> list[Diagnostic]:
     """The cycles that keep this pipeline from running, as errors."""
-    return [replace(cycle, severity="error") for cycle in find_cycles([Shape(wiring)])]
+    return [replace(cycle, severity="error") for cycle in find_cycles([shape])]

@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from pipec_compiler.topology.shape import Shape
-from pipec_compiler.wiring import Edge, Node, Report
-from pipec_grammar.diagnostic import Code, listed
+from pipec_compiler.wiring import Edge, Node
+from pipec_grammar.diagnostic import Code, Report, listed
 from pipec_model.graph.nodes import INPUT, OUTPUT
 
 FAN_OUT = Code("T0003", "graph.fan_out", "info")

@@ -8,8 +8,8 @@ from pipec_compiler.topology.guards import Guards
 from pipec_compiler.topology.knots import MOST_LABELS
 from pipec_compiler.topology.scenarios import Scenario, Scenarios, delivers
 from pipec_compiler.topology.shape import Shape
-from pipec_compiler.wiring import Edge, Report
-from pipec_grammar.diagnostic import Code, Diagnostic, Label, listed
+from pipec_compiler.wiring import Edge
+from pipec_grammar.diagnostic import Code, Diagnostic, Label, Report, listed
 from pipec_grammar.source import Span
 from pipec_model.graph.nodes import END, INPUT, OUTPUT
 from pipec_model.values.types import UNKNOWN, Nullable

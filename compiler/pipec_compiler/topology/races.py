@@ -17,9 +17,8 @@ from pipec_compiler.topology.decisions import lowest_position
 from pipec_compiler.topology.guards import Guards
 from pipec_compiler.topology.shape import Shape
 from pipec_compiler.topology.units import find_units
-from pipec_compiler.wiring import Report
-from pipec_grammar.diagnostic import Code, Label, listed
-from pipec_grammar.parse import PAST_LIMIT
+from pipec_grammar.diagnostic import Code, Label, Report, listed
+from pipec_grammar.errors import PAST_LIMIT
 from pipec_model.values.types import Channel
 
 RACE = Code("T0014", "state.race")

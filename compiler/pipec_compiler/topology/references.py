@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from pipec_compiler.wiring import Node, Report
-from pipec_grammar.diagnostic import Code, Diagnostic, listed
+from pipec_compiler.wiring import Node
+from pipec_grammar.diagnostic import Code, Diagnostic, Report, listed
 from pipec_grammar.source import Span
 
 UNKNOWN_NODE = Code("T0002", "graph.unknown_task")

@@ -2,8 +2,8 @@
 
 import re
 
-from pipec_compiler.wiring import Edge, Report, Wiring
-from pipec_grammar.diagnostic import Code, Edit, Fix, Label
+from pipec_compiler.wiring import Edge, Wiring
+from pipec_grammar.diagnostic import Code, Edit, Fix, Label, Report
 from pipec_grammar.source import Span
 
 REPEATED_CONNECTION = Code("T0010", "graph.repeated_connection", "warning")

@@ -4,8 +4,8 @@ from itertools import pairwise
 
 from pipec_compiler.topology.knots import MOST_LABELS, find_knots
 from pipec_compiler.topology.shape import Shape
-from pipec_compiler.wiring import Edge, Report
-from pipec_grammar.diagnostic import Code, Diagnostic, Label, listed
+from pipec_compiler.wiring import Edge
+from pipec_grammar.diagnostic import Code, Diagnostic, Label, Report, listed
 from pipec_model.values.types import Channel
 
 STALL = Code("T0015", "channel.stall")

@@ -4,8 +4,8 @@ from pipec_compiler.topology.decisions import described
 from pipec_compiler.topology.guards import Guards
 from pipec_compiler.topology.knots import MOST_LABELS
 from pipec_compiler.topology.shape import Shape
-from pipec_compiler.wiring import Edge, Report
-from pipec_grammar.diagnostic import Code, Label
+from pipec_compiler.wiring import Edge
+from pipec_grammar.diagnostic import Code, Label, Report
 from pipec_model.graph.nodes import OUTPUT
 
 UNREACHABLE = Code("T0012", "graph.unreachable")

@@ -1,22 +1,19 @@
 """Each of a task's actions: what it is given, and what it gives."""
 
-from msgspec import UNSET
-
 from pipec_compiler import ir
 from pipec_compiler.resolve import kind_of
 from pipec_compiler.typecheck.context import Scope
-from pipec_compiler.typecheck.contracts import BROKEN_CONTRACT, UNKNOWN_STAGE, Contract, check_arguments
+from pipec_compiler.typecheck.contracts import BROKEN_CONTRACT, Contract, callee_contract, check_arguments, named_stage
 from pipec_compiler.typecheck.headers import channel_among
-from pipec_compiler.typecheck.options import seconds
 from pipec_compiler.typecheck.python import check_python
 from pipec_compiler.typecheck.results import Result, as_record, outputs_type
 from pipec_compiler.typecheck.shell import check_shell
 from pipec_grammar import syntax
-from pipec_grammar.diagnostic import Label, listed
+from pipec_grammar.diagnostic import Label
 from pipec_model.graph import stages
 from pipec_model.graph.nodes import VALUE, Program
 from pipec_model.values.codes import UNKNOWN_NAME, WRONG_TYPE
-from pipec_model.values.types import BOOL, JSON, TEXT, UNKNOWN, Field, ListOf
+from pipec_model.values.types import BOOL, JSON, TEXT, UNKNOWN, ListOf
 
 
 def check_action(
@@ -57,7 +54,7 @@ def check_action(
             task.action = ir.Signal(written.name.value, scope.text(written.key), scope.text(written.data))
             return Result(BOOL, {VALUE: BOOL}, "`signal`", WRONG_TYPE)
         case syntax.Timed(), _:
-            task.action = ir.Sleep(seconds(written.duration, scope.context))
+            task.action = ir.Sleep(written.duration.seconds)
     return None
 
 
@@ -75,16 +72,7 @@ def _template(written: syntax.Script, scope: Scope) -> ir.Run:
 
 def _stage(written: syntax.Invoke, task: ir.Task, scope: Scope) -> Result:
     name, span = written.name.text, written.name.span
-    try:
-        spec = stages.find_stage(name)
-        if spec is None or name in stages.KEYWORDS:
-            known = [each for each in stages.stage_names() if each not in stages.KEYWORDS]
-            help = f"install the package that offers it, or use {listed(known, 'or')}"
-            scope.context.report(UNKNOWN_STAGE.unknown(span, f"there is no stage `{name}`", name, known, help=help))
-            spec = None
-    except stages.StageUnavailable as error:
-        scope.context.report(UNKNOWN_STAGE.at(span, error.message, help="repair or reinstall its package"))
-        spec = None
+    spec = named_stage(name, span, scope.context.report, hidden=stages.KEYWORDS)
     if spec is None:
         check_arguments(written.arguments, scope)
         return Result(UNKNOWN)
@@ -99,8 +87,7 @@ def _call(written: syntax.Invoke, task: ir.Task, scope: Scope) -> Result:
     if callee is None:
         check_arguments(written.arguments, scope)
         return Result(UNKNOWN)
-    accepts = {each: Field(port.type, None if port.has_default else UNSET) for each, port in callee.parameters.items()}
-    contract = Contract(f"`{name}`", span, accepts, related=(Label(callee.span, f"`{name}` is declared here"),))
+    contract = callee_contract(written.name, callee)
     task.action = ir.Call(callee, span, check_arguments(written.arguments, scope, contract))
     passed = (task.parameters[each.value] for each in task.action.arguments if not each.computed)
     if channel := channel_among(passed):

@@ -19,6 +19,7 @@ def follow_calls(declarations: Sequence[ir.Task | ir.Pipeline], context: Context
         runners = _callees_first(runners, context)
     for runner in runners:
         for inner in _runs(runner):
+            context.limits.use_variables(len(inner.reads) + len(inner.writes), runner.span)
             runner.reads |= inner.reads
             runner.writes |= inner.writes
     return runners

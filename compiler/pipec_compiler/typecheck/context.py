@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import UNSET
 
 from pipec_compiler import ir
-from pipec_compiler.limits import Mistakes, too_much_data
+from pipec_compiler.limits import Limits
 from pipec_compiler.paths import beside
 from pipec_compiler.python_modules import PythonModules
 from pipec_compiler.resolve import unreadable
@@ -19,8 +19,8 @@ from pipec_grammar.source import Source, Span
 from pipec_model.values.cel.check import Checked, check_expression
 from pipec_model.values.cel.evaluate import ExpressionError, compile_expression
 from pipec_model.values.codes import WRONG_TYPE
-from pipec_model.values.conform import Literals, Mismatch
-from pipec_model.values.types import FLOW, UNKNOWN, Channel, ListOf, Record, Type, parts
+from pipec_model.values.conform import Mismatch
+from pipec_model.values.types import FLOW, UNKNOWN, Record, Type, as_read, parts
 
 INVALID_DECLARATION = Code("S0005", "declaration.invalid")
 
@@ -37,8 +37,8 @@ class Context:
         self.doubtful: set[str] = set()
         self._load = load
         self._sources: dict[Path, Source] = {}
-        self._literals = Literals()
-        self.report = Mistakes(module.diagnostics).report
+        self.limits = Limits(module.diagnostics)
+        self.report = self.limits.report
 
     def invalid(self, span: Span, message: str, help: str) -> None:
         self.report(INVALID_DECLARATION.at(span, message, help=help))
@@ -61,15 +61,14 @@ class Context:
         """A value worked out now, or, if it reads any of `names`, its expression. A mistake gives None."""
         before = len(self.module.diagnostics)
         checked = check_expression(written, names, type, self.report)
-        if len(self.module.diagnostics) > before or UNKNOWN in parts(type) or self._literals.exhausted:
+        if len(self.module.diagnostics) > before or UNKNOWN in parts(type):
             return None, None
         if checked.reads:
             return UNSET, checked.text
         try:
-            return self._literals.conform(compile_expression(checked.text)({}), type), None
+            return self.limits.conform(compile_expression(checked.text)({}), type, written.span), None
         except (ExpressionError, Mismatch) as error:
-            wrong = WRONG_TYPE.at(written.span, str(error), help=f"write a value of type `{type}`")
-            self.report(too_much_data(written.span) if self._literals.exhausted else wrong)
+            self.report(WRONG_TYPE.at(written.span, str(error), help=f"write a value of type `{type}`"))
             return None, None
 
 
@@ -102,11 +101,7 @@ class Scope:
         for read in reads:
             root, _, name = read.partition(".")
             if root == "state" and name == "*":
+                self.context.limits.use_variables(len(state), self.node.span)
                 self.node.reads.update(state.values())
             elif root == "state" and name in state:
                 self.node.reads.add(state[name])
-
-
-def as_read(type: Type) -> Type:
-    """An expression, a template or a stage gets a channel as the list of all its items."""
-    return ListOf(type.element) if isinstance(type, Channel) else type

@@ -1,18 +1,18 @@
 """The arguments that an action receives, and whether its stage, function or callee takes them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from msgspec import UNSET, Struct
 
 from pipec_compiler import ir
 from pipec_compiler.resolve import Namespace
-from pipec_compiler.typecheck.context import Scope, as_read
-from pipec_compiler.wiring import Report
+from pipec_compiler.typecheck.context import Scope
 from pipec_grammar import syntax
-from pipec_grammar.diagnostic import Code, Label, listed
+from pipec_grammar.diagnostic import Code, Label, Report, listed
 from pipec_grammar.expression import Name
 from pipec_grammar.source import Span
-from pipec_model.values.types import DIR, FILE, JSON, TEXT, UNKNOWN, Field, Nullable, Type, fits
+from pipec_model.graph import stages
+from pipec_model.values.types import DIR, FILE, JSON, TEXT, UNKNOWN, Field, Type, as_read, fits
 
 UNKNOWN_STAGE = Code("S0006", "stage.unknown")
 BROKEN_CONTRACT = Code("S0007", "stage.contract")
@@ -55,8 +55,24 @@ def check_arguments(
     return tuple(arguments)
 
 
-def is_required(field: Field) -> bool:
-    return field.default is UNSET and not isinstance(field.type, Nullable)
+def callee_contract(name: Name, callee: ir.Ported) -> Contract:
+    accepts = {each: Field(port.type, None if port.has_default else UNSET) for each, port in callee.parameters.items()}
+    declared = Label(callee.span, f"`{name.text}` is declared here")
+    return Contract(f"`{name.text}`", name.span, accepts, related=(declared,))
+
+
+def named_stage(name: str, span: Span, report: Report, hidden: Container[str] = ()) -> stages.StageSpec | None:
+    """The stage of that name, or None after a report."""
+    try:
+        if name not in hidden and (spec := stages.find_stage(name)):
+            return spec
+    except stages.StageUnavailable as error:
+        report(UNKNOWN_STAGE.at(span, error.message, help="repair or reinstall its package"))
+        return None
+    known = [each for each in stages.stage_names() if each not in hidden]
+    help = f"install the package that offers it, or use {listed(known, 'or')}"
+    report(UNKNOWN_STAGE.unknown(span, f"there is no stage `{name}`", name, known, help=help))
+    return None
 
 
 def expected_type(name: str, contract: Contract | None) -> Type | None:
@@ -80,7 +96,7 @@ def check_contract(arguments: Sequence[ir.Argument], contract: Contract, remedie
     """Whether the taker has each of the arguments, with that type, and needs no other. Graphs share the rule."""
     taker, accepts = contract.taker, contract.accepts
     given = {argument.name for argument in arguments}
-    missing = [name for name, field in accepts.items() if name not in given and is_required(field)]
+    missing = [name for name, field in accepts.items() if name not in given and field.is_required]
 
     def refuse(span: Span, message: str, help: str) -> None:
         report(BROKEN_CONTRACT.at(span, message, help=help, related=contract.related))

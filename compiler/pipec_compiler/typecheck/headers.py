@@ -6,10 +6,22 @@ from msgspec import structs
 
 from pipec_compiler import ir
 from pipec_compiler.resolve import Namespace
-from pipec_compiler.typecheck.context import Context, as_read
+from pipec_compiler.typecheck.context import Context
 from pipec_grammar import syntax
 from pipec_model.graph.nodes import AFTER, END, ERROR, OK, OTHERWISE, VALUE
-from pipec_model.values.types import DIR, FILE, FLOW, TEXT, UNKNOWN, Channel, Type, nullable, required, resolve_type
+from pipec_model.values.types import (
+    DIR,
+    FILE,
+    FLOW,
+    TEXT,
+    UNKNOWN,
+    Channel,
+    Type,
+    as_read,
+    nullable,
+    required,
+    resolve_type,
+)
 
 RESERVED_PARAMETERS: tuple[str, ...] = (AFTER, "state", "flow", "loop", "output")
 RESERVED_OUTPUTS: tuple[str, ...] = (OK, ERROR, OTHERWISE)

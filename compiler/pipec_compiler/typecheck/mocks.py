@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pipec_compiler import ir
 from pipec_compiler.members import members_of, with_callees
 from pipec_compiler.resolve import DUPLICATE_NAME, kind_of
-from pipec_compiler.typecheck.context import Context, as_read
+from pipec_compiler.typecheck.context import Context
 from pipec_compiler.typecheck.headers import channel_among
 from pipec_compiler.typecheck.results import outputs_type, wanted_fields
 from pipec_grammar import syntax
@@ -17,7 +17,7 @@ from pipec_model.graph.testing import Fails, MockForm
 from pipec_model.values.cel.check import check_expression
 from pipec_model.values.cel.evaluate import compile_expression
 from pipec_model.values.codes import UNKNOWN_NAME
-from pipec_model.values.types import FLOW, JSON, Record, Type
+from pipec_model.values.types import FLOW, JSON, Record, Type, as_read
 
 
 def check_mocks(

@@ -6,12 +6,11 @@ from typing import get_args
 from pipec_compiler import ir
 from pipec_compiler.typecheck.context import INVALID_DECLARATION, Context
 from pipec_compiler.typecheck.headers import channel_among
-from pipec_compiler.wiring import Report
 from pipec_grammar import syntax
-from pipec_grammar.diagnostic import Label, listed
+from pipec_grammar.diagnostic import Label, Report, listed
 from pipec_grammar.source import Span
 from pipec_model.errors import StepErrorCode
-from pipec_model.graph.nodes import MAX_SECONDS, Retry
+from pipec_model.graph.nodes import Retry
 from pipec_model.values.codes import UNKNOWN_NAME
 
 _WITHOUT_WORK = ("call", "ask", "wait", "signal", "sleep")
@@ -24,12 +23,12 @@ def check_option(
     """`statements` are the task's, by keyword."""
     match option, option.keyword.text:
         case syntax.Retry(), _:
-            backoff = seconds(option.backoff, context) if option.backoff else 1.0
+            backoff = option.backoff.seconds if option.backoff else 1.0
             task.retry = Retry(times=option.times.value, backoff=backoff, on=[each.value for each in option.on])
             for cause in (each for each in option.on if isinstance(each, syntax.Text)):
                 check_cause(cause.value, statements.keys(), cause.locate(0, len(cause.value)), context.report)
         case syntax.Timed(), _:
-            task.timeout = seconds(option.duration, context)
+            task.timeout = option.duration.seconds
             check_timeout(task.timeout, option.duration.span, context.report)
         case syntax.Slots(), _:
             task.slots = option.count.value
@@ -53,12 +52,6 @@ def check_option(
             task.idempotent = True
         case _, "always":
             task.always = True
-
-
-def seconds(duration: syntax.Duration, context: Context) -> float:
-    if duration.seconds > MAX_SECONDS:
-        context.invalid(duration.span, "this is too long a time", f"write at most `{MAX_SECONDS // 86400:.0f}d`")
-    return duration.seconds
 
 
 def check_timeout(timeout: float, span: Span, report: Report) -> None:

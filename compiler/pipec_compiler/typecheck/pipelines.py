@@ -8,14 +8,13 @@ from pipec_compiler import ir, wiring
 from pipec_compiler.connect import connect
 from pipec_compiler.members import boundary, uses, wiring_node
 from pipec_compiler.resolve import kind_of
-from pipec_compiler.topology import analyse_shape
+from pipec_compiler.topology import analyse
 from pipec_compiler.topology.fans import check_fans
 from pipec_compiler.topology.knots import find_cycles
 from pipec_compiler.topology.shape import Shape
 from pipec_compiler.typecheck.context import Context
 from pipec_compiler.typecheck.memory import Memory
 from pipec_grammar import syntax
-from pipec_grammar.diagnostic import has_errors
 from pipec_grammar.expression import Name
 
 
@@ -52,7 +51,7 @@ def wire(
         if isinstance(each, ir.Pipeline):
             each.wiring = connect(written[each], *boundary(each), nodes, other_names, context.report)
             shapes[each] = Shape(each.wiring)
-            each.layout = analyse_shape(shapes[each], context.report)
+            each.layout = analyse(shapes[each], context.report)
             each.never_succeeds = each.layout.never_succeeds
         elif isinstance(each, ir.Task) and isinstance(each.action, ir.Call) and each.action.callee.never_succeeds:
             each.never_succeeds = True
@@ -60,6 +59,4 @@ def wire(
                 nodes[each.name] = replace(nodes[each.name], never_succeeds=True)
     together = [shapes[each] for each in written]
     context.module.diagnostics += find_cycles(together)
-    # A remark on the shape is noise beside a mistake, which may well be its cause.
-    if not has_errors(context.module.diagnostics):
-        check_fans(together, context.report)
+    check_fans(together, context.report)

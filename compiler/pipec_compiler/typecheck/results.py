@@ -6,11 +6,10 @@ from msgspec import UNSET, Struct
 
 from pipec_compiler import ir
 from pipec_compiler.typecheck.context import INVALID_DECLARATION, Context, Scope
-from pipec_compiler.typecheck.contracts import BROKEN_CONTRACT, is_required
+from pipec_compiler.typecheck.contracts import BROKEN_CONTRACT
 from pipec_compiler.typecheck.headers import channel_among, is_path
-from pipec_compiler.wiring import Report
 from pipec_grammar import syntax
-from pipec_grammar.diagnostic import Code, listed
+from pipec_grammar.diagnostic import Code, Report, listed
 from pipec_grammar.expression import Conditional, MapLiteral
 from pipec_grammar.source import Span
 from pipec_model.graph.nodes import VALUE
@@ -155,6 +154,6 @@ def check_returned(type: Type, wanted: Record, span: Span, report: Report) -> No
 def _ports_for(record: Record, span: Span) -> dict[str, ir.Port]:
     """A record's fields as outputs. An optional one may go without a value, as if it had a default."""
     return {
-        name: ir.Port(name, field.type, span, default=UNSET if is_required(field) else None)
+        name: ir.Port(name, field.type, span, default=UNSET if field.is_required else None)
         for name, field in record.fields.items()
     }

@@ -1,15 +1,12 @@
 """`run PIPELINE with …`, as tests and triggers write it."""
 
-from msgspec import UNSET
-
 from pipec_compiler import ir
 from pipec_compiler.resolve import kind_of
 from pipec_compiler.typecheck.context import Context, Scope
-from pipec_compiler.typecheck.contracts import Contract, check_arguments
+from pipec_compiler.typecheck.contracts import callee_contract, check_arguments
 from pipec_grammar import syntax
-from pipec_grammar.diagnostic import Label
 from pipec_model.values.codes import UNKNOWN_NAME
-from pipec_model.values.types import Field, Type
+from pipec_model.values.types import Type
 
 Starter = syntax.Test | syntax.Trigger
 
@@ -33,11 +30,7 @@ def started_pipeline(written: Starter, context: Context) -> ir.Pipeline | None:
 def check_inputs(written: Starter, pipeline: ir.Pipeline, names: dict[str, Type], context: Context) -> dict[str, str]:
     """The expression for each input that is given. They see only `names`."""
     name = written.pipeline
-    accepts = {
-        each: Field(port.type, None if port.has_default else UNSET) for each, port in pipeline.parameters.items()
-    }
-    declared = Label(pipeline.span, f"`{name.text}` is declared here")
     scope = Scope(ir.Ported(name=name.text, span=name.span, file=context.module.file, doc=""), context)
     scope.names = dict(names)
-    contract = Contract(f"`{name.text}`", name.span, accepts, related=(declared,))
+    contract = callee_contract(name, pipeline)
     return {each.name: each.value for each in check_arguments(written.arguments or (), scope, contract)}

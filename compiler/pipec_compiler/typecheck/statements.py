@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from pipec_compiler.typecheck.context import INVALID_DECLARATION, Context
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Label
-
-ACTIONS = frozenset({"shell", "python", "template", "stage", "call", "ask", "wait", "signal", "sleep", "fail"})
+from pipec_grammar.outline import ACTIONS
 
 
 def without_repeats(statements: Iterable[syntax.Statement], context: Context) -> list[syntax.Statement]:

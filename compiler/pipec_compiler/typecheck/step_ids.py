@@ -5,8 +5,7 @@ from collections.abc import Container, Mapping
 
 from pipec_compiler import ir
 from pipec_compiler.members import members_of
-from pipec_compiler.wiring import Report
-from pipec_grammar.diagnostic import listed, nearest_name
+from pipec_grammar.diagnostic import Report, listed, nearest_name
 from pipec_grammar.expression import Expression
 from pipec_grammar.source import Span
 from pipec_model.values.cel.paths import paths_read

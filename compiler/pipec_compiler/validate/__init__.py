@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from pipec_compiler.limits import Mistakes, TooManyMistakes
+from pipec_compiler.limits import Limits, PastLimit
 from pipec_compiler.validate.declarations import callees_first, declare
 from pipec_compiler.validate.flows import check_flow
 from pipec_compiler.validate.site import Site
@@ -34,14 +34,12 @@ def validate_graph(source: Source) -> tuple[Graph, list[Diagnostic]]:
     """
     graph = read_graph(source)
     found: list[Diagnostic] = []
-    with suppress(TooManyMistakes):
-        _check(graph, Site(Places(source), Mistakes(found).report))
+    limits = Limits(found)
+    root = Site(Places(source), limits.report, limits)
+    with suppress(PastLimit):
+        declarations = declare(graph, root)
+        for name in callees_first(graph, root):
+            site = root.at("pipelines", name).named(f"pipeline `{name}`")
+            declarations.touched[name] = check_flow(name, graph.pipelines[name], site, declarations)
+        check_flow(graph.name, graph, root, declarations)
     return graph, sorted(found, key=lambda each: (_RANK.get(each.code.id, len(_REPORTING_ORDER)), each.span.start))
-
-
-def _check(graph: Graph, root: Site) -> None:
-    declarations = declare(graph, root)
-    for name in callees_first(graph, root):
-        site = root.at("pipelines", name).named(f"pipeline `{name}`")
-        declarations.touched[name] = check_flow(name, graph.pipelines[name], site, declarations)
-    check_flow(graph.name, graph, root, declarations)

@@ -10,13 +10,10 @@ from pipec_compiler.topology.shape import Shape
 from pipec_compiler.validate.declarations import Declarations
 from pipec_compiler.validate.frames import variables_written
 from pipec_compiler.validate.signatures import Signature
-from pipec_compiler.wiring import Report, Wiring
-from pipec_grammar.errors import PAST_LIMIT
+from pipec_compiler.validate.site import Site
 from pipec_model.graph import nodes
 from pipec_model.graph.nodes import BODY_PORTS, INPUT, state_key
 from pipec_model.values.types import Channel, Record
-
-MAX_WHOLE_FRAME_READS = 1_000_000
 
 
 def state_access(signature: Signature, declarations: Declarations) -> Access:
@@ -30,29 +27,24 @@ def state_access(signature: Signature, declarations: Declarations) -> Access:
     )
     if isinstance(node, nodes.CallNode) and node.pipeline in declarations.touched:
         access.include(declarations.touched[node.pipeline])
+    signature.site.limits.use_variables(len(access.reads) + len(access.writes), signature.site.span)
     return access
 
 
 def check_frame_order(
-    wiring: Wiring, signatures: Mapping[str, Signature], frame: Record, inputs: Collection[str], report: Report
+    shape: Shape, signatures: Mapping[str, Signature], frame: Record, inputs: Collection[str], site: Site
 ) -> None:
     """Only a variable that is read by name or written twice can be raced for, so a built graph has none."""
-    whole = [each for each in signatures.values() if "vars.*" in each.site.reads]
-    if len(whole) * len(frame.fields) > MAX_WHOLE_FRAME_READS:
-        message = f"{len(whole):,} nodes each read all {len(frame.fields):,} variables, too many to rule out races"
-        report(PAST_LIMIT.at(whole[0].site.span, message, help="read single variables, as in `vars.name`"))
-        return
     times_written = Counter([*inputs, *(name for each in signatures.values() for name in variables_written(each.node))])
     contested = {name for name, times in times_written.items() if times > 1}
     accesses = {name: _frame_access(signature, frame, inputs) for name, signature in signatures.items()}
     contested.update(*(access.reads for access in accesses.values()))
     if not contested:
         return
-    shape = Shape(wiring)
     for edge in shape.edges:
         if edge.target in accesses and (carried := shape.carried(edge)) and not isinstance(carried, Channel):
             variable = edge.port if edge.source == INPUT else signatures[edge.source].node.outputs.get(edge.port)
-            if variable in contested and not shape.ends_pass(edge) and wiring.nodes[edge.target].takes(edge.input):
+            if variable in contested and not shape.ends_pass(edge) and shape.nodes[edge.target].takes(edge.input):
                 accesses[edge.target].reads.add(variable)
     for loop, body in shape.bodies.items():
         # These are in each pass's frame from its start, and never in the outer one.
@@ -63,7 +55,7 @@ def check_frame_order(
     for access in accesses.values():
         access.writes &= contested
     malformed = check_loops(shape, lambda _: None)
-    check_frame_races(shape, Guards(shape, malformed), accesses, report)
+    check_frame_races(shape, Guards(shape, malformed), accesses, site.report)
 
 
 def _frame_access(signature: Signature, frame: Record, inputs: Collection[str]) -> Access:
@@ -71,6 +63,7 @@ def _frame_access(signature: Signature, frame: Record, inputs: Collection[str]) 
     writes = set(variables_written(node))
     exposed = {name for name in node.expose.keys() - writes if name in frame.fields}
     reads = _read(signature, "vars", frame.fields) | exposed
+    signature.site.limits.use_variables(len(reads), signature.site.span)
     named = {name for name in reads if f"vars.{name}" in signature.site.reads} | exposed
     return Access(reads, writes, {name for name in named if name not in inputs})
 

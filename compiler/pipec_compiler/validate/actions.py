@@ -2,7 +2,7 @@
 
 from msgspec import UNSET, Struct
 
-from pipec_compiler.typecheck.contracts import UNKNOWN_STAGE
+from pipec_compiler.typecheck.contracts import named_stage
 from pipec_compiler.typecheck.results import as_record
 from pipec_compiler.validate.declarations import Declarations
 from pipec_compiler.validate.site import Site
@@ -37,13 +37,8 @@ def find_action(node: nodes.TaskNode, site: Site, declarations: Declarations) ->
 
 
 def _stage(name: str, site: Site) -> Action:
-    try:
-        spec = stages.find_stage(name)
-    except stages.StageUnavailable as error:
-        site.refuse(UNKNOWN_STAGE, error.message, "repair or reinstall its package")
-        return _NOT_FOUND
+    spec = named_stage(name, site.span, site.report)
     if spec is None:
-        site.unknown(UNKNOWN_STAGE, f"there is no stage `{name}`", name, stages.stage_names())
         return _NOT_FOUND
     fields = {} if name == stages.EMPTY else spec.outputs
     output = _OUTPUT_OF_ACTIONS.get(name, JSON if fields is None else as_record(fields))
@@ -57,13 +52,9 @@ def _call(name: str, site: Site, declarations: Declarations) -> Action:
         return _NOT_FOUND
     # The callee's own check reports any mistake in these.
     inputs, fields = (declarations.types_of(ports, site.silenced()) for ports in (callee.inputs, callee.outputs))
-    accepts = {each: Field(inputs[each], None if has_default(port) else UNSET) for each, port in callee.inputs.items()}
+    accepts = {each: Field(inputs[each], None if port.has_default else UNSET) for each, port in callee.inputs.items()}
     output = fields.get(VALUE, UNKNOWN) if callee.unnamed else as_record(fields)
     return Action(f"the pipeline `{name}`", output, fields, accepts, open_arguments=False)
-
-
-def has_default(port: nodes.Port) -> bool:
-    return port.default is not UNSET or port.default_expression is not None
 
 
 _NOT_FOUND = Action("", UNKNOWN, None)

@@ -2,7 +2,6 @@
 
 from pipec_compiler import ir
 from pipec_compiler.resolve import DUPLICATE_NAME
-from pipec_compiler.typecheck.context import as_read
 from pipec_compiler.typecheck.contracts import BROKEN_CONTRACT, Contract, Remedies, check_contract, expected_type
 from pipec_compiler.typecheck.python import BODY_HELP, body_error, is_python_variable, reference_fault
 from pipec_compiler.typecheck.shell import variable_owner
@@ -13,7 +12,7 @@ from pipec_compiler.validate.site import Names, Site
 from pipec_model.graph import nodes, stages
 from pipec_model.graph.nodes import EXPRESSION_SUFFIX
 from pipec_model.values.codes import INVALID_TEXT, UNKNOWN_NAME, WRONG_TYPE
-from pipec_model.values.types import JSON, UNKNOWN, Record, Type, fits
+from pipec_model.values.types import JSON, UNKNOWN, Record, Type, as_read, fits
 
 _REMEDIES = Remedies("remove `{name}`", "add it to `const` or `vars`", "give the argument that name")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pipec_compiler import ir
 from pipec_compiler.resolve import DUPLICATE_NAME, name_fault
 from pipec_compiler.typecheck.channels import channel_fault
-from pipec_compiler.typecheck.context import INVALID_DECLARATION, as_read
+from pipec_compiler.typecheck.context import INVALID_DECLARATION
 from pipec_compiler.typecheck.control import count_fault
 from pipec_compiler.typecheck.headers import is_path
 from pipec_compiler.typecheck.options import check_cause, check_secret, check_timeout
@@ -28,7 +28,7 @@ from pipec_model.graph import nodes, stages
 from pipec_model.graph.nodes import EXPRESSION_SUFFIX, VALUE
 from pipec_model.values import types
 from pipec_model.values.codes import UNKNOWN_NAME
-from pipec_model.values.types import BOOL, INT, JSON, TEXT, UNKNOWN, Channel, ListOf, Record, Type
+from pipec_model.values.types import BOOL, INT, JSON, TEXT, UNKNOWN, Channel, ListOf, Record, Type, as_read
 
 
 def check_behaviour(signature: Signature, frame: Record, declarations: Declarations) -> None:

@@ -6,11 +6,11 @@ from pipec_compiler.resolve import DUPLICATE_NAME, name_fault
 from pipec_compiler.topology import analyse, cycles
 from pipec_compiler.topology.edge_types import TYPE_MISMATCH
 from pipec_compiler.topology.races import Access
+from pipec_compiler.topology.shape import Shape
 from pipec_compiler.topology.unconnected import UNCONNECTED_INPUT
 from pipec_compiler.typecheck.context import INVALID_DECLARATION
 from pipec_compiler.typecheck.headers import RESERVED_OUTPUTS, RESERVED_PARAMETERS
 from pipec_compiler.validate.accesses import check_frame_order, state_access
-from pipec_compiler.validate.actions import has_default
 from pipec_compiler.validate.behaviour import check_behaviour
 from pipec_compiler.validate.declarations import Declarations
 from pipec_compiler.validate.frames import check_named_variables, frame_of, variables_written
@@ -18,8 +18,7 @@ from pipec_compiler.validate.layouts import apply_layout
 from pipec_compiler.validate.signatures import Signature, signature_of
 from pipec_compiler.validate.site import Site
 from pipec_compiler.validate.wirings import wiring_of
-from pipec_compiler.wiring import Layout, Wiring
-from pipec_grammar.diagnostic import Diagnostic, has_errors
+from pipec_grammar.diagnostic import has_errors
 from pipec_model.graph import nodes
 from pipec_model.graph.nodes import AFTER, INPUT, OUTPUT, VALUE
 from pipec_model.values.types import UNKNOWN, Nullable, Record, Type, fits, parts
@@ -30,7 +29,8 @@ def check_flow(name: str, flow: nodes.Flow, site: Site, declarations: Declaratio
     inputs = declarations.inputs(flow.inputs, site.at("inputs"))
     outputs = declarations.inputs(flow.outputs, site.at("outputs"))
     site.at("inputs").check_keys(inputs, "an input", RESERVED_PARAMETERS)
-    site.at("outputs").check_keys(outputs, "an output", (*RESERVED_OUTPUTS, AFTER))
+    ordering = [AFTER for edge in nodes.all_edges(flow) if (edge.target, edge.input) == (OUTPUT, AFTER)]
+    site.at("outputs").check_keys(outputs, "an output", {*RESERVED_OUTPUTS, *ordering})
     if flow.unnamed and list(outputs) != [VALUE]:
         message = f"`unnamed` needs exactly one output, called `{VALUE}`"
         site.at("unnamed").refuse(INVALID_DECLARATION, message, "rename the output, or remove `unnamed`")
@@ -43,22 +43,22 @@ def check_flow(name: str, flow: nodes.Flow, site: Site, declarations: Declaratio
         signature.state = state_access(signature, declarations)
         touched.include(signature.state)
 
-    wiring = wiring_of(name, flow, site, inputs, outputs, signatures)
-    found: list[Diagnostic] = cycles(wiring)
-    layout = analyse(wiring, found.append)
+    shape = Shape(wiring_of(name, flow, site, inputs, outputs, signatures))
+    found = cycles(shape)
+    layout = analyse(shape, found.append)
     if layout.never_succeeds:
         declarations.never_succeeding.add(name)
     for diagnostic in found:
         site.report(diagnostic)
     if len(signatures) < len(flow.nodes):
         return touched
-    check_frame_order(wiring, signatures, frame, inputs, site.report)
-    _check_frame_outputs(flow, outputs, frame, wiring, layout, site.at("outputs"))
+    check_frame_order(shape, signatures, frame, inputs, site)
+    _check_frame_outputs(flow, outputs, frame, shape, site.at("outputs"))
     # After a mistake the layout is incomplete, and what the graph spells out may well be right.
     types = [type for each in signatures.values() for type in (*each.inputs.values(), *each.outputs.values()) if type]
     is_typed = not any(UNKNOWN in parts(type) for type in {*types, *inputs.values(), *outputs.values()})
-    if is_typed and not has_errors(found) and not wiring.loose_targets:
-        apply_layout(layout, wiring, flow, site, signatures)
+    if is_typed and not has_errors(found) and not shape.wiring.loose_targets:
+        apply_layout(layout, shape, flow, site, signatures)
     return touched
 
 
@@ -76,20 +76,18 @@ def _signatures(flow: nodes.Flow, site: Site, declarations: Declarations) -> dic
 
 
 def _check_frame_outputs(
-    flow: nodes.Flow, outputs: Mapping[str, Type], frame: Record, wiring: Wiring, layout: Layout, site: Site
+    flow: nodes.Flow, outputs: Mapping[str, Type], frame: Record, shape: Shape, site: Site
 ) -> None:
     """An output with no edge is read from the frame, where nothing that a loop's body writes is left."""
-    connected = {edge.input for edge in layout.edges if edge.target == OUTPUT}
-    in_bodies = {name for body in layout.bodies.values() for name in body}
-    lasting = {name for node in flow.nodes if node.id not in in_bodies for name in variables_written(node)}
+    lasting = {name for node in flow.nodes if node.id not in shape.loop_of for name in variables_written(node)}
     for name, type in outputs.items():
-        if name in connected or wiring.may_be_fed(OUTPUT, name):
+        if name in shape.feeds[OUTPUT] or shape.wiring.may_be_fed(OUTPUT, name):
             continue
         if name in lasting or name in flow.inputs:
             if not fits(written := frame.fields[name].type, type):
                 message = f"the output `{name}` is `{type}`, but the variable of that name is `{written}`"
                 site.at(name).refuse(TYPE_MISMATCH, message, "change one of the two types")
-        elif not (isinstance(type, Nullable) or has_default(flow.outputs[name])):
+        elif not (isinstance(type, Nullable) or flow.outputs[name].has_default):
             message = f"nothing {'outside a loop ' if name in frame.fields else ''}writes the output `{name}`"
             help = f"name `{name}` as a variable in a node's `outputs`, or add an edge to `output`"
             site.at(name).refuse(UNCONNECTED_INPUT, message, help)

@@ -7,7 +7,7 @@ from pipec_compiler.topology.references import UNKNOWN_NODE
 from pipec_compiler.topology.shape import Shape
 from pipec_compiler.validate.signatures import Signature
 from pipec_compiler.validate.site import Site
-from pipec_compiler.wiring import Layout, Wiring
+from pipec_compiler.wiring import Layout
 from pipec_grammar.diagnostic import listed
 from pipec_model.graph import nodes
 from pipec_model.graph.complaints import MALFORMED
@@ -17,14 +17,14 @@ _LEAVE_OUT = "correct it, or leave it out to have it worked out"
 
 
 def apply_layout(
-    layout: Layout, wiring: Wiring, flow: nodes.Flow, site: Site, signatures: Mapping[str, Signature]
+    layout: Layout, shape: Shape, flow: nodes.Flow, site: Site, signatures: Mapping[str, Signature]
 ) -> None:
     """Check what is spelled out and fill in the rest. Each edge ends up in `edges`, once."""
     flow.edges = [nodes.Edge(source=e.source, port=e.port, target=e.target, input=e.input) for e in layout.edges]
     if flow.order is None:
         flow.order = layout.order
     elif _are_nodes(flow.order, "order", site, signatures):
-        _check_order(flow.order, wiring, site.at("order"))
+        _check_order(flow.order, shape, site.at("order"))
     if flow.units is None:
         flow.units = layout.units
     elif _are_nodes((name for unit in flow.units for name in unit), "units", site, signatures):
@@ -56,9 +56,9 @@ def _compare(field: str, agrees: bool, found: list[str] | list[list[str]], site:
         site.at(field).refuse(MALFORMED, f"`{field}` disagrees with the edges, which give {gives}", _LEAVE_OUT)
 
 
-def _check_order(order: list[str], wiring: Wiring, site: Site) -> None:
+def _check_order(order: list[str], shape: Shape, site: Site) -> None:
     """Any order will do in which no node comes before one that it waits for."""
-    shape, times = Shape(wiring), Counter(order)
+    times = Counter(order)
     if wrong := [name for name in shape.members if times[name] != 1]:
         site.refuse(MALFORMED, f"`order` must list each node once, and does not so list {listed(wrong)}", _LEAVE_OUT)
         return

@@ -1,5 +1,6 @@
 """The wiring of a graph that has been checked already, for those who show it."""
 
+from pipec_compiler.limits import Limits
 from pipec_compiler.validate.declarations import declare
 from pipec_compiler.validate.signatures import signature_of
 from pipec_compiler.validate.site import Site
@@ -12,7 +13,7 @@ from pipec_model.graph.places import Places
 
 def wirings_of(graph: Graph) -> dict[str | None, Wiring]:
     """The graph's own wiring under None, then that of each of its `pipelines`."""
-    site = Site(Places(Source("<graph>", "")), lambda _: None)
+    site = Site(Places(Source("<graph>", "")), lambda _: None, Limits([]))
     declarations = declare(graph, site)
 
     def rewire(name: str, flow: Flow) -> Wiring:

@@ -4,7 +4,7 @@ from msgspec import Struct, field
 
 from pipec_compiler.resolve import DUPLICATE_NAME, name_fault
 from pipec_compiler.topology.races import Access
-from pipec_compiler.typecheck.context import INVALID_DECLARATION, as_read
+from pipec_compiler.typecheck.context import INVALID_DECLARATION
 from pipec_compiler.typecheck.contracts import BROKEN_CONTRACT
 from pipec_compiler.typecheck.control import element_of
 from pipec_compiler.typecheck.headers import RESERVED_OUTPUTS, RESERVED_PARAMETERS
@@ -14,7 +14,7 @@ from pipec_compiler.validate.site import Site
 from pipec_model.graph import nodes, stages
 from pipec_model.graph.nodes import DONE, END, ERROR, EXPRESSION_SUFFIX, INDEX, ITEM, OK, OTHERWISE, START, VALUE
 from pipec_model.values.codes import UNKNOWN_NAME
-from pipec_model.values.types import BOOL, INT, JSON, UNKNOWN, ListOf, Type
+from pipec_model.values.types import BOOL, INT, JSON, UNKNOWN, ListOf, Type, as_read
 
 
 class Signature(Struct):

@@ -3,20 +3,19 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
-from pipec_compiler.limits import too_much_data
+from pipec_compiler.limits import Limits
 from pipec_compiler.resolve import DUPLICATE_NAME, Fault, name_fault
-from pipec_compiler.wiring import Report
-from pipec_grammar.diagnostic import Code, Diagnostic, listed
+from pipec_grammar.diagnostic import Code, Diagnostic, Report, listed
 from pipec_grammar.expression import Expression
 from pipec_grammar.parse import ParseError, parse_expression
 from pipec_grammar.source import Source, Span
 from pipec_model.graph.places import Path, Places
 from pipec_model.values.cel.check import check_expression
 from pipec_model.values.codes import WRONG_TYPE
-from pipec_model.values.conform import Literals, Mismatch
+from pipec_model.values.conform import Mismatch
 from pipec_model.values.types import UNKNOWN, Record, Type, parts
 
 Names = Mapping[str, Type]
@@ -30,13 +29,13 @@ class Site(Struct, frozen=True):
 
     places: Places
     sink: Report
+    limits: Limits
     path: Path = ()
     holder: str = ""
     reads: set[str] = set()
-    literals: Literals = field(default_factory=Literals)
 
     def at(self, *steps: str | int) -> "Site":
-        return Site(self.places, self.sink, self.path + steps, self.holder, self.reads, self.literals)
+        return Site(self.places, self.sink, self.limits, self.path + steps, self.holder, self.reads)
 
     def named(self, name: str) -> "Site":
         return replace(self, holder=f"{name} in {self.holder}" if self.holder else name, reads=set())
@@ -63,7 +62,8 @@ class Site(Struct, frozen=True):
     def check_keys(self, keys: Iterable[str], what: str, reserved: Collection[str] = (), *, read: bool = True) -> None:
         """The keys of the object here are names, held to the rules of a source."""
         for key in keys:
-            self.at(key).refuse_any(DUPLICATE_NAME, name_fault(key, what, reserved, read=read))
+            if fault := name_fault(key, what, reserved, read=read):
+                self.at(key).refuse(DUPLICATE_NAME, *fault)
 
     def unknown(self, code: Code, message: str, name: str, known: Collection[str]) -> None:
         help = f"use {listed(known, 'or')}" if known else "there are none here, so remove it"
@@ -75,14 +75,10 @@ class Site(Struct, frozen=True):
 
     def literal(self, value: Any, type: Type, what: str, code: Code = WRONG_TYPE) -> Any:
         """The value, conformed if it fits."""
-        if self.literals.exhausted or UNKNOWN in parts(type):
-            return value
         try:
-            return self.literals.conform(value, type)
+            return value if UNKNOWN in parts(type) else self.limits.conform(value, type, self.span)
         except Mismatch as mismatch:
-            help = f"write a value of type `{type}`"
-            wrong = code.at(self.span, f"{what} is not a valid `{type}`: {mismatch}", help=help)
-            self.report(too_much_data(self.span) if self.literals.exhausted else wrong)
+            self.refuse(code, f"{what} is not a valid `{type}`: {mismatch}", f"write a value of type `{type}`")
             return value
 
     def parse(self, text: str) -> Expression | None:

@@ -11,7 +11,6 @@ from pipec_compiler.topology.references import (
     check_source_port,
     check_target_port,
 )
-from pipec_compiler.validate.actions import has_default
 from pipec_compiler.validate.signatures import Signature
 from pipec_compiler.validate.site import Site
 from pipec_grammar.source import Span
@@ -63,7 +62,7 @@ def _node(signature: Signature) -> wiring.Node:
         kind=cast(wiring.Kind, node.__struct_config__.tag) if is_control else "task",
         span=span,
         inputs={
-            name: wiring.Port(name, type, span, has_default(node.inputs[name]))
+            name: wiring.Port(name, type, span, node.inputs[name].has_default)
             for name, type in signature.inputs.items()
         },
         outputs=_ports(signature.outputs, span),

@@ -2,27 +2,26 @@
 
 import json
 import re
-from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from pipec_grammar.diagnostic import Diagnostic, Label
-from pipec_grammar.errors import MAX_SOURCE_BYTES
-from pipec_grammar.parse import PAST_LIMIT, ParseError
+from pipec_grammar.errors import MAX_SOURCE_BYTES, PAST_LIMIT
+from pipec_grammar.parse import ParseError
 from pipec_grammar.source import Source, Span
 from pipec_model.errors import PipecError
 from pipec_model.graph.complaints import MALFORMED, against_schema
 from pipec_model.graph.nodes import FORMAT, MAX_NODES, Graph
 from pipec_model.graph.places import Places
+from pipec_model.values.data import check_containers
 
 # The deepest value that a port can hold fits inside the graph's own levels.
 MAX_DEPTH = 250
-# Decoding takes some 30 times an empty list's text in memory, so the size of the file is no bound.
-MAX_CONTAINERS = 2_000_000
 
 _OUTLINE = f'a graph is one JSON object: {{"format": "{FORMAT}", "name": …, "nodes": […]}}'
-_KEY_OR_BRACKET = re.compile(r'("(?:[^"\\]++|\\.)*+"?)(\s*+:)?|[\[\]{}]')
+_STRING = r'"(?:[^"\\]++|\\.)*+"'
+_NEXT_KEY_OR_BRACKET = re.compile(rf'(?:[^"\[\]{{}}]++|{_STRING}(?!\s*+:))*+({_STRING}|.|\Z)')
 _NOT_A_NUMBER = re.compile("NaN|-?Infinity")
 
 
@@ -56,42 +55,41 @@ def schema() -> dict[str, Any]:
 def _decode(source: Source) -> Any:
     if not source.text.strip():
         raise ParseError(MALFORMED.at(source.span(0, 0), "this file is empty, so it is no graph", help=_OUTLINE))
-    repeated = _scan(source)
     try:
+        check_containers(source.text)
         data = msgspec.json.decode(source.text)
     except (msgspec.DecodeError, UnicodeError) as error:
-        raise ParseError(not_json(str(error), source)) from None
-    if repeated:
-        first, second = repeated
-        message, help = f"the key {second.text[:200]} is written twice in one object", "rename or remove one of them"
-        raise ParseError(MALFORMED.at(second, message, help=help, related=[Label(first, "the first is here")]))
+        raise ParseError(_not_json(str(error), source)) from None
+    except ValueError as error:
+        raise _too_much(source.span(0, 1), f"this JSON is too large: {error}") from None
+    except RecursionError:
+        _check_nesting_and_keys(source)
+        raise
+    _check_nesting_and_keys(source)
     return data
 
 
-def _scan(source: Source) -> tuple[Span, Span] | None:
-    """Refuse what is too much to decode, and find the first repeated key, of which decoding would drop one."""
-    keys: list[dict[str, tuple[int, int]]] = [{}]
-    repeated, containers = None, 0
-    for token in _KEY_OR_BRACKET.finditer(source.text):
-        if token[2]:
-            key = token[1]
-            if "\\" in key:
-                with suppress(ValueError):
-                    key = f'"{json.loads(key)}"'
-            if key in keys[-1] and not repeated:
-                repeated = source.span(*keys[-1][key]), source.span(*token.span(1))
-            keys[-1][key] = token.span(1)
-        elif token[0] in "[{":
-            keys.append({})
-            containers += 1
-            if len(keys) - 1 > MAX_DEPTH or containers > MAX_CONTAINERS:
-                message = f"this JSON is nested more than {MAX_DEPTH} deep"
-                if containers > MAX_CONTAINERS:
-                    message = f"this JSON has more than {MAX_CONTAINERS:,} objects and lists"
-                raise ParseError(PAST_LIMIT.at(source.span(*token.span()), message, help="pass large data in a file"))
-        elif not token[1] and len(keys) > 1:
-            keys.pop()
-    return repeated
+def _check_nesting_and_keys(source: Source) -> None:
+    """Of a repeated key, decoding drops one in silence."""
+    objects: list[dict[str, re.Match[str]]] = []
+    for found in _NEXT_KEY_OR_BRACKET.finditer(source.text):
+        token = found[1]
+        if token in ("[", "{"):
+            objects.append({})
+            if len(objects) > MAX_DEPTH:
+                raise _too_much(source.span(*found.span(1)), f"this JSON is nested more than {MAX_DEPTH} deep")
+        elif token in ("]", "}"):
+            objects.pop()
+        elif token:
+            first = objects[-1].setdefault(json.loads(token) if "\\" in token else token[1:-1], found)
+            if first is not found:
+                message, help = f"the key {token[:200]} is written twice in one object", "rename or remove one of them"
+                related = [Label(source.span(*first.span(1)), "the first is here")]
+                raise ParseError(MALFORMED.at(source.span(*found.span(1)), message, help=help, related=related))
+
+
+def _too_much(span: Span, message: str) -> ParseError:
+    return ParseError(PAST_LIMIT.at(span, message, help="pass large data in a file"))
 
 
 def too_many_nodes(count: int, span: Span) -> Diagnostic | None:
@@ -110,7 +108,7 @@ def _check_size(data: dict[str, Any], source: Source) -> None:
         raise ParseError(refusal)
 
 
-def not_json(error: str, source: Source) -> Diagnostic:
+def _not_json(error: str, source: Source) -> Diagnostic:
     if "truncated" in error:
         end = len(source.text.rstrip())
         help = "close its open strings and brackets; was the file written completely?"

@@ -8,10 +8,11 @@ from typing import Annotated, Any
 
 from msgspec import UNSET, Meta, Struct, field
 
+from pipec_grammar.errors import MAX_SECONDS
+
 FORMAT = "pipec.graph/1"
 MAX_NODES = 250_000
 MAX_NAME_LENGTH = 200
-MAX_SECONDS = 1e10
 
 INPUT = "input"
 OUTPUT = "output"
@@ -59,6 +60,10 @@ class Port(Part, kw_only=True):
     default_expression: str | None = field(default=None, name="default.$")
     gather: bool = False
     doc: str = ""
+
+    @property
+    def has_default(self) -> bool:
+        return self.default is not UNSET or self.default_expression is not None
 
 
 class Edge(Part, kw_only=True):

@@ -12,7 +12,7 @@ _skip_value = json.JSONDecoder(parse_int=str).raw_decode
 
 
 class Places:
-    """The spans in a valid JSON text. Each object or array is scanned once, when it is first asked about."""
+    """The spans in a valid JSON text. Each object or array is scanned once, when a place in it is first shown."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -22,7 +22,7 @@ class Places:
 
     def value(self, path: Path) -> Span:
         """Where the value at `path` is, or else the nearest one that would hold it."""
-        return self._entry(path)[1]
+        return self._source.deferred(lambda: self._entry(path)[1])
 
     def key(self, path: Path) -> Span:
         """Like `value`, but the key for a member of an object."""

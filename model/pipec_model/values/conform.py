@@ -18,6 +18,7 @@ from pipec_model.values.data import (
     MAX_ELEMENTS,
     MAX_INT,
     MIN_INT,
+    check_containers,
     describe,
     plain,
     quoted,
@@ -124,8 +125,9 @@ def read_typed(text: str, type: Type) -> Any:
     if required(type) in (TEXT, FILE, DIR):
         return conformer(type)(text)
     try:
+        check_containers(text)
         value = msgspec.json.decode(text)
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         hint = _SPELLINGS.get(required(type), f"written as JSON ({error})")
         raise Mismatch(f"expected {type}, {hint}, but got {quoted(text)}") from None
     return conformer(type)(value)

@@ -1,6 +1,7 @@
 """Plain JSON data: its limits, how other Python values become it, and how messages speak of it."""
 
 import json
+import re
 from collections.abc import Mapping
 from enum import Enum
 from numbers import Integral, Real
@@ -12,6 +13,10 @@ from pipec_grammar.literals import MIN_INT as MIN_INT
 MAX_DEPTH = 200
 MAX_ELEMENTS = 10_000_000
 MAX_CHARACTERS = 200_000_000
+# Decoded, an empty list takes some 25 times its text in memory, so the size of the text is no bound.
+MAX_CONTAINERS = 4_000_000
+
+_THROUGH_NEXT_CONTAINER = r'(?:[^"\[{]++|"(?:[^"\\]++|\\.)*+")*+[\[{]'
 
 KINDS: Mapping[type, str] = {
     type(None): "null",
@@ -22,6 +27,14 @@ KINDS: Mapping[type, str] = {
     list: "List",
     dict: "Map",
 }
+
+
+def check_containers(text: str) -> None:
+    """Raises ValueError for JSON from outside that has too many objects and lists to be decoded."""
+    # Counting is quick, but takes in the brackets inside strings.
+    may_be_over = text.count("[") + text.count("{") > MAX_CONTAINERS
+    if may_be_over and re.match(f"(?:{_THROUGH_NEXT_CONTAINER}){{{MAX_CONTAINERS + 1}}}+", text):
+        raise ValueError(f"it has more than {MAX_CONTAINERS:,} objects and lists")
 
 
 def plain(value: Any) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from pipec_grammar.diagnostic import Diagnostic
+from pipec_grammar.diagnostic import Report
 from pipec_grammar.source import Span
 from pipec_model.values.reads import reads_of
 from pipec_model.values.types import Type
@@ -30,7 +30,7 @@ def compile_template(text: str, html: bool = False) -> Template:
 
 
 def check_template(
-    text: str, names: Mapping[str, Type], locate: Callable[[int, int], Span], report: Callable[[Diagnostic], None]
+    text: str, names: Mapping[str, Type], locate: Callable[[int, int], Span], report: Report
 ) -> frozenset[str]:
     """Report the template's mistakes, and give what it reads. `locate` turns two offsets in `text` into a span."""
     from pipec_model.values.jinja.check import check

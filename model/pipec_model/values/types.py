@@ -3,12 +3,12 @@
 At run time a value is plain JSON data: a record or map is a dict, and a `File` or `Dir` is its absolute path as text.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from msgspec import UNSET, Struct
 
-from pipec_grammar.diagnostic import Code, Diagnostic
+from pipec_grammar.diagnostic import Code, Report
 from pipec_grammar.syntax import TypeName
 
 UNKNOWN_TYPE = Code("S0002", "type.unknown")
@@ -54,6 +54,10 @@ class Field(Struct, frozen=True):
     type: "Type"
     default: Any = UNSET
     doc: str = ""
+
+    @property
+    def is_required(self) -> bool:
+        return self.default is UNSET and not isinstance(self.type, Nullable)
 
 
 class Record:
@@ -115,6 +119,11 @@ def required(type: Type) -> Type:
     return type.inner if isinstance(type, Nullable) else type
 
 
+def as_read(type: Type) -> Type:
+    """An expression, a template or a stage gets a channel as the list of all its items."""
+    return ListOf(type.element) if isinstance(type, Channel) else type
+
+
 def parts(type: Type) -> Iterable[Type]:
     """The type and every type inside it, each once."""
     seen, pending = {type: None}, [type]
@@ -131,9 +140,7 @@ def parts(type: Type) -> Iterable[Type]:
     return seen
 
 
-def resolve_type(
-    written: TypeName, records: Mapping[str, Type], report: Callable[[Diagnostic], None], *, channel: bool = False
-) -> Type:
+def resolve_type(written: TypeName, records: Mapping[str, Type], report: Report, *, channel: bool = False) -> Type:
     """The type that was written, or `UNKNOWN` after a report. `channel` says whether it may be one."""
     name, argument = written.name.text, written.argument
 

@@ -6,12 +6,12 @@ field becomes a test for null, and a sum of Floats is a Float even when empty.
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pipec_grammar.diagnostic import Diagnostic
+from pipec_grammar.diagnostic import Diagnostic, Report
 from pipec_grammar.errors import too_deep
 from pipec_grammar.expression import (
     Binary,
@@ -31,7 +31,7 @@ from pipec_grammar.unparse import unparse
 from pipec_model.values.cel import literals, mistakes
 from pipec_model.values.cel.functions import ARITHMETIC, FUNCTIONS, macro_variable, resolve_call
 from pipec_model.values.cel.literals import Typed, as_float, side_by_side, takes_hint
-from pipec_model.values.cel.matching import accepts, as_read, common_type, field_type, result_type
+from pipec_model.values.cel.matching import accepts, common_type, field_type, item_type, result_type
 from pipec_model.values.cel.paths import known_present, paths_read
 from pipec_model.values.cel.strings import pattern
 from pipec_model.values.codes import INVALID_TEXT, WRONG_TYPE
@@ -49,6 +49,7 @@ from pipec_model.values.types import (
     Nullable,
     Record,
     Type,
+    as_read,
     required,
 )
 from pipec_model.values.work import ExpressionError
@@ -63,7 +64,7 @@ class Checked(Struct, frozen=True):
 
 
 def check_expression(
-    expression: Expression, names: Mapping[str, Type], expected: Type | None, report: Callable[[Diagnostic], None]
+    expression: Expression, names: Mapping[str, Type], expected: Type | None, report: Report
 ) -> Checked:
     found: list[Diagnostic] = []
     checker = Checker(names, frozenset(), found.append)
@@ -85,7 +86,7 @@ class Checker(Struct, frozen=True):
 
     names: Mapping[str, Type]
     present: frozenset[str]
-    report: Callable[[Diagnostic], None]
+    report: Report
 
     def expect(self, node: Expression, expected: Type) -> Typed:
         if isinstance(node, Conditional):
@@ -150,7 +151,7 @@ class Checker(Struct, frozen=True):
         return (found.inner if isinstance(found, Nullable) and unparse(tree) in self.present else found), tree
 
     def _result(self, span: Span, name: str, operands: Sequence[Type]) -> Type:
-        result = result_type(name, operands)
+        result = result_type(name, *operands)
         if result is None:
             self.report(mistakes.no_signature(span, name, operands))
         return result or UNKNOWN
@@ -240,13 +241,8 @@ class Checker(Struct, frozen=True):
         return result, replace(node, target=target, arguments=(binder, *body))
 
     def _item(self, source: Type, macro: str, span: Span) -> Type:
-        match required(source):
-            case ListOf(element):
-                return element
-            case MapOf() | Record():
-                return TEXT
-            case other if other in (JSON, UNKNOWN):
-                return other
+        if item := item_type(source):
+            return item
         message = f"`{macro}` needs a list or a map, but this is `{source}`"
         self.report(WRONG_TYPE.at(span, message, help="make a list first, as with `[…]`, `split` or `lists.range`"))
         return UNKNOWN

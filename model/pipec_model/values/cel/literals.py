@@ -1,11 +1,9 @@
 """What a number, list or map literal means, given its *hint*: the type expected of it, or standing beside it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Protocol
 
-from msgspec import UNSET
-
-from pipec_grammar.diagnostic import Diagnostic, listed, nearest_name
+from pipec_grammar.diagnostic import Diagnostic, Report, listed, nearest_name
 from pipec_grammar.errors import MAX_DEPTH, too_deep
 from pipec_grammar.expression import Conditional, Expression, ListLiteral, Literal, MapLiteral, Name
 from pipec_grammar.source import Span
@@ -34,7 +32,7 @@ class Checker(Protocol):
     """Checks the expressions inside a literal."""
 
     @property
-    def report(self) -> Callable[[Diagnostic], None]: ...
+    def report(self) -> Report: ...
     def expect(self, node: Expression, expected: Type) -> Typed: ...
     def infer(self, node: Expression, hint: Type | None = None) -> Typed: ...
     def field(self, owner: Type, name: str, span: Span) -> Type: ...
@@ -75,7 +73,7 @@ def as_record(checker: Checker, node: MapLiteral, record: Record) -> Typed:
     entries = []
     written = {key.value for key, _ in node.entries if isinstance(key, Literal)}
     absent = [name for name in record.fields if name not in written]
-    missing = [name for name, field in record.fields.items() if _is_needed(field.type, field.default)]
+    missing = [name for name, field in record.fields.items() if field.is_required and field.type != UNKNOWN]
     for key, value in node.entries:
         if not (isinstance(key, Literal) and isinstance(key.value, str)):
             name = key.text if isinstance(key, Name) else next(iter(record.fields), "name")
@@ -128,10 +126,6 @@ def _refuse_repeats(checker: Checker, node: MapLiteral) -> None:
     for key, _ in node.entries:
         if isinstance(key, Literal) and seen.setdefault(key.value, key) is not key:
             checker.report(WRONG_TYPE.at(key.span, "this key clashes with an earlier one", help="remove one of them"))
-
-
-def _is_needed(type: Type, default: object) -> bool:
-    return default is UNSET and not isinstance(type, Nullable) and type != UNKNOWN
 
 
 def _depth(type: Type) -> int:

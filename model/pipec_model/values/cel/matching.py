@@ -1,6 +1,7 @@
 """How types meet inside an expression, where a path reads as Text and a `T?` may be used as a `T`."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from pipec_model.values.cel.functions import FUNCTIONS, NUMBERS, Signature, T
 from pipec_model.values.types import (
@@ -11,23 +12,18 @@ from pipec_model.values.types import (
     NULL,
     TEXT,
     UNKNOWN,
-    Channel,
     ListOf,
     MapOf,
     Nullable,
     Record,
     Type,
+    as_read,
     fits,
     nullable,
     required,
 )
 
 _TEXTS = (TEXT, FILE, DIR)
-
-
-def as_read(type: Type) -> Type:
-    """A channel is read as the list of its items."""
-    return ListOf(type.element) if isinstance(type, Channel) else type
 
 
 def field_type(owner: Type, name: str) -> Type | None:
@@ -37,6 +33,17 @@ def field_type(owner: Type, name: str) -> Type | None:
             return as_read(fields[name].type)
         case MapOf(element):
             return element
+        case other:
+            return other if other in (JSON, UNKNOWN) else None
+
+
+def item_type(collection: Type) -> Type | None:
+    """The type of the variable that a macro binds, or None if it cannot go over this."""
+    match required(collection):
+        case ListOf(element):
+            return element
+        case MapOf() | Record():
+            return TEXT
         case other:
             return other if other in (JSON, UNKNOWN) else None
 
@@ -82,7 +89,8 @@ def element_type(types: Sequence[Type]) -> Type:
     return result
 
 
-def result_type(name: str, operands: Sequence[Type]) -> Type | None:
+@lru_cache(maxsize=4096)
+def result_type(name: str, *operands: Type) -> Type | None:
     """What the function gives for these operands, or None if no signature takes them."""
     if UNKNOWN in operands:
         return UNKNOWN

@@ -6,17 +6,17 @@ from contextlib import suppress
 
 from jinja2 import nodes
 
-from pipec_grammar.diagnostic import Diagnostic
+from pipec_grammar.diagnostic import Diagnostic, Report
 from pipec_grammar.literals import CURLY_QUOTES, STRAIGHT_QUOTES_HELP
 from pipec_grammar.source import Source, Span
-from pipec_model.values.cel.matching import as_read, field_type
+from pipec_model.values.cel.matching import field_type
 from pipec_model.values.cel.mistakes import unknown_field, unknown_name
 from pipec_model.values.codes import INVALID_TEXT, UNKNOWN_NAME
 from pipec_model.values.jinja.environment import ENVIRONMENT
 from pipec_model.values.jinja.parse import parse
 from pipec_model.values.jinja.render import COMPILE_ERRORS, compile_tree, explain
 from pipec_model.values.reads import FieldPath
-from pipec_model.values.types import JSON, TEXT, UNKNOWN, Field, ListOf, MapOf, Record, Type, required
+from pipec_model.values.types import JSON, TEXT, UNKNOWN, Field, ListOf, MapOf, Record, Type, as_read, required
 
 # The variables that the template itself binds. None stands for one that is bound only on some ways here.
 _Scope = dict[str, Type | None]
@@ -30,9 +30,7 @@ _FIELD_FIRST = {"selectattr", "rejectattr", "groupby"}
 _NAMES_ANOTHER = {"map": 0, "select": 0, "reject": 0, "selectattr": 1, "rejectattr": 1}
 
 
-def check(
-    text: str, names: Mapping[str, Type], locate: Callable[[int, int], Span], report: Callable[[Diagnostic], None]
-) -> list[FieldPath]:
+def check(text: str, names: Mapping[str, Type], locate: Callable[[int, int], Span], report: Report) -> list[FieldPath]:
     found: list[Diagnostic] = []
     checker = _Checker(text, names, locate, found.append)
     try:
@@ -84,7 +82,7 @@ class _Checker:
         text: str,
         names: Mapping[str, Type] | None,
         locate: Callable[[int, int], Span],
-        report: Callable[[Diagnostic], None],
+        report: Report,
     ) -> None:
         self.text = text
         self.names = names
