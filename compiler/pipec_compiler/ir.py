@@ -17,6 +17,7 @@ from pipec_grammar.source import Span
 from pipec_model.graph.nodes import Program, Retry, Send
 from pipec_model.graph.testing import Expectation, Fails, MockForm
 from pipec_model.graph.triggers import Trigger
+from pipec_model.reach import reach
 from pipec_model.values.types import Record, Type
 
 
@@ -226,10 +227,4 @@ class Module(Struct, kw_only=True, eq=False):
 
     def with_imports(self) -> list["Module"]:
         """This module and all that it imports, directly or not, each once."""
-        found, seen = [self], {self}
-        for module in found:
-            for imported in module.imports:
-                if imported not in seen:
-                    seen.add(imported)
-                    found.append(imported)
-        return found
+        return list(reach([self], lambda module: module.imports))

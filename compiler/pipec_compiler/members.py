@@ -7,6 +7,7 @@ from pathlib import Path
 from pipec_compiler import ir, wiring
 from pipec_grammar import syntax
 from pipec_model.graph.nodes import END, INDEX, INPUT, ITEM, OTHERWISE, OUTPUT, START, state_key
+from pipec_model.reach import reach
 from pipec_model.values.types import INT
 
 
@@ -50,15 +51,13 @@ def uses(connections: tuple[syntax.Use | syntax.Parallel, ...]) -> Iterator[synt
             yield connection
 
 
-def with_callees(root: ir.Pipeline) -> list[ir.Task | ir.Pipeline]:
-    reached: list[ir.Task | ir.Pipeline] = [root]
-    seen = set(reached)
-    for caller in reached:
-        for node in members_of(caller).values():
-            if isinstance(node, ir.Task) and isinstance(node.action, ir.Call) and node.action.callee not in seen:
-                seen.add(node.action.callee)
-                reached.append(node.action.callee)
-    return reached
+def with_callees(root: ir.Task | ir.Pipeline) -> list[ir.Task | ir.Pipeline]:
+    return list(reach([root], _callees))
+
+
+def _callees(caller: ir.Task | ir.Pipeline) -> list[ir.Task | ir.Pipeline]:
+    tasks = (node for node in members_of(caller).values() if isinstance(node, ir.Task))
+    return [task.action.callee for task in tasks if isinstance(task.action, ir.Call)]
 
 
 def members_of(callee: ir.Task | ir.Pipeline) -> dict[str, ir.Node]:

@@ -69,7 +69,7 @@ def _stage(name: str) -> Stage:
     try:
         spec = find_stage(name)
     except StageUnavailable as error:
-        return Stage(name, problem=error.message)
+        return Stage(name, problem=str(error))
     assert spec is not None
     inputs = [_input(key, str(field.type), field.doc, field.default) for key, field in spec.arguments.items()]
     outputs = None if spec.outputs is None else [Output(key, str(type), "") for key, type in spec.outputs.items()]

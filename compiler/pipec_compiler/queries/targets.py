@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator
 from pipec_compiler import ir
 from pipec_compiler.connect import connect
 from pipec_compiler.members import wiring_node
-from pipec_compiler.topology.bodies import reach
 from pipec_compiler.topology.edge_types import check_edge_types, fits_as_element
 from pipec_compiler.topology.guards import Guards
 from pipec_compiler.topology.shape import Shape
@@ -19,6 +18,7 @@ from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Diagnostic
 from pipec_grammar.expression import Name
 from pipec_model.graph.nodes import AFTER, INPUT, OUTPUT
+from pipec_model.reach import reach
 from pipec_model.values.types import Channel, Nullable
 
 

@@ -4,10 +4,11 @@ A body is all that is downstream of its loop's entry, up to `end`. Read so, a co
 target into the body. So a node that does not lead back to `end` is left out if it follows the loop or serves another.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from pipec_compiler.wiring import Edge, Node
 from pipec_model.graph.nodes import OUTPUT
+from pipec_model.reach import reach
 
 
 def find_bodies(nodes: Mapping[str, Node], leaving: Mapping[str, list[Edge]]) -> dict[str, str]:
@@ -30,18 +31,6 @@ def find_bodies(nodes: Mapping[str, Node], leaving: Mapping[str, list[Edge]]) ->
         foreign = {name for name in loop.reached if loop_of.get(name, loop.name) != loop.name}
         loop_of |= dict.fromkeys(loop.downstream(avoiding=following | foreign), loop.name)
     return loop_of
-
-
-def reach(starts: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> dict[str, None]:
-    """The starts and all that they lead to, in a repeatable order."""
-    found = dict.fromkeys(starts)
-    pending = list(found)
-    while pending:
-        for name in neighbours(pending.pop()):
-            if name not in found:
-                found[name] = None
-                pending.append(name)
-    return found
 
 
 class _Loop:

@@ -13,10 +13,9 @@ _LINE_END = re.compile(r"[ \t]*\n")
 
 
 def check_repeats(wiring: Wiring, report: Report) -> None:
-    seen: dict[tuple[str, str, str, str], Edge] = {}
+    firsts = {_ends(edge): edge for edge in reversed(wiring.edges)}
     for edge in wiring.edges:
-        first = seen.setdefault(_ends(edge), edge)
-        if first is edge:
+        if (first := firsts[_ends(edge)]) is edge:
             continue
         # Alone in another block, the repeat may be what makes its nodes parallel, or all that the block holds.
         removable = edge.block in (None, first.block)

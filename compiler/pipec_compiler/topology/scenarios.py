@@ -11,12 +11,12 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from pipec_compiler.topology.bodies import reach
 from pipec_compiler.topology.decisions import lowest_position
 from pipec_compiler.topology.guards import Guards, Need
 from pipec_compiler.topology.shape import Shape
 from pipec_compiler.wiring import Edge
 from pipec_model.graph.nodes import ERROR, INPUT, OK, OUTPUT
+from pipec_model.reach import reach
 
 # The steps that one search may take, beyond a few for each need.
 SPARE_STEPS = 100_000

@@ -67,7 +67,7 @@ def named_stage(name: str, span: Span, report: Report, hidden: Container[str] = 
         if name not in hidden and (spec := stages.find_stage(name)):
             return spec
     except stages.StageUnavailable as error:
-        report(UNKNOWN_STAGE.at(span, error.message, help="repair or reinstall its package"))
+        report(UNKNOWN_STAGE.at(span, str(error), help="repair or reinstall its package"))
         return None
     known = [each for each in stages.stage_names() if each not in hidden]
     help = f"install the package that offers it, or use {listed(known, 'or')}"

@@ -90,8 +90,7 @@ class Site(Struct, frozen=True):
 
     def typed(self, text: str, names: Names, expected: Type | None = None) -> tuple[str, Type]:
         """An expression as the runtime must have it, with whole numbers that mean floats written so, and its type."""
-        tree = self.parse(text)
-        if tree is None:
+        if (tree := self.parse(text)) is None:
             return text, UNKNOWN
         checked = check_expression(tree, names, expected, self.relocate)
         self._note(checked.reads, names)

@@ -49,10 +49,6 @@ class StageSpec(Struct, frozen=True):
 class StageUnavailable(Exception):
     """A package offers the stage, but it cannot be used."""
 
-    def __init__(self, message: str) -> None:
-        super().__init__(message)
-        self.message = message
-
 
 def stage(function: Function) -> Function:
     """Mark a function as a stage, for a package to offer in the entry-point group `pipec.stages`.

@@ -10,6 +10,7 @@ from msgspec import UNSET, Struct
 
 from pipec_grammar.diagnostic import Code, Report
 from pipec_grammar.syntax import TypeName
+from pipec_model.reach import reach
 
 UNKNOWN_TYPE = Code("S0002", "type.unknown")
 
@@ -126,18 +127,16 @@ def as_read(type: Type) -> Type:
 
 def parts(type: Type) -> Iterable[Type]:
     """The type and every type inside it, each once."""
-    seen, pending = {type: None}, [type]
-    while pending:
-        match pending.pop():
-            case ListOf(inside) | MapOf(inside) | Nullable(inside) | Channel(_, inside):
-                found = [inside]
-            case Record() as record:
-                found = [field.type for field in record.fields.values()]
-            case _:
-                found = []
-        pending += [each for each in found if each not in seen]
-        seen.update(dict.fromkeys(found))
-    return seen
+    return reach([type], _directly_inside)
+
+
+def _directly_inside(type: Type) -> list[Type]:
+    match type:
+        case ListOf(inside) | MapOf(inside) | Nullable(inside) | Channel(_, inside):
+            return [inside]
+        case Record():
+            return [field.type for field in type.fields.values()]
+    return []
 
 
 def resolve_type(written: TypeName, records: Mapping[str, Type], report: Report, *, channel: bool = False) -> Type:

@@ -38,7 +38,7 @@ def _find(name: str) -> tuple[stages.StageSpec, Callable[..., Any]]:
         spec = stages.find_stage(name)
         found = (spec, BUILT_IN[name]) if spec and name in BUILT_IN else stages.load_stage(name)
     except stages.StageUnavailable as error:
-        raise StepError("step_failed", error.message) from None
+        raise StepError("step_failed", str(error)) from None
     if found is None:
         raise StepError("step_failed", f"no installed package offers the stage `{name}`")
     return found

@@ -78,11 +78,7 @@ class _Checker:
     """With no `names`, every free name is taken to exist."""
 
     def __init__(
-        self,
-        text: str,
-        names: Mapping[str, Type] | None,
-        locate: Callable[[int, int], Span],
-        report: Report,
+        self, text: str, names: Mapping[str, Type] | None, locate: Callable[[int, int], Span], report: Report
     ) -> None:
         self.text = text
         self.names = names
