@@ -14,7 +14,7 @@ from pipec_runtime.stages.shell import ShellAction
 from pipec_runtime.stages.surroundings import surroundings
 from pipec_runtime.stages.text import fail_action, template_action
 from pipec_runtime.stages.tracebacks import failure_of
-from pipec_runtime.work.binding import Binding
+from pipec_runtime.work.binding import Binding, binding_of
 from pipec_runtime.work.job import Cancelled, ChannelDropped, Job, Outcome, Place, StepError, Task
 
 
@@ -46,7 +46,7 @@ def release(place: Place) -> None:
 
 
 def _compile(task: Task, workshop: Workshop) -> Action:
-    binding = Binding(task.node, workshop.types, task.state_types)
+    binding = binding_of(task.node, workshop.types, task.state_types)
     action = _ACTIONS.get(task.node.stage, registered_action)(task, binding, workshop)
     return member_action(task, binding, action) if binding.has_channels else action
 

@@ -8,7 +8,7 @@ from pipec_model.graph import nodes as graph
 from pipec_model.graph.typing import GraphTypes
 from pipec_runtime.plan.blocks import Block, Inlet, Join, PlanNode, Source
 from pipec_runtime.plan.indexing import indexed
-from pipec_runtime.work.binding import Binding
+from pipec_runtime.work.binding import Binding, binding_of
 from pipec_runtime.work.secrets import secret_names
 
 __all__ = ["Block", "Inlet", "Join", "Plan", "PlanNode", "Source"]
@@ -36,7 +36,7 @@ class Plan:
 
     def binding(self, node: graph.TaskNode) -> Binding:
         if id(node) not in self._bindings:
-            self._bindings[id(node)] = Binding(node, self.types, self.state_types(node.module))
+            self._bindings[id(node)] = binding_of(node, self.types, self.state_types(node.module))
         return self._bindings[id(node)]
 
     def state_types(self, module: str) -> dict[str, str]:

@@ -34,6 +34,7 @@ class CodeFolder:
         self.package = f"{_PREFIX}{next(_numbers)}"
         self.builtins = vars(builtins) | {"__import__": self._import}
         self._prefixes: dict[str, str] = {}
+        self._loaded: dict[str, ModuleType] = {}
         spec = machinery.ModuleSpec(self.package, None, is_package=True)
         spec.submodule_search_locations = [path]
         sys.modules[self.package] = importlib.util.module_from_spec(spec)
@@ -47,8 +48,10 @@ class CodeFolder:
 
     def load(self, name: str) -> ModuleType:
         """The module of that name here or, failing that, in the environment."""
-        with surroundings.importing():
-            return importlib.import_module(self.prefix_of(name.partition(".")[0]) + name)
+        if name not in self._loaded:
+            with surroundings.importing():
+                self._loaded[name] = importlib.import_module(self.prefix_of(name.partition(".")[0]) + name)
+        return self._loaded[name]
 
     def prefix_of(self, top: str) -> str:
         """What goes before a top-level name in `sys.modules`. If the name is free, asking takes it for this folder."""

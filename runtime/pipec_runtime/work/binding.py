@@ -3,6 +3,7 @@
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
+from weakref import WeakValueDictionary
 
 from msgspec import UNSET
 
@@ -156,6 +157,15 @@ class Binding:
                 if (port.default is not UNSET or port.default_expression) and not is_file(self.result_types[name])
             ]
         self._ports = OutputPorts(self.result_types)
+
+
+# By the identity of the node, which its binding keeps alive.
+_bindings: WeakValueDictionary[int, Binding] = WeakValueDictionary()
+
+
+def binding_of(node: TaskNode, types: GraphTypes, state_types: Mapping[str, str]) -> Binding:
+    """A step that works in its run's own process shares the binding that the plan has compiled."""
+    return _bindings.get(id(node)) or _bindings.setdefault(id(node), Binding(node, types, state_types))
 
 
 def evaluate(compiled: Callable[[Mapping[str, Any]], Any], variables: Mapping[str, Any]) -> Any:
