@@ -8,10 +8,15 @@ import time
 from inspect import cleandoc
 from pathlib import Path
 
+import pytest
+
 import pipec
 
 ROOT = Path(__file__).parent.parent
 COMMAND = str(Path(sys.executable).with_name("pipec"))
+needs_an_ascii_path = pytest.mark.skipif(
+    not f"{ROOT}{sys.prefix}".isascii(), reason="Python held to ASCII cannot start from an install with this path"
+)
 
 
 class Project:

@@ -12,7 +12,7 @@ needs_make = pytest.mark.skipif(not shutil.which("make"), reason="needs make")
 
 
 def make(*arguments):
-    return subprocess.run(["make", f"PIPEC={COMMAND}", *arguments], capture_output=True, timeout=120).returncode
+    return subprocess.run(["make", f"PIPEC='{COMMAND}'", *arguments], capture_output=True, timeout=120).returncode
 
 
 @needs_make

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pipec
-from driving import COMMAND
+from driving import COMMAND, needs_an_ascii_path
 from pipec.api import history
 from pipec.api.outputs import Held, places
 
@@ -36,6 +36,7 @@ def test_the_result_is_printed_by_its_type(project, command, result, value, prin
     assert command("run", "main.pipe")[:2] == (0, printed)
 
 
+@needs_an_ascii_path
 def test_standard_output_is_the_result_in_utf8_whatever_steps_print_and_the_locale(project, monkeypatch):
     for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
         monkeypatch.setenv(name, value)

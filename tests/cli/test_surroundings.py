@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 import pipec
-from driving import COMMAND
+from driving import COMMAND, needs_an_ascii_path
 from pipec.cli.console import Stream
 
 MAIN = (
@@ -15,6 +15,7 @@ MAIN = (
 )
 
 
+@needs_an_ascii_path
 def test_accents_work_when_python_is_held_to_ascii(project):
     project.write("café/é.pipe", MAIN)
     held = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

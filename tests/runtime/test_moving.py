@@ -64,12 +64,12 @@ def test_a_store_that_left_its_project_runs_nothing_in_the_wrong_folder(project,
         pipec.resume("last")
 
 
-PIECES = ["/work", "/work/.pipec", "/", "\\", '"', "<store>", "<project>", "shop", "é"]
+PIECES = ["/farm", "/farm/.pipec", "/", "\\", '"', "<store>", "<project>", "shop", "é"]
 
 
 @given(st.lists(st.lists(st.sampled_from(PIECES)).map("".join)))
 def test_in_place_every_text_comes_back_as_it_was(texts):
-    codec = Codec(Path("/work/.pipec"))
+    codec = Codec(Path("/farm/.pipec"))
     assert codec.decode(codec.encode(texts), list[str]) == texts
 
 

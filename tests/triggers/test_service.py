@@ -98,7 +98,7 @@ def test_only_real_changes_fire(serve):
     ("action", "event"),
     [
         ("set state.level = n + 1", "change state.level"),
-        (f"shell '{COMMAND} message m --data $((n + 1))'", 'message "m"'),
+        (f"shell '\"{COMMAND}\" message m --data $((n + 1))'", 'message "m"'),
     ],
 )
 def test_a_chain_of_runs_ends(serve, log, monkeypatch, action, event):

@@ -123,9 +123,9 @@ def state_mark(store: Store) -> object:
 def uploads_named(store: Store) -> set[str]:
     """The folders of the uploads that any stored value names. One statement misses none that moves between tables."""
     statement = " UNION ALL ".join(
-        f"SELECT {column} FROM {table} WHERE instr({column}, ?1)" for table, column in _STORED_VALUES.items()
+        f"SELECT {column} FROM {table} WHERE instr({column}, ?)" for table, column in _STORED_VALUES.items()
     )
-    values = store.query(statement, b"uploads/")
+    values = store.query(statement, *[b"uploads/"] * len(_STORED_VALUES))
     return {name.decode() for (value,) in values for name in re.findall(rb"uploads/(\w+)", value)}
 
 
