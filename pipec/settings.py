@@ -27,8 +27,7 @@ def checked_setting(name: str, value: Any) -> Any:
         return value
     if name in _CHOICES:
         if value not in _CHOICES[name]:
-            *others, last = (f"`{choice}`" for choice in _CHOICES[name])
-            raise ValueError(f"it must be {', '.join(others)} or {last}, not {value!r}")
+            raise ValueError(f"it must be {listed(_CHOICES[name], 'or')}, not {value!r}")
         return value
     if name == "scheduler":
         if not isinstance(value, str) or not value.strip():

@@ -12,7 +12,7 @@ from pipec_compiler.validate.rewiring import wirings_of
 from pipec_grammar.diagnostic import has_errors
 from pipec_model.graph.document import graph_bytes
 from pipec_model.graph.fingerprint import fingerprint
-from pipec_model.graph.nodes import TaskNode
+from pipec_model.graph.nodes import TaskNode, all_nodes
 from pipec_runtime.plan import Plan
 
 ODD_TEXTS = ["", ".", "..", "a.b", "a\n", "\0", "é", "x.$"]
@@ -112,7 +112,7 @@ def try_graph(document):
     plan = Plan(graph)
     for name in wirings_of(graph):
         plan.block(name)
-    for node in plan.all_nodes():
+    for node in all_nodes(graph):
         assert not isinstance(node, TaskNode) or plan.binding(node)
     return graph
 

@@ -14,7 +14,7 @@ from pipec_compiler.workspace import Workspace
 from pipec_grammar import diagnostic as compiler
 from pipec_grammar.diagnostic import has_errors, listed
 from pipec_grammar.parse import ParseError, decode
-from pipec_model.graph.nodes import Graph, StageNode
+from pipec_model.graph.nodes import Graph, StageNode, all_nodes
 from pipec_model.graph.stages import PYTHON
 
 AnyPath = str | os.PathLike[str]
@@ -38,8 +38,7 @@ class Compiled(msgspec.Struct):
         from pipec_runtime.reuse.code import Code
 
         code = Code(str(self.folder))
-        nodes = (node for flow in (self.graph, *self.graph.pipelines.values()) for node in flow.nodes)
-        in_python = (node for node in nodes if isinstance(node, StageNode) and node.stage == PYTHON)
+        in_python = (node for node in all_nodes(self.graph) if isinstance(node, StageNode) and node.stage == PYTHON)
         return sorted({file for node in in_python for file in code.needs(node)[0]})
 
 

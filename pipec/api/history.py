@@ -10,7 +10,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from pipec.project import store_home
-from pipec_model.graph.nodes import Graph, WhileNode
+from pipec_model.graph.nodes import Graph, WhileNode, all_nodes
 from pipec_runtime.reading import history, outline, tailing
 from pipec_runtime.record import RunDetails, RunSummary, StepDetails
 from pipec_runtime.replying import Question, open_questions
@@ -81,8 +81,7 @@ def outline_of(run: str, step: str | None = None) -> outline.Outline:
 
 def notes_of(run: str, graph: Graph) -> Counter[tuple[str, str]]:
     # Only these nodes end with a note, which spares most runs from being read back.
-    nodes = (node for flow in (graph, *graph.pipelines.values()) for node in flow.nodes)
-    if not any(isinstance(node, WhileNode) and node.limit is not None for node in nodes):
+    if not any(isinstance(node, WhileNode) and node.limit is not None for node in all_nodes(graph)):
         return Counter()
     with Store(store_home()) as store:
         return outline.notes_of(store, run)

@@ -4,12 +4,12 @@ from functools import partial
 
 from pipec.api.running import run_options
 from pipec_compiler.placement import PlacementPlan, placement_plan
-from pipec_model.graph.nodes import Graph
+from pipec_model.graph.nodes import Graph, all_nodes
 from pipec_runtime.executors.choice import transport
-from pipec_runtime.plan import Plan
+from pipec_runtime.work.secrets import secret_names
 
 
 def plan_for(graph: Graph, executor: str | None) -> PlacementPlan:
     """With no `executor`, the project's settings choose it."""
     options = run_options(executor=executor)
-    return placement_plan(graph, partial(transport, options.executor, bool(Plan(graph).secrets)))
+    return placement_plan(graph, partial(transport, options.executor, bool(secret_names(all_nodes(graph)))))

@@ -13,7 +13,7 @@ from pipec.project import is_graph_file
 from pipec_compiler import ir
 from pipec_grammar.diagnostic import Diagnostic
 from pipec_model.graph import stages
-from pipec_model.graph.nodes import StageNode
+from pipec_model.graph.nodes import StageNode, all_nodes
 from pipec_runtime.reuse.code import Code
 from pipec_runtime.state import home_of
 
@@ -83,8 +83,7 @@ def _of_graph(path: Path) -> tuple[Needs, list[StageNode]]:
     needs = Needs(path.resolve(), compiled.folder, [graph.name], compiled.diagnostics)
     homes = (home_of(graph, compiled.folder, key) for key, each in graph.state.items() if each.persistent)
     needs.variables = {(_plain(file), name) for file, name in homes}
-    flows = (graph, *graph.pipelines.values())
-    return needs, [node for flow in flows for node in flow.nodes if isinstance(node, StageNode)]
+    return needs, [node for node in all_nodes(graph) if isinstance(node, StageNode)]
 
 
 def _plain(path: Path) -> Path:

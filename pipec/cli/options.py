@@ -1,14 +1,21 @@
 """Arguments and options that several commands take."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from pipec.cli import suggestions
 
 
-def file_unless_dash(path: Path | None) -> Path | None:
+def output_option(help: str, *, dir_okay: bool = True) -> Any:
+    """`-o FILE`, where `-` stands for standard output."""
+    return typer.Option(
+        "--output", "-o", metavar="FILE", readable=False, dir_okay=dir_okay, callback=_file_unless_dash, help=help
+    )
+
+
+def _file_unless_dash(path: Path | None) -> Path | None:
     return None if path == Path("-") else path
 
 
@@ -24,17 +31,7 @@ Pipeline = Annotated[
         help="The pipeline. By default the only one, or Main.",
     ),
 ]
-Output = Annotated[
-    Path | None,
-    typer.Option(
-        "--output",
-        "-o",
-        metavar="FILE",
-        readable=False,
-        callback=file_unless_dash,
-        help="Write here, not to standard output.",
-    ),
-]
+Output = Annotated[Path | None, output_option("Write here, not to standard output.")]
 StdinFilename = Annotated[str, typer.Option(metavar="PATH", help="The file that standard input stands for.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result, or the refusal, as JSON.")]
 RunId = Annotated[

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from pipec.cli.options import file_unless_dash
+from pipec.cli.options import output_option
 from pipec_runtime.options import DEFAULT_ITERATIONS, Options
 
 RunFlags = dict[str, Any]
@@ -22,16 +22,7 @@ class Outlet:
     """Where a run's result, files and progress go."""
 
     output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            readable=False,
-            dir_okay=False,
-            callback=file_unless_dash,
-            help="Write the result here, only if the run completes.",
-        ),
+        Path | None, output_option("Write the result here, only if the run completes.", dir_okay=False)
     ] = None
     output_dir: Annotated[
         Path | None,

@@ -7,8 +7,8 @@ from pipec.api.triggers import list_triggers
 from pipec.render.text import counted
 from pipec.server.reach import Reach
 from pipec_model.errors import PipecError
+from pipec_model.graph.nodes import all_nodes
 from pipec_runtime.advice import advice_for, command
-from pipec_runtime.plan import Plan
 from pipec_runtime.reading import browsing
 from pipec_runtime.store import Store, runs
 from pipec_runtime.store.runs import StoredRun
@@ -28,7 +28,7 @@ def introduction(served: Served) -> Iterator[str]:
     graphs = [*(each.graph for each in served.pipelines.values()), *(each.graph for each in served.armed)]
     for graph in {graph.name: graph for graph in graphs}.values():
         try:
-            require_secrets(Plan(graph).all_nodes())
+            require_secrets(all_nodes(graph))
         except PipecError as refusal:
             yield f"{served.name}: warning: `{graph.name}` cannot start: {refusal.message}"
 

@@ -8,19 +8,18 @@ from msgspec import Struct, json
 
 from pipec_grammar.diagnostic import listed
 from pipec_model.errors import PipecError
-from pipec_model.graph.nodes import Graph, TaskNode, WaitNode
+from pipec_model.graph.nodes import Graph, TaskNode, WaitNode, all_nodes
 from pipec_model.graph.typing import GraphTypes
 from pipec_model.values.conform import Mismatch, conformer, read_typed
 from pipec_model.values.types import JSON, Field, Record, Type
 from pipec_runtime.advice import advice_for, answer_command, signal_command
 from pipec_runtime.keys import signal_key
 from pipec_runtime.people import current_user
-from pipec_runtime.plan import Plan
 from pipec_runtime.reading import history
 from pipec_runtime.record import local_time
 from pipec_runtime.step_ids import node_of
 from pipec_runtime.store import Store, mail, runs
-from pipec_runtime.work.secrets import refuse_secrets
+from pipec_runtime.work.secrets import refuse_secrets, secret_names
 
 
 class Question(Struct):
@@ -93,7 +92,7 @@ def answer(
         if not decline:
             type = reply_type(graph, wait.step)
             value = checked(value, type, f"the answer to `{wait.step}`")
-            refuse_secrets(Plan(graph).secrets, value, "the answer")
+            refuse_secrets(secret_names(all_nodes(graph)), value, "the answer")
             _require_choice(wait, value, conformer(type))
         mail.give_reply(store, wait, mail.Reply(by or current_user(), None if decline else value, decline))
     return run.id
@@ -109,7 +108,7 @@ def send_signal(store: Store, name: str, key: Any, data: Any, *, keep: bool = Fa
         waiter = mail.longest_waiter(store, time.time(), name, key)
         if waiter is not None:
             graph = history.graph_of(store, waiter.run_id)[0]
-            refuse_secrets(Plan(graph).secrets, reply.value, "the signal's data")
+            refuse_secrets(secret_names(all_nodes(graph)), reply.value, "the signal's data")
             type = reply_type(graph, waiter.step)
             reply.value = checked(reply.value, type, f"the data for `{waiter.step}` of the run {waiter.run_id}")
             mail.give_reply(store, waiter, reply)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from pipec_model.graph import nodes
+from pipec_model.graph.nodes import all_nodes
 from pipec_runtime.driving.attempt import Attempt, Host, carry_out, setting_of
 from pipec_runtime.driving.clock import Clock
 from pipec_runtime.inputs import checked_inputs
@@ -45,7 +46,7 @@ def start(
     `recorded` gets the run's id inside the transaction that records it.
     """
     plan, host = Plan(graph), host or Host()
-    require_secrets(plan.all_nodes())
+    require_secrets(all_nodes(graph))
     now = host.clock.now()
     origin, selection = _origin(store, plan, inputs, folder, now, choice or Choice())
 

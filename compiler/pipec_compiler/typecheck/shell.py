@@ -9,7 +9,7 @@ from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Label
 from pipec_grammar.source import Span
 from pipec_model.graph.nodes import Program
-from pipec_model.graph.stages import SHELL
+from pipec_model.graph.stages import SHELL, UNNAMED_FILE
 
 # Variables that bash sets, or that change how it reads and runs a script.
 _BASH_VARIABLES = frozenset(
@@ -35,7 +35,7 @@ def check_shell(written: syntax.Script, scope: Scope) -> ir.Run:
     for port in task.outputs.values():
         if not is_path(port.type):
             continue
-        name = "out" if task.unnamed else port.name
+        name = UNNAMED_FILE if task.unnamed else port.name
         if name not in variables:
             _check_variable(name, port.span, "rename the output", scope)
             continue

@@ -13,7 +13,7 @@ from pipec_compiler.python_modules import parsing_python
 from pipec_compiler.typecheck.headers import is_path
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Code, Diagnostic, Report, nearest_name
-from pipec_model.graph.stages import PYTHON, SHELL
+from pipec_model.graph.stages import PYTHON, SHELL, UNNAMED_FILE
 from pipec_model.values.types import DIR, FILE, JSON, Channel, Nullable
 
 LIKELY_SLIP = Code("S0013", "program.likely_slip", "warning")
@@ -34,7 +34,9 @@ def check_slips(written: syntax.Script, task: ir.Task, report: Report) -> None:
     """The action is written in place, and nothing else is wrong with it."""
     assert isinstance(task.action, ir.Run)
     if task.action.stage == SHELL:
-        files = {"out" if task.unnamed else name: port for name, port in task.outputs.items() if is_path(port.type)}
+        files = {
+            UNNAMED_FILE if task.unnamed else name: port for name, port in task.outputs.items() if is_path(port.type)
+        }
         given = [each.name for each in task.action.arguments if not isinstance(each.type, Channel)]
         slips = chain(_name_slips(files.values(), task), _script_slips(written.text, [*given, *files], files, task))
         if slip := next(slips, None):
@@ -89,7 +91,7 @@ def _script_slips(
             help = f"`with` lists all that it gets, so add `{name}` there"
         elif name.islower() and (meant := nearest_name(name, unused)):
             help = f"did you mean `${meant}`?"
-        elif name == "out":
+        elif name == UNNAMED_FILE:
             help = "only `-> File` and `-> Dir` give it; for a list of files, write them in `$PIPEC_STEP_DIR`"
         else:
             continue

@@ -46,15 +46,23 @@ def meaning(value: Any) -> Any:
         found.pop("file", None)
         found |= {name: meaning(sorted(getattr(value, name).items())) for name in _UNORDERED}
     if isinstance(value, StageNode) and value.stage == PYTHON and value.program and value.program.text:
-        found["program"] = python_meaning(value.program.text) or found["program"]
+        found["program"] = python_meaning(python_tree(value.program.text)) or found["program"]
     return found
 
 
-def python_meaning(source: str | bytes) -> Any:
-    """Python code less its comments and layout, as plain data, or None if it does not parse."""
+def python_tree(source: str | bytes) -> ast.Module | None:
+    """None for code that does not parse."""
     try:
-        return _syntax(ast.parse(source))
+        return ast.parse(source)
     except (SyntaxError, ValueError, RecursionError):
+        return None
+
+
+def python_meaning(tree: ast.Module | None) -> Any:
+    """Python code less its comments and layout, as plain data. None if there is no tree, or it is too deep."""
+    try:
+        return None if tree is None else _syntax(tree)
+    except RecursionError:
         return None
 
 

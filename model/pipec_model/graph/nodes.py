@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from msgspec import UNSET, Meta, Struct, field
 
 from pipec_grammar.errors import MAX_SECONDS
+from pipec_grammar.literals import MAX_INT
 
 FORMAT = "pipec.graph/1"
 MAX_NODES = 250_000
@@ -99,7 +100,7 @@ class Program(Part, kw_only=True):
 
 
 class Retry(Part, kw_only=True):
-    times: Annotated[int, Meta(ge=0, le=2**63 - 1)]
+    times: Annotated[int, Meta(ge=0, le=MAX_INT)]
     backoff: Seconds = 1.0
     on: list[str | int] = []
 
@@ -151,7 +152,7 @@ class StageNode(TaskNode, kw_only=True, tag="stage"):
     stage: str
     program: Program | None = None
     arguments: Arguments = field(default_factory=AllInputs)
-    slots: Annotated[int, Meta(ge=1, le=2**63 - 1)] = 1
+    slots: Annotated[int, Meta(ge=1, le=MAX_INT)] = 1
     cache: bool = False
 
 
@@ -303,6 +304,11 @@ class Graph(Flow, kw_only=True):
 def state_key(module: str, name: str) -> str:
     """What `state.NAME` stands for in a node of that module."""
     return f"{module}:{name}" if module else name
+
+
+def all_nodes(graph: Graph) -> list[Node]:
+    """A graph's own nodes, and those of the pipelines that it calls."""
+    return [node for flow in (graph, *graph.pipelines.values()) for node in flow.nodes]
 
 
 def all_edges(flow: Flow) -> list[Edge]:

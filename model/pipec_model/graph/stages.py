@@ -26,6 +26,8 @@ MOCK = "(mock)"
 # The stages that a source's own actions lower to, with the word for each. A `stage` statement cannot name these.
 KEYWORDS = {SHELL: "shell", PYTHON: "python", TEMPLATE: "template", FAIL: "fail", EMPTY: ""}
 
+# The variable that holds the path of a script's unnamed `File` or `Dir` output.
+UNNAMED_FILE = "out"
 # Repeating one of these is harmless, whatever its task says.
 WITHOUT_EFFECTS = frozenset({TEMPLATE, FAIL, EMPTY, PLACEHOLDERS, GLOB})
 

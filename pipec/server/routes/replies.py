@@ -10,7 +10,7 @@ from pipec.api import carrying, replying
 from pipec.project import store_home
 from pipec.server.reach import Reach, Within
 from pipec.server.routing import BY, Body, Limit, Offset, Routes
-from pipec_model.graph.nodes import Port, WaitNode
+from pipec_model.graph.nodes import Port, WaitNode, all_nodes
 from pipec_model.graph.typing import GraphTypes
 from pipec_model.values.types import Record
 from pipec_runtime.driving.attempt import Host
@@ -96,6 +96,6 @@ def send_signal(reach: Within, body: Signal) -> replying.Delivery:
 
 def _check_for_later_waiters(reach: Reach, signal: Signal, what: str) -> None:
     for graph in (compiled.graph for served in reach.catalogue.files for compiled in served.pipelines.values()):
-        for node in (node for flow in (graph, *graph.pipelines.values()) for node in flow.nodes):
+        for node in all_nodes(graph):
             if isinstance(node, WaitNode) and node.signal == signal.name:
                 reach.check(signal.data, result_type(node, GraphTypes(graph.types)), what)

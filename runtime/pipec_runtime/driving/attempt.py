@@ -12,7 +12,7 @@ from typing import IO
 from msgspec import Struct, field
 
 from pipec_model.errors import PipecError
-from pipec_model.graph.nodes import TaskNode
+from pipec_model.graph.nodes import TaskNode, all_nodes
 from pipec_runtime import clearing
 from pipec_runtime.background import WokenRuns, hand_over
 from pipec_runtime.driving.clock import Clock
@@ -89,7 +89,7 @@ def setting_of(store: Store, run_id: str, started_at: float, origin: Origin) -> 
 
 def _executor_for(attempt: Attempt) -> Executor:
     """A run can be stopped when its cluster is gone, unless it has clean-up to do there."""
-    cleans_up = any(isinstance(node, TaskNode) and node.always for node in attempt.plan.all_nodes())
+    cleans_up = any(isinstance(node, TaskNode) and node.always for node in all_nodes(attempt.plan.graph))
     only_ends = any(stop.step is None for stop in attempt.stops) and not cleans_up
     return open_executor(attempt.plan, Path(attempt.origin.folder), Options() if only_ends else attempt.options)
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from pipec_model.graph.nodes import ListLoopNode, Node, StageNode
+from pipec_model.graph.nodes import ListLoopNode, Node, StageNode, all_nodes
 from pipec_runtime.executors.local import LocalExecutor, needs_worker
 from pipec_runtime.options import ExecutorName, Options
 from pipec_runtime.plan import Plan
@@ -35,7 +35,7 @@ def transport(executor: ExecutorName, has_secrets: bool, is_channel: bool, ends:
 
 
 def _workers_needed_soon(plan: Plan, options: Options) -> int:
-    flows, nodes = [plan.graph, *plan.graph.pipelines.values()], list(plan.all_nodes())
+    flows, nodes = [plan.graph, *plan.graph.pipelines.values()], all_nodes(plan.graph)
     working = sum(isinstance(node, StageNode) and needs_worker(node, False, False, True) for node in nodes)
     cores = os.cpu_count() or 1
     if working and any(isinstance(node, ListLoopNode) and node.concurrency for node in nodes):

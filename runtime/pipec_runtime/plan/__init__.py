@@ -1,7 +1,6 @@
 """A validated graph, indexed so that an event costs only its own edges."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from os import urandom
 
 from pipec_model.graph import nodes as graph
@@ -17,7 +16,7 @@ __all__ = ["Block", "Inlet", "Join", "Plan", "PlanNode", "Source"]
 class Plan:
     def __init__(self, process: graph.Graph) -> None:
         self.graph = process
-        self.secrets = secret_names(self.all_nodes())
+        self.secrets = secret_names(graph.all_nodes(process))
         self.identity = urandom(8).hex()
         self.types = GraphTypes(process.types)
         self._bindings: dict[int, Binding] = {}
@@ -41,7 +40,3 @@ class Plan:
 
     def state_types(self, module: str) -> dict[str, str]:
         return self._state_types[module]
-
-    def all_nodes(self) -> Iterator[graph.Node]:
-        for flow in (self.graph, *self.graph.pipelines.values()):
-            yield from flow.nodes

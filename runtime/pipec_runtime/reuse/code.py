@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from pipec_model.graph import stages
-from pipec_model.graph.fingerprint import digest, python_meaning
+from pipec_model.graph.fingerprint import digest, python_meaning, python_tree
 from pipec_model.graph.nodes import StageNode
 from pipec_model.graph.python_code import locate_module
 
@@ -88,7 +88,7 @@ class Code:
         if node.program.function:
             imports.add(root, node.program.function.partition(":")[0])
         elif "import" in text:
-            imports = _imports_of(text, root, root)
+            imports = _imports_of(python_tree(text), root, root)
         return root, imports
 
     def _reached(self, root: Path, files: list[Path]) -> Iterator[tuple[Path, _Module]]:
@@ -103,8 +103,8 @@ class Code:
     def _module(self, root: Path, path: Path) -> _Module:
         if (root, path) not in self._modules:
             source = _read(path)
-            meaning = python_meaning(source) or source
-            module = _Module(source, digest(meaning), _imports_of(source, root, path.parent))
+            tree = python_tree(source)
+            module = _Module(source, digest(python_meaning(tree) or source), _imports_of(tree, root, path.parent))
             self._modules.setdefault((root, path), module)
         return self._modules[root, path]
 
@@ -116,13 +116,9 @@ def _read(path: Path) -> bytes:
     return b""
 
 
-def _imports_of(source: str | bytes, root: Path, package: Path) -> _Imports:
-    try:
-        tree = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):
-        return _Imports()
+def _imports_of(tree: ast.Module | None, root: Path, package: Path) -> _Imports:
     imports = _Imports()
-    for node in ast.walk(tree):
+    for node in ast.walk(tree) if tree else ():
         if isinstance(node, ast.Import):
             for alias in node.names:
                 imports.add(root, alias.name)

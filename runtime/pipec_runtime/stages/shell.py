@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from pipec_model.graph.nodes import EXPRESSION_SUFFIX, VALUE
+from pipec_model.graph.stages import UNNAMED_FILE
 from pipec_model.values.conform import holds_paths
 from pipec_model.values.data import MAX_ELEMENTS, quoted
 from pipec_model.values.types import FILE, JSON, TEXT, ListOf, Nullable, Scalar, Type, required
@@ -18,7 +19,6 @@ from pipec_runtime.work.binding import Binding
 from pipec_runtime.work.job import Job, StepError, Succeeded, Task
 from pipec_runtime.work.results import fields_of, is_file, output_missing
 
-_UNNAMED_FILE = "out"
 _EXCERPT_CHARACTERS = 80
 
 
@@ -32,7 +32,7 @@ class ShellAction:
         self._returns = node.returns is not None
         ports = binding.result_types
         self._file_variables = {
-            port: _UNNAMED_FILE if self._unnamed else port for port, type in ports.items() if is_file(type)
+            port: UNNAMED_FILE if self._unnamed else port for port, type in ports.items() if is_file(type)
         }
         self._gives_paths = any(holds_paths(type) and (self._returns or not is_file(type)) for type in ports.values())
         # What standard output is read as, if a port takes it.

@@ -152,9 +152,7 @@ class Binding:
         else:
             self.result_types = {name: types.resolve(port.type) for name, port in result.items()}
             self._defaults = [
-                name
-                for name, port in result.items()
-                if (port.default is not UNSET or port.default_expression) and not is_file(self.result_types[name])
+                name for name, port in result.items() if port.has_default and not is_file(self.result_types[name])
             ]
         self._ports = OutputPorts(self.result_types)
 

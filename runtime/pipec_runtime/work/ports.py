@@ -3,8 +3,6 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from msgspec import UNSET
-
 from pipec_model.graph.nodes import Port
 from pipec_model.graph.typing import GraphTypes
 from pipec_model.values.cel.evaluate import compile_expression
@@ -23,7 +21,7 @@ class TypedPort:
         self.port = port
         self.type = types.resolve(port.type)
         self.optional = isinstance(self.type, Nullable)
-        self.has_default = port.default is not UNSET or port.default_expression is not None
+        self.has_default = port.has_default
         self._label = label
 
     def check(self, value: Any) -> Any:

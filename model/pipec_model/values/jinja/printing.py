@@ -10,7 +10,7 @@ from jinja2.sandbox import SandboxedFormatter
 from markupsafe import Markup, escape
 
 from pipec_model.values.data import kind_of
-from pipec_model.values.work import NEW_VALUE_STEPS, ExpressionError, spend, weight
+from pipec_model.values.work import NEW_VALUE_STEPS, ExpressionError, spend, spend_on_text, weight
 
 
 def show(value: Any) -> str:
@@ -20,7 +20,7 @@ def show(value: Any) -> str:
     if not isinstance(value, str):
         spend(weight(value))
         return _as_json(value)
-    spend(len(value) // 4)
+    spend_on_text(len(value))
     return value
 
 

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from pipec_model.errors import PipecError
-from pipec_model.graph.nodes import StageNode
+from pipec_model.graph.nodes import StageNode, all_nodes
 from pipec_runtime.executors.cluster.host import Host
 from pipec_runtime.options import Options
 from pipec_runtime.plan import Plan
@@ -21,7 +21,7 @@ def open_cluster(plan: Plan, folder: Path, options: Options) -> Executor:
     """Connect to the cluster at `options.scheduler`, or to a new one on this machine."""
     if importlib.util.find_spec("distributed") is None:
         raise PipecError("input_invalid", "the `dask` executor needs an extra: in pipec's clone, pip install '.[dask]'")
-    nodes = [node for node in plan.all_nodes() if isinstance(node, StageNode)]
+    nodes = [node for node in all_nodes(plan.graph) if isinstance(node, StageNode)]
     with ExitStack() as held:
         placements = {node.placement for node in nodes if node.placement}
         source = options.scheduler or held.enter_context(closing(Host(placements)))
