@@ -25,37 +25,37 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from pipec.api.carrying import resume, retry, stop
     from pipec.api.compiling import build, check
     from pipec.api.diagnostics import Diagnostic
     from pipec.api.expressions import evaluate
     from pipec.api.replying import Delivery, answer, signal
+    from pipec.api.resuming import resume, retry, stop
     from pipec.api.running import run
     from pipec_model.errors import PipecError
     from pipec_model.graph.stages import stage
-    from pipec_runtime.record import Error, Run, Step
-    from pipec_runtime.work.context import StepContext, context
+    from pipec_runtime.jobs.context import StepContext, context
+    from pipec_runtime.records.run import Error, Run, Step
 else:
     # Every command and every plug-in imports this package, so a name is loaded only when it is first used.
     _HOMES = {
         "Delivery": "pipec.api.replying",
         "Diagnostic": "pipec.api.diagnostics",
-        "Error": "pipec_runtime.record",
+        "Error": "pipec_runtime.records.run",
         "PipecError": "pipec_model.errors",
-        "Run": "pipec_runtime.record",
-        "Step": "pipec_runtime.record",
-        "StepContext": "pipec_runtime.work.context",
+        "Run": "pipec_runtime.records.run",
+        "Step": "pipec_runtime.records.run",
+        "StepContext": "pipec_runtime.jobs.context",
         "answer": "pipec.api.replying",
         "build": "pipec.api.compiling",
         "check": "pipec.api.compiling",
-        "context": "pipec_runtime.work.context",
+        "context": "pipec_runtime.jobs.context",
         "evaluate": "pipec.api.expressions",
-        "resume": "pipec.api.carrying",
-        "retry": "pipec.api.carrying",
+        "resume": "pipec.api.resuming",
+        "retry": "pipec.api.resuming",
         "run": "pipec.api.running",
         "signal": "pipec.api.replying",
         "stage": "pipec_model.graph.stages",
-        "stop": "pipec.api.carrying",
+        "stop": "pipec.api.resuming",
     }
 
     def __getattr__(name):

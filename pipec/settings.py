@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 import msgspec
 
-from pipec.project import invalid, read_text
+from pipec.filesystem import invalid, read_text
 from pipec_grammar.diagnostic import listed
 from pipec_grammar.literals import DURATION_HELP, parse_duration
 from pipec_runtime.options import ExecutorName

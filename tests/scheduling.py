@@ -6,14 +6,14 @@ from msgspec import json
 
 import pipec
 from pipec.api.compiling import compile_data
+from pipec_runtime.jobs.job import Place
 from pipec_runtime.options import Options
-from pipec_runtime.perform import perform
 from pipec_runtime.plan import Plan
-from pipec_runtime.row import Row
-from pipec_runtime.scheduler.memory import Setting
+from pipec_runtime.records.row import Row
 from pipec_runtime.scheduler.messages import ChannelOrder, Forget, JobEnded, Record, Start, Tick
+from pipec_runtime.scheduler.run_state import Setting
 from pipec_runtime.scheduler.scheduler import Scheduler
-from pipec_runtime.work.job import Place
+from pipec_runtime.stages.perform import perform
 
 
 def graph_of(project, source):

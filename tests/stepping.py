@@ -8,8 +8,8 @@ import msgspec
 import pytest
 
 from pipec_model.graph.nodes import StageNode
-from pipec_runtime.perform import perform, release
-from pipec_runtime.work.job import Failed, Job, Place, Reads, Succeeded, Task
+from pipec_runtime.jobs.job import Failed, Job, Place, Reads, Succeeded, Task
+from pipec_runtime.stages.perform import perform, release
 
 _numbers = itertools.count(1)
 

@@ -17,7 +17,7 @@ from pipec_grammar.source import Span
 from pipec_model.graph.nodes import Program, Retry, Send
 from pipec_model.graph.testing import Expectation, Fails, MockForm
 from pipec_model.graph.triggers import Trigger
-from pipec_model.reach import reach
+from pipec_model.traversal import reach
 from pipec_model.values.types import Record, Type
 
 

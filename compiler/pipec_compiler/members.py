@@ -7,7 +7,7 @@ from pathlib import Path
 from pipec_compiler import ir, wiring
 from pipec_grammar import syntax
 from pipec_model.graph.nodes import END, INDEX, INPUT, ITEM, OTHERWISE, OUTPUT, START, state_key
-from pipec_model.reach import reach
+from pipec_model.traversal import reach
 from pipec_model.values.types import INT
 
 

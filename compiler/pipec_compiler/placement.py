@@ -20,7 +20,7 @@ from pipec_model.graph.nodes import (
     TaskNode,
     all_edges,
 )
-from pipec_model.graph.typing import GraphTypes
+from pipec_model.graph.type_names import GraphTypes
 from pipec_model.values.types import Channel, Type
 
 DEFAULT = "default"

@@ -8,16 +8,16 @@ from pathlib import Path
 from msgspec import Struct
 
 from pipec_compiler import ir, paths
-from pipec_compiler.allowances import unknown_codes, without_allowed
 from pipec_compiler.limits import PastLimit
 from pipec_compiler.python_modules import PythonModules
 from pipec_compiler.resolve import UNRESOLVED_IMPORT, unreadable
+from pipec_compiler.suppressions import unknown_codes, without_allowed
 from pipec_compiler.typecheck import check_file
 from pipec_compiler.typecheck.context import Context
-from pipec_compiler.typecheck.memory import Memory
+from pipec_compiler.typecheck.incremental import Memory
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Diagnostic
-from pipec_grammar.parse import FileParser, ParseError, decode
+from pipec_grammar.parser.parse import FileParser, ParseError, decode
 from pipec_grammar.source import Source
 
 

@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from pipec.api.compiling import Compiled, checked_workspace, compile_file, compile_pipeline, find_files, read_file
 from pipec.api.diagnostics import Diagnostic, published
 from pipec.api.watching import RecordingLoader
-from pipec.project import Loader, invalid, is_graph_file
+from pipec.filesystem import Loader, invalid, is_graph_file
 from pipec_grammar.diagnostic import listed
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import Graph
 from pipec_model.graph.triggers import Trigger
-from pipec_runtime.triggers.armed import Armed
+from pipec_runtime.triggers.trigger import Armed
 
 
 class Served(Struct, frozen=True, kw_only=True):

@@ -9,11 +9,11 @@ from typing import Any
 import msgspec
 
 from pipec.api.diagnostics import Diagnostic, GraphInvalid, published
-from pipec.project import Loader, files_under, invalid, is_graph_file, refusing, refusing_faults
+from pipec.filesystem import Loader, files_under, invalid, is_graph_file, refusing, refusing_faults
 from pipec_compiler.workspace import Workspace
 from pipec_grammar import diagnostic as compiler
 from pipec_grammar.diagnostic import has_errors, listed
-from pipec_grammar.parse import ParseError, decode
+from pipec_grammar.parser.parse import ParseError, decode
 from pipec_model.graph.nodes import Graph, StageNode, all_nodes
 from pipec_model.graph.stages import PYTHON
 
@@ -35,7 +35,7 @@ class Compiled(msgspec.Struct):
 
     def modules(self) -> list[Path]:
         """The project's Python modules that the graph's steps import, directly or not."""
-        from pipec_runtime.reuse.code import Code
+        from pipec_runtime.cache.code import Code
 
         code = Code(str(self.folder))
         in_python = (node for node in all_nodes(self.graph) if isinstance(node, StageNode) and node.stage == PYTHON)

@@ -6,12 +6,12 @@ from msgspec import Struct
 
 from pipec.api.compiling import check_graph, checked_workspace, choose_pipeline, read_file
 from pipec.api.diagnostics import GraphInvalid
-from pipec.project import Loader, is_graph_file
+from pipec.filesystem import Loader, is_graph_file
 from pipec_compiler import ir
 from pipec_compiler.lower import graph_of
 from pipec_compiler.members import with_callees
 from pipec_compiler.naming import GraphNames
-from pipec_compiler.topology.knots import CYCLE
+from pipec_compiler.topology.cycles import CYCLE
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Diagnostic, has_errors
 from pipec_grammar.source import Span

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from pipec.project import invalid
+from pipec.filesystem import invalid
 from pipec_grammar.diagnostic import listed, nearest_name
 
 _PACKAGES = ("pipec_grammar", "pipec_model", "pipec_compiler")

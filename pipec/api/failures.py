@@ -6,12 +6,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from pipec.project import Loader, store_home
-from pipec_grammar.parse import ParseError, decode
+from pipec.filesystem import Loader, store_home
+from pipec_grammar.parser.parse import ParseError, decode
 from pipec_model.graph.nodes import Node, StageNode
-from pipec_runtime.reading import history, outline
-from pipec_runtime.record import Error, StepDetails
-from pipec_runtime.step_ids import node_of
+from pipec_runtime.history import queries, summary
+from pipec_runtime.records.run import Error, StepDetails
+from pipec_runtime.records.step_ids import node_of
 from pipec_runtime.store import Store
 
 TAIL_LINES = 20
@@ -38,8 +38,8 @@ class Failure(Struct):
 def failures_of(run: str, most: int, home: Path | None = None) -> tuple[list[Failure], int]:
     """The failures that ended a run, the one that it reports first; and the number of those that were handled."""
     with Store(home or store_home()) as store:
-        found = outline.failures_of(store, run, most)
-        graph, folder = history.graph_of(store, run)
+        found = summary.failures_of(store, run, most)
+        graph, folder = queries.graph_of(store, run)
     failures = []
     for error, failed in found.unhandled:
         if failed is None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from pipec.api.compiling import check_files
-from pipec.project import Loader, is_graph_file, write_file
+from pipec.filesystem import Loader, is_graph_file, write_file
 from pipec_compiler.paths import identity
 from pipec_grammar.diagnostic import Diagnostic, Edit, Fix
 from pipec_grammar.source import Source

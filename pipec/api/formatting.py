@@ -7,10 +7,10 @@ from pathlib import Path
 import msgspec
 
 from pipec.api.compiling import find_files, read_file
-from pipec.project import Loader, invalid, is_graph_file
+from pipec.filesystem import Loader, invalid, is_graph_file
 from pipec_grammar.diagnostic import Diagnostic
-from pipec_grammar.format import format_source
-from pipec_grammar.parse import ParseError, decode, parse_file
+from pipec_grammar.format.formatter import format_source
+from pipec_grammar.parser.parse import ParseError, decode, parse_file
 
 
 class Formatted(msgspec.Struct):

@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 
-from pipec.project import invalid, read_text
+from pipec.filesystem import invalid, read_text
 from pipec_model.graph.nodes import Graph
-from pipec_model.graph.typing import GraphTypes
+from pipec_model.graph.type_names import GraphTypes
 from pipec_model.values.conform import Mismatch, read_typed
 from pipec_model.values.data import check_containers
 from pipec_model.values.types import ListOf, Scalar, Type, required

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from pipec.api.inner_types import type_inside
-from pipec.project import refusing, replacing, store_home
+from pipec.filesystem import refusing, replacing, store_home
 from pipec_model.graph.nodes import Graph
-from pipec_model.graph.typing import GraphTypes
+from pipec_model.graph.type_names import GraphTypes
 from pipec_model.values.types import DIR, FILE, JSON, Type, required
-from pipec_runtime.record import Run
+from pipec_runtime.records.run import Run
 from pipec_runtime.store import Store
 
 Parts = tuple[str, ...]

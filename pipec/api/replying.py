@@ -4,15 +4,15 @@ from typing import Any, Literal
 
 from msgspec import UNSET, Struct
 
-from pipec.api.carrying import carry_on, with_copies
 from pipec.api.compiling import AnyPath
-from pipec.project import invalid, refusing_faults, store_home
+from pipec.api.resuming import carry_on, with_copies
+from pipec.filesystem import invalid, refusing_faults, store_home
 from pipec_model.errors import PipecError
-from pipec_runtime import replying
-from pipec_runtime.driving.attempt import Host
-from pipec_runtime.reading import history
-from pipec_runtime.record import Run
-from pipec_runtime.replying import Sent
+from pipec_runtime.driver.attempt import Host
+from pipec_runtime.history import queries
+from pipec_runtime.records.run import Run
+from pipec_runtime.runs import reply
+from pipec_runtime.runs.reply import Sent
 from pipec_runtime.store import Store
 
 
@@ -57,12 +57,12 @@ def leave_answer(run: str, step: str | None, value: Any, decline: bool, by: str 
 def answer_in(store: Store, run: str, step: str | None, value: Any, decline: bool, by: str | None) -> str:
     if decline == (value is not UNSET):
         raise invalid("give either `value` or `decline`")
-    return replying.answer(store, run, step, value, decline=decline, by=by)
+    return reply.answer(store, run, step, value, decline=decline, by=by)
 
 
 def leave_signal(name: str, key: Any, data: Any, keep: bool, by: str | None = None) -> Sent:
     with Store(store_home()) as store:
-        return replying.send_signal(store, name, key, data, keep=keep, by=by)
+        return reply.send_signal(store, name, key, data, keep=keep, by=by)
 
 
 def follow_signal(sent: Sent, host: Host | None = None) -> Delivery:
@@ -73,4 +73,4 @@ def follow_signal(sent: Sent, host: Host | None = None) -> Delivery:
         return Delivery(sent.status, sent.step, carry_on(sent.run_id, host))
     except PipecError as refusal:
         with Store(store_home()) as store:
-            return Delivery(sent.status, sent.step, history.outcome_of(store, sent.run_id), refusal.message)
+            return Delivery(sent.status, sent.step, queries.outcome_of(store, sent.run_id), refusal.message)

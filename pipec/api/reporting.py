@@ -5,13 +5,13 @@ from collections import Counter, defaultdict
 from msgspec import Struct
 
 from pipec.api.failures import Failure, failures_of
-from pipec.project import store_home
+from pipec.filesystem import store_home
 from pipec_model.graph.nodes import Graph
-from pipec_runtime.reading import history
-from pipec_runtime.reading.outline import with_handling
-from pipec_runtime.record import RunDetails, StepStatus
-from pipec_runtime.row import Row
-from pipec_runtime.step_ids import without_passes
+from pipec_runtime.history import queries
+from pipec_runtime.history.summary import with_handling
+from pipec_runtime.records.row import Row
+from pipec_runtime.records.run import RunDetails, StepStatus
+from pipec_runtime.records.step_ids import without_passes
 from pipec_runtime.store import Store, runs
 
 MOST_PASSES = 200
@@ -35,12 +35,12 @@ def report_of(run: str, pipeline: str | None = None) -> Report:
     selection, kept, handled = _Selection(), [], 0
     with Store(store_home()) as store:
         found = runs.find_run(store, run, pipeline)
-        for row in with_handling(history.rows_of(store, found)):
+        for row in with_handling(queries.rows_of(store, found)):
             counts[without_passes(row.id)][row.status] += 1
             handled += row.handled
             if selection.admits(row):
                 kept.append(row)
-        details, graph = history.run_details(store, found, kept), runs.stored_graph(store, found)
+        details, graph = queries.run_details(store, found, kept), runs.stored_graph(store, found)
     return Report(details, graph, counts, handled, failures_of(found.id, MOST_FAILURES)[0])
 
 

@@ -6,14 +6,14 @@ from typing import Any, Literal
 
 from pipec.api.compiling import AnyPath, Compiled, compile_data, compile_file
 from pipec.api.outputs import copy_outputs
-from pipec.project import invalid, refusing_faults, store_home
+from pipec.filesystem import invalid, refusing_faults, store_home
 from pipec.settings import checked_setting, read_settings
-from pipec_runtime import runs
-from pipec_runtime.driving.attempt import Host
+from pipec_runtime.driver.attempt import Host
+from pipec_runtime.dry_run.predictions import DryRun
+from pipec_runtime.dry_run.selection import Choice
 from pipec_runtime.options import ExecutorName, Options
-from pipec_runtime.record import Run
-from pipec_runtime.reuse.partial import Choice
-from pipec_runtime.reuse.verdicts import DryRun
+from pipec_runtime.records.run import Run
+from pipec_runtime.runs import start as runs
 from pipec_runtime.store import Store
 
 

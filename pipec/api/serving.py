@@ -10,11 +10,11 @@ from typing import IO, Self
 from pipec.api.catalogue import Catalogue, Served
 from pipec.api.running import run_options
 from pipec.api.watching import PAUSE_PER_LOOK
-from pipec.project import store_home
+from pipec.filesystem import store_home
 from pipec_runtime.store import Store, ownership
 from pipec_runtime.triggers.dispatcher import Dispatcher
-from pipec_runtime.triggers.faults import Log
-from pipec_runtime.triggers.keeper import Keeper
+from pipec_runtime.triggers.error_log import Log
+from pipec_runtime.triggers.recovery import Keeper
 
 __all__ = ["Catalogue", "Served", "Service"]
 

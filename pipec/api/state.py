@@ -8,13 +8,13 @@ from msgspec import Struct
 
 from pipec.api.compiling import checked_workspace, compile_file
 from pipec.api.inputs import read_texts
-from pipec.project import invalid, is_graph_file, store_home
+from pipec.filesystem import invalid, is_graph_file, store_home
 from pipec_grammar.diagnostic import listed, nearest_name
 from pipec_model.graph.nodes import state_key
-from pipec_model.graph.typing import GraphTypes
+from pipec_model.graph.type_names import GraphTypes
 from pipec_model.values.conform import Mismatch, conformer
 from pipec_model.values.types import Type
-from pipec_runtime.state import home_of
+from pipec_runtime.runs.state import home_of
 from pipec_runtime.store import Store
 from pipec_runtime.store.variables import reset_variable, set_variable, stored_variables
 

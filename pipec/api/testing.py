@@ -13,15 +13,15 @@ from pipec.api.compiling import find_files
 from pipec.api.diagnostics import GraphInvalid
 from pipec.api.failures import Failure, failures_of
 from pipec.api.running import run_options
-from pipec.project import Loader, is_graph_file, refusing
+from pipec.filesystem import Loader, is_graph_file, refusing
 from pipec_compiler.lower_tests import lower_tests
 from pipec_compiler.workspace import Workspace, in_source_order
 from pipec_grammar.diagnostic import Diagnostic, has_errors
 from pipec_model.errors import PipecError
 from pipec_model.graph.testing import Test
-from pipec_runtime.record import Error, RunStatus
+from pipec_runtime.records.run import Error, RunStatus
 from pipec_runtime.store import Store
-from pipec_runtime.testing.trial import Unmet, try_test
+from pipec_runtime.testing.runner import Unmet, try_test
 
 
 class Outcome(Struct, kw_only=True):

@@ -10,11 +10,11 @@ from msgspec.structs import asdict
 
 from pipec.api.catalogue import Served, compile_served
 from pipec.api.compiling import read_file
-from pipec.project import Loader, invalid, store_home
+from pipec.filesystem import Loader, invalid, store_home
 from pipec_grammar.diagnostic import listed
 from pipec_model.graph.triggers import Trigger
 from pipec_model.schedules import next_tick
-from pipec_runtime.record import local_time
+from pipec_runtime.records.run import local_time
 from pipec_runtime.store import Store, events, ownership
 from pipec_runtime.store.events import Firing, Notice
 from pipec_runtime.triggers.sending import event_for, send

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from pipec.api.compiling import find_files
-from pipec.project import Loader
+from pipec.filesystem import Loader
 from pipec_compiler.typecheck.python import MODULE_MISSING
 from pipec_grammar.diagnostic import Diagnostic
 from pipec_model.errors import PipecError

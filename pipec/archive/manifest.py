@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from pipec.project import invalid
+from pipec.filesystem import invalid
 from pipec_model.errors import PipecError
 from pipec_model.values.data import check_containers
 

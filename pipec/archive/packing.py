@@ -10,6 +10,7 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from pipec.api.diagnostics import GraphInvalid
+from pipec.archive.dependencies import Needs, needs_of, packages_for
 from pipec.archive.manifest import (
     CHUNK_BYTES,
     FORMAT,
@@ -21,8 +22,7 @@ from pipec.archive.manifest import (
     encode_manifest,
     refused,
 )
-from pipec.archive.needs import Needs, needs_of, packages_for
-from pipec.project import invalid, refusing, replacing, store_home
+from pipec.filesystem import invalid, refusing, replacing, store_home
 from pipec_grammar.diagnostic import Diagnostic
 from pipec_runtime.store import Store
 from pipec_runtime.store.variables import stored_variables

@@ -21,7 +21,7 @@ from pipec.archive.manifest import (
     decode_manifest,
     refused,
 )
-from pipec.project import invalid, refusing
+from pipec.filesystem import invalid, refusing
 
 _MEMBER_SIGNATURE = b"PK\1\2"
 

@@ -17,7 +17,7 @@ from msgspec import json
 
 from pipec.archive.manifest import RESERVED, STAGING, File, Manifest, Variable, refused
 from pipec.archive.reading import Archive, open_archive
-from pipec.project import refusing, store_home
+from pipec.filesystem import refusing, store_home
 from pipec_runtime.store import Store
 from pipec_runtime.store.variables import set_variable, stored_variables
 

@@ -6,15 +6,15 @@ from typing import Annotated
 import typer
 from msgspec import UNSET
 
-from pipec.api.carrying import carry_on, id_and_graph
 from pipec.api.replying import leave_answer
+from pipec.api.resuming import carry_on, id_and_graph
 from pipec.cli import options
-from pipec.cli.concluding import conclude, report
 from pipec.cli.console import command_console
-from pipec.cli.following import progress
+from pipec.cli.outcome import conclude, report
+from pipec.cli.progress import progress
 from pipec.cli.run_flags import Outlet, with_run_flags
-from pipec.project import invalid
-from pipec_runtime.replying import Typed
+from pipec.filesystem import invalid
+from pipec_runtime.runs.reply import Typed
 
 app = typer.Typer()
 

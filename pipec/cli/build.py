@@ -13,7 +13,7 @@ from pipec.api.compiling import Compiled, compile_file, intermediate_form
 from pipec.api.watching import RecordingLoader
 from pipec.cli import options
 from pipec.cli.console import EXIT_FAILED, command_console
-from pipec.project import invalid, is_graph_file, refuse_replacing, refusing, write_file
+from pipec.filesystem import invalid, is_graph_file, refuse_replacing, refusing, write_file
 from pipec.render.depfile import depfile_text
 from pipec.render.text import harmless
 from pipec_grammar.diagnostic import Diagnostic
@@ -84,7 +84,7 @@ def _ir_text(file: Path, pipeline: str | None, load: RecordingLoader) -> tuple[s
 
 
 def _plan_text(compiled: Compiled, executor: str | None) -> str:
-    from pipec.api.placing import plan_for
+    from pipec.api.placement import plan_for
 
     return msgspec.json.format(msgspec.json.encode(plan_for(compiled.graph, executor))).decode() + "\n"
 

@@ -13,7 +13,7 @@ from pipec.api.compiling import check_files, find_files
 from pipec.api.diagnostics import published
 from pipec.cli import options
 from pipec.cli.console import EXIT_CANCELLED, EXIT_FAILED, Console, Stream, command_console
-from pipec.project import Loader, invalid, read_bounded
+from pipec.filesystem import Loader, invalid, read_bounded
 from pipec.render.diagnostics import closing_count, explain_hint
 from pipec.render.text import counted, harmless
 from pipec_grammar.diagnostic import Diagnostic

@@ -13,7 +13,7 @@ import msgspec
 import typer
 
 from pipec.api.diagnostics import GraphInvalid
-from pipec.project import invalid, refusing_faults, write_file
+from pipec.filesystem import invalid, refusing_faults, write_file
 from pipec.render.diagnostics import closing_count, diagnostic_lines, explain_hint
 from pipec.render.text import Paint, harmless, harmless_lines, inert
 from pipec_grammar.diagnostic import Diagnostic

@@ -7,7 +7,7 @@ import typer
 from pipec.api.triggers import Firing
 from pipec.cli.console import EXIT_FAILED, Console
 from pipec.render.triggers import firing_line
-from pipec_runtime.replying import Typed
+from pipec_runtime.runs.reply import Typed
 
 Data = Annotated[str | None, typer.Option(metavar="JSON", help="What `event.data` holds.")]
 

@@ -12,7 +12,7 @@ import typer
 from pipec.api.formatting import Formatted, find_sources, format_file
 from pipec.cli import options
 from pipec.cli.console import EXIT_FAILED, command_console
-from pipec.project import Loader, invalid, read_bounded, write_file
+from pipec.filesystem import Loader, invalid, read_bounded, write_file
 from pipec.render.text import counted, harmless
 
 app = typer.Typer()

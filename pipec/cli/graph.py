@@ -9,13 +9,13 @@ import typer
 from pipec.api.drawing import drawable_file
 from pipec.cli import options
 from pipec.cli.console import command_console
-from pipec.project import invalid, refuse_replacing
+from pipec.filesystem import invalid, refuse_replacing
+from pipec.render.pictures.build import sketch
 from pipec.render.pictures.dot import as_dot
 from pipec.render.pictures.mermaid import as_mermaid
 from pipec.render.pictures.pages import as_html
-from pipec.render.pictures.sketch import sketch
+from pipec.render.pictures.plain_text import as_list
 from pipec.render.pictures.svg import as_svg
-from pipec.render.pictures.words import as_list
 
 app = typer.Typer()
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from pipec.cli.console import command_console
-from pipec.project import invalid, refusing, write_file
+from pipec.filesystem import invalid, refusing, write_file
 from pipec.render.text import harmless
 
 app = typer.Typer()

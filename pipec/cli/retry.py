@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from pipec.api.carrying import id_and_graph, request_for, retry_run
+from pipec.api.resuming import id_and_graph, request_for, retry_run
 from pipec.cli import options
 from pipec.cli.console import command_console
-from pipec.cli.following import follow
+from pipec.cli.progress import follow
 from pipec.cli.run_flags import Outlet, RunFlags, with_run_flags
 
 app = typer.Typer()

@@ -11,11 +11,11 @@ from pipec.api.inputs import read_inputs
 from pipec.api.running import dry_run, run_options, start
 from pipec.cli import options
 from pipec.cli.console import command_console
-from pipec.cli.following import follow
+from pipec.cli.progress import follow
 from pipec.cli.run_flags import Outlet, RunFlags, with_run_flags
-from pipec.project import invalid, refuse_replacing
+from pipec.filesystem import invalid, refuse_replacing
 from pipec.render.dry_run import dry_run_lines
-from pipec_runtime.reuse.partial import Choice
+from pipec_runtime.dry_run.selection import Choice
 
 app = typer.Typer()
 

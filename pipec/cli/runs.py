@@ -9,19 +9,19 @@ from msgspec.structs import asdict
 
 from pipec.api import history
 from pipec.api.failures import failures_of
-from pipec.cli import keeping, options, report
-from pipec.cli.concluding import show_failures
+from pipec.cli import options, report, runs_cleanup
 from pipec.cli.console import command_console
-from pipec.project import store_home
-from pipec.render.advice import advice_lines
+from pipec.cli.outcome import show_failures
+from pipec.filesystem import store_home
 from pipec.render.failures import MOST_FAILURES_SHOWN
 from pipec.render.logs import log_json, log_text
-from pipec.render.outline import run_lines, step_lines
+from pipec.render.next_steps import advice_lines
 from pipec.render.runs import ask_lines, reply_command, run_list_lines
+from pipec.render.step_tree import run_lines, step_lines
 from pipec.render.text import harmless, path_text, table
 
 runs = typer.Typer(no_args_is_help=True, help="List past and live runs, and show their status and logs.")
-runs.add_typer(keeping.commands)
+runs.add_typer(runs_cleanup.commands)
 runs.add_typer(report.commands)
 app = typer.Typer()
 app.add_typer(runs, name="runs")

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from pipec.cli.console import command_console
-from pipec.project import invalid
+from pipec.filesystem import invalid
 from pipec.render.text import harmless_lines
 
 app = typer.Typer()
@@ -33,7 +33,7 @@ def serve(
             raise invalid("serving needs FastAPI and uvicorn; run `pip install '.[serve]'` in pipec's clone")
         from pipec.api.serving import Catalogue, Service
         from pipec.server import app as server
-        from pipec.server.gate import Access
+        from pipec.server.middleware import Access
 
         # Taken out, so that no run inherits it.
         given = os.environ.pop("PIPEC_TOKEN", "").strip()

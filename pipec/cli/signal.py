@@ -4,15 +4,15 @@ from typing import Annotated
 
 import typer
 
-from pipec.api.carrying import id_and_graph
 from pipec.api.replying import follow_signal, leave_signal
+from pipec.api.resuming import id_and_graph
 from pipec.cli import options
-from pipec.cli.concluding import report
 from pipec.cli.console import command_console
-from pipec.cli.following import progress
+from pipec.cli.outcome import report
+from pipec.cli.progress import progress
 from pipec.render.text import harmless
-from pipec_runtime.advice import signal_command
-from pipec_runtime.replying import Typed
+from pipec_runtime.records.hints import signal_command
+from pipec_runtime.runs.reply import Typed
 
 app = typer.Typer()
 

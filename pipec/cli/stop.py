@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from pipec.api.carrying import id_and_graph, stop_run
+from pipec.api.resuming import id_and_graph, stop_run
 from pipec.cli import options
-from pipec.cli.concluding import report
 from pipec.cli.console import EXIT_FAILED, command_console
-from pipec.cli.following import progress
+from pipec.cli.outcome import report
+from pipec.cli.progress import progress
 
 app = typer.Typer()
 

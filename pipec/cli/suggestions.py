@@ -5,7 +5,7 @@ from pathlib import Path
 
 import typer
 
-from pipec.project import SOURCE_SUFFIX, Loader
+from pipec.filesystem import SOURCE_SUFFIX, Loader
 from pipec_model.errors import PipecError
 
 
@@ -18,7 +18,7 @@ def codes() -> list[str]:
 def pipelines(context: typer.Context) -> list[str]:
     """Those of the source on the command line. It is only parsed, so that no plug-in is imported."""
     from pipec_grammar import syntax
-    from pipec_grammar.parse import ParseError, decode, parse_file
+    from pipec_grammar.parser.parse import ParseError, decode, parse_file
 
     # While an option lacks its value, the parser leaves the arguments before it unassigned.
     for word in (str(context.params.get("file")), *context.args):

@@ -10,12 +10,12 @@ from pipec.api.failures import Failure
 from pipec.api.testing import Outcome, find_tests, run_test
 from pipec.cli import options
 from pipec.cli.console import EXIT_CANCELLED, EXIT_FAILED, command_console
-from pipec.project import invalid, write_file
+from pipec.filesystem import invalid, write_file
 from pipec.render.testing import closing_line, junit_xml, outcome_lines, outcomes_json
 from pipec.render.text import counted, harmless
 from pipec_model.errors import PipecError
 from pipec_model.graph.testing import Test
-from pipec_runtime.record import Error
+from pipec_runtime.records.run import Error
 
 app = typer.Typer()
 

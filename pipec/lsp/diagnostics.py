@@ -3,7 +3,7 @@
 from lsprotocol import types
 
 from pipec.lsp.documents import Documents
-from pipec.lsp.places import Places
+from pipec.lsp.positions import Places
 from pipec_compiler.workspace import in_source_order
 from pipec_grammar.diagnostic import Diagnostic
 

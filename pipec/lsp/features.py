@@ -6,17 +6,17 @@ from typing import Any
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from pipec.filesystem import SOURCE_SUFFIX, files_under
 from pipec.lsp.diagnostics import published
 from pipec.lsp.session import Session
-from pipec.project import SOURCE_SUFFIX, files_under
-from pipec_compiler.queries import navigation, overview
-from pipec_compiler.queries.completion import complete
-from pipec_compiler.queries.offers import Offer
-from pipec_compiler.queries.refactorings import refactorings
-from pipec_compiler.queries.rename import Refused, renamable, rename
+from pipec_compiler.edit.refactorings import refactorings
+from pipec_compiler.edit.rename import Refused, renamable, rename
+from pipec_compiler.ide import document_symbols, navigation
+from pipec_compiler.ide.completion import complete
+from pipec_compiler.ide.completion_items import Offer
 from pipec_grammar.diagnostic import Edit
-from pipec_grammar.format import format_source
-from pipec_grammar.parse import ParseError
+from pipec_grammar.format.formatter import format_source
+from pipec_grammar.parser.parse import ParseError
 from pipec_grammar.source import Span
 
 
@@ -115,7 +115,7 @@ def _references(request: _Request, params: types.ReferenceParams) -> list[types.
 def _symbols(
     request: _Request, params: types.DocumentSymbolParams
 ) -> list[types.DocumentSymbol] | list[types.SymbolInformation]:
-    def symbol(entry: overview.Entry) -> types.DocumentSymbol:
+    def symbol(entry: document_symbols.Entry) -> types.DocumentSymbol:
         return types.DocumentSymbol(
             name=entry.name,
             kind=types.SymbolKind[_KINDS[entry.kind]],
@@ -125,11 +125,11 @@ def _symbols(
             children=[symbol(child) for child in entry.children],
         )
 
-    def flat(entry: overview.Entry, container: str | None) -> types.SymbolInformation:
+    def flat(entry: document_symbols.Entry, container: str | None) -> types.SymbolInformation:
         location, kind = request.places.location(entry.span), types.SymbolKind[_KINDS[entry.kind]]
         return types.SymbolInformation(location=location, name=entry.name, kind=kind, container_name=container)
 
-    entries = [entry for entry in overview.outline(request.workspace, request.path) if entry.name]
+    entries = [entry for entry in document_symbols.outline(request.workspace, request.path) if entry.name]
     if request.session.capability("text_document.document_symbol.hierarchical_document_symbol_support"):
         return [symbol(entry) for entry in entries]
     return [flat(each, None if each is entry else entry.name) for entry in entries for each in (entry, *entry.children)]
@@ -138,7 +138,7 @@ def _symbols(
 def _hints(request: _Request, params: types.InlayHintParams) -> list[types.InlayHint]:
     start, end = request.offset(params.range.start), request.offset(params.range.end)
     hints = []
-    for span, port in overview.omitted_ports(request.workspace, request.path):
+    for span, port in document_symbols.omitted_ports(request.workspace, request.path):
         if start <= span.end <= end:
             edit = request.places.text_edit(Edit(span.source.span(span.end, span.end), f".{port}"))
             hints.append(types.InlayHint(edit.range.end, edit.new_text, types.InlayHintKind.Parameter, [edit]))

@@ -11,7 +11,7 @@ from pygls.lsp.server import LanguageServer
 from pipec.lsp.diagnostics import diagnostics_by_uri
 from pipec.lsp.documents import Documents
 from pipec.lsp.lifecycle import Lifecycle
-from pipec.lsp.places import Places
+from pipec.lsp.positions import Places
 
 # Edits that queued up during a check arrive within this many seconds, and then share the next one.
 _PAUSE = 0.002

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from pipec.project import invalid, shown_path
+from pipec.filesystem import invalid, shown_path
 
 _SPECIAL = re.compile(r"[ #:*?\[\]]")
 _UNWRITABLE = re.compile(r"[\x00-\x1f;|\\]")

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from pipec.render.text import Paint, Style, harmless, table
-from pipec_runtime.reuse.verdicts import DryRun
+from pipec_runtime.dry_run.predictions import DryRun
 
 _COLOURS: dict[str, Style] = {"run": "yellow", "reuse": "green", "unknown": "dim"}
 

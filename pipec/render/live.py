@@ -14,7 +14,7 @@ from rich.text import Text
 
 from pipec.render.progress import Tally, progress_details
 from pipec.render.text import duration, harmless
-from pipec_runtime.record import Progress
+from pipec_runtime.records.run import Progress
 
 MOST_STEPS_SHOWN = 10
 

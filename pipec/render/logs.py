@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from pipec.render.text import Paint, harmless_lines
-from pipec_runtime.reading.tailing import Piece
+from pipec_runtime.history.logs import Piece
 
 
 def log_text(pieces: Iterable[Piece], asked_for: str | None, paint: Paint, *, tries: bool, tame: bool) -> Iterator[str]:

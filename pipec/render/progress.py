@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from pipec.render.runs import SKIP_REASONS, STATUS_STYLES, error_text, passes_text, status_counts
 from pipec.render.text import Paint, counted, duration, harmless
-from pipec_runtime.record import Progress, StepStatus
+from pipec_runtime.records.run import Progress, StepStatus
 
 # Past these, a log gets only the totals, this often.
 MOST_STEP_LINES = 400

@@ -15,9 +15,9 @@ from pipec.render.text import (
     table,
     value_text,
 )
-from pipec_runtime.advice import answer_command, signal_command
-from pipec_runtime.record import Awaited, Error, Run, RunDetails, RunStatus, RunSummary, SkipReason, StepStatus
-from pipec_runtime.replying import Question
+from pipec_runtime.records.hints import answer_command, signal_command
+from pipec_runtime.records.run import Awaited, Error, Run, RunDetails, RunStatus, RunSummary, SkipReason, StepStatus
+from pipec_runtime.runs.reply import Question
 
 STATUS_STYLES: dict[str, Style] = {
     "completed": "green",

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from pipec.project import shown_path
+from pipec.filesystem import shown_path
 
 Style = Literal["bold", "dim", "red", "green", "yellow", "blue", "cyan"]
 

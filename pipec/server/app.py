@@ -13,13 +13,13 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from pipec.api.serving import Catalogue
-from pipec.project import invalid
-from pipec.server.gate import Access, Gate
+from pipec.filesystem import invalid
+from pipec.server.access import Reach
+from pipec.server.errors import handle_refusal
+from pipec.server.maintenance import Upkeep
+from pipec.server.middleware import Access, Gate
 from pipec.server.openapi import document
-from pipec.server.reach import Reach
-from pipec.server.refusals import handle_refusal
 from pipec.server.routes import events, files, pipelines, replies, runs, state, steps, uploads
-from pipec.server.upkeep import Upkeep
 from pipec_model.errors import PipecError
 
 PARTING_SECONDS = 2

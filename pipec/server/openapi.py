@@ -7,7 +7,7 @@ from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from msgspec import json
 
-from pipec.server.refusals import STATUSES, Refusal
+from pipec.server.errors import STATUSES, Refusal
 from pipec.server.routing import Route
 
 

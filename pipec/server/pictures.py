@@ -5,7 +5,7 @@ from functools import lru_cache
 from msgspec import Struct, json
 
 from pipec.api.drawing import Drawable
-from pipec.render.pictures.sketch import sketch
+from pipec.render.pictures.build import sketch
 from pipec.render.pictures.svg import as_svg
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import Graph

@@ -9,8 +9,8 @@ from fastapi import Depends, FastAPI, Query, Request, Response
 from msgspec import Struct, json
 from starlette.requests import ClientDisconnect
 
-from pipec.project import invalid
-from pipec.server.refusals import json_reply
+from pipec.filesystem import invalid
+from pipec.server.errors import json_reply
 from pipec_grammar.diagnostic import listed
 from pipec_model.errors import PipecError
 from pipec_model.values.data import check_containers, quoted

@@ -13,7 +13,7 @@ from checking import MAIN
 from pipec_compiler.lower import lower
 from pipec_compiler.workspace import Workspace
 from pipec_grammar.diagnostic import has_errors
-from pipec_grammar.parse import FileParser, parse_file
+from pipec_grammar.parser.parse import FileParser, parse_file
 from pipec_grammar.source import Source, Span
 
 TEXTS = {

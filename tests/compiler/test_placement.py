@@ -2,7 +2,7 @@ import pytest
 from msgspec.structs import astuple
 
 from pipec.api.compiling import compile_file
-from pipec.api.placing import plan_for
+from pipec.api.placement import plan_for
 
 
 def plan_of(project, source, executor=None):

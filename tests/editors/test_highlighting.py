@@ -9,10 +9,10 @@ from pygments.lexers import get_lexer_by_name
 
 from driving import ROOT
 from editing import VSCODE, need_neovim, need_node, neovim, output
-from pipec_grammar.parse import parse_file
+from pipec_grammar.parser.parse import parse_file
 from pipec_grammar.source import Source
 
-GRAMMAR = (ROOT / "grammar" / "pipec_grammar" / "pipe.lark").read_text(encoding="utf-8")
+GRAMMAR = (ROOT / "grammar" / "pipec_grammar" / "parser" / "pipe.lark").read_text(encoding="utf-8")
 KEYWORDS = sorted(set(re.findall(r'"([a-z]+)"', GRAMMAR)))
 EVERY_KEYWORD = Path(__file__).with_name("keywords.pipe").read_text(encoding="utf-8")
 AS_NAMES = """

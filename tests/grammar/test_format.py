@@ -10,10 +10,10 @@ from msgspec import structs
 from driving import ROOT
 from pipec_grammar import syntax
 from pipec_grammar.expression import Node
-from pipec_grammar.format import format_source
-from pipec_grammar.parse import FileParser, ParseError, parse_file
+from pipec_grammar.format.formatter import format_source
+from pipec_grammar.parser.parse import FileParser, ParseError, parse_file
+from pipec_grammar.parser.tokens import scan
 from pipec_grammar.source import Source
-from pipec_grammar.tokens import scan
 
 LONG = "a_name_that_takes_up_a_third_of_the_line"
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from pipec_grammar.errors import MAX_TOKENS
 from pipec_grammar.literals import parse_duration
-from pipec_grammar.parse import FileParser, ParseError, decode, parse_file, parse_type
+from pipec_grammar.parser.parse import FileParser, ParseError, decode, parse_file, parse_type
 from pipec_grammar.source import Source
 
 EVERYTHING = """

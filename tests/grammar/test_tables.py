@@ -1,6 +1,6 @@
 import pytest
 
-from pipec_grammar.tables import load_parser
+from pipec_grammar.parser.tables import load_parser
 
 load_afresh = load_parser.__wrapped__
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from msgspec.structs import astuple
 
 from pipec_grammar import expression as cel
-from pipec_grammar.parse import parse_expression
+from pipec_grammar.parser.parse import parse_expression
 from pipec_grammar.source import Source
 from pipec_grammar.unparse import unparse
 

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipec_grammar.parse import ParseError
+from pipec_grammar.parser.parse import ParseError
 from pipec_model.graph.nodes import Port
-from pipec_model.graph.typing import GraphTypes
+from pipec_model.graph.type_names import GraphTypes
 from pipec_model.values.conform import Literals, Mismatch, conformer, paths_in, read_typed, to_python
 
 TYPES = GraphTypes(

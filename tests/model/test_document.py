@@ -6,7 +6,7 @@ from importlib.resources import files
 import jsonschema
 import pytest
 
-from pipec_grammar.parse import ParseError
+from pipec_grammar.parser.parse import ParseError
 from pipec_grammar.source import Source
 from pipec_model.graph.document import graph_bytes, read_graph, schema
 

@@ -3,10 +3,10 @@ from random import Random
 
 import pytest
 
-from pipec_grammar.parse import parse_expression
+from pipec_grammar.parser.parse import parse_expression
 from pipec_grammar.source import Source
 from pipec_model.graph.nodes import Port
-from pipec_model.graph.typing import GraphTypes
+from pipec_model.graph.type_names import GraphTypes
 from pipec_model.values.cel.check import check_expression
 from pipec_model.values.cel.evaluate import ExpressionError, compile_expression, values_read
 from pipec_model.values.cel.functions import FUNCTIONS, MACROS

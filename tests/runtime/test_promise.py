@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 import pipec
 from nests import Nest, shapes
+from pipec_runtime.jobs.job import Cancelled
 from pipec_runtime.scheduler.messages import Stop
-from pipec_runtime.work.job import Cancelled
 from scheduling import Rehearsal, graph_of
 
 many = settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])

@@ -5,17 +5,17 @@ Importing networkx takes longer than checking a small file, so a pass imports it
 
 from msgspec.structs import replace
 
+from pipec_compiler.topology.channel_groups import check_stalls, find_units
+from pipec_compiler.topology.cycles import find_cycles
+from pipec_compiler.topology.duplicate_edges import check_repeats
 from pipec_compiler.topology.edge_types import check_edge_types, find_gathers
 from pipec_compiler.topology.guards import Guards
-from pipec_compiler.topology.knots import find_cycles
 from pipec_compiler.topology.loops import check_loops
 from pipec_compiler.topology.merges import check_merges
 from pipec_compiler.topology.missing_outputs import check_missing_outputs, never_succeeds
 from pipec_compiler.topology.races import check_races
-from pipec_compiler.topology.repeats import check_repeats
 from pipec_compiler.topology.shape import Shape
 from pipec_compiler.topology.unconnected import check_unconnected
-from pipec_compiler.topology.units import check_stalls, find_units
 from pipec_compiler.topology.unreachable import check_unreachable
 from pipec_compiler.wiring import Layout
 from pipec_grammar.diagnostic import Diagnostic, Report

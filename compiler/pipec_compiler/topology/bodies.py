@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 
 from pipec_compiler.wiring import Edge, Node
 from pipec_model.graph.nodes import OUTPUT
-from pipec_model.reach import reach
+from pipec_model.traversal import reach
 
 
 def find_bodies(nodes: Mapping[str, Node], leaving: Mapping[str, list[Edge]]) -> dict[str, str]:

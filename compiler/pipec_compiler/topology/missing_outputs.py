@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 
+from pipec_compiler.topology.cycles import MOST_LABELS
 from pipec_compiler.topology.decisions import described
 from pipec_compiler.topology.guards import Guards
-from pipec_compiler.topology.knots import MOST_LABELS
 from pipec_compiler.topology.scenarios import Scenario, Scenarios, delivers
 from pipec_compiler.topology.shape import Shape
 from pipec_compiler.wiring import Edge
 from pipec_grammar.diagnostic import Code, Diagnostic, Label, Report, listed
 from pipec_grammar.source import Span
 from pipec_model.graph.nodes import END, INPUT, OUTPUT
-from pipec_model.reach import reach
+from pipec_model.traversal import reach
 from pipec_model.values.types import UNKNOWN, Nullable
 
 OUTPUT_MAY_BE_MISSING = Code("T0013", "graph.output_may_be_missing", "warning")

@@ -13,10 +13,10 @@ from functools import cached_property
 
 from msgspec import Struct
 
+from pipec_compiler.topology.channel_groups import find_units
 from pipec_compiler.topology.decisions import lowest_position
 from pipec_compiler.topology.guards import Guards
 from pipec_compiler.topology.shape import Shape
-from pipec_compiler.topology.units import find_units
 from pipec_grammar.diagnostic import Code, Label, Report, listed
 from pipec_grammar.errors import PAST_LIMIT
 from pipec_model.values.types import Channel

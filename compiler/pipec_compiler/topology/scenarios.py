@@ -16,7 +16,7 @@ from pipec_compiler.topology.guards import Guards, Need
 from pipec_compiler.topology.shape import Shape
 from pipec_compiler.wiring import Edge
 from pipec_model.graph.nodes import ERROR, INPUT, OK, OUTPUT
-from pipec_model.reach import reach
+from pipec_model.traversal import reach
 
 # The steps that one search may take, beyond a few for each need.
 SPARE_STEPS = 100_000

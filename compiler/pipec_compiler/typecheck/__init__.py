@@ -15,7 +15,7 @@ from pipec_compiler.typecheck.context import Context
 from pipec_compiler.typecheck.control import check_loop, check_switch
 from pipec_compiler.typecheck.data import check_records, check_state
 from pipec_compiler.typecheck.headers import check_header
-from pipec_compiler.typecheck.memory import Memory
+from pipec_compiler.typecheck.incremental import Memory
 from pipec_compiler.typecheck.pipelines import find_members, wire
 from pipec_compiler.typecheck.tasks import check_task
 from pipec_compiler.typecheck.test_blocks import check_tests

@@ -14,7 +14,7 @@ from pipec_compiler.resolve import unreadable
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Code
 from pipec_grammar.expression import Expression
-from pipec_grammar.parse import ParseError, decode
+from pipec_grammar.parser.parse import ParseError, decode
 from pipec_grammar.source import Source, Span
 from pipec_model.values.cel.check import Checked, check_expression
 from pipec_model.values.cel.evaluate import ExpressionError, compile_expression

@@ -9,11 +9,11 @@ from pipec_compiler.connect import connect
 from pipec_compiler.members import boundary, uses, wiring_node
 from pipec_compiler.resolve import kind_of
 from pipec_compiler.topology import analyse
+from pipec_compiler.topology.cycles import find_cycles
 from pipec_compiler.topology.fans import check_fans
-from pipec_compiler.topology.knots import find_cycles
 from pipec_compiler.topology.shape import Shape
 from pipec_compiler.typecheck.context import Context
-from pipec_compiler.typecheck.memory import Memory
+from pipec_compiler.typecheck.incremental import Memory
 from pipec_grammar import syntax
 from pipec_grammar.expression import Name
 

@@ -7,11 +7,11 @@ from pipec_compiler.typecheck.context import Context, Scope
 from pipec_compiler.typecheck.headers import channel_among
 from pipec_compiler.typecheck.options import check_option
 from pipec_compiler.typecheck.results import Result, check_produced, check_return
-from pipec_compiler.typecheck.slips import check_slips
+from pipec_compiler.typecheck.script_lints import check_slips
 from pipec_compiler.typecheck.statements import without_repeats
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Code, listed
-from pipec_grammar.outline import ACTIONS
+from pipec_grammar.parser.recovery import ACTIONS
 from pipec_model.graph.nodes import Send
 from pipec_model.values.codes import UNKNOWN_NAME
 from pipec_model.values.types import UNKNOWN, Channel, ListOf, Type

@@ -9,8 +9,8 @@ from pipec_compiler.validate.site import Site
 from pipec_grammar.diagnostic import Diagnostic
 from pipec_grammar.source import Source
 from pipec_model.graph.document import read_graph
+from pipec_model.graph.json_spans import Places
 from pipec_model.graph.nodes import Graph
-from pipec_model.graph.places import Places
 
 _REPORTING_ORDER = (
     ("S0001",),

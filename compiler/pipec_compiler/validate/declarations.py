@@ -10,7 +10,7 @@ from pipec_compiler.topology.races import Access
 from pipec_compiler.typecheck.calls import RECURSIVE_CALL
 from pipec_compiler.typecheck.context import INVALID_DECLARATION
 from pipec_compiler.validate.site import Names, Site
-from pipec_grammar.parse import ParseError, parse_type
+from pipec_grammar.parser.parse import ParseError, parse_type
 from pipec_grammar.source import Source
 from pipec_model.graph.nodes import CallNode, Graph, Port
 from pipec_model.values import types

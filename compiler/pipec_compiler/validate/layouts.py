@@ -10,7 +10,7 @@ from pipec_compiler.validate.site import Site
 from pipec_compiler.wiring import Layout
 from pipec_grammar.diagnostic import listed
 from pipec_model.graph import nodes
-from pipec_model.graph.complaints import MALFORMED
+from pipec_model.graph.decode_errors import MALFORMED
 from pipec_model.graph.nodes import END, OUTPUT
 
 _LEAVE_OUT = "correct it, or leave it out to have it worked out"

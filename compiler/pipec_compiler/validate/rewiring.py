@@ -7,8 +7,8 @@ from pipec_compiler.validate.site import Site
 from pipec_compiler.validate.wirings import wiring_of
 from pipec_compiler.wiring import Wiring
 from pipec_grammar.source import Source
+from pipec_model.graph.json_spans import Places
 from pipec_model.graph.nodes import Flow, Graph
-from pipec_model.graph.places import Places
 
 
 def wirings_of(graph: Graph) -> dict[str | None, Wiring]:

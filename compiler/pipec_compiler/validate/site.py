@@ -10,9 +10,9 @@ from pipec_compiler.limits import Limits
 from pipec_compiler.resolve import DUPLICATE_NAME, Fault, name_fault
 from pipec_grammar.diagnostic import Code, Diagnostic, Report, listed
 from pipec_grammar.expression import Expression
-from pipec_grammar.parse import ParseError, parse_expression
+from pipec_grammar.parser.parse import ParseError, parse_expression
 from pipec_grammar.source import Source, Span
-from pipec_model.graph.places import Path, Places
+from pipec_model.graph.json_spans import Path, Places
 from pipec_model.values.cel.check import check_expression
 from pipec_model.values.codes import WRONG_TYPE
 from pipec_model.values.conform import Mismatch

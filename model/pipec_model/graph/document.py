@@ -8,12 +8,12 @@ import msgspec
 
 from pipec_grammar.diagnostic import Diagnostic, Label
 from pipec_grammar.errors import MAX_SOURCE_BYTES, PAST_LIMIT
-from pipec_grammar.parse import ParseError
+from pipec_grammar.parser.parse import ParseError
 from pipec_grammar.source import Source, Span
 from pipec_model.errors import PipecError
-from pipec_model.graph.complaints import MALFORMED, against_schema
+from pipec_model.graph.decode_errors import MALFORMED, against_schema
+from pipec_model.graph.json_spans import Places
 from pipec_model.graph.nodes import FORMAT, MAX_NODES, Graph
-from pipec_model.graph.places import Places
 from pipec_model.values.data import check_containers
 
 # The deepest value that a port can hold fits inside the graph's own levels.

@@ -10,7 +10,7 @@ from msgspec import UNSET, Struct
 
 from pipec_grammar.diagnostic import Code, Report
 from pipec_grammar.syntax import TypeName
-from pipec_model.reach import reach
+from pipec_model.traversal import reach
 
 UNKNOWN_TYPE = Code("S0002", "type.unknown")
 

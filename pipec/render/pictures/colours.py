@@ -1,6 +1,6 @@
 """The colours that every format shares. Those of a run's statuses are in `page/page.css`."""
 
-from pipec.render.pictures.view import Arrow, Shape, Stroke
+from pipec.render.pictures.picture import Arrow, Shape, Stroke
 
 INK = "#1f2937"
 FAINT_INK = "#556070"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from html import escape
 
 from pipec.render.pictures import colours
-from pipec.render.pictures.view import Arrow, Box, Frame, Picture, Port, label, tip_lines
+from pipec.render.pictures.picture import Arrow, Box, Frame, Picture, Port, label, tip_lines
 
 MOST_DETAILED_BOXES = 80
 MOST_DETAILED_PORTS = 24

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from pipec.render.pictures import colours
-from pipec.render.pictures.view import LONGEST_TIP, Arrow, Box, Frame, Picture, label
+from pipec.render.pictures.picture import LONGEST_TIP, Arrow, Box, Frame, Picture, label
 from pipec_model.graph.nodes import AFTER, OK, VALUE
 
 _BRACKETS = {

@@ -9,9 +9,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pipec.render.pictures import colours
 from pipec.render.pictures.dot import is_detailed
+from pipec.render.pictures.picture import Picture
+from pipec.render.pictures.plain_text import as_list
 from pipec.render.pictures.svg import as_svg
-from pipec.render.pictures.view import Picture
-from pipec.render.pictures.words import as_list
 from pipec.render.text import harmless, harmless_lines
 
 

@@ -12,17 +12,17 @@ from pipec.api import reporting
 from pipec.api.drawing import Drawable
 from pipec.api.reporting import Report
 from pipec.render.failures import failure_lines
-from pipec.render.outline import step_remarks
+from pipec.render.pictures.build import node_key, sketch
 from pipec.render.pictures.pages import page
-from pipec.render.pictures.sketch import node_key, sketch
+from pipec.render.pictures.picture import Picture
 from pipec.render.pictures.svg import as_svg, attribute
-from pipec.render.pictures.view import Picture
 from pipec.render.runs import status_counts
+from pipec.render.step_tree import step_remarks
 from pipec.render.text import Paint, duration, value_text
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import CallNode, Graph
-from pipec_runtime.record import RunDetails, StepDetails, StepStatus
-from pipec_runtime.step_ids import enclosing, with_enclosing, without_passes
+from pipec_runtime.records.run import RunDetails, StepDetails, StepStatus
+from pipec_runtime.records.step_ids import enclosing, with_enclosing, without_passes
 
 LONGEST_VALUE = 400
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from pipec.project import invalid
+from pipec.filesystem import invalid
 from pipec.render.pictures.dot import as_dot
-from pipec.render.pictures.view import LONGEST_TIP, Picture, label, tip_lines
+from pipec.render.pictures.picture import LONGEST_TIP, Picture, label, tip_lines
 
 MOST_BOXES = 2_000
 MOST_ARROWS = 5_000

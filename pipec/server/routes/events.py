@@ -10,11 +10,11 @@ from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from pipec.api.history import run_id_of
-from pipec.project import store_home
-from pipec.server.reach import Reach, Within
+from pipec.filesystem import store_home
+from pipec.server.access import Reach, Within
 from pipec.server.routing import Routes
 from pipec_model.errors import PipecError
-from pipec_runtime.reading import browsing
+from pipec_runtime.history import pages
 from pipec_runtime.store import Store
 
 MOST_STREAMS = 64
@@ -65,9 +65,9 @@ async def _changes(reach: Reach, run_id: str | None, is_ending: Callable[[], boo
 def _marks(store: Store, reach: Reach, run_id: str | None) -> dict[str, object]:
     marks: dict[str, object] = {"pipelines": list(reach.catalogue.files)}
     try:
-        marks["runs"], marks["state"] = browsing.runs_mark(store), browsing.state_mark(store)
+        marks["runs"], marks["state"] = pages.runs_mark(store), pages.state_mark(store)
         if run_id:
-            marks["run"] = browsing.run_mark(store, run_id)
+            marks["run"] = pages.run_mark(store, run_id)
     except PipecError as fault:
         # The reader learns the cause when it looks.
         store.close()

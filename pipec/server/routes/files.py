@@ -11,13 +11,13 @@ from fastapi.responses import FileResponse
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from pipec.project import refusing, store_home
+from pipec.filesystem import refusing, store_home
 from pipec.server.routing import BYTES, Routes
 from pipec_model.errors import PipecError
 from pipec_model.values.data import quoted
-from pipec_runtime.folders import files_below
-from pipec_runtime.reading import browsing
-from pipec_runtime.record import StepDetails
+from pipec_runtime.files.folders import files_below
+from pipec_runtime.history import pages
+from pipec_runtime.records.run import StepDetails
 from pipec_runtime.store import Store
 from pipec_runtime.store.runs import find_run
 
@@ -90,7 +90,7 @@ def download_file(run: str, step: str, name: str) -> FileResponse:
 def _step(run: str, step: str) -> tuple[StepDetails, Path]:
     with Store(store_home()) as store:
         found = find_run(store, run)
-        return browsing.one_step(store, found, step), store.run_folder(found.id)
+        return pages.one_step(store, found, step), store.run_folder(found.id)
 
 
 def _file_in(folder: Path, path: Path) -> Path | None:

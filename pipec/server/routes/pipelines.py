@@ -8,8 +8,8 @@ from msgspec import Struct
 from pipec.api import triggers
 from pipec.api.diagnostics import Diagnostic
 from pipec.api.serving import Served
+from pipec.server.access import Within
 from pipec.server.pictures import Drawing, drawing_of
-from pipec.server.reach import Within
 from pipec.server.routing import BY, Body, Routes
 from pipec_model.graph.nodes import Graph, Port
 

@@ -6,17 +6,17 @@ from typing import Any
 from msgspec import UNSET, Struct
 from msgspec.structs import asdict
 
-from pipec.api import carrying, replying
-from pipec.project import store_home
-from pipec.server.reach import Reach, Within
+from pipec.api import replying, resuming
+from pipec.filesystem import store_home
+from pipec.server.access import Reach, Within
 from pipec.server.routing import BY, Body, Limit, Offset, Routes
 from pipec_model.graph.nodes import Port, WaitNode, all_nodes
-from pipec_model.graph.typing import GraphTypes
+from pipec_model.graph.type_names import GraphTypes
 from pipec_model.values.types import Record
-from pipec_runtime.driving.attempt import Host
-from pipec_runtime.record import Run
-from pipec_runtime.replying import Question, open_questions, reply_type, result_type, waiter_for
-from pipec_runtime.replying import send_signal as leave_signal
+from pipec_runtime.driver.attempt import Host
+from pipec_runtime.records.run import Run
+from pipec_runtime.runs.reply import Question, open_questions, reply_type, result_type, waiter_for
+from pipec_runtime.runs.reply import send_signal as leave_signal
 from pipec_runtime.store import Store, mail
 from pipec_runtime.store.runs import stored_graph, unfinished_runs
 
@@ -79,7 +79,7 @@ def answer_question(reach: Within, run: str, body: Answer) -> Run:
             if wait.kind == "ask" and body.value is not UNSET:
                 reach.check(body.value, reply_type(graph, wait.step), f"the answer to `{wait.step}`")
         replying.answer_in(store, found.id, body.step, body.value, body.decline, BY)
-    return carrying.carry_on(found.id, Host(elsewhere=True))
+    return resuming.carry_on(found.id, Host(elsewhere=True))
 
 
 @routes.add("POST /signals")

@@ -4,16 +4,16 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from pipec.api import carrying, history, keeping, running
-from pipec.project import store_home
-from pipec.server.reach import Within
+from pipec.api import clearing, history, resuming, running
+from pipec.filesystem import store_home
+from pipec.server.access import Within
 from pipec.server.routing import BY, Body, Limit, Routes
-from pipec_runtime.clearing import Clearance
-from pipec_runtime.driving.attempt import Host
-from pipec_runtime.reading import browsing
-from pipec_runtime.reading.history import run_details
-from pipec_runtime.reading.usage import Usage
-from pipec_runtime.record import Run, RunDetails, RunStatus, RunSummary
+from pipec_runtime.driver.attempt import Host
+from pipec_runtime.history import pages
+from pipec_runtime.history.queries import run_details
+from pipec_runtime.history.usage import Usage
+from pipec_runtime.records.run import Run, RunDetails, RunStatus, RunSummary
+from pipec_runtime.runs.cleanup import Clearance
 from pipec_runtime.store import Store
 from pipec_runtime.store.runs import find_run
 
@@ -61,7 +61,7 @@ def list_runs(
 ) -> Runs:
     """The newest first. For the next page, give the last id as `before`."""
     with Store(store_home()) as store:
-        return Runs(browsing.runs_page(store, pipeline, status, before, limit))
+        return Runs(pages.runs_page(store, pipeline, status, before, limit))
 
 
 @routes.add("POST /runs", 201)
@@ -82,31 +82,31 @@ def show_run(run: str, steps: bool = True) -> RunDetails:
 
 @routes.add("DELETE /runs/{run}")
 def clear_run(run: str) -> Clearance:
-    return keeping.clear_runs(run, None)
+    return clearing.clear_runs(run, None)
 
 
 @routes.add("POST /runs/{run}/stop")
 def stop_run(reach: Within, run: str, body: Stop) -> Run:
-    return carrying.stop_run(reach.run(run).id, body.step, BY, Host(elsewhere=True))
+    return resuming.stop_run(reach.run(run).id, body.step, BY, Host(elsewhere=True))
 
 
 @routes.add("POST /runs/{run}/resume")
 def resume_run(reach: Within, run: str, body: Resume) -> Run:
-    request = carrying.request_for({}, body.confirm_non_idempotent, one_step=body.step, host=Host(elsewhere=True))
-    return carrying.resume_run(reach.run(run).id, request)
+    request = resuming.request_for({}, body.confirm_non_idempotent, one_step=body.step, host=Host(elsewhere=True))
+    return resuming.resume_run(reach.run(run).id, request)
 
 
 @routes.add("POST /runs/{run}/retry")
 def retry_run(reach: Within, run: str, body: Redo) -> Run:
-    request = carrying.request_for({}, body.confirm_non_idempotent, host=Host(elsewhere=True))
-    return carrying.retry_run(reach.run(run).id, request, body.first)
+    request = resuming.request_for({}, body.confirm_non_idempotent, host=Host(elsewhere=True))
+    return resuming.retry_run(reach.run(run).id, request, body.first)
 
 
 @routes.add("POST /runs/{run}/keep")
 def keep_run(run: str, body: Keep) -> Kept:
-    return Kept(keeping.keep_run(run, None, body.keep), body.keep)
+    return Kept(clearing.keep_run(run, None, body.keep), body.keep)
 
 
 @routes.add("GET /space")
 def show_space() -> Usage:
-    return keeping.space(None, None)
+    return clearing.space(None, None)

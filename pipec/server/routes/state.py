@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from pipec.api import state
-from pipec.server.reach import Within
+from pipec.server.access import Within
 from pipec.server.routing import Body, Routes
 from pipec_model.errors import PipecError
 from pipec_model.values.conform import conformer

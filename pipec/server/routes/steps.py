@@ -4,15 +4,15 @@ from collections import Counter, defaultdict
 
 from msgspec import Struct
 
-from pipec.api.carrying import id_and_graph
-from pipec.project import store_home
+from pipec.api.resuming import id_and_graph
+from pipec.filesystem import store_home
 from pipec.render.pictures.report import nodes_of_steps
 from pipec.render.pictures.svg import attribute
 from pipec.server.pictures import Drawing, drawing_of
 from pipec.server.routing import Limit, Offset, Routes
 from pipec_model.graph.nodes import Graph
-from pipec_runtime.reading import browsing
-from pipec_runtime.record import StepStatus
+from pipec_runtime.history import pages
+from pipec_runtime.records.run import StepStatus
 from pipec_runtime.store import Store
 from pipec_runtime.store.runs import find_run, stored_graph
 
@@ -39,7 +39,7 @@ def run_picture(run: str) -> Drawing:
 def count_by_node(run: str) -> Nodes:
     with Store(store_home()) as store:
         found = find_run(store, run)
-        counts, graph = browsing.status_counts(store, found), stored_graph(store, found)
+        counts, graph = pages.status_counts(store, found), stored_graph(store, found)
     by_node: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for step, node in nodes_of_steps(graph, counts).items():
         by_node[attribute(node)].update(counts[step])
@@ -47,15 +47,15 @@ def count_by_node(run: str) -> Nodes:
 
 
 @routes.add("GET /runs/{run}/steps")
-def list_steps(run: str, scope: str = "", offset: Offset = 0, limit: Limit = 200) -> browsing.StepPage:
+def list_steps(run: str, scope: str = "", offset: Offset = 0, limit: Limit = 200) -> pages.StepPage:
     """The steps directly in the run, in a pass such as `Each[2]`, or in a call."""
     with Store(store_home()) as store:
-        return browsing.steps_page(store, find_run(store, run), scope, offset, limit)
+        return pages.steps_page(store, find_run(store, run), scope, offset, limit)
 
 
 @routes.add("GET /runs/{run}/passes")
 def list_passes(
     run: str, loop: str, status: StepStatus | None = None, offset: Offset = 0, limit: Limit = 200
-) -> browsing.PassPage:
+) -> pages.PassPage:
     with Store(store_home()) as store:
-        return browsing.passes_page(store, find_run(store, run), loop, status, offset, limit)
+        return pages.passes_page(store, find_run(store, run), loop, status, offset, limit)

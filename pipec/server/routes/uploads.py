@@ -8,11 +8,11 @@ from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 from msgspec import Struct
 
-from pipec.project import invalid, refusing
-from pipec.server.reach import Within
+from pipec.filesystem import invalid, refusing
+from pipec.server.access import Within
 from pipec.server.routing import BYTES, Routes, bounded_body
 from pipec_model.values.data import quoted
-from pipec_runtime.folders import size_of
+from pipec_runtime.files.folders import size_of
 
 MAX_UPLOAD_BYTES = 2**30
 MAX_UPLOADS_BYTES = 10 * 2**30

@@ -14,8 +14,8 @@ from typing import Any
 from msgspec import Struct
 
 from pipec_runtime.channels.buffers import Buffer, SpillingBuffer
+from pipec_runtime.jobs.job import ChannelDropped, StepError
 from pipec_runtime.scheduler.messages import OpenUnit
-from pipec_runtime.work.job import ChannelDropped, StepError
 
 DOUBT_SECONDS = 10.0
 _LOOK_SECONDS = 0.2

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pipec_model.values.conform import Mismatch, conformer, holds_paths, to_python
 from pipec_model.values.types import Type
-from pipec_runtime.work.job import Ends, Job, StepError
-from pipec_runtime.work.results import Gathered
-from pipec_runtime.work.secrets import Secrets
+from pipec_runtime.jobs.job import Ends, Job, StepError
+from pipec_runtime.jobs.results import Gathered
+from pipec_runtime.jobs.secrets import Secrets
 
 if TYPE_CHECKING:
     from concurrent.futures import Future

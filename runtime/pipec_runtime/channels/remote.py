@@ -10,9 +10,9 @@ from contextlib import closing, suppress
 from typing import Any, Protocol, cast
 
 from pipec_model.errors import StepErrorCode
-from pipec_model.graph.typing import GraphTypes
+from pipec_model.graph.type_names import GraphTypes
 from pipec_model.values.types import Channel
-from pipec_runtime.work.job import Cancelled, ChannelDropped, Ends, Failed, Outcome, StepError, Succeeded, Task
+from pipec_runtime.jobs.job import Cancelled, ChannelDropped, Ends, Failed, Outcome, StepError, Succeeded, Task
 
 BATCH_ITEMS = 500
 

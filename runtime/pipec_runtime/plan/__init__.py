@@ -4,11 +4,11 @@ from collections import defaultdict
 from os import urandom
 
 from pipec_model.graph import nodes as graph
-from pipec_model.graph.typing import GraphTypes
+from pipec_model.graph.type_names import GraphTypes
+from pipec_runtime.jobs.binding import Binding, binding_of
+from pipec_runtime.jobs.secrets import secret_names
 from pipec_runtime.plan.blocks import Block, Inlet, Join, PlanNode, Source
 from pipec_runtime.plan.indexing import indexed
-from pipec_runtime.work.binding import Binding, binding_of
-from pipec_runtime.work.secrets import secret_names
 
 __all__ = ["Block", "Inlet", "Join", "Plan", "PlanNode", "Source"]
 

@@ -13,9 +13,9 @@ from msgspec import Struct
 from pipec_model.graph import nodes as graph
 from pipec_model.graph import stages
 from pipec_model.values.cel.evaluate import compile_expression
-from pipec_runtime.work.binding import Binding
-from pipec_runtime.work.job import Task
-from pipec_runtime.work.ports import TypedPort
+from pipec_runtime.jobs.binding import Binding
+from pipec_runtime.jobs.job import Task
+from pipec_runtime.jobs.ports import TypedPort
 
 Bind = Callable[[graph.TaskNode], Binding]
 

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from pipec_model.graph import nodes as graph
 from pipec_model.graph.nodes import BODY_PORTS, DONE, END, ERROR, INPUT, OK, OUTPUT, VALUE
-from pipec_model.graph.typing import GraphTypes
+from pipec_model.graph.type_names import GraphTypes
+from pipec_runtime.jobs.ports import TypedPort
 from pipec_runtime.plan.blocks import ENTRY, Bind, Block, Inlet, Join, Ordering, PlanNode, Source
-from pipec_runtime.work.ports import TypedPort
 
 
 def indexed(flow: graph.Flow, types: GraphTypes, bind: Bind) -> Block:

@@ -7,10 +7,10 @@ from pipec_model.graph import nodes as graph
 from pipec_model.graph.nodes import INDEX, OTHERWISE
 from pipec_model.values.cel.evaluate import compile_expression, values_read
 from pipec_model.values.types import Type
+from pipec_runtime.jobs.job import StepError
+from pipec_runtime.jobs.ports import FlowFacts
 from pipec_runtime.options import DEFAULT_ITERATIONS, Options
 from pipec_runtime.plan import Block
-from pipec_runtime.work.job import StepError
-from pipec_runtime.work.ports import FlowFacts
 
 
 def port_taken(node: graph.SwitchNode, variables: dict[str, Any], read: dict[str, Any]) -> str:

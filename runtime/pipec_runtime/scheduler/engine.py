@@ -14,16 +14,16 @@ from msgspec import to_builtins
 
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import ERROR, OK, state_key
+from pipec_runtime.jobs.job import Failed, StepError, Succeeded
 from pipec_runtime.options import Options
 from pipec_runtime.plan import Block, Plan
-from pipec_runtime.record import Error, SkipReason, StepStatus
-from pipec_runtime.row import Row
+from pipec_runtime.records.row import Row
+from pipec_runtime.records.run import Error, SkipReason, StepStatus
+from pipec_runtime.scheduler.admission import Turns
 from pipec_runtime.scheduler.joins import node_inputs
-from pipec_runtime.scheduler.memory import Memory, Setting
 from pipec_runtime.scheduler.messages import Forget, Instruction, Record
+from pipec_runtime.scheduler.run_state import Memory, Setting
 from pipec_runtime.scheduler.tree import Mark, Scope, Step, Together
-from pipec_runtime.scheduler.turns import Turns
-from pipec_runtime.work.job import Failed, StepError, Succeeded
 
 MAX_BACKOFF = 300.0
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from pipec_model.graph.nodes import ListLoopNode
 from pipec_model.values.types import Channel
+from pipec_runtime.jobs.job import StepError
+from pipec_runtime.jobs.ports import FlowFacts
 from pipec_runtime.plan import Inlet, Join, PlanNode, Source
-from pipec_runtime.record import SkipReason
+from pipec_runtime.records.run import SkipReason
 from pipec_runtime.scheduler.tree import Mark, Scope
-from pipec_runtime.work.job import StepError
-from pipec_runtime.work.ports import FlowFacts
 
 # Where several dead connections could explain a skip, the one that says most does.
 _TELLING_FIRST: tuple[SkipReason, ...] = ("upstream_failed", "run_stopped", "not_selected", "branch_not_taken")

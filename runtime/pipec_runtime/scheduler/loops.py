@@ -4,13 +4,13 @@ from typing import Any
 
 from pipec_model.graph import nodes as graph
 from pipec_model.graph.nodes import DONE, ITEM, START
+from pipec_runtime.jobs.job import Failed, StepError, Succeeded
 from pipec_runtime.scheduler import control
-from pipec_runtime.scheduler.endings import fail_with, first_failure
 from pipec_runtime.scheduler.joins import delivered_value
 from pipec_runtime.scheduler.messages import Report
+from pipec_runtime.scheduler.outcomes import fail_with, first_failure
 from pipec_runtime.scheduler.tasks import NodeActivity
 from pipec_runtime.scheduler.tree import Scope, Step
-from pipec_runtime.work.job import Failed, StepError, Succeeded
 
 
 class LoopActivity(NodeActivity):

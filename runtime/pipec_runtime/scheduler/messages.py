@@ -4,9 +4,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from pipec_runtime.record import Error
-from pipec_runtime.row import Row
-from pipec_runtime.work.job import Job, Outcome
+from pipec_runtime.jobs.job import Job, Outcome
+from pipec_runtime.records.row import Row
+from pipec_runtime.records.run import Error
 
 
 class JobEnded(Struct):

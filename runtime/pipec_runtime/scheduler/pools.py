@@ -4,10 +4,10 @@ from typing import Any
 
 from pipec_model.graph import nodes as graph
 from pipec_model.graph.nodes import ITEM
+from pipec_runtime.jobs.job import StepError
 from pipec_runtime.scheduler.loops import LoopActivity
 from pipec_runtime.scheduler.messages import Pull, Pulled, StepEvent
 from pipec_runtime.scheduler.tree import Scope
-from pipec_runtime.work.job import StepError
 
 
 class PoolActivity(LoopActivity):

@@ -5,11 +5,11 @@ A step whose row from an earlier attempt still holds needs no turn, so the past 
 
 from pipec_model.graph.nodes import OK
 from pipec_runtime.plan import PlanNode, Source
-from pipec_runtime.record import SkipReason
+from pipec_runtime.records.run import SkipReason
 from pipec_runtime.scheduler import joins
+from pipec_runtime.scheduler.channel_groups import Unit
 from pipec_runtime.scheduler.engine import Engine
 from pipec_runtime.scheduler.tree import Mark, Scope, Step
-from pipec_runtime.scheduler.units import Unit
 
 
 def make_ready(engine: Engine, scope: Scope, index: int) -> None:

@@ -6,19 +6,19 @@ from math import inf
 
 from pipec_model.errors import PipecError
 from pipec_model.graph import nodes as graph
+from pipec_runtime.jobs.job import Failed, StepError
 from pipec_runtime.options import Options
 from pipec_runtime.plan import Plan
-from pipec_runtime.record import Error
-from pipec_runtime.row import Row
+from pipec_runtime.records.row import Row
+from pipec_runtime.records.run import Error
 from pipec_runtime.scheduler import loops, pools, tasks, waits
-from pipec_runtime.scheduler.endings import first_failure, outputs_of
+from pipec_runtime.scheduler.cancellation import give_up, halt_scope, halt_steps
 from pipec_runtime.scheduler.engine import Engine
-from pipec_runtime.scheduler.halting import give_up, halt_scope, halt_steps
-from pipec_runtime.scheduler.memory import Setting
 from pipec_runtime.scheduler.messages import Ending, Event, Instruction, Pulled, Replied, Stalled, Stop, Tick
+from pipec_runtime.scheduler.outcomes import first_failure, outputs_of
 from pipec_runtime.scheduler.readiness import make_ready
+from pipec_runtime.scheduler.run_state import Setting
 from pipec_runtime.scheduler.tree import Activity, Scope, Step
-from pipec_runtime.work.job import Failed, StepError
 
 
 def _list_loop(engine: Engine, step: Step) -> Activity:

@@ -3,14 +3,14 @@
 from typing import Any
 
 from pipec_model.graph import nodes as graph
+from pipec_runtime.jobs.job import Cancelled, Failed, Job, Reads, Succeeded, Task
+from pipec_runtime.jobs.results import Fields
 from pipec_runtime.scheduler import control
-from pipec_runtime.scheduler.endings import fail_with, first_failure, outputs_of
+from pipec_runtime.scheduler.cancellation import halt_scope
 from pipec_runtime.scheduler.engine import Engine
-from pipec_runtime.scheduler.halting import halt_scope
 from pipec_runtime.scheduler.messages import Cancel, JobEnded, Start, StepEvent
+from pipec_runtime.scheduler.outcomes import fail_with, first_failure, outputs_of
 from pipec_runtime.scheduler.tree import Activity, Scope, Step
-from pipec_runtime.work.job import Cancelled, Failed, Job, Reads, Succeeded, Task
-from pipec_runtime.work.results import Fields
 
 
 class NodeActivity(Activity):

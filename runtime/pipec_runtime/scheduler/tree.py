@@ -9,11 +9,11 @@ from typing import Any
 from msgspec import Struct
 
 from pipec_model.graph.nodes import OK, variable_written
+from pipec_runtime.jobs.job import Failed, Succeeded
 from pipec_runtime.plan import Block, PlanNode
-from pipec_runtime.record import Error, SkipReason
-from pipec_runtime.row import Row
+from pipec_runtime.records.row import Row
+from pipec_runtime.records.run import Error, SkipReason
 from pipec_runtime.scheduler.messages import StepEvent
-from pipec_runtime.work.job import Failed, Succeeded
 
 
 class Mark(Struct):

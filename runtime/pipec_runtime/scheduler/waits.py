@@ -5,10 +5,10 @@ from typing import Any
 from pipec_model.graph import nodes as graph
 from pipec_model.values.cel.evaluate import compile_expression
 from pipec_model.values.templates import compile_template
-from pipec_runtime.keys import signal_key
+from pipec_runtime.jobs.job import StepError
+from pipec_runtime.records.signal_keys import signal_key
 from pipec_runtime.scheduler.messages import CloseWait, OpenWait, Replied, SendSignal, SignalSent, StepEvent
 from pipec_runtime.scheduler.tasks import NodeActivity
-from pipec_runtime.work.job import StepError
 
 
 class WaitingActivity(NodeActivity):

@@ -3,12 +3,12 @@
 import threading
 from collections.abc import Callable
 
-from pipec_model.graph.typing import GraphTypes
-from pipec_runtime.stages.folders import StepFolders
-from pipec_runtime.stages.groups import ProcessGroup
-from pipec_runtime.stages.modules import CodeFolder
-from pipec_runtime.work.job import Job, StepError, Succeeded, Task
-from pipec_runtime.work.secrets import Secrets
+from pipec_model.graph.type_names import GraphTypes
+from pipec_runtime.jobs.job import Job, StepError, Succeeded, Task
+from pipec_runtime.jobs.secrets import Secrets
+from pipec_runtime.stages.process_groups import ProcessGroup
+from pipec_runtime.stages.python.modules import CodeFolder
+from pipec_runtime.stages.step_folders import StepFolders
 
 Action = Callable[[Job, ProcessGroup | None], Succeeded]
 

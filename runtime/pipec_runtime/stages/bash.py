@@ -8,12 +8,12 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import IO
 
-from pipec_runtime.stages.faults import REPORT_FAILURE, ScriptPlace
-from pipec_runtime.stages.groups import ANNOUNCE, EXTRA_DESCRIPTOR, ProcessGroup
+from pipec_runtime.jobs.job import Job, StepError
+from pipec_runtime.jobs.logs import CHUNK_BYTES, PIPE_BYTES, Log
 from pipec_runtime.stages.lines import LineFeeder
 from pipec_runtime.stages.prefixes import GREETING, prefixed_command, script_file
-from pipec_runtime.work.job import Job, StepError
-from pipec_runtime.work.logs import CHUNK_BYTES, PIPE_BYTES, Log
+from pipec_runtime.stages.process_groups import ANNOUNCE, EXTRA_DESCRIPTOR, ProcessGroup
+from pipec_runtime.stages.shell_errors import REPORT_FAILURE, ScriptPlace
 
 MAX_OUTPUT_BYTES = 64 * 2**20
 

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from pipec_model.graph import stages
-from pipec_runtime.work.job import StepError
+from pipec_runtime.jobs.job import StepError
 
 _PLACEHOLDER = re.compile(r"\{([^\W\d]\w*)\}")
 

@@ -8,13 +8,13 @@ from msgspec import UNSET, Struct
 
 from pipec_model.graph.nodes import VALUE
 from pipec_model.graph.testing import Fails, Returns
-from pipec_model.graph.typing import GraphTypes
+from pipec_model.graph.type_names import GraphTypes
 from pipec_model.values.types import DIR, TEXT, ListOf, Type, required
+from pipec_runtime.jobs.binding import Binding
+from pipec_runtime.jobs.job import FatalStepError, Job, StepError, Succeeded, Task
+from pipec_runtime.jobs.results import Fields, OutputPorts, checker, fields_of, is_file
 from pipec_runtime.stages.action import Action, Workshop, program_text
-from pipec_runtime.stages.member import MemberJob
-from pipec_runtime.work.binding import Binding
-from pipec_runtime.work.job import FatalStepError, Job, StepError, Succeeded, Task
-from pipec_runtime.work.results import Fields, OutputPorts, checker, fields_of, is_file
+from pipec_runtime.stages.channel_task import MemberJob
 
 # The codes of what is wrong with the test itself, rather than with the pipeline.
 UNMOCKED = "unmocked"

@@ -8,8 +8,8 @@ ends the group, well within `GRACE_SECONDS`.
 import os
 import shutil
 
-from pipec_runtime.stages.groups import ProcessGroup
-from pipec_runtime.work.job import Job, StepError
+from pipec_runtime.jobs.job import Job, StepError
+from pipec_runtime.stages.process_groups import ProcessGroup
 
 # Sent ahead of a channel's items. A script that got no input could not tell that from a channel with none.
 GREETING = b"pipec\n"

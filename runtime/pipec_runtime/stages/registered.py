@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from pipec_model.graph import stages
+from pipec_runtime.jobs.binding import Binding
+from pipec_runtime.jobs.job import Job, StepError, Succeeded, Task
+from pipec_runtime.jobs.results import Fields, OutputPorts, checker, fields_of
 from pipec_runtime.stages.action import Action, Workshop
 from pipec_runtime.stages.built_in import BUILT_IN
-from pipec_runtime.stages.python import argument_copiers, call
-from pipec_runtime.stages.surroundings import surroundings
-from pipec_runtime.work.binding import Binding
-from pipec_runtime.work.job import Job, StepError, Succeeded, Task
-from pipec_runtime.work.results import Fields, OutputPorts, checker, fields_of
+from pipec_runtime.stages.python.action import argument_copiers, call
+from pipec_runtime.stages.python.process_state import surroundings
 
 
 def registered_action(task: Task, binding: Binding, _: Workshop) -> Action:

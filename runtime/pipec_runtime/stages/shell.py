@@ -10,14 +10,14 @@ from pipec_model.graph.stages import UNNAMED_FILE
 from pipec_model.values.conform import holds_paths
 from pipec_model.values.data import MAX_ELEMENTS, quoted
 from pipec_model.values.types import FILE, JSON, TEXT, ListOf, Nullable, Scalar, Type, required
+from pipec_runtime.jobs.binding import Binding
+from pipec_runtime.jobs.job import Job, StepError, Succeeded, Task
+from pipec_runtime.jobs.results import fields_of, is_file, output_missing
 from pipec_runtime.stages.action import Workshop, program_text
 from pipec_runtime.stages.bash import run_script
-from pipec_runtime.stages.groups import ProcessGroup
+from pipec_runtime.stages.channel_task import MemberJob
 from pipec_runtime.stages.lines import LineFeeder, LineSender
-from pipec_runtime.stages.member import MemberJob
-from pipec_runtime.work.binding import Binding
-from pipec_runtime.work.job import Job, StepError, Succeeded, Task
-from pipec_runtime.work.results import fields_of, is_file, output_missing
+from pipec_runtime.stages.process_groups import ProcessGroup
 
 _EXCERPT_CHARACTERS = 80
 

@@ -11,7 +11,7 @@ from msgspec import Struct, json
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import Graph
 from pipec_runtime.options import Options
-from pipec_runtime.record import Error, RunStatus
+from pipec_runtime.records.run import Error, RunStatus
 from pipec_runtime.store.database import Store
 from pipec_runtime.store.leftovers import note_borrowed
 from pipec_runtime.store.ownership import unowned

@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from pipec_runtime.record import Step
-from pipec_runtime.row import Row
-from pipec_runtime.step_ids import prefixes_inside
+from pipec_runtime.records.row import Row
+from pipec_runtime.records.run import Step
+from pipec_runtime.records.step_ids import prefixes_inside
 from pipec_runtime.store.database import Store
 
 _SAVE = "INSERT OR REPLACE INTO steps VALUES (?, ?, ?, ?)"

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import UNSET, json
 
-from pipec_runtime.people import current_user, enclosing_run
+from pipec_runtime.records.user import current_user, enclosing_run
 from pipec_runtime.store import events
 from pipec_runtime.store.database import Store
 from pipec_runtime.store.ownership import is_served

@@ -5,15 +5,15 @@ from pathlib import Path
 
 from pipec_model.schedules import next_tick
 from pipec_runtime.options import Options
-from pipec_runtime.record import local_time
+from pipec_runtime.records.run import local_time
 from pipec_runtime.store import Store, events
 from pipec_runtime.store.events import Event, Firing, Notice, Queue
 from pipec_runtime.store.variables import watch_variables
-from pipec_runtime.triggers.armed import Armed
-from pipec_runtime.triggers.faults import Log
-from pipec_runtime.triggers.keeper import Keeper
+from pipec_runtime.triggers.error_log import Log
 from pipec_runtime.triggers.queues import TriggerQueue
+from pipec_runtime.triggers.recovery import Keeper
 from pipec_runtime.triggers.sending import PATIENCE
+from pipec_runtime.triggers.trigger import Armed
 
 # A tick that is found later than this was missed, while the machine slept or its clock was set forward.
 LATE_SECONDS = 30.0

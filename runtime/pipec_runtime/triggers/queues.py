@@ -5,16 +5,16 @@ An event that meets a lasting fault of any kind is refused, since it would hold 
 
 from collections.abc import Callable
 
-from pipec_runtime import resuming, runs
-from pipec_runtime.driving.attempt import Host
+from pipec_runtime.driver.attempt import Host
 from pipec_runtime.options import Options
+from pipec_runtime.runs import resume, start
 from pipec_runtime.scheduler.messages import Stop
 from pipec_runtime.store import Store, events, mail
 from pipec_runtime.store.events import Event, Firing, FiringStatus
 from pipec_runtime.store.runs import StoredRun, find_run
-from pipec_runtime.triggers.armed import Armed
-from pipec_runtime.triggers.faults import Log, is_passing, told
-from pipec_runtime.triggers.keeper import Keeper
+from pipec_runtime.triggers.error_log import Log, is_passing, told
+from pipec_runtime.triggers.recovery import Keeper
+from pipec_runtime.triggers.trigger import Armed
 
 MAX_QUEUED = 1000
 MAX_CHAIN = 100
@@ -85,7 +85,7 @@ class TriggerQueue:
             events.note_run(store, self.key, run_id, event.chain + 1)
 
         try:
-            run = runs.start(
+            run = start.start(
                 store,
                 armed.graph,
                 armed.inputs(event, store.home),
@@ -110,7 +110,7 @@ class TriggerQueue:
         if run.stopped_by:
             return
         if run.status == "waiting":
-            resuming.stop(self._store, run.id, Host(elsewhere=True), by=by)
+            resume.stop(self._store, run.id, Host(elsewhere=True), by=by)
         elif run.status == "running" and (run.id, run.attempts) not in self._asked_to_stop:
             mail.request_stop(self._store, run.number, Stop(by, None))
             self._asked_to_stop.add((run.id, run.attempts))

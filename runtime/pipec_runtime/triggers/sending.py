@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from pipec_model.values.types import JSON, TEXT
-from pipec_runtime.people import current_user, enclosing_run
-from pipec_runtime.replying import checked
+from pipec_runtime.records.user import current_user, enclosing_run
+from pipec_runtime.runs.reply import checked
 from pipec_runtime.store import Store, events
 from pipec_runtime.store.events import Event, Firing, Notice
 from pipec_runtime.store.ownership import is_served

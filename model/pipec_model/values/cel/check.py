@@ -28,7 +28,7 @@ from pipec_grammar.expression import (
 )
 from pipec_grammar.source import Span
 from pipec_grammar.unparse import unparse
-from pipec_model.values.cel import literals, mistakes
+from pipec_model.values.cel import literals, messages
 from pipec_model.values.cel.functions import ARITHMETIC, FUNCTIONS, macro_variable, resolve_call
 from pipec_model.values.cel.literals import Typed, as_float, side_by_side, takes_hint
 from pipec_model.values.cel.matching import accepts, common_type, field_type, item_type, result_type
@@ -94,7 +94,7 @@ class Checker(Struct, frozen=True):
         found, tree = self.infer(node, required(expected))
         if accepts(expected, found):
             return found, tree
-        return self.refuse(node, mistakes.wrong_type(node.span, expected, found))
+        return self.refuse(node, messages.wrong_type(node.span, expected, found))
 
     def infer(self, node: Expression, hint: Type | None = None) -> Typed:
         match node:
@@ -102,7 +102,7 @@ class Checker(Struct, frozen=True):
                 return (as_float(node) if hint == FLOAT else None) or (_LITERAL_TYPES[type(value)], node)
             case Name(span, name):
                 if name not in self.names:
-                    return self.refuse(node, mistakes.unknown_name(span, name, self.names))
+                    return self.refuse(node, messages.unknown_name(span, name, self.names))
                 return self._narrowed(as_read(self.names[name]), node)
             case Select(_, operand, field):
                 owner, operand = self.infer(operand)
@@ -142,7 +142,7 @@ class Checker(Struct, frozen=True):
         found, tree = self.infer(node)
         if accepts(BOOL, required(found)):
             return BOOL, tree
-        return self.refuse(node, mistakes.wrong_type(node.span, BOOL, found))
+        return self.refuse(node, messages.wrong_type(node.span, BOOL, found))
 
     def _given(self, test: Expression, outcome: bool) -> "Checker":
         return replace(self, present=self.present | known_present(test, outcome))
@@ -153,13 +153,13 @@ class Checker(Struct, frozen=True):
     def _result(self, span: Span, name: str, operands: Sequence[Type]) -> Type:
         result = result_type(name, *operands)
         if result is None:
-            self.report(mistakes.no_signature(span, name, operands))
+            self.report(messages.no_signature(span, name, operands))
         return result or UNKNOWN
 
     def field(self, owner: Type, name: str, span: Span) -> Type:
         if found := field_type(owner, name):
             return found
-        self.report(mistakes.unknown_field(span, name, required(owner)))
+        self.report(messages.unknown_field(span, name, required(owner)))
         return UNKNOWN
 
     def _index(self, node: Index) -> Typed:
@@ -191,7 +191,7 @@ class Checker(Struct, frozen=True):
             and isinstance(required(second), MapOf | Record)
             and not accepts(Nullable(TEXT), first)
         ):
-            return self.refuse(node, mistakes.wrong_type(left.span, TEXT, first))
+            return self.refuse(node, messages.wrong_type(left.span, TEXT, first))
         result = self._result(node.span, node.operator, [first, second])
         # Beside Json, only the run shows whether a whole-number literal is an Int or a Float.
         may_be_float = node.operator in ARITHMETIC and JSON in (required(first), required(second))
@@ -253,7 +253,7 @@ class Checker(Struct, frozen=True):
             # Its arguments may use a variable that the intended macro would bind, so they go unchecked.
             if node.target and not (isinstance(node.target, Name) and node.target.text in ("lists", "strings")):
                 self.infer(node.target)
-            return self.refuse(node, mistakes.unknown_function(node))
+            return self.refuse(node, messages.unknown_function(node))
         # The values for `format` keep their own types, as in any list of Json.
         typed = [self.infer(each, JSON if name == ".format" else None) for each in operands]
         result = self._result(node.span, name, [found for found, _ in typed])

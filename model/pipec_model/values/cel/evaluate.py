@@ -19,7 +19,7 @@ from pipec_grammar.expression import (
     Select,
     Unary,
 )
-from pipec_grammar.parse import ParseError, parse_expression
+from pipec_grammar.parser.parse import ParseError, parse_expression
 from pipec_grammar.source import Source
 from pipec_model.values.cel.functions import ARITHMETIC, FUNCTIONS, code_by_classes, macro_variable, resolve_call
 from pipec_model.values.cel.paths import paths_read

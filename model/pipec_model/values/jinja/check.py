@@ -10,7 +10,7 @@ from pipec_grammar.diagnostic import Diagnostic, Report
 from pipec_grammar.literals import CURLY_QUOTES, STRAIGHT_QUOTES_HELP
 from pipec_grammar.source import Source, Span
 from pipec_model.values.cel.matching import field_type
-from pipec_model.values.cel.mistakes import unknown_field, unknown_name
+from pipec_model.values.cel.messages import unknown_field, unknown_name
 from pipec_model.values.codes import INVALID_TEXT, UNKNOWN_NAME
 from pipec_model.values.jinja.environment import ENVIRONMENT
 from pipec_model.values.jinja.parse import parse

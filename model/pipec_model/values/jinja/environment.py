@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from pipec_grammar.diagnostic import listed
 from pipec_model.values.data import KINDS, describe, kind_of, plain
-from pipec_model.values.jinja.growth import pay_for_call, pay_for_comparison, pay_for_operator, size_of
+from pipec_model.values.jinja.costs import pay_for_call, pay_for_comparison, pay_for_operator, size_of
 from pipec_model.values.jinja.printing import BraceFormat, as_data, percent_format, show
 from pipec_model.values.work import NEW_VALUE_STEPS, ExpressionError, spend
 

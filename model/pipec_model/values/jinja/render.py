@@ -7,8 +7,8 @@ from typing import Any
 from jinja2 import Template, TemplateSyntaxError, nodes
 from jinja2.visitor import NodeTransformer
 
+from pipec_model.values.jinja.costs import pay_for_comparison, size_of
 from pipec_model.values.jinja.environment import ENVIRONMENT
-from pipec_model.values.jinja.growth import pay_for_comparison, size_of
 from pipec_model.values.jinja.parse import parse
 from pipec_model.values.jinja.printing import show
 from pipec_model.values.work import ELEMENT_STEPS, NEW_VALUE_STEPS, ExpressionError, meter, spend, spend_on_copy, weight

@@ -1,0 +1,1 @@
+"""Operations that give text edits."""

@@ -1,0 +1,108 @@
+"""The symbols that an expression or a template can read, and the members of each."""
+
+from functools import cached_property
+
+from pipec_compiler import ir
+from pipec_compiler.ide import symbols
+from pipec_compiler.ide.symbols import Symbol, typed
+from pipec_compiler.typecheck.results import as_record, outputs_type
+from pipec_compiler.typecheck.triggers import event_of
+from pipec_grammar import syntax
+from pipec_grammar.expression import Expression, Name
+from pipec_model.graph.testing import STEP
+from pipec_model.values.cel.check import check_expression
+from pipec_model.values.types import (
+    ERROR,
+    FLOW,
+    LOOP,
+    TEXT,
+    UNKNOWN,
+    MapOf,
+    Nullable,
+    Record,
+    Type,
+    required,
+)
+
+Names = dict[str, Symbol]
+
+
+class Scopes:
+    """The scopes of one module."""
+
+    def __init__(self, module: ir.Module) -> None:
+        self.module = module
+        self._members: dict[Record, Names] = {}
+        self.state = _by_name(*map(symbols.state_variable, module.state.values()))
+        self.everywhere = _by_name(
+            typed("variable", "state", self._record("state", self.state), "The file's state variables."),
+            typed("variable", "flow", FLOW, "Facts about this run."),
+        )
+
+    def of_node(self, node: ir.Ported) -> Names:
+        names = self.everywhere | symbols.parameters(node)
+        if isinstance(node, ir.Loop) and node.kind == "while":
+            names["loop"] = typed("variable", "loop", LOOP, "`loop.index` counts the finished passes.")
+        if isinstance(node, ir.Task) and (result := self._result(node)):
+            names["output"] = typed("variable", "output", result, "The action's result.")
+        return names
+
+    def of_trigger(self, watched: str | None) -> Names:
+        return _by_name(typed("variable", "event", event_of(watched, self.module), "What fired the trigger."))
+
+    def of_test(self, subject: ir.Named | None) -> Names:
+        output = self._outputs(subject) if isinstance(subject, ir.Ported) else UNKNOWN
+        home = self.module.declaring(subject) if isinstance(subject, ir.Pipeline) else self.module
+        state = _by_name(*map(symbols.state_variable, home.state.values()))
+        return _by_name(
+            typed("variable", "state", self._record("state", state), "The state variables of the pipeline's file."),
+            typed("variable", "status", TEXT, "How the run ended."),
+            typed("variable", "output", output, "The run's outputs, as a `call` would see them."),
+            typed("variable", "error", Nullable(ERROR), "Why the run failed, if it did."),
+            typed("variable", "steps", MapOf(STEP), "Each step, by its id."),
+        )
+
+    def members(self, owner: Type | None) -> Names:
+        record = required(owner) if owner else None
+        if not isinstance(record, Record):
+            return {}
+        if record not in self._members:
+            spans = self._field_spans.get(record, {})
+            self._members[record] = {
+                name: typed("field", name, field.type, field.doc, spans[name].span if name in spans else None)
+                for name, field in record.fields.items()
+            }
+        return self._members[record]
+
+    @cached_property
+    def _field_spans(self) -> dict[Record, dict[str, Name]]:
+        return {
+            named.type: {field.name.text: field.name for field in written.fields}
+            for module in self.module.with_imports()
+            for written in module.tree.declarations
+            if isinstance(written, syntax.Record)
+            and isinstance(named := module.names.get(written.name.text), ir.RecordDeclaration)
+        }
+
+    def _result(self, task: ir.Task) -> Type | None:
+        return self._outputs(task.action.callee) if isinstance(task.action, ir.Call) else task.action_type
+
+    def _outputs(self, owner: ir.Ported) -> Type:
+        return outputs_type(owner) if owner.unnamed else self._record("outputs", symbols.named_outputs(owner))
+
+    def _record(self, name: str, members: Names) -> Record:
+        record = Record(name, as_record(types_of(members)).fields)
+        self._members[record] = members
+        return record
+
+
+def types_of(names: Names) -> dict[str, Type]:
+    return {name: symbol.type or UNKNOWN for name, symbol in names.items()}
+
+
+def type_of(expression: Expression, names: Names) -> Type:
+    return check_expression(expression, types_of(names), None, lambda _: None).type
+
+
+def _by_name(*listed: Symbol) -> Names:
+    return {symbol.name: symbol for symbol in listed}

@@ -1,0 +1,85 @@
+"""Parses a file one declaration at a time, so that a mistake in one says nothing about the others."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+
+from pipec_grammar import syntax
+from pipec_grammar.diagnostic import Diagnostic
+from pipec_grammar.errors import MAX_MISTAKES, PAST_LIMIT, ParseError
+from pipec_grammar.expression import Node
+from pipec_grammar.parser import recovery
+from pipec_grammar.parser.token_feeder import Reader
+from pipec_grammar.parser.tokens import Scan, Token
+from pipec_grammar.source import Source, Span
+
+
+def read_file(source: Source, scanned: Scan) -> syntax.File:
+    tokens, mistakes = scanned.tokens, scanned.diagnostics
+    declarations: list[syntax.Declaration] = []
+    index = 0
+    while tokens[index].kind != "end" and len(mistakes) <= MAX_MISTAKES:
+        declaration, index = read_declaration(tokens, index, mistakes)
+        declarations.append(declaration)
+    mistakes.sort(key=lambda mistake: mistake.span.start)
+    if len(mistakes) > MAX_MISTAKES:
+        message = f"this file has more than {MAX_MISTAKES} syntax errors, so it was not read to its end"
+        help = "is it a `.pipe` file? If so, correct the errors above and check again"
+        mistakes[MAX_MISTAKES:] = [PAST_LIMIT.at(mistakes[MAX_MISTAKES].span, message, help=help)]
+        return syntax.File(source, (), (), tuple(mistakes))
+    allowances = tuple(syntax.Allowance(codes, _starting_at(at, declarations)) for at, codes in scanned.allowances())
+    return syntax.File(source, tuple(declarations), allowances, tuple(mistakes))
+
+
+def read_declaration(tokens: Sequence[Token], first: int, mistakes: list[Diagnostic]) -> tuple[syntax.Declaration, int]:
+    """The declaration that starts at `tokens[first]`, and the index of the next. Adds its mistakes to `mistakes`."""
+    head = tokens[first]
+    if isinstance(head.parsed, syntax.Declaration):
+        return head.parsed, first + head.length
+    reader = Reader("declaration", tokens, first)
+    try:
+        declaration = reader.read()
+    except ParseError as error:
+        mistake = error.diagnostic
+    else:
+        if reader.movable:
+            head.parsed, head.length = declaration, reader.index - first
+        return declaration, reader.index
+    mistakes.append(mistake)
+    end = recovery.next_declaration(tokens, first, reader.index)
+    keyword, names = recovery.declared_names(tokens[first:end])
+    # After an open quote, the lines that follow may be a script's.
+    if keyword in recovery.BODIES and mistake.code is not PAST_LIMIT and tokens[reader.index].kind != "unclosed":
+        body = next((at for at in range(first, end) if tokens[at].text == "{"), end)
+        _read_rest_of_body(tokens, keyword, max(body, reader.index), end, mistakes)
+    return syntax.Broken(tokens[first].span.through(tokens[end - 1].span), keyword, names), end
+
+
+def _read_rest_of_body(tokens: Sequence[Token], keyword: str, start: int, end: int, mistakes: list[Diagnostic]) -> None:
+    head, keywords = recovery.BODIES[keyword]
+    while len(mistakes) <= MAX_MISTAKES and (line := recovery.next_line(tokens, keywords, start, end)) is not None:
+        reader = Reader("declaration", tokens, line)
+        reader.assume(*head)
+        try:
+            reader.read()
+        except ParseError as error:
+            # Braces cannot be counted from the middle, so running off the end proves nothing.
+            if reader.index >= end:
+                return
+            if error.diagnostic.span.start > mistakes[-1].span.start and tokens[reader.index - 1].text != "}":
+                mistakes.append(error.diagnostic)
+            if tokens[reader.index].kind == "unclosed" or error.diagnostic.code is PAST_LIMIT:
+                return
+        start = max(reader.index, line + 1)
+
+
+def _starting_at(offset: int, nodes: Sequence[Node]) -> Span | None:
+    """The declaration, connection or statement that starts at an offset."""
+    index = bisect_right(nodes, offset, key=lambda node: node.span.start)
+    match nodes[index - 1] if index else None:
+        case Node(span) if span.start == offset:
+            return span
+        case syntax.Pipeline(connections=inner) | syntax.Parallel(connections=inner):
+            return _starting_at(offset, inner)
+        case syntax.Task(statements=lines) | syntax.Loop(statements=lines):
+            return _starting_at(offset, lines)
+    return None

@@ -1,0 +1,124 @@
+"""Feeds tokens to the parser, choosing each one's terminal by what the parser can take there.
+
+That choice is what makes a keyword an ordinary name wherever a name is expected. Lark's own contextual lexer
+would do it too, but it compiles a pattern for every state in each process, and recovery needs the tokens anyway.
+"""
+
+from collections.abc import Container, Sequence
+from functools import cache
+from typing import Any
+
+from lark import UnexpectedToken
+
+from pipec_grammar.errors import MAX_DEPTH, ParseError, too_deep
+from pipec_grammar.parser.recovery import CLOSING, DECLARATIONS
+from pipec_grammar.parser.tables import load_parser
+from pipec_grammar.parser.tokens import READ_BEFORE, Token
+
+# No tree within the depth limit needs a stack this high, so brackets that only open are refused early.
+_MAX_STACK = 20 * MAX_DEPTH
+
+
+class Reader:
+    """One try at a rule of the grammar, from `tokens[index]`. Afterwards `index` is where it ended or failed.
+
+    With `movable` false, the result has spans that are not its tokens', and so would not follow an edit.
+    """
+
+    def __init__(self, rule: str, tokens: Sequence[Token], index: int = 0) -> None:
+        self.index = self._first = index
+        self.movable = True
+        self._rule = rule
+        self._tokens = tokens
+        self._parser: Any = load_parser().parse_interactive("", start=rule)
+        self._terminals = _terminals()
+        self._brackets: list[Token] = []
+
+    def assume(self, *words: str) -> None:
+        """Act as if these words came first, so as to start in the middle of a declaration."""
+        for word in words:
+            kind = "STRING" if word.startswith('"') else "word"
+            self._feed(Token(kind, word, self._tokens[self.index].span), self._parser.choices())
+
+    def read(self) -> Any:
+        """Raises ParseError at the first mistake."""
+        parser = self._parser
+        try:
+            while True:
+                token, choices = self._tokens[self.index], parser.choices()
+                if token.kind == "end" or (not self._brackets and self._ends_before(token, choices)):
+                    return parser.feed_token(Token("end", "", token.span, type="$END"))
+                if token.parsed and READ_BEFORE in choices:
+                    self._skip_connections()
+                    token, choices = self._tokens[self.index], parser.choices()
+                self._feed(token, choices)
+                self.index += 1
+        except UnexpectedToken:
+            raise self._mistake(choices) from None
+
+    def _skip_connections(self) -> None:
+        """Take a run of connections as they were read before, but for the last, which a mistake after it looks at."""
+        tokens, index, run = self._tokens, self.index, []
+        while (token := tokens[index]).text == "use":
+            following = index + token.length
+            following += tokens[following].text == ";"
+            if tokens[following].text != "use" or not tokens[following].parsed:
+                break
+            run.append(token.parsed)
+            index = following
+        if run:
+            self._parser.feed_token(Token("word", "use", token.span, type=READ_BEFORE, parsed=run))
+            # Only now: the parser may have refused the run, and the mistake is then at its start.
+            self.index = index
+
+    def _ends_before(self, token: Token, choices: Container[str]) -> bool:
+        if self._rule != "declaration" or "$END" not in choices or self._terminal(token, choices) in choices:
+            return False
+        return token.text in DECLARATIONS or token.starts_line or self._tokens[self.index - 1].text == "}"
+
+    def _feed(self, token: Token, choices: Container[str]) -> None:
+        token.type = self._terminal(token, choices)
+        if token.text == ">=" and token.type not in choices and self._terminals[">"] in choices:
+            self.movable = False
+            for symbol in token.characters():
+                self._feed(symbol, self._parser.choices())
+            return
+        self._parser.feed_token(token)
+        if token.text in CLOSING:
+            self._brackets.append(token)
+        elif token.text in (")", "]", "}"):
+            self._brackets.pop()
+        if len(self._parser.parser_state.state_stack) > _MAX_STACK:
+            raise too_deep(token.span)
+
+    def _terminal(self, token: Token, choices: Container[str]) -> str:
+        terminal = self._terminals.get(token.text)
+        if token.kind != "word":
+            return terminal or token.kind
+        if terminal is None or terminal not in choices:
+            return "NAME"
+        if token.text == "each" and not _starts_operand(self._tokens[self.index + 1]):
+            return "NAME"
+        return terminal
+
+    def _mistake(self, choices: Container[str]) -> ParseError:
+        from pipec_grammar.syntax_errors.error_context import Stop
+        from pipec_grammar.syntax_errors.explain import explain
+
+        spelling = {terminal: text for text, terminal in self._terminals.items()}
+        expected = frozenset(spelling.get(terminal, terminal) for terminal in self._parser.accepts() - {READ_BEFORE})
+        bracket = self._brackets[-1] if self._brackets else None
+        # The parser may have closed an expression before it refused the token, so ask the state that it was in.
+        in_expression = self._terminals["&&"] in choices
+        stop = Stop(self._tokens, self._first, self.index, expected, bracket, self._rule, in_expression)
+        return ParseError(explain(stop))
+
+
+@cache
+def _terminals() -> dict[str, str]:
+    """Lark's name for each keyword and symbol."""
+    return {terminal.pattern.value: terminal.name for terminal in load_parser().terminals}
+
+
+def _starts_operand(token: Token) -> bool:
+    return token.kind != "symbol" or token.text in ("(", "[", "{", "-", "!")

@@ -1,0 +1,15 @@
+"""The placement plan of a graph, for the executor that would run it."""
+
+from functools import partial
+
+from pipec.api.running import run_options
+from pipec_compiler.placement import PlacementPlan, placement_plan
+from pipec_model.graph.nodes import Graph, all_nodes
+from pipec_runtime.backends.choice import transport
+from pipec_runtime.jobs.secrets import secret_names
+
+
+def plan_for(graph: Graph, executor: str | None) -> PlacementPlan:
+    """With no `executor`, the project's settings choose it."""
+    options = run_options(executor=executor)
+    return placement_plan(graph, partial(transport, options.executor, bool(secret_names(all_nodes(graph)))))

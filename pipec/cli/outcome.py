@@ -1,0 +1,84 @@
+"""How a command that carried a run ends: its report, its result and its exit status."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+import typer
+
+from pipec.api.failures import Failure, failures_of
+from pipec.api.history import notes_of, questions_of
+from pipec.api.outputs import copy_outputs
+from pipec.cli.console import EXIT_CANCELLED, EXIT_FAILED, EXIT_WAITING, Console, Stream, json_text
+from pipec.cli.run_flags import Outlet
+from pipec.filesystem import write_file
+from pipec.render.failures import MOST_FAILURES_SHOWN, failure_lines
+from pipec.render.next_steps import advice_lines
+from pipec.render.runs import note_lines, summary_line
+from pipec.render.text import counted, path_text
+from pipec_model.graph.nodes import Graph
+from pipec_runtime.records.hints import command
+from pipec_runtime.records.run import Run
+
+_EXITS = {"completed": 0, "waiting": EXIT_WAITING, "cancelled": EXIT_CANCELLED}
+
+
+def conclude(
+    console: Console, graph: Graph, run: Run, seconds: float, outlet: Outlet, *, paused: bool = False
+) -> NoReturn:
+    """Report on the run, deliver its result, and exit as its status says."""
+    is_complete = run.status == "completed"
+    if not (outlet.quiet and is_complete):
+        report(console, graph, run, seconds, paused=paused)
+    if outlet.output_dir:
+        _copy_files(console, graph, run, outlet.output_dir, outlet.quiet)
+    if outlet.output and is_complete:
+        write_file(outlet.output, _result_text(graph, run.outputs, indented=False).encode())
+    if console.as_json:
+        console.out.json(run)
+    elif not outlet.output:
+        console.out.document(_result_text(graph, run.outputs, indented=console.out.is_terminal))
+    raise typer.Exit(_EXITS.get(run.status, EXIT_FAILED))
+
+
+def report(console: Console, graph: Graph, run: Run, seconds: float | None, *, paused: bool = False) -> None:
+    """Show the failures, the summary, and what to type next."""
+    counts = Counter(step.status for step in run.steps)
+    # A run completes only if every failure was handled, which spares reading them back.
+    handled = counts["failed"]
+    if run.error or (handled and run.status != "completed"):
+        failures, handled = failures_of(run.run_id, MOST_FAILURES_SHOWN)
+        show_failures(console.err, failures)
+    console.err.lines(note_lines(notes_of(run.run_id, graph), console.err.paint))
+    reused = sum(step.reused for step in run.steps)
+    console.err.line(summary_line(run, seconds, counts, console.err.paint, handled=handled, reused=reused))
+    questions = questions_of(run.run_id) if run.status == "waiting" else []
+    console.err.lines(advice_lines(run, questions, paused, console.err.paint))
+
+
+def show_failures(stream: Stream, failures: Sequence[Failure]) -> None:
+    if failures:
+        stream.line("")
+    for failure in failures:
+        stream.lines(failure_lines(failure, stream.paint))
+
+
+def _copy_files(console: Console, graph: Graph, run: Run, folder: Path, quiet: bool) -> None:
+    if run.status != "completed":
+        listing = console.err.paint(command("runs", "files", run.run_id), "cyan")
+        console.err.line(f"Nothing is copied to {path_text(folder)} until the run completes. Its files: {listing}")
+    elif (copies := copy_outputs(graph, run, folder)) and not quiet:
+        console.err.line(f"Copied {counted(len(copies), 'output')} to {path_text(folder)}")
+
+
+def _result_text(graph: Graph, outputs: dict[str, Any] | None, *, indented: bool) -> str:
+    if not outputs:
+        return ""
+    if len(graph.outputs) == 1:
+        ((name, port),) = graph.outputs.items()
+        if port.type in ("Text", "Text?"):
+            return "" if outputs[name] is None else f"{outputs[name]}\n"
+        if graph.unnamed:
+            return json_text(outputs[name], indented) + "\n"
+    return json_text(outputs, indented) + "\n"

@@ -1,0 +1,54 @@
+"""The space that runs take, and what clearing them did."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from pipec.render.runs import run_status
+from pipec.render.text import Paint, counted, harmless, path_text, table
+from pipec_runtime.history.usage import CacheUsage, Usage
+from pipec_runtime.runs.cleanup import Clearance
+
+LARGEST_RUNS_SHOWN = 5
+
+
+def usage_lines(usage: Usage, every_run: bool, paint: Paint) -> list[str]:
+    rows = [[paint(title, "bold") for title in ("PIPELINE / RUN", "FILES", "RECORDS", "")]]
+    for each in usage.pipelines:
+        remark = ", ".join(filter(None, (counted(len(each.runs), "run"), path_text(each.file or ""))))
+        rows.append([harmless(each.pipeline), _size(each.files), _size(each.records), remark])
+        largest = sorted(each.runs, key=lambda run: -run.files - run.records)
+        shown = largest if every_run else largest[:LARGEST_RUNS_SHOWN]
+        rows += [
+            [f"  {run.run_id}", _size(run.files), _size(run.records), run_status(run.status, run.kept, paint)]
+            for run in shown
+        ]
+        if others := len(largest) - len(shown):
+            rows.append([paint(f"  and {counted(others, 'smaller run')}", "dim"), "", "", ""])
+    if usage.leftovers:
+        rows.append(["left by cleared runs", _size(usage.leftovers), "", ""])
+    rows.append(["cache", _size(usage.cache.bytes), "", _results(usage.cache)])
+    rows.append(["database", "", _size(usage.database), ""])
+    return table(rows)
+
+
+def clearance_lines(clearance: Clearance) -> Iterator[str]:
+    yield f"Cleared {counted(len(clearance.cleared), 'run')}, and {_size(clearance.bytes)} of files."
+    for why, count in Counter(each.why for each in clearance.spared).items():
+        yield f"Left {counted(count, f'{why} run')}."
+    for folder in clearance.left:
+        yield f"Left files in {path_text(folder)}: a run or a variable names them, or they cannot be removed."
+
+
+def trimmed_line(removed: CacheUsage) -> str:
+    return f"Cleared {_results(removed)} from the cache, and {_size(removed.bytes)}."
+
+
+def _results(cache: CacheUsage) -> str:
+    return counted(cache.entries, "result")
+
+
+def _size(count: int) -> str:
+    for power, unit in ((12, "TB"), (9, "GB"), (6, "MB"), (3, "kB")):
+        if count >= 10**power:
+            return f"{count / 10**power:.1f} {unit}"
+    return f"{count} B"

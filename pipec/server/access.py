@@ -1,0 +1,52 @@
+"""What a request may reach: the served files, their runs, and the files and folders beside them."""
+
+from typing import Annotated, Any
+
+from fastapi import Depends, Request
+
+from pipec.api.serving import Catalogue, Served
+from pipec.filesystem import invalid, store_home
+from pipec_model.errors import PipecError
+from pipec_model.graph.nodes import Graph
+from pipec_model.graph.type_names import GraphTypes
+from pipec_model.values.data import quoted
+from pipec_runtime.files.confinement import Confinement
+from pipec_runtime.store import Store, runs
+from pipec_runtime.store.runs import StoredRun
+
+
+class Reach(Confinement):
+    def __init__(self, catalogue: Catalogue) -> None:
+        super().__init__(catalogue.roots, store_home())
+        self.catalogue = catalogue
+
+    def file(self, name: str) -> Served:
+        for served in self.catalogue.files:
+            if served.name == name:
+                return served
+        raise invalid(f"{quoted(name)} is not among the served files")
+
+    def serves(self, run: StoredRun) -> bool:
+        return run.file is not None and self.catalogue.graph_of(run.file, run.pipeline) is not None
+
+    def run(self, name: str) -> StoredRun:
+        """A run that may be carried on, which runs its code."""
+        with Store(store_home()) as store:
+            run = runs.find_run(store, name)
+        if not self.serves(run):
+            message = f"the run {run.id} is of a pipeline that is not served here; use the command line for it"
+            raise PipecError("resume_not_allowed", message)
+        return run
+
+    def check_inputs(self, graph: Graph, inputs: dict[str, Any]) -> None:
+        types = GraphTypes(graph.types)
+        for name in inputs.keys() & graph.inputs.keys():
+            self.check(inputs[name], types.resolve(graph.inputs[name].type), f"input `{name}`")
+
+
+async def _reach_of(request: Request) -> Reach:
+    reach: Reach = request.app.state.reach
+    return reach
+
+
+Within = Annotated[Reach, Depends(_reach_of)]

@@ -1,0 +1,66 @@
+"""A connection to a run's desk, from the run or from a worker."""
+
+import asyncio
+import uuid
+from concurrent.futures import CancelledError, Future
+from contextlib import suppress
+from typing import Any
+
+from distributed import Client
+
+from pipec_model.errors import PipecError
+from pipec_runtime.backends.dask.scheduler_plugin import Desk
+
+CONNECT_SECONDS = 5
+
+# Each wait on a channel holds a connection, so Dask's limit of 512 could block a large unit for ever.
+_CONNECTIONS = 100_000
+
+
+class Line:
+    def __init__(self, desk: str, address: str, **client_options: Any) -> None:
+        self.desk = desk
+        self.address = address
+        self.client: Any = Client(
+            address, timeout=CONNECT_SECONDS, set_as_default=False, connection_limit=_CONNECTIONS, **client_options
+        )
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        """Call a method of `Desk`. Raises `OSError` if the scheduler or the desk has gone."""
+        try:
+            return self.post(method, *arguments).result()
+        except (RuntimeError, CancelledError) as error:
+            # These are how Dask tells of a closed pool of connections, and of a stopped event loop.
+            raise ConnectionError("the connection is closed") from error
+
+    def post(self, method: str, *arguments: Any) -> Future[Any]:
+        """The same, without waiting."""
+        return asyncio.run_coroutine_threadsafe(self._ask(method, arguments), self.client.loop.asyncio_loop)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self.client.close()
+
+    async def _ask(self, method: str, arguments: tuple[Any, ...]) -> Any:
+        if self.client.status == "running":
+            ask = getattr(self.client.scheduler, self.desk)
+            if reply := await ask(method=method, arguments=arguments):
+                return reply[0]
+        raise ConnectionError("the connection is closed")
+
+
+def open_desk(address: str, sources: dict[str, bytes]) -> Line:
+    """Set up a desk for a new run. It lasts no longer than the line."""
+    name = f"pipec-{uuid.uuid4().hex}"
+    try:
+        line = Line(name, address, name=name)
+    except Exception as error:
+        why = error.__cause__ or error
+        raise PipecError("input_invalid", f"cannot reach a Dask scheduler at {address}: {why}") from None
+    try:
+        line.client.register_plugin(Desk(name, sources))
+    except Exception as error:
+        line.close()
+        problem = f"the Dask scheduler at {address} cannot serve the run ({error})"
+        raise PipecError("input_invalid", f"{problem}; it needs the same versions of pipec and Python") from None
+    return line

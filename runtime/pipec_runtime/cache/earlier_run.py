@@ -1,0 +1,73 @@
+"""The results of an earlier run, by step."""
+
+from msgspec import convert
+
+from pipec_model.graph.nodes import StageNode, state_key
+from pipec_runtime.cache.changes import what_changed
+from pipec_runtime.cache.key import Key, Seen, Subject
+from pipec_runtime.cache.result import Result, Unusable
+from pipec_runtime.jobs.job import Reads, Succeeded, step_folder
+from pipec_runtime.plan import Plan
+from pipec_runtime.records.row import Row
+from pipec_runtime.records.step_ids import node_of, without_passes
+from pipec_runtime.store import Store, runs
+from pipec_runtime.store.steps import Steps
+
+
+class Earlier:
+    """It reads all that it needs from the store at once, so any thread may use it."""
+
+    def __init__(self, store: Store, run: runs.StoredRun) -> None:
+        self.id = run.id
+        self.rows = {row.id: row for row in Steps(store, run.number).rows("completed", "failed")}
+        self._plan = Plan(runs.stored_graph(store, run))
+        self._options = runs.values_of(store, run).options
+        self._files = str(store.run_folder(run.id))
+        self._subjects: dict[str, Subject | None] = {}
+
+    def has_completed(self, step: str) -> bool:
+        return step in self.rows and self.rows[step].status == "completed"
+
+    def result(self, step: str, node: StageNode, key: Key, seen: Seen) -> Result:
+        """The step's result, if it had this key. Raises `Unusable`."""
+        row, subject = self._completed(step)
+        shared: dict[str, dict[str, object]] = {"vars": {}, "state": {}, "flow": {}}
+        for path, value in (row.read or {}).items():
+            root, _, name = path.partition(".")
+            shared[root][name] = value
+        old_seen = convert(row.seen or {}, Seen)
+        old_key = subject.key(Reads(row.arguments or {}, **shared), old_seen)
+        if old_key != key:
+            raise Unusable(what_changed(subject.node, old_key, node, key, seen.files))
+        sets = {name: (row.sets or {})[state_key(subject.node.module, name)] for name in node.sets}
+        folder = step_folder(self._files, row.jobs[-1])
+        return Result(Succeeded(row.result or {}, sets), old_seen, folder, folder)
+
+    def change_of_meaning(self, step: str, subject: Subject, code: dict[str, str]) -> str | None:
+        """Why the step's result cannot stand in, whatever the step reads."""
+        try:
+            row, old = self._completed(step)
+        except Unusable as unusable:
+            return str(unusable)
+        old_key = Key(*old.meaning, convert(row.seen or {}, Seen).code, {}, {})
+        return what_changed(old.node, old_key, subject.node, Key(*subject.meaning, code, {}, {}), {}) or None
+
+    def _completed(self, step: str) -> tuple[Row, Subject]:
+        row = self.rows.get(step)
+        if row is None or row.status != "completed":
+            raise Unusable(f"it {'failed' if row else 'has no result'} in the run {self.id}")
+        subject = self._subject(step)
+        if subject is None:
+            raise Unusable(f"it was another kind of step in the run {self.id}")
+        if row.seen is None and subject.touches_files:
+            raise Unusable(f"its files could not be read in the run {self.id}")
+        return row, subject
+
+    def _subject(self, step: str) -> Subject | None:
+        path = without_passes(step)
+        if path not in self._subjects:
+            node = node_of(self._plan.graph, path)
+            self._subjects[path] = (
+                Subject(self._plan, node, self._options.prefix_of(node)) if isinstance(node, StageNode) else None
+            )
+        return self._subjects[path]

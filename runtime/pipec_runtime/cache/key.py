@@ -1,0 +1,153 @@
+"""A step's key, in named parts: what the step means, the code behind it, and all that it reads.
+
+A run records only what the disk showed (`Seen`). The rest of a key is worked out from the graph and the step's row
+when a later run asks for it, so a step that reads no file pays almost nothing.
+"""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from msgspec import Struct, json
+
+from pipec_model.graph import stages
+from pipec_model.graph.fingerprint import digest, meaning
+from pipec_model.graph.nodes import ERROR, EXPRESSION_SUFFIX, OK, StageNode, variable_arguments
+from pipec_model.values.conform import holds_paths, paths_in, with_paths
+from pipec_model.values.types import Record, Type, parts
+from pipec_runtime.files.digests import Contents
+from pipec_runtime.jobs.job import Reads
+from pipec_runtime.plan import Plan
+
+# These decide when a step runs and where its values go, but never what they are.
+_NO_PART_OF_A_KEY = (
+    *("id", "module", "consume", "expose", "next", "parallel", "alternatives", "placement"),
+    *("retry", "timeout", "idempotent", "always", "slots", "cache"),
+)
+
+# The files among each value, as their path, name and digest.
+FilesRead = dict[str, list[tuple[str, str, str]]]
+
+
+class Seen(Struct):
+    """`Row.seen`. `made` holds the digest of each file in the step's result, and of its companions."""
+
+    code: dict[str, str] = {}
+    files: FilesRead = {}
+    made: dict[str, str] = {}
+
+
+class Key(Struct):
+    """Each part is a digest. Those in a dict are under a label, `KIND.NAME`, which `changes` puts into words.
+
+    A change to how a key is made orphans every cached result.
+    """
+
+    declaration: str
+    program: str
+    code: dict[str, str]
+    values: dict[str, str]
+    files: dict[str, list[tuple[str, str]]]
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(json.encode(self, order="sorted")).hexdigest()
+
+
+class Subject:
+    """What the keys of one stage node have in common."""
+
+    def __init__(self, plan: Plan, node: StageNode, prefix: tuple[str, ...] = ()) -> None:
+        self.node = node
+        self._prefix = prefix
+        self._plan = plan
+        resolve, state_types = plan.types.resolve, plan.state_types(node.module)
+        self._binding = binding = plan.binding(node)
+        self._read_types = {f"input.{name}": resolve(port.type) for name, port in node.inputs.items()}
+        self._read_types |= {
+            f"state.{name}": resolve(type)
+            for name, type in state_types.items()
+            if not binding.reads.isdisjoint((f"state.{name}", "state.*"))
+        }
+        self._path_types = _with_paths(self._read_types)
+        self._path_arguments = _with_paths(self._other_arguments())
+        self._set_types = {name: resolve(state_types[name]) for name in node.sets}
+        self.field_paths, self.set_paths = _with_paths(binding.result_types), _with_paths(self._set_types)
+        self.touches_files = bool(self._path_types or self._path_arguments or self.field_paths or self.set_paths)
+
+    def files_read(self, reads: Reads, contents: Contents, cwd: str) -> FilesRead:
+        """Raises `OSError` for a file that cannot be digested, and `StepError` or `Mismatch` as the step would."""
+        values = _named(reads)
+        paths = {label: list(paths_in(values[label], type)) for label, type in self._path_types.items()}
+        arguments = self._binding.arguments(reads) if self._path_arguments else {}
+        for name, type in self._path_arguments.items():
+            written = paths_in(arguments.get(name), type)
+            paths[f"argument.{name}"] = [os.path.normpath(os.path.join(cwd, path)) for path in written]
+        return {
+            label: [(path, _name_of(path, contents), contents.digest(path)) for path in found]
+            for label, found in paths.items()
+        }
+
+    def key(self, reads: Reads, seen: Seen) -> Key:
+        values = _named(reads)
+        for label, type in self._path_types.items():
+            values[label] = with_paths(values[label], type, lambda _: "")
+        return Key(
+            *self.meaning,
+            seen.code,
+            {label: digest(value) for label, value in values.items()},
+            {label: [(name, content) for _, name, content in files] for label, files in seen.files.items()},
+        )
+
+    @cached_property
+    def meaning(self) -> tuple[str, str]:
+        """Of the declaration, and of its program.
+
+        All else that shapes the work, such as a placement's prefix, belongs in the first.
+        """
+        node = self.node
+        declared = {name: value for name, value in meaning(node).items() if name not in _NO_PART_OF_A_KEY}
+        program = declared.pop("program", None)
+        declared["inputs"] = [(name, port.type) for name, port in node.inputs.items()]
+        declared["outputs"] = {
+            field: text if field.endswith(EXPRESSION_SUFFIX) else None
+            for field, text in sorted(node.outputs.items())
+            if field.endswith(EXPRESSION_SUFFIX) or (node.result is None and field not in (OK, ERROR))
+        }
+        declared["state"] = {name: str(type) for name, type in self._set_types.items()}
+        records = self._plan.graph.types
+        declared["types"] = {name: meaning(records[name]) for name in sorted(self._records()) if name in records}
+        if self._prefix:
+            declared["prefix"] = self._prefix
+        return digest(sorted(declared.items())), digest(program)
+
+    def _records(self) -> set[str]:
+        tables = (self._read_types, self._binding.argument_types, self._binding.result_types, self._set_types)
+        types = {type for table in tables for type in table.values()}
+        return {part.name for type in types for part in parts(type) if isinstance(part, Record)}
+
+    def _other_arguments(self) -> dict[str, Type]:
+        """The types of the arguments, but for inputs whose files count already."""
+        types = dict(self._binding.argument_types)
+        with suppress(stages.StageUnavailable):
+            if spec := stages.find_stage(self.node.stage):
+                types |= {name: field.type for name, field in spec.arguments.items()}
+        sources = variable_arguments(self.node.arguments)
+        return {name: type for name, type in types.items() if f"input.{sources.get(name)}" not in self._path_types}
+
+
+def _with_paths(types: Mapping[str, Type]) -> dict[str, Type]:
+    return {name: type for name, type in types.items() if holds_paths(type)}
+
+
+def _named(reads: Reads) -> dict[str, Any]:
+    return {f"input.{name}": value for name, value in reads.inputs.items()} | reads.shared()
+
+
+def _name_of(path: str, contents: Contents) -> str:
+    """A step's own folder has another name in each run, and in the cache."""
+    above, name = os.path.split(path)
+    return "" if os.path.dirname(os.path.dirname(above)) == str(contents.home) else name

@@ -1,0 +1,147 @@
+"""One attempt of a stored run, by the process that owns it."""
+
+import os
+import shutil
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, chdir, closing, contextmanager
+from pathlib import Path
+from typing import IO
+
+from msgspec import Struct, field
+
+from pipec_model.errors import PipecError
+from pipec_model.graph.nodes import TaskNode, all_nodes
+from pipec_runtime.backends.choice import open_executor
+from pipec_runtime.cache.earlier_run import Earlier
+from pipec_runtime.cache.lookup import Finder
+from pipec_runtime.cache.starter import Starter
+from pipec_runtime.driver.clock import Clock
+from pipec_runtime.driver.journal import Journal
+from pipec_runtime.driver.loop import Driver, Observer
+from pipec_runtime.history import queries
+from pipec_runtime.jobs.job import Executor, Place
+from pipec_runtime.options import Options
+from pipec_runtime.plan import Plan
+from pipec_runtime.records.row import Row
+from pipec_runtime.records.run import Run, local_time
+from pipec_runtime.runs import cleanup
+from pipec_runtime.runs.background import WokenRuns, hand_over
+from pipec_runtime.scheduler.messages import Stop
+from pipec_runtime.scheduler.run_state import Setting, latest_stamp
+from pipec_runtime.scheduler.scheduler import Scheduler
+from pipec_runtime.stages.perform import release
+from pipec_runtime.store import Store
+from pipec_runtime.store.runs import Origin, StoredRun, find_run
+
+
+class Host(Struct, kw_only=True):
+    """Who carries an attempt out: this process or, `elsewhere`, one of the run's own that nobody awaits."""
+
+    elsewhere: bool = False
+    observer: Observer = field(default_factory=Observer)
+    clock: Clock = field(default_factory=Clock)
+
+
+class Attempt(Struct):
+    """The `stops` take effect after the `past` is replayed, and before anything starts."""
+
+    plan: Plan
+    origin: Origin
+    options: Options
+    past: dict[str, Row] = {}
+    stops: list[Stop] = []
+
+
+def carry_out(store: Store, attempt: Attempt, host: Host, record: Callable[[], tuple[StoredRun, IO[bytes]]]) -> Run:
+    """Take the run to its end, or until it waits, and release its lock.
+
+    `record` stores the attempt, and gives the run with its lock. It is called only once nothing can refuse it.
+    """
+    options = attempt.options
+    if options.sync == "full":
+        store.survive_power_loss()
+    if host.elsewhere:
+        run, lock = record()
+        with lock:
+            hand_over(store, run.id, lock, options.steps, attempt.stops)
+            return queries.outcome_of(store, run.id)
+    with closing(_executor_for(attempt)) as executor, WokenRuns(store) as woken:
+        run, lock = record()
+        with lock:
+            _drive(store, run, attempt, host, executor, woken)
+            cleanup.clear_old_runs(store, run, options.runs_keep)
+            return queries.outcome_of(store, run.id)
+
+
+def setting_of(store: Store, run_id: str, started_at: float, origin: Origin) -> Setting:
+    return Setting(
+        run_id=run_id,
+        started_at=local_time(started_at),
+        place=Place(origin.folder, origin.cwd, str(store.run_folder(run_id))),
+        inputs=origin.inputs,
+        state=origin.state,
+        selected=origin.selected,
+        given=origin.given,
+    )
+
+
+def _executor_for(attempt: Attempt) -> Executor:
+    """A run can be stopped when its cluster is gone, unless it has clean-up to do there."""
+    cleans_up = any(isinstance(node, TaskNode) and node.always for node in all_nodes(attempt.plan.graph))
+    only_ends = any(stop.step is None for stop in attempt.stops) and not cleans_up
+    return open_executor(attempt.plan, Path(attempt.origin.folder), Options() if only_ends else attempt.options)
+
+
+def _drive(store: Store, run: StoredRun, attempt: Attempt, host: Host, executor: Executor, woken: WokenRuns) -> None:
+    plan, origin = attempt.plan, attempt.origin
+    setting = setting_of(store, run.id, run.started_at, origin)
+    _remove_unrecorded_folders(setting.place.files, attempt.past)
+    finder = Finder(store.home, plan, origin, attempt.options, _reused_run(store, origin))
+    scheduler = Scheduler(plan, setting, attempt.options, attempt.past, run.seconds_worked, attempt.stops)
+    scheduler.allow_jobs(executor.capacity)
+    journal = Journal(store, run, plan.graph, Path(origin.folder))
+    with ExitStack() as held:
+        held.callback(release, setting.place)
+        held.enter_context(chdir(origin.cwd))
+        starter = held.enter_context(closing(Starter(finder, executor)))
+        driver = Driver(scheduler, journal, starter, host.clock, host.observer, woken.carry_on)
+        held.enter_context(_stopped_by_signals(driver))
+        host.observer.began(run.id)
+        try:
+            driver.drive()
+        except PipecError as fault:
+            if fault.code != "store_unavailable" or not store.path.exists():
+                raise
+            advice = f"The run is interrupted; `pipec resume {run.id}` carries it on"
+            raise PipecError(fault.code, f"{fault.message}. {advice}") from None
+
+
+def _remove_unrecorded_folders(files: str, past: dict[str, Row]) -> None:
+    """Reused files are copied before their step is committed, and after a crash its number goes to another."""
+    recorded = latest_stamp(past)
+    for name in os.listdir(files):
+        if name.isdecimal() and int(name) > recorded:
+            shutil.rmtree(f"{files}/{name}", ignore_errors=True)
+
+
+def _reused_run(store: Store, origin: Origin) -> Earlier | None:
+    """Once that run is cleared, the steps that are left do their own work."""
+    try:
+        return Earlier(store, find_run(store, origin.reuse)) if origin.reuse else None
+    except PipecError as refusal:
+        if refusal.code != "run_not_found":
+            raise
+        return None
+
+
+@contextmanager
+def _stopped_by_signals(driver: Driver) -> Iterator[None]:
+    with ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            for number, name in ((signal.SIGINT, "Ctrl-C"), (signal.SIGTERM, "SIGTERM")):
+                if signal.getsignal(number) not in (signal.SIG_IGN, None):
+                    before = signal.signal(number, lambda *_, by=name: driver.stop(by))
+                    restore.callback(signal.signal, number, before)
+        yield

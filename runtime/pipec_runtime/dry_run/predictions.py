@@ -1,0 +1,96 @@
+"""What a dry run says of a stage, and why."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Literal
+
+from msgspec import Struct
+
+from pipec_model.errors import PipecError
+from pipec_model.graph.nodes import StageNode
+from pipec_runtime.cache.earlier_run import Earlier
+from pipec_runtime.cache.key import Seen
+from pipec_runtime.cache.lookup import NOT_CACHED, Finder
+from pipec_runtime.cache.result import Unusable
+from pipec_runtime.jobs.job import Reads, Succeeded
+from pipec_runtime.store import Store
+from pipec_runtime.store.runs import StoredRun
+
+
+class Foreseen(Struct):
+    id: str
+    node: str
+    plan: Literal["run", "reuse", "unknown"]
+    why: str
+
+
+class DryRun(Struct):
+    pipeline: str
+    steps: list[Foreseen]
+
+
+class Pending(Struct, frozen=True):
+    """Stands for a value that only running `step` would tell."""
+
+    step: str
+
+
+def pending_in(reads: Reads, names: Collection[str] | None = None) -> Pending | None:
+    """A value still to come among all that a step reads, or among the `names` that one expression does."""
+    for root, values in (("", reads.inputs), ("state.", reads.state), ("vars.", reads.vars)):
+        for name, value in values.items():
+            if isinstance(value, Pending) and (names is None or root + name in names or f"{root}*" in names):
+                return value
+    return None
+
+
+class Judge:
+    """The cache knows only keys, so what changed for a `cache` task is found in the `recent` runs, newest first."""
+
+    def __init__(self, store: Store, finder: Finder, recent: list[StoredRun]) -> None:
+        self._store = store
+        self._finder = finder
+        self._recent = recent
+        self._read: dict[str, Earlier] = {}
+
+    def stage(self, verdict: Foreseen, node: StageNode, reads: Reads, follows_work: bool) -> Succeeded | None:
+        """Fill in the verdict, and give the result if it is reused."""
+        step, finder, earlier = verdict.id, self._finder, self._finder.earlier
+        if finder.is_named_by_only(step):
+            verdict.why = "--only names it"
+        elif earlier is None and not node.cache:
+            verdict.why = "it has no `cache`, and no run is reused"
+        elif pending := pending_in(reads):
+            why = None if node.cache or earlier is None else self._sure_to_run(earlier, step, node, follows_work)
+            verdict.plan, verdict.why = "run" if why else "unknown", why or f"it reads a result of `{pending.step}`"
+        else:
+            try:
+                seen = finder.look(node, reads)
+                result, verdict.why = finder.find(step, node, reads, seen, follows_work, None)
+            except Unusable as unusable:
+                verdict.why = str(unusable)
+                if verdict.why == NOT_CACHED:
+                    verdict.why = self._change_since_last_time(step, node, reads, seen) or NOT_CACHED
+            else:
+                verdict.plan = "reuse"
+                return result.outcome
+        return None
+
+    def _sure_to_run(self, earlier: Earlier, step: str, node: StageNode, follows_work: bool) -> str | None:
+        """A reason that holds whatever the step will read."""
+        known = self._finder.know(node)
+        change = earlier.change_of_meaning(step, known.subject, known.code)
+        return change or ("it is ordered after a step that runs" if follows_work else None)
+
+    def _change_since_last_time(self, step: str, node: StageNode, reads: Reads, seen: Seen) -> str | None:
+        for run in self._recent:
+            # The run may be cleared meanwhile.
+            with suppress(PipecError):
+                earlier = self._read.get(run.id) or self._read.setdefault(run.id, Earlier(self._store, run))
+                if earlier.has_completed(step):
+                    try:
+                        earlier.result(step, node, self._finder.know(node).subject.key(reads, seen), seen)
+                    except Unusable as unusable:
+                        return str(unusable)
+                    return None
+        return None

@@ -1,0 +1,104 @@
+"""Which recorded steps the next attempt repeats, and which of those may already have had their effect."""
+
+from collections.abc import Iterable, Iterator
+from math import inf
+
+from pipec_model.graph.nodes import CallNode, Graph, Node, TaskNode
+from pipec_runtime.plan import Block, Plan
+from pipec_runtime.records.row import Row
+from pipec_runtime.records.step_ids import node_of, owners_of
+from pipec_runtime.scheduler.messages import Stop
+
+_UNDER_WAY = ("running", "waiting")
+
+
+def reopen(past: dict[str, Row], first: str | None) -> list[Row]:
+    """Reset the unhandled failures, and the step `first` with the loops and calls around it. Gives those rows.
+
+    What is downstream of them needs no change: it is outdated by their new stamps.
+    """
+    around = [past[name] for name in owners_of(first)] if first else []
+    for row in around:
+        row.status, row.handled = "failed", False
+    reset = [
+        row
+        for row in past.values()
+        if row.status == "failed" and not row.handled and not any(past[name].handled for name in owners_of(row.id))
+    ]
+    for row in reset:
+        if not row.has_scopes:
+            row.began = 0
+        row.reopen()
+    if first is not None:
+        past[first].reopen()
+        past[first].began, past[first].forced = 0, True
+        reset.append(past[first])
+    return reset
+
+
+def lift_stops(past: dict[str, Row]) -> list[Row]:
+    """Let the steps that were stopped singly run again. Gives their rows."""
+    stopped = [row for row in past.values() if row.stays_stopped]
+    for row in stopped:
+        row.stopped_by = None
+    return stopped
+
+
+def stops_under_way(past: dict[str, Row]) -> list[Stop]:
+    """Of the steps that were stopped singly and have not ended yet, such as a call whose `always` task waits."""
+    return [Stop(row.stopped_by, row.id) for row in past.values() if row.stopped_by and row.status in _UNDER_WAY]
+
+
+def unknown_outcomes(graph: Graph, past: dict[str, Row], stops: Iterable[Stop]) -> list[str]:
+    """The steps that were cut off midway and are not idempotent, unless the try that they were part of is over.
+
+    Nor do those count that a stop keeps from being repeated.
+    """
+    stopping = {stop.step for stop in stops}
+    return [
+        row.id
+        for row in past.values()
+        if row.outcome_unknown
+        and not any(past[name].stays_stopped for name in (row.id, *owners_of(row.id)))
+        and not any(past[name].ended or past[name].backing_off for name in owners_of(row.id))
+        and not (stopping and _is_reached(graph, row.id, stopping))
+    ]
+
+
+def nodes_that_may_run(plan: Plan, past: dict[str, Row]) -> Iterator[Node]:
+    """All but those whose results are sure to hold. A loop's body counts until the loop has ended."""
+    pending: list[tuple[Block, str | None]] = [(plan.block(), "")]
+    unfollowed = set()
+    while pending:
+        block, prefix = pending.pop()
+        floors = [0.0] * len(block.nodes)
+        for planned in block.in_running_order():
+            row = None if prefix is None else past.get(prefix + planned.id)
+            floor = floors[(planned.first_of_unit or planned).index]
+            holds = row is not None and row.began > floor
+            if holds and row and row.status in ("completed", "failed"):
+                floor = row.ended
+            else:
+                if not row or row.status != "skipped" or row.reason == "run_stopped":
+                    floor = inf
+                for node in (each.node for each in planned.with_body()):
+                    yield node
+                    if not isinstance(node, CallNode):
+                        continue
+                    if holds and row and node is planned.node and not node.retry:
+                        pending.append((plan.block(node.pipeline), f"{row.id}/"))
+                    elif node.pipeline not in unfollowed:
+                        unfollowed.add(node.pipeline)
+                        pending.append((plan.block(node.pipeline), None))
+            for index in planned.successors:
+                floors[index] = max(floors[index], floor)
+
+
+def _is_reached(graph: Graph, step: str, stopping: set[str | None]) -> bool:
+    """A stop spreads inwards, from a step or with None from the run, as far as an `always` task."""
+    for name in (step, *owners_of(step)):
+        if name in stopping:
+            return True
+        if isinstance(node := node_of(graph, name), TaskNode) and node.always:
+            return False
+    return None in stopping

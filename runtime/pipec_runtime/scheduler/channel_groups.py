@@ -1,0 +1,166 @@
+"""Nodes that channels join start, fail, retry and resume as one.
+
+One member takes the unit's turn and slots, and the others start with it. A member's outcome is held back until all
+have ended, so that they are committed together and nothing acts on the reading of a sender that goes on to fail.
+"""
+
+from pipec_model.values.types import Channel
+from pipec_runtime.jobs.job import Failed, Succeeded
+from pipec_runtime.records.run import Error
+from pipec_runtime.scheduler.cancellation import halt_steps
+from pipec_runtime.scheduler.engine import Engine
+from pipec_runtime.scheduler.messages import CloseUnit, Leave, Link, OpenUnit
+from pipec_runtime.scheduler.tree import Step, Together
+
+
+class Unit(Together):
+    def __init__(self, engine: Engine, members: list[Step]) -> None:
+        self._engine = engine
+        self._members = members
+        self._ended: dict[Step, Succeeded | None] = {}
+        self._failure: tuple[Step, Failed, Error | None] | None = None
+        self._aborted = False
+
+    def admit(self) -> None:
+        """Replay the unit if it has settled before, or else queue a whole new try."""
+        engine, members = self._engine, self._members
+        floor = max(step.floor for step in members)
+        if any(step.row.began <= floor for step in members):
+            for step in members:
+                engine.renew(step)
+        settled = all(step.row.ended for step in members)
+        waiting = next((step for step in members if step.row.backing_off), None)
+        for step in members:
+            if not settled and waiting is None:
+                step.row.sets = step.row.earlier_sets
+            if step.row.sets:
+                engine.memory.write(step, step.row.sets)
+        if settled:
+            self._replay()
+            return
+        for step in members:
+            step.row.ended, step.unit = 0, self
+            engine.live[step.row.id] = step
+        self._lead(waiting or members[0])
+        if any(step.halted or step.row.stays_stopped for step in members):
+            self.cancelled(members[0])
+        elif waiting is not None:
+            engine.back_off(waiting)
+        else:
+            engine.turns.request(members[0])
+
+    def begin(self) -> None:
+        engine = self._engine
+        self._ended, self._failure, self._aborted = {}, None, False
+        self.key = engine.memory.stamp()
+        engine.units.add(self)
+        engine.instructions.append(OpenUnit(self.key, [step.row.id for step in self._members], self._links()))
+        for step in self._members:
+            engine.turns.hold(step)
+        for step in self._members:
+            # A member that cannot start ends the others, and with the last of them the try.
+            if self in engine.units and step not in self._ended:
+                engine.begin(step)
+
+    def succeeded(self, step: Step, outcome: Succeeded) -> None:
+        self._engine.instructions.append(Leave(self.key, step.row.id))
+        self._end(step, outcome)
+
+    def failed(self, step: Step, failure: Failed, inner: Error | None) -> None:
+        if not self._aborted:
+            self._failure = step, failure, inner
+        self._end(step, None)
+
+    def cancelled(self, step: Step) -> None:
+        if self not in self._engine.units:
+            self._dissolve()
+            for member in self._members:
+                self._engine.cancel(member)
+        elif step not in self._ended:
+            self._end(step, None)
+
+    def stalled(self, step: Step, message: str) -> None:
+        if not self._aborted:
+            self._failure = step, Failed("channel_stalled", message), None
+            self._abort()
+
+    def _links(self) -> list[Link]:
+        by_index = {step.plan.index: step.row.id for step in self._members}
+        return [
+            Link(by_index[source.index], step.row.id, inlet.port.name, inlet.port.type.kind)
+            for step in self._members
+            for inlet in step.plan.join.inlets
+            if isinstance(inlet.port.type, Channel)
+            for source in inlet.sources
+            if source.index in by_index
+        ]
+
+    def _lead(self, leader: Step) -> None:
+        """A loop's passes need slots of their own, so a unit with one holds none."""
+        plans = [step.plan for step in self._members]
+        leader.parallel = all(plan.node.parallel for plan in plans)
+        leader.slots = 0 if any(plan.has_scopes for plan in plans) else max(plan.slots for plan in plans)
+
+    def _end(self, step: Step, outcome: Succeeded | None) -> None:
+        step.activity = step.doom = None
+        self._ended[step] = outcome
+        if len(self._ended) == len(self._members):
+            self._conclude()
+        elif outcome is None and not self._aborted:
+            self._abort()
+
+    def _abort(self) -> None:
+        self._aborted = True
+        self._engine.instructions.append(CloseUnit(self.key))
+        halt_steps(self._engine, [step for step in self._members if step not in self._ended], kill=True)
+
+    def _conclude(self) -> None:
+        engine = self._engine
+        engine.units.remove(self)
+        engine.instructions.append(CloseUnit(self.key))
+        self._dissolve()
+        results = {step: outcome for step, outcome in self._ended.items() if outcome is not None}
+        if self._failure is not None:
+            self._fail(*self._failure)
+        elif len(results) < len(self._members):
+            for step in self._members:
+                engine.cancel(step)
+        else:
+            for step in self._members:
+                engine.succeed(step, results[step])
+
+    def _fail(self, culprit: Step, failure: Failed, inner: Error | None) -> None:
+        engine = self._engine
+        others = [step for step in self._members if step is not culprit]
+        stopped = any(step.row.stopped_by for step in self._members)
+        for step in self._members:
+            step.halted = stopped or engine.halts(step)
+            step.row.outcome_unknown = False
+        engine.fail(culprit, failure, inner)
+        for step in others:
+            if culprit.row.status == "failed":
+                engine.end_row(step.row, "cancelled")
+                engine.settle_beside(step, culprit)
+            elif culprit.row.status == "cancelled":
+                engine.cancel(step)
+            else:
+                step.unit = culprit.unit = self
+                engine.pause(step)
+        if culprit.row.status == "waiting":
+            culprit.unit = self
+            self._lead(culprit)
+
+    def _replay(self) -> None:
+        culprit = next((step for step in self._members if step.row.status == "failed"), None)
+        if culprit is not None:
+            self._engine.settle_failed(culprit)
+        for step in self._members:
+            step.worked = True
+            if culprit is None:
+                self._engine.settle_completed(step)
+            elif step is not culprit:
+                self._engine.settle_beside(step, culprit)
+
+    def _dissolve(self) -> None:
+        for step in self._members:
+            step.unit = None

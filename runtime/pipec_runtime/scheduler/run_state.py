@@ -1,0 +1,133 @@
+"""What a run knows beyond its frames: who it is, its state variables, and the rows of its earlier attempts."""
+
+from posixpath import dirname, exists, join, normpath
+from typing import Any
+
+from msgspec import Struct
+
+from pipec_model.graph.nodes import state_key
+from pipec_model.values.conform import paths_in
+from pipec_model.values.types import FLOW
+from pipec_runtime.jobs.job import FatalStepError, Place, Reads
+from pipec_runtime.plan import Block, Join, Plan
+from pipec_runtime.records.row import Row
+from pipec_runtime.records.step_ids import prefixes_inside
+from pipec_runtime.scheduler.messages import Instruction, Persist
+from pipec_runtime.scheduler.tree import Step
+
+
+class Setting(Struct, kw_only=True):
+    """What stays the same over all attempts of a run. `state` is every variable's value at the start.
+
+    A partial run has only the `selected` nodes, with `given` values for the inputs that this cuts off.
+    """
+
+    run_id: str
+    started_at: str
+    place: Place
+    inputs: dict[str, Any]
+    state: dict[str, Any]
+    selected: set[str] | None = None
+    given: dict[str, dict[str, Any]] = {}
+
+    def leaves_out(self, step: Step) -> bool:
+        return self.selected is not None and step.scope.owner is None and step.plan.id not in self.selected
+
+
+def latest_stamp(past: dict[str, Row]) -> int:
+    return max((max(row.began, row.ended) for row in past.values()), default=0)
+
+
+def flow_facts(
+    name: str, run_id: str, started_at: str, folder: str, step: str = "", module: str = ""
+) -> dict[str, Any]:
+    return {
+        "name": name,
+        "run_id": run_id,
+        "step": step,
+        "dir": normpath(join(folder, dirname(module))),
+        "started_at": started_at,
+    }
+
+
+class FileGone(FatalStepError):
+    """A fault of the store, not of the pipeline."""
+
+
+class Memory:
+    def __init__(self, plan: Plan, setting: Setting, past: dict[str, Row]) -> None:
+        self._plan = plan
+        self._setting = setting
+        self._past = past
+        self._past_scopes = {name[: name.rfind("/") + 1] for name in past}
+        self._stamp = latest_stamp(past)
+        self._rows = max((row.position + 1 for row in past.values()), default=0)
+        self._makers = {str(row.jobs[-1]): name for name, row in past.items() if row.jobs}
+        self.state = dict(setting.state)
+
+    def stamp(self) -> int:
+        self._stamp += 1
+        return self._stamp
+
+    def row(self, step: str, node: str) -> Row:
+        """The step's row from an earlier attempt, or a new one."""
+        row = self._past.pop(step, None)
+        if row is None:
+            row = Row(step, node, self._rows, "pending")
+            self._rows += 1
+        return row
+
+    def has_past(self, prefix: str) -> bool:
+        return prefix in self._past_scopes
+
+    def forget_inside(self, step: str) -> None:
+        inside = prefixes_inside(step)
+        if self._past_scopes & {f"{step}/", f"{step}[0]/"}:
+            self._past = {name: row for name, row in self._past.items() if not name.startswith(inside)}
+            self._past_scopes = {prefix for prefix in self._past_scopes if not prefix.startswith(inside)}
+
+    def require_files(self, join: Join, values: dict[str, Any]) -> None:
+        """The files that steps of earlier attempts made may have been deleted since."""
+        files = f"{self._setting.place.files}/"
+        for inlet in join.inlets if self._makers else ():
+            for path in paths_in(values.get(inlet.port.name), inlet.port.type):
+                maker = self._makers.get(path.removeprefix(files).partition("/")[0])
+                if maker is not None and not exists(path):
+                    again = f"pipec retry {self._setting.run_id} --from '{maker}'"
+                    raise FileGone("output_missing", f"{path}, which `{maker}` made, is gone. Make it again: `{again}`")
+
+    def flow(self, block: Block, step: str) -> dict[str, Any]:
+        run = self._setting
+        module = block.flow.module
+        return flow_facts(self._plan.graph.name, run.run_id, run.started_at, run.place.folder, step, module)
+
+    def given(self, step: Step) -> dict[str, Any]:
+        """The values for the step's connections that a partial run cuts off."""
+        return self._setting.given.get(step.plan.id, {}) if step.scope.block.flow is self._plan.graph else {}
+
+    def reads(self, step: Step) -> Reads:
+        reads = Reads(step.inputs, {}, {}, {})
+        for root, names in step.plan.reads.items():
+            whole = "*" in names
+            if root == "state":
+                module = step.plan.node.module
+                names = list(self._plan.state_types(module)) if whole else names
+                reads.state = {name: self.state[state_key(module, name)] for name in names}
+            elif root == "flow":
+                facts = self.flow(step.scope.block, step.row.id)
+                reads.flow = {name: facts[name] for name in (FLOW.fields if whole else names)}
+            else:
+                frame = step.scope.variables()
+                reads.vars = dict(frame) if whole else {name: frame[name] for name in names if name in frame}
+        return reads
+
+    def write(self, step: Step, sets: dict[str, Any]) -> None:
+        """Apply state writes, and note them on each enclosing loop and call, which a resume then replays whole."""
+        self.state.update(sets)
+        step.scope.wrote_state = True
+        for owner in step.ancestors():
+            owner.row.sets = (owner.row.sets or {}) | sets
+            owner.scope.wrote_state = True
+
+    def to_persist(self, sets: dict[str, Any]) -> list[Instruction]:
+        return [Persist(key, value) for key, value in sets.items() if self._plan.graph.state[key].persistent]
