@@ -1,4 +1,4 @@
-# Sourced by the other scripts. Moves to the repository's root, and offers `find_python` and `use_environment`.
+# Sourced by the other scripts. Moves to the repository's root, and offers the functions below.
 set -euo pipefail
 CDPATH='' cd -P -- "$(dirname -- "${BASH_SOURCE[0]}")/.."
 
@@ -35,6 +35,20 @@ use_environment() {
         # An extra includes the plain install.
         echo "$wanted" | tee .venv/installed >"$stamp"
     fi
+}
+
+# Installs the JavaScript's linter and type checker in node_modules, and puts them on PATH.
+use_node_modules() {
+    if ! command -v npm >/dev/null; then
+        echo "Checking the JavaScript needs Node.js 20 or newer, with npm. Install it, and run this again." >&2
+        return 1
+    fi
+    if ! cmp -s package-lock.json node_modules/installed; then
+        echo "Installing ESLint and TypeScript in node_modules" >&2
+        npm ci --silent --no-audit --no-fund
+        cp package-lock.json node_modules/installed
+    fi
+    export PATH="$PWD/node_modules/.bin:$PATH"
 }
 
 # Shows a command, then runs it.

@@ -5,9 +5,11 @@ const { promisify } = require("node:util");
 const vscode = require("vscode");
 const { LanguageClient } = require("vscode-languageclient/node");
 
+/** @type {LanguageClient | undefined} */
 let client;
 let lastRestart = Promise.resolve();
 
+/** @param {vscode.ExtensionContext} context */
 exports.activate = (context) => {
   const outputChannel = vscode.window.createOutputChannel("pipec");
   // Restarts take turns, or two quick changes would leave two servers running.
@@ -22,6 +24,7 @@ exports.activate = (context) => {
 
 exports.deactivate = () => lastRestart.then(stop);
 
+/** @param {vscode.OutputChannel} outputChannel */
 async function start(outputChannel) {
   const command = vscode.workspace.getConfiguration("pipec").get("path") || "pipec";
   const options = { cwd: vscode.workspace.workspaceFolders?.[0]?.uri.fsPath };
@@ -38,7 +41,8 @@ async function start(outputChannel) {
     );
     await client.start();
   } catch (error) {
-    void offerSettings(error.code === "ENOENT" ? `"${command}" was not found` : error.message.trim());
+    const { code, message } = /** @type {NodeJS.ErrnoException} */ (error);
+    void offerSettings(code === "ENOENT" ? `"${command}" was not found` : message.trim());
   }
 }
 
@@ -49,6 +53,7 @@ async function stop() {
   await stopping?.dispose().catch(() => {});
 }
 
+/** @param {string} cause */
 async function offerSettings(cause) {
   const message = `The pipec language server did not start: ${cause}. Install pipec, or set pipec.path to its path.`;
   if (await vscode.window.showErrorMessage(message, "Open settings")) {

@@ -7,6 +7,7 @@ const fs = require("node:fs");
 const path = require("node:path");
 
 const raw = String.raw;
+/** @param {string} words */
 const anyOf = (words) => raw`\b(?:${words.trim().split(/\s+/).join("|")})\b`;
 
 const LEADING_KEYWORDS = anyOf(`
@@ -38,7 +39,10 @@ const NUMBER = {
   match: raw`(?:\b0[xX]\h+|(?:\b\d+(?:\.\d+)?|\.\d+)(?:[eE][+-]?\d+|ms|[smhd])?)\b`,
 };
 
-/** A word that is no keyword, after `before`. The first group of `before` is painted as one. */
+/**
+ * A word that is no keyword, after `before`. The first group of `before` is painted as one.
+ * @param {string} before
+ */
 function name(before) {
   return {
     match: raw`${before}(?![rR]["'])(?:(${anyOf("true false null")})|(${TYPES})|(${WORD})(?=\()|(${WORD}))`,
@@ -57,6 +61,9 @@ function name(before) {
  *
  * That grammar cannot run past the closing quotes, whatever it has left open: whole lines are held by `while`, which
  * is tested before any inner rule, and the part of a line is held by a capture.
+ * @param {string} keywords
+ * @param {string} language
+ * @param {string} include
  */
 function embedded(keywords, language, include) {
   const code = { name: `meta.embedded.${language}`, patterns: [{ include }] };
