@@ -15,6 +15,7 @@ from msgspec.structs import fields
 from pipec_model.graph.nodes import Graph, Part, Position, StageNode
 from pipec_model.graph.stages import PYTHON
 
+_WITHOUT_MEANING = ("doc", "meta", "schema", "triggers", "uses")
 _UNORDERED = ("types", "state", "pipelines")
 
 
@@ -85,5 +86,5 @@ def _fields_of(kind: type[Part]) -> list[tuple[str, str, Any]]:
     return sorted(
         (each.encode_name, each.name, each.default if each.default_factory is NODEFAULT else each.default_factory())
         for each in fields(kind)
-        if each.name != "doc"
+        if each.name not in _WITHOUT_MEANING
     )

@@ -10,6 +10,7 @@ from msgspec import UNSET, Meta, Struct, field
 
 from pipec_grammar.errors import MAX_SECONDS
 from pipec_grammar.literals import MAX_INT
+from pipec_model.graph.triggers import Trigger
 
 FORMAT = "pipec.graph/1"
 MAX_NODES = 250_000
@@ -27,6 +28,9 @@ DONE = "done"
 ITEM = "item"
 START = "start"
 INDEX = "index"
+ITEMS = "items"
+KEY = "key"
+CONCURRENCY = "concurrency"
 BODY_PORTS = (ITEM, START, INDEX)
 EXPRESSION_SUFFIX = ".$"
 
@@ -54,11 +58,17 @@ class Position(Part, kw_only=True):
 
 
 class Port(Part, kw_only=True):
-    """A typed input, output or record field. On a `File` or `Dir` result, the default is the file's name."""
+    """A typed input, output or record field. On a `File` or `Dir` result, the default is the file's name.
+
+    `expression` is an argument: it gives a node's input or a pipeline's output its value, from the edges that enter
+    the port with an `alias`. `source` is where it is written.
+    """
 
     type: str
     default: Any = UNSET
     default_expression: str | None = field(default=None, name="default.$")
+    expression: str | None = field(default=None, name="value.$")
+    source: Position | None = None
     gather: bool = False
     doc: str = ""
 
@@ -68,12 +78,17 @@ class Port(Part, kw_only=True):
 
 
 class Edge(Part, kw_only=True):
-    """Into `after` an edge only orders. Into an input it carries the variable that its source writes for `port`."""
+    """Into `after` an edge only orders. Into an input it carries the value of its source's `port`.
+
+    With an `alias`, it carries that value to the expression of `input`, a port or a case, which reads it by that name.
+    Then `ok` carries a record of all outputs, and each loop that the edge leaves makes a list of its passes' values.
+    """
 
     source: str = field(name="from")
     port: str = OK
     target: str = field(name="to")
     input: str = AFTER
+    alias: str | None = field(default=None, name="as")
 
 
 class Arguments(Part, kw_only=True):
@@ -115,11 +130,14 @@ class BaseNode(Part, kw_only=True, tag_field="type"):
 
     Each list in `alternatives` holds ordering sources, as `node.port`, any of which stands in for the others.
     `module` is the imported file that declared the node, relative to the graph's folder: the node's Python code is
-    found beside it, and its state variables are that file's.
+    found beside it, and its state variables and constants are that file's. `uses` names its declaration, where the id
+    does not. `meta` means nothing to a run.
     """
 
     id: NodeId
+    uses: str | None = None
     doc: str = ""
+    meta: Any = None
     inputs: dict[str, Port] = {}
     outputs: dict[str, str] = {}
     consume: list[str] = []
@@ -192,8 +210,12 @@ class SleepNode(TaskNode, kw_only=True, tag="sleep"):
 
 
 class Case(Part, kw_only=True):
+    """The nodes of `body` are skipped unless this case is taken."""
+
     name: str
     when: str
+    body: list[str] = []
+    source: Position | None = None
 
 
 class ControlNode(BaseNode, kw_only=True):
@@ -206,6 +228,7 @@ class SwitchNode(ControlNode, kw_only=True, tag="switch"):
     """Leaves by the port of the first true case, or by `otherwise`, which carries its first input."""
 
     cases: list[Case]
+    otherwise: list[str] = []
 
 
 class LoopNode(ControlNode, kw_only=True):
@@ -239,6 +262,20 @@ class WhileNode(LoopNode, kw_only=True, tag="while"):
     fail_at_limit: bool = False
 
 
+class ForNode(LoopNode, kw_only=True, tag="for"):
+    """Runs a pass for each element of its input `items`, side by side if it is `parallel`.
+
+    It may have the inputs `concurrency` and `key`. The expression of `key` names each pass, and reads the element as
+    `variable`.
+    """
+
+    variable: str = ITEM
+
+
+class LetNode(BaseNode, kw_only=True, tag="let"):
+    """Gives its input `value` as its port `value`."""
+
+
 class EndNode(BaseNode, kw_only=True, tag="end"):
     """Marks where a path ends, and does nothing."""
 
@@ -255,6 +292,8 @@ Node = (
     | FilterNode
     | ForeachNode
     | WhileNode
+    | ForNode
+    | LetNode
     | EndNode
 )
 
@@ -267,6 +306,7 @@ class Flow(Part, kw_only=True):
     """
 
     doc: str = ""
+    meta: Any = None
     module: FilePath = ""
     inputs: dict[str, Port] = {}
     outputs: dict[str, Port] = {}
@@ -284,13 +324,20 @@ class StateVariable(Part, kw_only=True):
     doc: str = ""
 
 
+class Constant(Part, kw_only=True):
+    type: str
+    value: Any
+    doc: str = ""
+
+
 class Graph(Flow, kw_only=True):
     """A pipeline with all that it calls.
 
     `folder` holds its Python code, and is relative to the graph's file or, with none, to the current folder. `file`
-    is the source's name there. The keys of `state` come from `state_key`.
+    is the source's name there. The keys of `state` and `constants` come from `state_key`.
     """
 
+    schema: str | None = field(default=None, name="$schema")
     format: str
     name: NodeId
     # A factory has it always written. msgspec omits a default by identity, which for text hangs on Python's version.
@@ -298,11 +345,13 @@ class Graph(Flow, kw_only=True):
     file: FilePath | None = None
     types: dict[str, dict[str, Port]] = {}
     state: dict[str, StateVariable] = {}
+    constants: dict[str, Constant] = {}
     pipelines: dict[str, Flow] = {}
+    triggers: list[Trigger] = []
 
 
 def state_key(module: str, name: str) -> str:
-    """What `state.NAME` stands for in a node of that module."""
+    """What `state.NAME`, or a constant's name, stands for in an expression of that module."""
     return f"{module}:{name}" if module else name
 
 
@@ -318,6 +367,22 @@ def all_edges(flow: Flow) -> list[Edge]:
         for node in flow.nodes
         for target in ([node.next] if isinstance(node.next, str) else node.next or ())
     ]
+
+
+def loop_of(flow: Flow) -> dict[str, str]:
+    """The innermost loop of each node that is in one."""
+    return {member: node.id for node in flow.nodes if isinstance(node, LoopNode) for member in node.body or ()}
+
+
+def branch_of(flow: Flow) -> dict[str, tuple[str, str]]:
+    """The switch and the case of each node that is directly in a branch."""
+    return {
+        member: (node.id, port)
+        for node in flow.nodes
+        if isinstance(node, SwitchNode)
+        for port, members in (*((case.name, case.body) for case in node.cases), (OTHERWISE, node.otherwise))
+        for member in members
+    }
 
 
 def variable_arguments(arguments: Arguments) -> dict[str, str]:

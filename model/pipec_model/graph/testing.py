@@ -41,10 +41,14 @@ class Fails(Struct, tag_field="kind", tag="fails"):
 
 
 class Mock(Struct):
-    """It applies to every node that is declared at `task`, under whatever name and in whichever pipeline."""
+    """It applies to every node that is declared at `task`, under whatever name and in whichever pipeline.
+
+    With `node`, it applies only to those with that id, and wins over a mock of them all.
+    """
 
     task: Position
     action: Returns | Fails
+    node: str | None = None
 
 
 class Expectation(Struct):
