@@ -25,12 +25,12 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from pipec.api.compiling import build, check
+    from pipec.api.compile import build, check
     from pipec.api.diagnostics import Diagnostic
     from pipec.api.expressions import evaluate
-    from pipec.api.replying import Delivery, answer, signal
-    from pipec.api.resuming import resume, retry, stop
-    from pipec.api.running import run
+    from pipec.api.replies import Delivery, answer, signal
+    from pipec.api.resume import resume, retry, stop
+    from pipec.api.run import run
     from pipec_model.errors import PipecError
     from pipec_model.graph.stages import stage
     from pipec_runtime.jobs.context import StepContext, context
@@ -38,24 +38,24 @@ if TYPE_CHECKING:
 else:
     # Every command and every plug-in imports this package, so a name is loaded only when it is first used.
     _HOMES = {
-        "Delivery": "pipec.api.replying",
+        "Delivery": "pipec.api.replies",
         "Diagnostic": "pipec.api.diagnostics",
         "Error": "pipec_runtime.records.run",
         "PipecError": "pipec_model.errors",
         "Run": "pipec_runtime.records.run",
         "Step": "pipec_runtime.records.run",
         "StepContext": "pipec_runtime.jobs.context",
-        "answer": "pipec.api.replying",
-        "build": "pipec.api.compiling",
-        "check": "pipec.api.compiling",
+        "answer": "pipec.api.replies",
+        "build": "pipec.api.compile",
+        "check": "pipec.api.compile",
         "context": "pipec_runtime.jobs.context",
         "evaluate": "pipec.api.expressions",
-        "resume": "pipec.api.resuming",
-        "retry": "pipec.api.resuming",
-        "run": "pipec.api.running",
-        "signal": "pipec.api.replying",
+        "resume": "pipec.api.resume",
+        "retry": "pipec.api.resume",
+        "run": "pipec.api.run",
+        "signal": "pipec.api.replies",
         "stage": "pipec_model.graph.stages",
-        "stop": "pipec.api.resuming",
+        "stop": "pipec.api.resume",
     }
 
     def __getattr__(name):

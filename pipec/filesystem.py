@@ -117,11 +117,6 @@ def shown_path(path: str | Path) -> str:
     return str(path)
 
 
-def store_home(folder: Path = Path()) -> Path:
-    """The store of a run that is started in `folder`."""
-    return Path(folder, os.environ.get("PIPEC_HOME") or ".pipec").absolute()
-
-
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` all at once if the block ends well."""

@@ -1,51 +1,60 @@
-"""The settings of a run, from `[tool.pipec]`, a flag or a keyword."""
+"""Reading the table of settings, `Options`, from files, the environment, and flags or keywords."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import msgspec
 
 from pipec.filesystem import invalid, read_text
-from pipec_grammar.diagnostic import listed
-from pipec_grammar.literals import DURATION_HELP, parse_duration
-from pipec_runtime.options import ExecutorName
+from pipec_runtime.options import Options, read_table, settings_of
 
-# The settings that are whole numbers, each with its least value.
-_COUNTS = {"jobs": 1, "max_items": 0, "max_iterations": 0, "max_nodes": 1, "runs_keep": 1}
-_CHOICES = {"sync": ("normal", "full"), "executor": get_args(ExecutorName)}
-_SETTINGS = (*_COUNTS, "budget", *_CHOICES, "scheduler", "placements")
+FLAGS = {name: setting for name, setting in settings_of(Options).items() if setting.flag}
 
-
-def checked_setting(name: str, value: Any) -> Any:
-    """A setting's value, be it from a flag, a keyword or a file; a duration in seconds. Raises `ValueError`."""
-    if name not in _SETTINGS:
-        raise ValueError(f"there is no such setting; there are {listed(_SETTINGS)}")
-    if name in _COUNTS:
-        if type(value) is not int or value < _COUNTS[name]:
-            raise ValueError(f"it must be a whole number from {_COUNTS[name]}, not {value!r}")
-        return value
-    if name in _CHOICES:
-        if value not in _CHOICES[name]:
-            raise ValueError(f"it must be {listed(_CHOICES[name], 'or')}, not {value!r}")
-        return value
-    if name == "scheduler":
-        if not isinstance(value, str) or not value.strip():
-            raise ValueError(f"it must be an address such as tcp://127.0.0.1:8786, not {value!r}")
-        return value
-    if name == "placements":
-        return _prefixes(value)
-    if not isinstance(value, str):
-        raise ValueError(f"it must be a duration as text, not {value!r}; {DURATION_HELP}")
-    if not (seconds := parse_duration(value)):
-        raise ValueError("it must be longer than zero")
-    return seconds
+if TYPE_CHECKING:
+    # A type checker cannot follow a TypedDict that is made as the program runs.
+    Keyword = Any
+else:
+    Keyword = Unpack[TypedDict("RunOptions", {name: each.kind.written for name, each in FLAGS.items()}, total=False)]
 
 
-def read_settings() -> dict[str, Any]:
-    """The settings in the nearest `pyproject.toml`, from the current folder upwards, as fields of `Options`."""
-    here = Path.cwd()
-    path = next((file for folder in (here, *here.parents) if os.path.isfile(file := folder / "pyproject.toml")), None)
+def flag_of(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def from_flags(given: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """The fields of `Options` that flags or keywords set. None stands for one that was not given."""
+    fields = {}
+    for name, value in given.items():
+        if name not in FLAGS:
+            raise TypeError(f"unexpected keyword argument {name!r}")
+        try:
+            if value is not None:
+                fields[name] = FLAGS[name].kind.read(value, folder)
+        except ValueError as error:
+            raise invalid(f"`{name}` ({flag_of(name)}): {error}") from None
+    if "scheduler" in fields and fields.setdefault("executor", "dask") != "dask":
+        raise invalid(f"--scheduler names a Dask cluster, so it does not go with --executor {fields['executor']}")
+    return fields
+
+
+def from_environment(folder: Path) -> dict[str, Any]:
+    fields = {}
+    for name, setting in settings_of(Options).items():
+        variable = f"PIPEC_{name.upper()}"
+        if setting.variable and (text := os.environ.get(variable)):
+            try:
+                is_number = setting.kind.written is int and text.isdecimal()
+                fields[name] = setting.kind.read(int(text) if is_number else text, folder)
+            except ValueError as error:
+                raise invalid(f"{variable}: {error}") from None
+    return fields
+
+
+def from_files(folder: Path) -> dict[str, Any]:
+    """The fields that the nearest `pyproject.toml` sets, from `folder` upwards."""
+    path = next((file for each in (folder, *folder.parents) if os.path.isfile(file := each / "pyproject.toml")), None)
     if path is None:
         return {}
     try:
@@ -54,18 +63,10 @@ def read_settings() -> dict[str, Any]:
         raise invalid(f"{path}: {error}") from None
     except (ValueError, RecursionError) as error:
         raise invalid(f"{path} is not valid TOML: {error}") from None
-    settings = {}
-    for key, value in table.items():
-        name = key.replace("-", "_")
-        try:
-            if name in settings:
-                raise ValueError("it is set twice")
-            settings[name] = checked_setting(name, value)
-        except ValueError as error:
-            raise invalid(f"{path}: `{key}` in [tool.pipec]: {error}") from None
-    if "placements" in settings:
-        settings["prefixes"] = settings.pop("placements")
-    return settings
+    try:
+        return read_table(Options, table, path.parent)
+    except ValueError as error:
+        raise invalid(f"{path}, in [tool.pipec]: {error}") from None
 
 
 class _Tools(msgspec.Struct):
@@ -74,18 +75,3 @@ class _Tools(msgspec.Struct):
 
 class _PyProject(msgspec.Struct):
     tool: _Tools = msgspec.field(default_factory=_Tools)
-
-
-def _prefixes(placements: Any) -> dict[str, tuple[str, ...]]:
-    if not isinstance(placements, dict):
-        raise ValueError("it must hold a table for each placement, such as [tool.pipec.placements.gpu]")
-    prefixes = {}
-    for name, table in placements.items():
-        if not isinstance(table, dict) or table.keys() - {"prefix"}:
-            raise ValueError(f"`{name}` must be a table whose only key is `prefix`")
-        words = table.get("prefix", [])
-        if not isinstance(words, list) or not all(isinstance(word, str) and "\0" not in word for word in words):
-            raise ValueError(f'the `prefix` of `{name}` must be a list of words, such as ["srun", "--mem=8G"]')
-        if words:
-            prefixes[name] = tuple(words)
-    return prefixes

@@ -11,6 +11,9 @@ from pathlib import Path
 import pytest
 
 import pipec
+import pipec.project
+
+here = pipec.project.Project.at
 
 ROOT = Path(__file__).parent.parent
 COMMAND = str(Path(sys.executable).with_name("pipec"))

@@ -5,7 +5,7 @@ import re
 from copy import deepcopy
 
 from checking import MAIN, workspace
-from pipec.api.compiling import check_graph
+from pipec.api.compile import check_graph
 from pipec_compiler.ir_json import ir_json
 from pipec_compiler.lower import lower
 from pipec_compiler.validate.rewiring import wirings_of

@@ -5,7 +5,7 @@ import os
 from msgspec import json
 
 import pipec
-from pipec.api.compiling import compile_data
+from pipec.api.compile import compile_data
 from pipec_runtime.jobs.job import Place
 from pipec_runtime.options import Options
 from pipec_runtime.plan import Plan

@@ -4,18 +4,20 @@ import sys
 import time
 from pathlib import Path
 
-from pipec.api.compiling import compile_file
-from pipec.api.running import run_options, start
+from pipec.api.compile import compile_file
+from pipec.api.run import start
+from pipec.project import Project
 from pipec_runtime.store import Store, runs
 from pipec_runtime.store.steps import Steps
 
 count = int(sys.argv[2])
 compiled = compile_file(Path(f"{sys.argv[1]}{count}.pipe"))
-options = run_options(keep_going=False)
+project = Project.at()
+options = project.options()
 # The first run of a process also makes the store and imports what steps need.
-start(compile_file(Path("chain1.pipe")), {}, options)
+start(project, compile_file(Path("chain1.pipe")), {}, options)
 began = time.perf_counter()
-run = start(compiled, {}, options)
+run = start(project, compiled, {}, options)
 print(time.perf_counter() - began)
 assert run.outputs == {"value": count * (count + 1) // 2 if sys.argv[1] == "map" else count}, run.error
 with Store(Path(".pipec")) as store:

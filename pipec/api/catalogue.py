@@ -8,9 +8,9 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pipec.api.compiling import Compiled, checked_workspace, compile_file, compile_pipeline, find_files, read_file
+from pipec.api.compile import Compiled, checked_workspace, compile_file, compile_pipeline, find_files, read_file
 from pipec.api.diagnostics import Diagnostic, published
-from pipec.api.watching import RecordingLoader
+from pipec.api.watch import RecordingLoader
 from pipec.filesystem import Loader, invalid, is_graph_file
 from pipec_grammar.diagnostic import listed
 from pipec_model.errors import PipecError

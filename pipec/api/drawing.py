@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from pipec.api.compiling import check_graph, checked_workspace, choose_pipeline, read_file
+from pipec.api.compile import check_graph, checked_workspace, choose_pipeline, read_file
 from pipec.api.diagnostics import GraphInvalid
 from pipec.filesystem import Loader, is_graph_file
 from pipec_compiler import ir

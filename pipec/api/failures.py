@@ -6,13 +6,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from pipec.filesystem import Loader, store_home
+from pipec.filesystem import Loader
+from pipec.project import Project
 from pipec_grammar.parser.parse import ParseError, decode
 from pipec_model.graph.nodes import Node, StageNode
 from pipec_runtime.history import queries, summary
 from pipec_runtime.records.run import Error, StepDetails
 from pipec_runtime.records.step_ids import node_of
-from pipec_runtime.store import Store
 
 TAIL_LINES = 20
 TAIL_BYTES = 16_384
@@ -35,9 +35,9 @@ class Failure(Struct):
     log_tail: str = ""
 
 
-def failures_of(run: str, most: int, home: Path | None = None) -> tuple[list[Failure], int]:
+def failures_of(project: Project, run: str, most: int) -> tuple[list[Failure], int]:
     """The failures that ended a run, the one that it reports first; and the number of those that were handled."""
-    with Store(home or store_home()) as store:
+    with project.store() as store:
         found = summary.failures_of(store, run, most)
         graph, folder = queries.graph_of(store, run)
     failures = []

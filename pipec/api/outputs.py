@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from pipec.api.inner_types import type_inside
-from pipec.filesystem import refusing, replacing, store_home
+from pipec.filesystem import refusing, replacing
+from pipec.project import Project
 from pipec_model.graph.nodes import Graph
 from pipec_model.graph.type_names import GraphTypes
 from pipec_model.values.types import DIR, FILE, JSON, Type, required
 from pipec_runtime.records.run import Run
-from pipec_runtime.store import Store
 
 Parts = tuple[str, ...]
 
@@ -27,9 +27,9 @@ class Held(NamedTuple):
     source: Path
 
 
-def copy_outputs(graph: Graph, run: Run, folder: Path) -> list[Path]:
+def copy_outputs(project: Project, graph: Graph, run: Run, folder: Path) -> list[Path]:
     """Copy each `File` and `Dir` among the outputs into `folder`, and give the copies."""
-    types, runs_folder = GraphTypes(graph.types), Store(store_home()).runs_folder
+    types, runs_folder = GraphTypes(graph.types), project.store().runs_folder
     by_port = {
         port: [
             Held(trail, _name(source, runs_folder), source)

@@ -5,14 +5,14 @@ from collections import Counter, defaultdict
 from msgspec import Struct
 
 from pipec.api.failures import Failure, failures_of
-from pipec.filesystem import store_home
+from pipec.project import Project
 from pipec_model.graph.nodes import Graph
 from pipec_runtime.history import queries
 from pipec_runtime.history.summary import with_handling
 from pipec_runtime.records.row import Row
 from pipec_runtime.records.run import RunDetails, StepStatus
 from pipec_runtime.records.step_ids import without_passes
-from pipec_runtime.store import Store, runs
+from pipec_runtime.store import runs
 
 MOST_PASSES = 200
 MOST_STEPS = 2_000
@@ -30,10 +30,10 @@ class Report(Struct):
     failures: list[Failure]
 
 
-def report_of(run: str, pipeline: str | None = None) -> Report:
+def report_of(project: Project, run: str, pipeline: str | None = None) -> Report:
     counts: defaultdict[str, Counter[StepStatus]] = defaultdict(Counter)
     selection, kept, handled = _Selection(), [], 0
-    with Store(store_home()) as store:
+    with project.store() as store:
         found = runs.find_run(store, run, pipeline)
         for row in with_handling(queries.rows_of(store, found)):
             counts[without_passes(row.id)][row.status] += 1
@@ -41,7 +41,7 @@ def report_of(run: str, pipeline: str | None = None) -> Report:
             if selection.admits(row):
                 kept.append(row)
         details, graph = queries.run_details(store, found, kept), runs.stored_graph(store, found)
-    return Report(details, graph, counts, handled, failures_of(found.id, MOST_FAILURES)[0])
+    return Report(details, graph, counts, handled, failures_of(project, found.id, MOST_FAILURES)[0])
 
 
 class _Selection:

@@ -6,9 +6,10 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from pipec.api.compiling import checked_workspace, compile_file
+from pipec.api.compile import checked_workspace, compile_file
 from pipec.api.inputs import read_texts
-from pipec.filesystem import invalid, is_graph_file, store_home
+from pipec.filesystem import invalid, is_graph_file
+from pipec.project import Project
 from pipec_grammar.diagnostic import listed, nearest_name
 from pipec_model.graph.nodes import state_key
 from pipec_model.graph.type_names import GraphTypes
@@ -29,19 +30,19 @@ class Variable(Struct):
     problem: str | None = None
 
 
-def list_state(path: Path, name: str | None = None) -> list[Variable]:
+def list_state(project: Project, path: Path, name: str | None = None) -> list[Variable]:
     """The declared variables in their written order, then the stored values that nothing declares."""
-    with Store(store_home()) as store:
+    with project.store() as store:
         return [slot.variable() for slot in _chosen(path, _slots(store, path), name)]
 
 
-def set_state(path: Path, name: str, texts: Sequence[str]) -> Variable:
-    return write_state(path, name, lambda type: read_texts(texts, type))
+def set_state(project: Project, path: Path, name: str, texts: Sequence[str]) -> Variable:
+    return write_state(project, path, name, lambda type: read_texts(texts, type))
 
 
-def write_state(path: Path, name: str, value_of: Callable[[Type], Any]) -> Variable:
+def write_state(project: Project, path: Path, name: str, value_of: Callable[[Type], Any]) -> Variable:
     """`value_of` gives a value of the variable's type, or raises `Mismatch`."""
-    with Store(store_home()) as store:
+    with project.store() as store:
         (slot,) = _chosen(path, _slots(store, path), name)
         if slot.type is None:
             raise invalid(f"{path} no longer declares `{name}` as persistent, so it can only be reset")
@@ -53,9 +54,9 @@ def write_state(path: Path, name: str, value_of: Callable[[Type], Any]) -> Varia
         return slot.variable()
 
 
-def reset_state(path: Path, name: str | None = None) -> list[str]:
+def reset_state(project: Project, path: Path, name: str | None = None) -> list[str]:
     """Forget one stored value or all of them, and give the names of those that there were."""
-    with Store(store_home()) as store:
+    with project.store() as store:
         stored = [slot for slot in _chosen(path, _slots(store, path), name) if slot.is_stored]
         if stored:
             with store.transaction():

@@ -9,13 +9,14 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from pipec.api.catalogue import Served, compile_served
-from pipec.api.compiling import read_file
-from pipec.filesystem import Loader, invalid, store_home
+from pipec.api.compile import read_file
+from pipec.filesystem import Loader, invalid
+from pipec.project import Project
 from pipec_grammar.diagnostic import listed
 from pipec_model.graph.triggers import Trigger
 from pipec_model.schedules import next_tick
 from pipec_runtime.records.run import local_time
-from pipec_runtime.store import Store, events, ownership
+from pipec_runtime.store import events, ownership
 from pipec_runtime.store.events import Firing, Notice
 from pipec_runtime.triggers.sending import event_for, send
 
@@ -47,14 +48,15 @@ class Triggers(Switched):
 
 
 def send_message(
-    name: str, data: Any = None, by: str | None = None, *, within: Iterable[Path] | None = None
+    project: Project, name: str, data: Any = None, by: str | None = None, *, within: Iterable[Path] | None = None
 ) -> list[Firing]:
     """What came of it for each trigger, or one `no_receiver`. With `within`, `data` leads to no path elsewhere."""
-    with Store(store_home()) as store:
+    with project.store() as store:
         return send(store, Notice("message", name, event_for(store, "sent", data, by, within)))
 
 
 def fire(
+    project: Project,
     file: Path | Served,
     pipeline: str,
     data: Any = None,
@@ -64,7 +66,7 @@ def fire(
     within: Iterable[Path] | None = None,
 ) -> list[Firing]:
     """Fire the file's first trigger for that pipeline, or the one at `line`. The rest is as for `send_message`."""
-    with Store(store_home()) as store:
+    with project.store() as store:
         event = event_for(store, "fired", data, by, within)
         firings = send(store, Notice("fire", pipeline, event, store.file_key(_path_of(file)), line))
     # The server may have an earlier version, so the file is consulted only to explain why nothing fired.
@@ -73,9 +75,9 @@ def fire(
     return firings
 
 
-def list_triggers(file: Path | Served) -> Triggers:
+def list_triggers(project: Project, file: Path | Served) -> Triggers:
     served, now = _served(file), time.time()
-    with Store(store_home()) as store:
+    with project.store() as store:
         key = store.file_key(served.path)
         on = events.is_on(store, key)
         found = [
@@ -89,14 +91,14 @@ def list_triggers(file: Path | Served) -> Triggers:
     return Triggers(served.name, on, found)
 
 
-def is_served() -> bool:
-    with Store(store_home()) as store:
+def is_served(project: Project) -> bool:
+    with project.store() as store:
         return ownership.is_served(store)
 
 
-def switch_triggers(file: Path | Served, on: bool) -> Switched:
+def switch_triggers(project: Project, file: Path | Served, on: bool) -> Switched:
     """A file with errors can be switched too, since its last good version may be serving."""
-    with Store(store_home()) as store:
+    with project.store() as store:
         events.switch(store, store.file_key(_path_of(file)), on)
     return Switched(file.name if isinstance(file, Served) else str(file), on)
 

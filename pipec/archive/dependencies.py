@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from pipec.api.compiling import checked_workspace, compile_file
+from pipec.api.compile import checked_workspace, compile_file
 from pipec.archive.manifest import Package
 from pipec.filesystem import is_graph_file
 from pipec_compiler import ir

@@ -6,14 +6,15 @@ from typing import Annotated
 import typer
 from msgspec import UNSET
 
-from pipec.api.replying import leave_answer
-from pipec.api.resuming import carry_on, id_and_graph
+from pipec.api.replies import leave_answer
+from pipec.api.resume import carry_on, id_and_graph
 from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.cli.outcome import conclude, report
 from pipec.cli.progress import progress
 from pipec.cli.run_flags import Outlet, with_run_flags
 from pipec.filesystem import invalid
+from pipec.project import Project
 from pipec_runtime.runs.reply import Typed
 
 app = typer.Typer()
@@ -32,19 +33,20 @@ def answer(
 ) -> None:
     """Answer a run's question, and carry the run on."""
     with command_console(as_json) as console:
+        project = Project.at()
         if decline == (value is not None):
             raise invalid("give the answer as `--value V`, or else `--decline`")
         console.reserve_output()
-        run_id, graph = id_and_graph(run)
-        leave_answer(run_id, step, UNSET if value is None else Typed(value), decline)
+        run_id, graph = id_and_graph(project, run)
+        leave_answer(project, run_id, step, UNSET if value is None else Typed(value), decline)
         began = time.monotonic()
         carried_here: list[str] = []
-        with progress(console, graph, quiet=outlet.quiet, began=carried_here.append) as host:
-            carried = carry_on(run_id, host)
+        with progress(project, console, graph, quiet=outlet.quiet, began=carried_here.append) as host:
+            carried = carry_on(project, run_id, host)
         if carried_here:
-            conclude(console, graph, carried, time.monotonic() - began, outlet)
+            conclude(project, console, graph, carried, time.monotonic() - began, outlet)
         unwritten = ", so no result or file is written here" if outlet.output or outlet.output_dir else ""
         console.err.line(f"The answer was handed to the run's own process{unwritten}.")
-        report(console, graph, carried, None)
+        report(project, console, graph, carried, None)
         if as_json:
             console.out.json(carried)

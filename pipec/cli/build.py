@@ -9,8 +9,8 @@ from typing import Annotated
 import msgspec
 import typer
 
-from pipec.api.compiling import Compiled, compile_file, intermediate_form
-from pipec.api.watching import RecordingLoader
+from pipec.api.compile import Compiled, compile_file, intermediate_form
+from pipec.api.watch import RecordingLoader
 from pipec.cli import options
 from pipec.cli.console import EXIT_FAILED, command_console
 from pipec.filesystem import invalid, is_graph_file, refuse_replacing, refusing, write_file
@@ -85,8 +85,9 @@ def _ir_text(file: Path, pipeline: str | None, load: RecordingLoader) -> tuple[s
 
 def _plan_text(compiled: Compiled, executor: str | None) -> str:
     from pipec.api.placement import plan_for
+    from pipec.project import Project
 
-    return msgspec.json.format(msgspec.json.encode(plan_for(compiled.graph, executor))).decode() + "\n"
+    return msgspec.json.format(msgspec.json.encode(plan_for(Project.at(), compiled.graph, executor))).decode() + "\n"
 
 
 def _graph_text(compiled: Compiled, output: Path | None) -> str:

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from pipec.api.compiling import check_files, find_files
+from pipec.api.compile import check_files, find_files
 from pipec.api.diagnostics import published
 from pipec.cli import options
 from pipec.cli.console import EXIT_CANCELLED, EXIT_FAILED, Console, Stream, command_console
@@ -71,7 +71,7 @@ def check(
 
 def _fix(files: Sequence[Path], unsaved: Mapping[Path, bytes], console: Console) -> dict[Path, bytes]:
     """Apply the safe fixes and say so. Returns the new contents."""
-    from pipec.api.fixing import fix_files
+    from pipec.api.fixes import fix_files
 
     repairs = fix_files(files, unsaved)
     for path, repair in repairs.items():
@@ -83,7 +83,7 @@ def _fix(files: Sequence[Path], unsaved: Mapping[Path, bytes], console: Console)
 
 
 def _watch(paths: Sequence[Path], format: Format, fix: bool, console: Console) -> None:
-    from pipec.api.watching import Watch
+    from pipec.api.watch import Watch
 
     while not console.out.is_gone:
         watch, diagnostics = Watch(paths), []

@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from pipec.archive.packing import export_archive
+from pipec.archive.pack import export_archive
 from pipec.archive.summary import summary_of
 from pipec.cli import options
 from pipec.cli.console import command_console
+from pipec.project import Project
 from pipec.render.archives import amount, package_warnings
 from pipec.render.text import harmless
 
@@ -28,7 +29,7 @@ def export(
 ) -> None:
     """Pack a source or graph, and all it needs, as one archive."""
     with command_console(as_json) as console:
-        manifest, diagnostics = export_archive(file, output, include or (), with_state)
+        manifest, diagnostics = export_archive(Project.at(), file, output, include or (), with_state)
         summary = summary_of(manifest)
         console.warnings(diagnostics)
         if as_json:

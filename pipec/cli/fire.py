@@ -8,6 +8,7 @@ from pipec.api import triggers
 from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.cli.firings import Data, read_data, report
+from pipec.project import Project
 
 app = typer.Typer()
 
@@ -22,4 +23,4 @@ def fire(
 ) -> None:
     """Fire a served trigger by hand."""
     with command_console(as_json) as console:
-        report(console, triggers.fire(file, pipeline, read_data(data), line=line))
+        report(console, triggers.fire(Project.at(), file, pipeline, read_data(data), line=line))

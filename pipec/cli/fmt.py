@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from pipec.api.formatting import Formatted, find_sources, format_file
+from pipec.api.format import Formatted, find_sources, format_file
 from pipec.cli import options
 from pipec.cli.console import EXIT_FAILED, command_console
 from pipec.filesystem import Loader, invalid, read_bounded, write_file

@@ -7,9 +7,10 @@ import typer
 from msgspec import structs
 
 from pipec.archive.summary import summary_of
-from pipec.archive.unpacking import import_archive
+from pipec.archive.unpack import import_archive
 from pipec.cli import options
 from pipec.cli.console import command_console
+from pipec.project import Project
 from pipec.render.archives import amount, package_warnings
 from pipec.render.text import harmless
 
@@ -24,7 +25,7 @@ def import_into(
 ) -> None:
     """Unpack an archive. It writes all or nothing, replaces no other file, and runs nothing."""
     with command_console(as_json) as console:
-        manifest, written = import_archive(path, folder)
+        manifest, written = import_archive(Project.at(), path, folder)
         summary = summary_of(manifest)
         if as_json:
             console.out.json(structs.asdict(summary) | {"written": written})

@@ -2,7 +2,7 @@
 
 import typer
 
-from pipec.archive.reading import open_archive
+from pipec.archive.read import open_archive
 from pipec.archive.summary import summary_of
 from pipec.cli import options
 from pipec.cli.console import command_console

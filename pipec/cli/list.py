@@ -2,7 +2,7 @@
 
 import typer
 
-from pipec.api.listing import list_pipelines
+from pipec.api.interfaces import list_pipelines
 from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.render.listing import listing_lines

@@ -8,6 +8,7 @@ from pipec.api.triggers import send_message
 from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.cli.firings import Data, read_data, report
+from pipec.project import Project
 
 app = typer.Typer()
 
@@ -20,4 +21,4 @@ def message(
 ) -> None:
     """Send a message to the triggers that are being served."""
     with command_console(as_json) as console:
-        report(console, send_message(name, read_data(data)))
+        report(console, send_message(Project.at(), name, read_data(data)))

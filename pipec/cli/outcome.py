@@ -13,6 +13,7 @@ from pipec.api.outputs import copy_outputs
 from pipec.cli.console import EXIT_CANCELLED, EXIT_FAILED, EXIT_WAITING, Console, Stream, json_text
 from pipec.cli.run_flags import Outlet
 from pipec.filesystem import write_file
+from pipec.project import Project
 from pipec.render.failures import MOST_FAILURES_SHOWN, failure_lines
 from pipec.render.next_steps import advice_lines
 from pipec.render.runs import note_lines, summary_line
@@ -25,14 +26,14 @@ _EXITS = {"completed": 0, "waiting": EXIT_WAITING, "cancelled": EXIT_CANCELLED}
 
 
 def conclude(
-    console: Console, graph: Graph, run: Run, seconds: float, outlet: Outlet, *, paused: bool = False
+    project: Project, console: Console, graph: Graph, run: Run, seconds: float, outlet: Outlet, *, paused: bool = False
 ) -> NoReturn:
     """Report on the run, deliver its result, and exit as its status says."""
     is_complete = run.status == "completed"
     if not (outlet.quiet and is_complete):
-        report(console, graph, run, seconds, paused=paused)
+        report(project, console, graph, run, seconds, paused=paused)
     if outlet.output_dir:
-        _copy_files(console, graph, run, outlet.output_dir, outlet.quiet)
+        _copy_files(project, console, graph, run, outlet.output_dir, outlet.quiet)
     if outlet.output and is_complete:
         write_file(outlet.output, _result_text(graph, run.outputs, indented=False).encode())
     if console.as_json:
@@ -42,18 +43,20 @@ def conclude(
     raise typer.Exit(_EXITS.get(run.status, EXIT_FAILED))
 
 
-def report(console: Console, graph: Graph, run: Run, seconds: float | None, *, paused: bool = False) -> None:
+def report(
+    project: Project, console: Console, graph: Graph, run: Run, seconds: float | None, *, paused: bool = False
+) -> None:
     """Show the failures, the summary, and what to type next."""
     counts = Counter(step.status for step in run.steps)
     # A run completes only if every failure was handled, which spares reading them back.
     handled = counts["failed"]
     if run.error or (handled and run.status != "completed"):
-        failures, handled = failures_of(run.run_id, MOST_FAILURES_SHOWN)
+        failures, handled = failures_of(project, run.run_id, MOST_FAILURES_SHOWN)
         show_failures(console.err, failures)
-    console.err.lines(note_lines(notes_of(run.run_id, graph), console.err.paint))
+    console.err.lines(note_lines(notes_of(project, run.run_id, graph), console.err.paint))
     reused = sum(step.reused for step in run.steps)
     console.err.line(summary_line(run, seconds, counts, console.err.paint, handled=handled, reused=reused))
-    questions = questions_of(run.run_id) if run.status == "waiting" else []
+    questions = questions_of(project, run.run_id) if run.status == "waiting" else []
     console.err.lines(advice_lines(run, questions, paused, console.err.paint))
 
 
@@ -64,11 +67,11 @@ def show_failures(stream: Stream, failures: Sequence[Failure]) -> None:
         stream.lines(failure_lines(failure, stream.paint))
 
 
-def _copy_files(console: Console, graph: Graph, run: Run, folder: Path, quiet: bool) -> None:
+def _copy_files(project: Project, console: Console, graph: Graph, run: Run, folder: Path, quiet: bool) -> None:
     if run.status != "completed":
         listing = console.err.paint(command("runs", "files", run.run_id), "cyan")
         console.err.line(f"Nothing is copied to {path_text(folder)} until the run completes. Its files: {listing}")
-    elif (copies := copy_outputs(graph, run, folder)) and not quiet:
+    elif (copies := copy_outputs(project, graph, run, folder)) and not quiet:
         console.err.line(f"Copied {counted(len(copies), 'output')} to {path_text(folder)}")
 
 

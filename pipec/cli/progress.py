@@ -9,6 +9,7 @@ from pipec.cli.console import Console
 from pipec.cli.outcome import conclude
 from pipec.cli.prompt import Prompter, can_prompt
 from pipec.cli.run_flags import Outlet
+from pipec.project import Project
 from pipec.render.progress import LogProgress
 from pipec_model.graph.nodes import Graph
 from pipec_runtime.driver.attempt import Host
@@ -24,7 +25,13 @@ def _ignore(_: object) -> None:
 
 @contextmanager
 def progress(
-    console: Console, graph: Graph, *, prompts: bool = True, quiet: bool = False, began: Callable[[str], None] = _ignore
+    project: Project,
+    console: Console,
+    graph: Graph,
+    *,
+    prompts: bool = True,
+    quiet: bool = False,
+    began: Callable[[str], None] = _ignore,
 ) -> Iterator[Host]:
     """Show the steps as they go and, on a terminal, put the run's questions. `began` is as in `Observer`."""
     err = console.err
@@ -41,19 +48,25 @@ def progress(
         if not (prompts and can_prompt(err)):
             yield Host(observer=Observer(began=began, watch=show))
             return
-        prompter = held.enter_context(Prompter(graph, err, hidden))
+        prompter = held.enter_context(Prompter(project, graph, err, hidden))
         began, show = _both(began, prompter.began), _both(show, prompter.watch)
         yield Host(observer=Observer(began=began, watch=show, attends=prompter.attends))
 
 
 def follow(
-    console: Console, graph: Graph, carry: Callable[[Host], Run], outlet: Outlet, *, paused: bool = False
+    project: Project,
+    console: Console,
+    graph: Graph,
+    carry: Callable[[Host], Run],
+    outlet: Outlet,
+    *,
+    paused: bool = False,
 ) -> NoReturn:
     """Show the progress of the run that `carry` carries, and conclude."""
     began = time.monotonic()
-    with progress(console, graph, quiet=outlet.quiet) as host:
+    with progress(project, console, graph, quiet=outlet.quiet) as host:
         run = carry(host)
-    conclude(console, graph, run, time.monotonic() - began, outlet, paused=paused)
+    conclude(project, console, graph, run, time.monotonic() - began, outlet, paused=paused)
 
 
 def _both(first: Callable[[_News], None], second: Callable[[_News], None]) -> Callable[[_News], None]:

@@ -16,7 +16,7 @@ from queue import SimpleQueue
 from typing import Self
 
 from pipec.cli.console import Stream
-from pipec.filesystem import store_home
+from pipec.project import Project
 from pipec.render.next_steps import question_lines
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import AskNode, Graph
@@ -24,7 +24,6 @@ from pipec_runtime.records.run import Progress
 from pipec_runtime.records.step_ids import node_of, without_passes
 from pipec_runtime.runs import reply
 from pipec_runtime.runs.reply import Question, Typed
-from pipec_runtime.store import Store
 
 DECLINE = "/decline"
 _BOOLS = {"y": "true", "yes": "true", "n": "false", "no": "false"}
@@ -44,11 +43,13 @@ def can_prompt(err: Stream) -> bool:
 class Prompter:
     """`clear_screen` keeps the live progress away for as long as a question is shown."""
 
-    def __init__(self, graph: Graph, err: Stream, clear_screen: Callable[[], AbstractContextManager[None]]) -> None:
+    def __init__(
+        self, project: Project, graph: Graph, err: Stream, clear_screen: Callable[[], AbstractContextManager[None]]
+    ) -> None:
         self._err = err
         self._clear_screen = clear_screen
         self._is_ask = cache(lambda shape: isinstance(node_of(graph, shape), AskNode))
-        self._store = Store(store_home())
+        self._store = project.store()
         self._run_id = ""
         self._waiting: dict[str, Progress] = {}
         self._to_ask: SimpleQueue[Progress | None] = SimpleQueue()

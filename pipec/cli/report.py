@@ -4,6 +4,7 @@ import typer
 
 from pipec.cli import options
 from pipec.cli.console import command_console
+from pipec.project import Project
 
 commands = typer.Typer()
 
@@ -16,4 +17,4 @@ def report(run: options.RunId = "last", output: options.Output = None, pipeline:
     from pipec.render.pictures.report import as_report
 
     with command_console() as console:
-        console.result(as_report(report_of(run, pipeline)), output)
+        console.result(as_report(report_of(Project.at(), run, pipeline)), output)

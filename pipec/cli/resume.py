@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
-from pipec.api.resuming import id_and_graph, request_for, resume_run
+from pipec.api.resume import id_and_graph, request_for, resume_run
 from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.cli.progress import follow
 from pipec.cli.run_flags import Outlet, RunFlags, with_run_flags
+from pipec.project import Project
 
 app = typer.Typer()
 
@@ -27,7 +28,10 @@ def resume(
 ) -> None:
     """Continue an interrupted, cancelled or waiting run."""
     with command_console(as_json) as console:
+        project = Project.at()
         console.reserve_output()
-        run_id, graph = id_and_graph(run)
-        request = partial(request_for, flags, confirmed, one_step=step)
-        follow(console, graph, lambda host: resume_run(run_id, request(host=host)), outlet, paused=step)
+        run_id, graph = id_and_graph(project, run)
+        request = partial(request_for, project, flags, confirmed, one_step=step)
+        follow(
+            project, console, graph, lambda host: resume_run(project, run_id, request(host=host)), outlet, paused=step
+        )

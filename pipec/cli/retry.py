@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
-from pipec.api.resuming import id_and_graph, request_for, retry_run
+from pipec.api.resume import id_and_graph, request_for, retry_run
 from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.cli.progress import follow
 from pipec.cli.run_flags import Outlet, RunFlags, with_run_flags
+from pipec.project import Project
 
 app = typer.Typer()
 
@@ -29,7 +30,8 @@ def retry(
 ) -> None:
     """Repeat what failed in a run, or redo a part of it."""
     with command_console(as_json) as console:
+        project = Project.at()
         console.reserve_output()
-        run_id, graph = id_and_graph(run)
-        request = partial(request_for, flags, confirmed)
-        follow(console, graph, lambda host: retry_run(run_id, request(host=host), first), outlet)
+        run_id, graph = id_and_graph(project, run)
+        request = partial(request_for, project, flags, confirmed)
+        follow(project, console, graph, lambda host: retry_run(project, run_id, request(host=host), first), outlet)

@@ -6,14 +6,15 @@ from typing import Annotated
 
 import typer
 
-from pipec.api.compiling import compile_file
+from pipec.api.compile import compile_file
 from pipec.api.inputs import read_inputs
-from pipec.api.running import dry_run, run_options, start
+from pipec.api.run import dry_run, start
 from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.cli.progress import follow
 from pipec.cli.run_flags import Outlet, RunFlags, with_run_flags
 from pipec.filesystem import invalid, refuse_replacing
+from pipec.project import Project
 from pipec.render.dry_run import dry_run_lines
 from pipec_runtime.dry_run.selection import Choice
 
@@ -51,6 +52,7 @@ def run(
 ) -> None:
     """Run a pipeline, and print its result."""
     with command_console(as_json) as console:
+        project = Project.at()
         if context.args:
             raise invalid(f"`{context.args[0]}` is an argument too many; each input needs its own `-i NAME=VALUE`")
         refuse_replacing([outlet.output], [file, inputs_file])
@@ -60,10 +62,16 @@ def run(
         gc.freeze()
         console.warnings(compiled.diagnostics)
         inputs = read_inputs(compiled.graph, assignments or (), inputs_file)
-        chosen = run_options(**flags)
+        chosen = project.options(**flags)
         choice = Choice(reuse=reuse, until=until or (), only=only or ())
         if is_dry:
-            found = dry_run(compiled, inputs, chosen, choice)
+            found = dry_run(project, compiled, inputs, chosen, choice)
             console.show(found, dry_run_lines(found, console.out.paint))
         else:
-            follow(console, compiled.graph, lambda host: start(compiled, inputs, chosen, host, choice), outlet)
+            follow(
+                project,
+                console,
+                compiled.graph,
+                lambda host: start(project, compiled, inputs, chosen, host, choice),
+                outlet,
+            )

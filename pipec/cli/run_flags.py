@@ -1,16 +1,17 @@
 """The options of every command that carries a run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import wraps
-from inspect import Parameter, Signature, signature
+from inspect import Parameter, signature
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from pipec.cli.options import output_option
-from pipec_runtime.options import DEFAULT_ITERATIONS, Options
+from pipec.settings import FLAGS, flag_of
+from pipec.signatures import with_parameters
+from pipec_runtime.options import Options, Setting
 
 RunFlags = dict[str, Any]
 
@@ -33,70 +34,28 @@ class Outlet:
     ] = False
 
 
-def _flags(
-    jobs: Annotated[
-        int | None,
-        typer.Option(
-            "--jobs",
-            "-j",
-            metavar="N",
-            help="The most steps that work at once (the CPUs, or the largest `concurrency`).",
-        ),
-    ] = None,
-    keep_going: Annotated[
-        bool, typer.Option("--keep-going", "-k", help="After a failure, let independent branches go on.")
-    ] = False,
-    no_cache: Annotated[
-        bool, typer.Option("--no-cache", help="Take nothing from the cache. New results still go into it.")
-    ] = False,
-    max_items: Annotated[
-        int | None, typer.Option(metavar="N", help=f"The longest list for a loop ({_DEFAULTS.max_items:,}).")
-    ] = None,
-    max_iterations: Annotated[
-        int | None,
-        typer.Option(metavar="N", help=f"The most passes of a `while` (its `limit`, or {DEFAULT_ITERATIONS})."),
-    ] = None,
-    max_nodes: Annotated[
-        int | None, typer.Option(metavar="N", help=f"The most steps in the run ({_DEFAULTS.max_nodes:,}).")
-    ] = None,
-    budget: Annotated[
-        str | None, typer.Option(metavar="DURATION", help="The most time that the run may work, such as 30m.")
-    ] = None,
-    sync: Annotated[
-        str | None, typer.Option(metavar="normal|full", help="With full, finished steps survive a loss of power.")
-    ] = None,
-    executor: Annotated[
-        str | None, typer.Option(metavar="threads|processes|dask", help="Where steps run (threads).")
-    ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="The Dask cluster to run on. It implies --executor dask.")
-    ] = None,
-) -> None:
-    """Only its parameters are used."""
+def _parameter(name: str, setting: Setting) -> Parameter:
+    help = setting.help.format(default=getattr(_DEFAULTS, name))
+    option = typer.Option(flag_of(name), *filter(None, [setting.short]), metavar=setting.kind.metavar, help=help)
+    written, default = (bool, False) if setting.kind.written is bool else (setting.kind.written | None, None)
+    return Parameter(name, Parameter.KEYWORD_ONLY, annotation=Annotated[written, option], default=default)
 
 
-_GROUPS = {"flags": signature(_flags), "outlet": signature(Outlet)}
+_GROUPS: dict[str, Mapping[str, Parameter]] = {
+    "flags": {name: _parameter(name, setting) for name, setting in FLAGS.items()},
+    "outlet": signature(Outlet).parameters,
+}
 
 
 def with_run_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Put options in the place of the command's parameters `flags`, which gets those that were typed, and `outlet`.
-
-    Typer reads a command's options from its signature, and has no way to share a group of them.
-    """
+    """Put options in the place of the command's parameters `flags`, which gets those that were typed, and `outlet`."""
     own = signature(command).parameters
-    groups = {name: group.parameters for name, group in _GROUPS.items() if name in own}
-    parameters = [
-        each.replace(kind=Parameter.KEYWORD_ONLY)
-        for name in own
-        for each in groups.get(name, {name: own[name]}).values()
-    ]
+    groups = {name: group for name, group in _GROUPS.items() if name in own}
 
-    @wraps(command)
     def gathering(**given: Any) -> None:
         for group, shared in groups.items():
             given[group] = {name: value for name in shared if (value := given.pop(name)) != shared[name].default}
         command(**given | {"outlet": Outlet(**given["outlet"])})
 
-    vars(gathering)["__signature__"] = Signature(parameters)
-    gathering.__annotations__ = {each.name: each.annotation for each in parameters}
-    return gathering
+    parameters = [each for name in own for each in groups.get(name, {name: own[name]}).values()]
+    return with_parameters(gathering, command, parameters)

@@ -12,7 +12,7 @@ from pipec.api.failures import failures_of
 from pipec.cli import options, report, runs_cleanup
 from pipec.cli.console import command_console
 from pipec.cli.outcome import show_failures
-from pipec.filesystem import store_home
+from pipec.project import Project
 from pipec.render.failures import MOST_FAILURES_SHOWN
 from pipec.render.logs import log_json, log_text
 from pipec.render.next_steps import advice_lines
@@ -31,9 +31,10 @@ app.add_typer(runs, name="runs")
 def list_runs(pipeline: options.RunsOf = None, as_json: options.Json = False) -> None:
     """List the runs, newest first."""
     with command_console(as_json) as console:
-        found = history.list_runs(pipeline)
+        project = Project.at()
+        found = history.list_runs(project, pipeline)
         lines = run_list_lines(found, console.out.paint) if found else ()
-        console.show({"runs": found}, lines, otherwise=f"No runs in {store_home()}.")
+        console.show({"runs": found}, lines, otherwise=f"No runs in {project.home}.")
 
 
 @runs.command()
@@ -45,15 +46,16 @@ def show(
 ) -> None:
     """Show a run's steps, or one step's arguments and result."""
     with command_console(as_json) as console:
-        run = history.run_id_of(run, pipeline)
+        project = Project.at()
+        run = history.run_id_of(project, run, pipeline)
         if as_json:
-            with history.reading_run(run, step) as (fields, batches):
+            with history.reading_run(project, run, step) as (fields, batches):
                 console.out.json_in_batches(fields, "steps", batches)
         elif step is None:
-            outline = history.outline_of(run)
-            console.out.lines(run_lines(outline, history.graph_of(run), console.out.paint))
+            outline = history.outline_of(project, run)
+            console.out.lines(run_lines(outline, history.graph_of(project, run), console.out.paint))
             if outline.run.error:
-                show_failures(console.out, failures_of(run, MOST_FAILURES_SHOWN)[0])
+                show_failures(console.out, failures_of(project, run, MOST_FAILURES_SHOWN)[0])
             if outline.run.status == "interrupted":
                 console.out.lines(
                     [
@@ -63,7 +65,9 @@ def show(
                     ]
                 )
         else:
-            console.out.lines(step_lines(history.outline_of(run, step), history.graph_of(run), console.out.paint))
+            console.out.lines(
+                step_lines(history.outline_of(project, run, step), history.graph_of(project, run), console.out.paint)
+            )
 
 
 @runs.command()
@@ -77,13 +81,14 @@ def logs(
 ) -> None:
     """Print what a run's steps logged, and their tracebacks."""
     with command_console(as_json) as console:
+        project = Project.at()
         out = console.out
         as_it_is = not as_json and not out.file.isatty()
         errors = "surrogateescape" if as_it_is else "backslashreplace"
         if isinstance(out.file, io.TextIOWrapper):
             out.file.reconfigure(errors=errors)
-        run = history.run_id_of(run, pipeline)
-        pieces = history.logs_of(run, step, all_tries=all_tries, follow=follow, errors=errors)
+        run = history.run_id_of(project, run, pipeline)
+        pieces = history.logs_of(project, run, step, all_tries=all_tries, follow=follow, errors=errors)
         if not as_json:
             texts = log_text(pieces, step, out.paint, tries=all_tries or follow, tame=not as_it_is)
         else:
@@ -107,7 +112,8 @@ def files(
 ) -> None:
     """List the files that a run's steps made."""
     with command_console(as_json) as console:
-        found = history.files_of(history.run_id_of(run, pipeline), step)
+        project = Project.at()
+        found = history.files_of(project, history.run_id_of(project, run, pipeline), step)
         console.show(
             {"files": [{"step": maker, "path": str(path)} for maker, path in found]},
             table([harmless(maker), path_text(path)] for maker, path in found),
@@ -124,7 +130,7 @@ def asks(
 ) -> None:
     """List what waits for an answer or a signal, and how to reply."""
     with command_console(as_json) as console:
-        found = history.questions_of(run, step, pipeline)
+        found = history.questions_of(Project.at(), run, step, pipeline)
         console.show(
             {"asks": [asdict(each) | {"command": reply_command(each)} for each in found]},
             (line for each in found for line in ask_lines(each, console.out.paint)),

@@ -5,10 +5,11 @@ from typing import Annotated
 import typer
 from msgspec.structs import asdict
 
-from pipec.api import clearing
+from pipec.api import cleanup
 from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.filesystem import invalid
+from pipec.project import Project
 from pipec.render.cleanup import clearance_lines, trimmed_line, usage_lines
 from pipec_runtime.runs.cleanup import Clearance
 
@@ -24,7 +25,7 @@ def keep(
 ) -> None:
     """Protect a run from being cleared."""
     with command_console(as_json) as console:
-        run_id = clearing.keep_run(run, pipeline, not undo)
+        run_id = cleanup.keep_run(Project.at(), run, pipeline, not undo)
         fate = "no longer kept" if undo else "kept"
         console.show({"run_id": run_id, "kept": not undo}, [f"The run {run_id} is {fate}."])
 
@@ -42,13 +43,14 @@ def clear(
 ) -> None:
     """Delete runs with their logs and files. Kept, running and waiting runs stay."""
     with command_console(as_json) as console:
+        project = Project.at()
         some = run is not None or pipeline is not None
         if some == (everything or cache):
             raise invalid("say what to clear: either a RUN or `-p PIPELINE`, or else `--all`, `--cache` or both")
         if unused_for is not None and (everything or not cache):
             raise invalid("`--unused-for` goes with `--cache` alone")
-        trimmed = clearing.clear_cache(unused_for) if cache else None
-        clearance = clearing.clear_runs(run, pipeline) if some or everything else None
+        trimmed = cleanup.clear_cache(project, unused_for) if cache else None
+        clearance = cleanup.clear_runs(project, run, pipeline) if some or everything else None
         if as_json:
             console.out.json(asdict(clearance or Clearance()) | {"cache": trimmed})
             return
@@ -62,5 +64,5 @@ def clear(
 def space(run: options.AnyRun = None, pipeline: options.RunsOf = None, as_json: options.Json = False) -> None:
     """Show the disk space that runs, the cache and the database take."""
     with command_console(as_json) as console:
-        usage = clearing.space(run, pipeline)
+        usage = cleanup.space(Project.at(), run, pipeline)
         console.show(usage, usage_lines(usage, pipeline is not None, console.out.paint))

@@ -11,6 +11,7 @@ import typer
 
 from pipec.cli.console import command_console
 from pipec.filesystem import invalid
+from pipec.project import Project
 from pipec.render.text import harmless_lines
 
 app = typer.Typer()
@@ -31,8 +32,9 @@ def serve(
     with command_console() as console:
         if not (find_spec("fastapi") and find_spec("uvicorn")):
             raise invalid("serving needs FastAPI and uvicorn; run `pip install '.[serve]'` in pipec's clone")
-        from pipec.api.serving import Catalogue, Service
+        from pipec.api.service import Catalogue, Service
         from pipec.server import app as server
+        from pipec.server.access import Reach
         from pipec.server.middleware import Access
 
         # Taken out, so that no run inherits it.
@@ -46,10 +48,12 @@ def serve(
             raise invalid("--public-host takes a name such as pipes.example.org or pipes.example.org:8443")
         access, catalogue = Access(given or secrets.token_urlsafe(32), host, names), Catalogue(paths)
 
+        project = Project.at()
+
         def log(line: str) -> None:
             console.err.lines(harmless_lines(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {line}"))
 
-        with server.listen(host, port) as listener, Service(catalogue, log):
+        with server.listen(host, port) as listener, Service(project, catalogue, log):
             address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
             page = address if given else f"{address}#token={access.token}"
-            server.serve(catalogue, access, listener, log, ready=lambda: console.out.line(page))
+            server.serve(Reach(project, catalogue), access, listener, log, ready=lambda: console.out.line(page))

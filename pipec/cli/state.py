@@ -7,6 +7,7 @@ import typer
 from pipec.api.state import list_state, reset_state, set_state
 from pipec.cli import options
 from pipec.cli.console import command_console
+from pipec.project import Project
 from pipec.render.state import variable_lines
 from pipec.render.text import harmless, value_text
 from pipec_grammar.diagnostic import listed
@@ -22,7 +23,7 @@ OneOrAll = Annotated[str | None, typer.Argument(metavar="NAME", help="Only this 
 def list_variables(file: options.File, name: OneOrAll = None, as_json: options.Json = False) -> None:
     """List a file's persistent variables. Stored values that it no longer declares are listed too."""
     with command_console(as_json) as console:
-        found = list_state(file, name)
+        found = list_state(Project.at(), file, name)
         lines = variable_lines(found, console.out.paint) if found else ()
         console.show({"variables": found}, lines, otherwise="No persistent variables.")
 
@@ -37,7 +38,7 @@ def set_variable(
 ) -> None:
     """Store a value for the runs to come."""
     with command_console(as_json) as console:
-        variable = set_state(file, name, values)
+        variable = set_state(Project.at(), file, name, values)
         if as_json:
             console.out.json(variable)
         else:
@@ -48,7 +49,7 @@ def set_variable(
 def reset(file: options.File, name: OneOrAll = None, as_json: options.Json = False) -> None:
     """Forget stored values. The next run starts from the initial ones."""
     with command_console(as_json) as console:
-        forgotten = reset_state(file, name)
+        forgotten = reset_state(Project.at(), file, name)
         if as_json:
             console.out.json({"reset": forgotten})
         else:

@@ -31,8 +31,9 @@ def pipelines(context: typer.Context) -> list[str]:
 
 def runs() -> list[str]:
     from pipec.api.history import list_runs
+    from pipec.project import Project
 
     try:
-        return ["last", *(run.run_id for run in list_runs())]
+        return ["last", *(run.run_id for run in list_runs(Project.at()))]
     except PipecError:
         return []

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from pipec.api.failures import Failure
-from pipec.api.testing import Outcome, find_tests, run_test
+from pipec.api.test_blocks import Outcome, find_tests, run_test
 from pipec.cli import options
 from pipec.cli.console import EXIT_CANCELLED, EXIT_FAILED, command_console
 from pipec.filesystem import invalid, write_file

@@ -7,6 +7,7 @@ import typer
 from pipec.api.triggers import is_served, list_triggers, switch_triggers
 from pipec.cli import options
 from pipec.cli.console import command_console
+from pipec.project import Project
 from pipec.render.triggers import switch_line, trigger_lines
 
 triggers = typer.Typer(no_args_is_help=True, help="List a file's triggers, or switch them on or off.")
@@ -18,10 +19,11 @@ app.add_typer(triggers, name="triggers")
 def list_all(file: options.File, as_json: options.Json = False) -> None:
     """List a file's triggers, with their queues and next ticks."""
     with command_console(as_json) as console:
-        found = list_triggers(file)
+        project = Project.at()
+        found = list_triggers(project, file)
         lines = [*trigger_lines(found.triggers), switch_line(found)] if found.triggers else ()
         console.show(found, lines, otherwise="No triggers.")
-        if found.triggers and found.on and not as_json and not is_served():
+        if found.triggers and found.on and not as_json and not is_served(project):
             console.err.line("No server is running here, and nothing fires without `pipec serve`.")
 
 
@@ -39,7 +41,7 @@ def off(file: options.File, as_json: options.Json = False) -> None:
 
 def _switch(file: Path, on: bool, as_json: bool) -> None:
     with command_console(as_json) as console:
-        switched = switch_triggers(file, on)
+        switched = switch_triggers(Project.at(), file, on)
         if as_json:
             console.out.json(switched)
         else:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import UNSET
 
-from pipec.api.listing import Input, Output, Pipeline, Stage
+from pipec.api.interfaces import Input, Output, Pipeline, Stage
 from pipec.render.text import Paint, harmless, harmless_lines, table, value_text
 
 

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 from xml.etree import ElementTree
 
-from pipec.api.testing import Outcome
+from pipec.api.test_blocks import Outcome
 from pipec.render.diagnostics import LONG_LINE, LONG_MESSAGE
 from pipec.render.failures import failure_lines
 from pipec.render.text import Paint, counted, harmless, harmless_lines, shortened, value_text

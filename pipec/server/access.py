@@ -4,21 +4,22 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Request
 
-from pipec.api.serving import Catalogue, Served
-from pipec.filesystem import invalid, store_home
+from pipec.api.service import Catalogue, Served
+from pipec.filesystem import invalid
+from pipec.project import Project
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import Graph
 from pipec_model.graph.type_names import GraphTypes
 from pipec_model.values.data import quoted
 from pipec_runtime.files.confinement import Confinement
-from pipec_runtime.store import Store, runs
+from pipec_runtime.store import runs
 from pipec_runtime.store.runs import StoredRun
 
 
 class Reach(Confinement):
-    def __init__(self, catalogue: Catalogue) -> None:
-        super().__init__(catalogue.roots, store_home())
-        self.catalogue = catalogue
+    def __init__(self, project: Project, catalogue: Catalogue) -> None:
+        super().__init__(catalogue.roots, project.home)
+        self.project, self.catalogue = project, catalogue
 
     def file(self, name: str) -> Served:
         for served in self.catalogue.files:
@@ -31,7 +32,7 @@ class Reach(Confinement):
 
     def run(self, name: str) -> StoredRun:
         """A run that may be carried on, which runs its code."""
-        with Store(store_home()) as store:
+        with self.project.store() as store:
             run = runs.find_run(store, name)
         if not self.serves(run):
             message = f"the run {run.id} is of a pipeline that is not served here; use the command line for it"
@@ -49,4 +50,9 @@ async def _reach_of(request: Request) -> Reach:
     return reach
 
 
+async def _project_of(request: Request) -> Project:
+    return (await _reach_of(request)).project
+
+
 Within = Annotated[Reach, Depends(_reach_of)]
+InProject = Annotated[Project, Depends(_project_of)]

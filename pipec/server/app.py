@@ -12,7 +12,6 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from pipec.api.serving import Catalogue
 from pipec.filesystem import invalid
 from pipec.server.access import Reach
 from pipec.server.errors import handle_refusal
@@ -39,10 +38,9 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def serve(
-    catalogue: Catalogue, access: Access, listener: socket.socket, log: Callable[[str], None], ready: Callable[[], None]
+    reach: Reach, access: Access, listener: socket.socket, log: Callable[[str], None], ready: Callable[[], None]
 ) -> None:
     """Until SIGTERM or Ctrl-C."""
-    reach = Reach(catalogue)
     upkeep = Upkeep(reach, log)
     app = _application(reach, lambda: server.should_exit)
     config = uvicorn.Config(

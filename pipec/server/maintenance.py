@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from pipec.filesystem import store_home
 from pipec.server.access import Reach
 from pipec.server.run_log import Chronicle, introduction
 from pipec_runtime.history import pages
@@ -18,16 +17,16 @@ _SWEEP_SECONDS = 3600
 
 class Upkeep:
     def __init__(self, reach: Reach, log: Callable[[str], None]) -> None:
-        self._uploads, self._log = reach.uploads, Log(log)
+        self._project, self._uploads, self._log = reach.project, reach.uploads, Log(log)
         self._next_sweep = 0.0
-        with Store(store_home()) as store:
+        with self._project.store() as store:
             self._chronicle = Chronicle(store, reach)
         for served in reach.catalogue.files:
-            for line in introduction(served):
+            for line in introduction(reach.project, served):
                 log(line)
 
     def turn(self) -> None:
-        with self._log.surviving("upkeep"), Store(store_home()) as store:
+        with self._log.surviving("upkeep"), self._project.store() as store:
             for line in self._chronicle.news(store):
                 self._log.write(line)
             if time.monotonic() >= self._next_sweep:

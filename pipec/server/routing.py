@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import AsyncIterator, Callable
-from functools import wraps
 from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, Query, Request, Response
@@ -11,6 +10,7 @@ from starlette.requests import ClientDisconnect
 
 from pipec.filesystem import invalid
 from pipec.server.errors import json_reply
+from pipec.signatures import with_parameters
 from pipec_grammar.diagnostic import listed
 from pipec_model.errors import PipecError
 from pipec_model.values.data import check_containers, quoted
@@ -59,11 +59,8 @@ class Route(Struct):
             each.replace(annotation=Annotated[Any, Depends(self._read_body)]) if each.name == "body" else each
             for each in inspect.signature(self.handler).parameters.values()
         ]
-        endpoint: Handler = wraps(self.handler)(
-            in_the_loop if inspect.iscoroutinefunction(self.handler) else on_a_thread
-        )
-        vars(endpoint)["__signature__"] = inspect.Signature(parameters, return_annotation=Response)
-        return endpoint
+        endpoint = in_the_loop if inspect.iscoroutinefunction(self.handler) else on_a_thread
+        return with_parameters(endpoint, self.handler, parameters, Response)
 
     async def _read_body(self, request: Request) -> Any:
         data = b"".join([chunk async for chunk in bounded_body(request, MAX_BODY_BYTES)])

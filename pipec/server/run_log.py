@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from pipec.api.serving import Served
+from pipec.api.service import Served
 from pipec.api.triggers import list_triggers
+from pipec.project import Project
 from pipec.render.text import counted
 from pipec.server.access import Reach
 from pipec_model.errors import PipecError
@@ -15,11 +16,11 @@ from pipec_runtime.store import Store, runs
 from pipec_runtime.store.runs import StoredRun
 
 
-def introduction(served: Served) -> Iterator[str]:
+def introduction(project: Project, served: Served) -> Iterator[str]:
     if served.problem:
         yield f"{served.name}: not served: {served.problem}"
         return
-    listed = list_triggers(served)
+    listed = list_triggers(project, served)
     line = f"{served.name}: serving {counted(len(served.pipelines), 'pipeline')}"
     if listed.triggers:
         line += f" and {counted(len(listed.triggers), 'trigger')}{'' if listed.on else ', switched off'}"

@@ -1,12 +1,13 @@
 import pytest
 from msgspec.structs import astuple
 
-from pipec.api.compiling import compile_file
+from driving import here
+from pipec.api.compile import compile_file
 from pipec.api.placement import plan_for
 
 
 def plan_of(project, source, executor=None):
-    return plan_for(compile_file(project.write("main.pipe", source)).graph, executor)
+    return plan_for(here(), compile_file(project.write("main.pipe", source)).graph, executor)
 
 
 def test_loops_and_calls_are_followed(project):

@@ -10,7 +10,6 @@ from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from pipec.api.history import run_id_of
-from pipec.filesystem import store_home
 from pipec.server.access import Reach, Within
 from pipec.server.routing import Routes
 from pipec_model.errors import PipecError
@@ -29,7 +28,7 @@ routes = Routes()
 @routes.add("GET /events", gives=_EVENTS)
 def follow_events(request: Request, reach: Within, run: str | None = None) -> StreamingResponse:
     """`pipelines`, `runs` (with their questions) or `state` when that changes; `run` when its steps may have."""
-    changes = _changes(reach, run and run_id_of(run, None), request.app.state.is_ending)
+    changes = _changes(reach, run and run_id_of(reach.project, run, None), request.app.state.is_ending)
     return _CountedStream(changes, headers={"X-Accel-Buffering": "no"}, media_type=_EVENTS)
 
 
@@ -48,7 +47,7 @@ class _CountedStream(StreamingResponse):
 async def _changes(reach: Reach, run_id: str | None, is_ending: Callable[[], bool]) -> AsyncIterator[str]:
     """Each event is also sent at the start, so that a reader misses nothing between a look and its stream."""
     known: dict[str, object] = {}
-    with Store(store_home()) as store:
+    with reach.project.store() as store:
         for look in count(1):
             marks = await run_in_threadpool(_marks, store, reach, run_id)
             for name in marks:

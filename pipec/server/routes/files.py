@@ -11,14 +11,15 @@ from fastapi.responses import FileResponse
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from pipec.filesystem import refusing, store_home
+from pipec.filesystem import refusing
+from pipec.project import Project
+from pipec.server.access import InProject
 from pipec.server.routing import BYTES, Routes
 from pipec_model.errors import PipecError
 from pipec_model.values.data import quoted
 from pipec_runtime.files.folders import files_below
 from pipec_runtime.history import pages
 from pipec_runtime.records.run import StepDetails
-from pipec_runtime.store import Store
 from pipec_runtime.store.runs import find_run
 
 MOST_FILES_LISTED = 1000
@@ -46,9 +47,9 @@ class LogPiece(Struct):
 
 
 @routes.add("GET /runs/{run}/step")
-def show_step(run: str, step: str) -> StepWithFiles:
+def show_step(project: InProject, run: str, step: str) -> StepWithFiles:
     """With the files in its folder, and the run's other files that its result names."""
-    details, run_folder = _step(run, step)
+    details, run_folder = _step(project, run, step)
     named = (Path(text) for text in _texts(details.result) if text.startswith(f"{run_folder}/"))
     made = (path for path, _ in files_below(Path(details.folder))) if details.folder else ()
     paths = dict.fromkeys([*islice(named, MOST_FILES_LISTED), *islice(made, MOST_FILES_LISTED)])
@@ -61,9 +62,9 @@ def show_step(run: str, step: str) -> StepWithFiles:
 
 
 @routes.add("GET /runs/{run}/log")
-def read_log(run: str, step: str, offset: int = 0) -> LogPiece:
+def read_log(project: InProject, run: str, step: str, offset: int = 0) -> LogPiece:
     """A piece of the last try's log. `offset` is in bytes, and a negative one counts from the end."""
-    details, run_folder = _step(run, step)
+    details, run_folder = _step(project, run, step)
     path = details.log and _file_in(run_folder, Path(details.log))
     if not path:
         return LogPiece("", 0, 0)
@@ -78,8 +79,8 @@ def read_log(run: str, step: str, offset: int = 0) -> LogPiece:
 
 
 @routes.add("GET /runs/{run}/file", gives=BYTES)
-def download_file(run: str, step: str, name: str) -> FileResponse:
-    details, run_folder = _step(run, step)
+def download_file(project: InProject, run: str, step: str, name: str) -> FileResponse:
+    details, run_folder = _step(project, run, step)
     path = _file_in(run_folder, Path(details.folder or run_folder, name))
     if path is None:
         raise PipecError("not_found", f"`{step}` has no file {quoted(name)} among the run's files")
@@ -87,8 +88,8 @@ def download_file(run: str, step: str, name: str) -> FileResponse:
     return FileResponse(path, headers=policy, media_type=BYTES, filename=Path(name).name)
 
 
-def _step(run: str, step: str) -> tuple[StepDetails, Path]:
-    with Store(store_home()) as store:
+def _step(project: Project, run: str, step: str) -> tuple[StepDetails, Path]:
+    with project.store() as store:
         found = find_run(store, run)
         return pages.one_step(store, found, step), store.run_folder(found.id)
 

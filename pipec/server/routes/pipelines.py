@@ -7,8 +7,9 @@ from msgspec import Struct
 
 from pipec.api import triggers
 from pipec.api.diagnostics import Diagnostic
-from pipec.api.serving import Served
-from pipec.server.access import Within
+from pipec.api.service import Served
+from pipec.project import Project
+from pipec.server.access import InProject, Within
 from pipec.server.pictures import Drawing, drawing_of
 from pipec.server.routing import BY, Body, Routes
 from pipec_model.graph.nodes import Graph, Port
@@ -64,8 +65,8 @@ class Firings(Struct):
 
 
 @routes.add("GET /pipelines")
-def list_pipelines(reach: Within) -> ServedFiles:
-    return ServedFiles([_described(served) for served in reach.catalogue.files])
+def list_pipelines(project: InProject, reach: Within) -> ServedFiles:
+    return ServedFiles([_described(project, served) for served in reach.catalogue.files])
 
 
 @routes.add("GET /pipelines/{name}/graph")
@@ -79,23 +80,25 @@ def pipeline_picture(reach: Within, name: str, file: str | None = None) -> Drawi
 
 
 @routes.add("PUT /triggers")
-def switch_triggers(reach: Within, body: Switch) -> triggers.Switched:
-    return triggers.switch_triggers(reach.file(body.file), body.on)
+def switch_triggers(project: InProject, reach: Within, body: Switch) -> triggers.Switched:
+    return triggers.switch_triggers(project, reach.file(body.file), body.on)
 
 
 @routes.add("POST /fire")
-def fire_trigger(reach: Within, body: Fire) -> Firings:
+def fire_trigger(project: InProject, reach: Within, body: Fire) -> Firings:
     served = reach.file(body.file)
-    return Firings(triggers.fire(served, body.pipeline, body.data, BY, line=body.line, within=reach.catalogue.roots))
+    return Firings(
+        triggers.fire(project, served, body.pipeline, body.data, BY, line=body.line, within=reach.catalogue.roots)
+    )
 
 
 @routes.add("POST /messages")
-def send_message(reach: Within, body: Message) -> Firings:
-    return Firings(triggers.send_message(body.name, body.data, BY, within=reach.catalogue.roots))
+def send_message(project: InProject, reach: Within, body: Message) -> Firings:
+    return Firings(triggers.send_message(project, body.name, body.data, BY, within=reach.catalogue.roots))
 
 
-def _described(served: Served) -> ServedFile:
-    listed = triggers.list_triggers(served)
+def _described(project: Project, served: Served) -> ServedFile:
+    listed = triggers.list_triggers(project, served)
     graphs = [compiled.graph for compiled in served.pipelines.values()]
     pipelines = [Pipeline(each.name, each.doc, each.inputs, each.outputs, each.types) for each in graphs]
     return ServedFile(

@@ -6,9 +6,8 @@ from typing import Any
 from msgspec import UNSET, Struct
 from msgspec.structs import asdict
 
-from pipec.api import replying, resuming
-from pipec.filesystem import store_home
-from pipec.server.access import Reach, Within
+from pipec.api import replies, resume
+from pipec.server.access import InProject, Reach, Within
 from pipec.server.routing import BY, Body, Limit, Offset, Routes
 from pipec_model.graph.nodes import Port, WaitNode, all_nodes
 from pipec_model.graph.type_names import GraphTypes
@@ -17,7 +16,7 @@ from pipec_runtime.driver.attempt import Host
 from pipec_runtime.records.run import Run
 from pipec_runtime.runs.reply import Question, open_questions, reply_type, result_type, waiter_for
 from pipec_runtime.runs.reply import send_signal as leave_signal
-from pipec_runtime.store import Store, mail
+from pipec_runtime.store import mail
 from pipec_runtime.store.runs import stored_graph, unfinished_runs
 
 routes = Routes()
@@ -50,10 +49,12 @@ class Asks(Struct):
 
 
 @routes.add("GET /asks")
-def list_asks(reach: Within, run: str | None = None, offset: Offset = 0, limit: Limit = 1000) -> Asks:
+def list_asks(
+    project: InProject, reach: Within, run: str | None = None, offset: Offset = 0, limit: Limit = 1000
+) -> Asks:
     """The open questions and waits of served pipelines, the longest waiting first."""
     asks = []
-    with Store(store_home()) as store:
+    with project.store() as store:
         served = {each.id: each for each in unfinished_runs(store) if reach.serves(each)}
         graphs = {digest: stored_graph(store, each) for digest, each in {r.graph: r for r in served.values()}.items()}
         questions = [each for each in open_questions(store, run) if each.run_id in served]
@@ -70,28 +71,28 @@ def list_asks(reach: Within, run: str | None = None, offset: Offset = 0, limit: 
 
 
 @routes.add("POST /runs/{run}/answer")
-def answer_question(reach: Within, run: str, body: Answer) -> Run:
+def answer_question(project: InProject, reach: Within, run: str, body: Answer) -> Run:
     found = reach.run(run)
     # In one transaction, so that the question which is checked is the one that is answered.
-    with Store(store_home()) as store, store.transaction():
+    with project.store() as store, store.transaction():
         graph = stored_graph(store, found)
         for wait in mail.open_waits(store, time.time(), found.number, body.step):
             if wait.kind == "ask" and body.value is not UNSET:
                 reach.check(body.value, reply_type(graph, wait.step), f"the answer to `{wait.step}`")
-        replying.answer_in(store, found.id, body.step, body.value, body.decline, BY)
-    return resuming.carry_on(found.id, Host(elsewhere=True))
+        replies.answer_in(store, found.id, body.step, body.value, body.decline, BY)
+    return resume.carry_on(project, found.id, Host(elsewhere=True))
 
 
 @routes.add("POST /signals")
-def send_signal(reach: Within, body: Signal) -> replying.Delivery:
+def send_signal(project: InProject, reach: Within, body: Signal) -> replies.Delivery:
     what = "the signal's data"
-    with Store(store_home()) as store, store.transaction():
+    with project.store() as store, store.transaction():
         if waiter := waiter_for(store, body.name, body.key):
             reach.check(body.data, reply_type(stored_graph(store, reach.run(waiter.run_id)), waiter.step), what)
         elif body.keep:
             _check_for_later_waiters(reach, body, what)
         sent = leave_signal(store, body.name, body.key, body.data, keep=body.keep, by=BY)
-    return replying.follow_signal(sent, Host(elsewhere=True))
+    return replies.follow_signal(project, sent, Host(elsewhere=True))
 
 
 def _check_for_later_waiters(reach: Reach, signal: Signal, what: str) -> None:

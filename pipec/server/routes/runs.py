@@ -4,9 +4,9 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from pipec.api import clearing, history, resuming, running
-from pipec.filesystem import store_home
-from pipec.server.access import Within
+from pipec.api import cleanup, history, resume
+from pipec.api.run import start
+from pipec.server.access import InProject, Within
 from pipec.server.routing import BY, Body, Limit, Routes
 from pipec_runtime.driver.attempt import Host
 from pipec_runtime.history import pages
@@ -14,7 +14,6 @@ from pipec_runtime.history.queries import run_details
 from pipec_runtime.history.usage import Usage
 from pipec_runtime.records.run import Run, RunDetails, RunStatus, RunSummary
 from pipec_runtime.runs.cleanup import Clearance
-from pipec_runtime.store import Store
 from pipec_runtime.store.runs import find_run
 
 routes = Routes()
@@ -57,56 +56,62 @@ class Runs(Struct):
 
 @routes.add("GET /runs")
 def list_runs(
-    pipeline: str | None = None, status: RunStatus | None = None, before: str | None = None, limit: Limit = 100
+    project: InProject,
+    pipeline: str | None = None,
+    status: RunStatus | None = None,
+    before: str | None = None,
+    limit: Limit = 100,
 ) -> Runs:
     """The newest first. For the next page, give the last id as `before`."""
-    with Store(store_home()) as store:
+    with project.store() as store:
         return Runs(pages.runs_page(store, pipeline, status, before, limit))
 
 
 @routes.add("POST /runs", 201)
-def start_run(reach: Within, body: Start) -> Run:
+def start_run(project: InProject, reach: Within, body: Start) -> Run:
     compiled = reach.catalogue.find(body.pipeline, body.file)
     reach.check_inputs(compiled.graph, body.inputs)
-    return running.start(compiled, body.inputs, running.run_options(keep_going=False), Host(elsewhere=True), by=BY)
+    return start(project, compiled, body.inputs, project.options(), Host(elsewhere=True), by=BY)
 
 
 @routes.add("GET /runs/{run}")
-def show_run(run: str, steps: bool = True) -> RunDetails:
+def show_run(project: InProject, run: str, steps: bool = True) -> RunDetails:
     """`steps=false` leaves the steps out, which is far quicker for a large run."""
     if steps:
-        return history.show_run(run)
-    with Store(store_home()) as store:
+        return history.show_run(project, run)
+    with project.store() as store:
         return run_details(store, find_run(store, run), [])
 
 
 @routes.add("DELETE /runs/{run}")
-def clear_run(run: str) -> Clearance:
-    return clearing.clear_runs(run, None)
+def clear_run(project: InProject, run: str) -> Clearance:
+    return cleanup.clear_runs(project, run, None)
 
 
 @routes.add("POST /runs/{run}/stop")
-def stop_run(reach: Within, run: str, body: Stop) -> Run:
-    return resuming.stop_run(reach.run(run).id, body.step, BY, Host(elsewhere=True))
+def stop_run(project: InProject, reach: Within, run: str, body: Stop) -> Run:
+    return resume.stop_run(project, reach.run(run).id, body.step, BY, Host(elsewhere=True))
 
 
 @routes.add("POST /runs/{run}/resume")
-def resume_run(reach: Within, run: str, body: Resume) -> Run:
-    request = resuming.request_for({}, body.confirm_non_idempotent, one_step=body.step, host=Host(elsewhere=True))
-    return resuming.resume_run(reach.run(run).id, request)
+def resume_run(project: InProject, reach: Within, run: str, body: Resume) -> Run:
+    request = resume.request_for(
+        project, {}, body.confirm_non_idempotent, one_step=body.step, host=Host(elsewhere=True)
+    )
+    return resume.resume_run(project, reach.run(run).id, request)
 
 
 @routes.add("POST /runs/{run}/retry")
-def retry_run(reach: Within, run: str, body: Redo) -> Run:
-    request = resuming.request_for({}, body.confirm_non_idempotent, host=Host(elsewhere=True))
-    return resuming.retry_run(reach.run(run).id, request, body.first)
+def retry_run(project: InProject, reach: Within, run: str, body: Redo) -> Run:
+    request = resume.request_for(project, {}, body.confirm_non_idempotent, host=Host(elsewhere=True))
+    return resume.retry_run(project, reach.run(run).id, request, body.first)
 
 
 @routes.add("POST /runs/{run}/keep")
-def keep_run(run: str, body: Keep) -> Kept:
-    return Kept(clearing.keep_run(run, None, body.keep), body.keep)
+def keep_run(project: InProject, run: str, body: Keep) -> Kept:
+    return Kept(cleanup.keep_run(project, run, None, body.keep), body.keep)
 
 
 @routes.add("GET /space")
-def show_space() -> Usage:
-    return clearing.space(None, None)
+def show_space(project: InProject) -> Usage:
+    return cleanup.space(project, None, None)

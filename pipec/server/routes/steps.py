@@ -4,16 +4,15 @@ from collections import Counter, defaultdict
 
 from msgspec import Struct
 
-from pipec.api.resuming import id_and_graph
-from pipec.filesystem import store_home
+from pipec.api.resume import id_and_graph
 from pipec.render.pictures.report import nodes_of_steps
 from pipec.render.pictures.svg import attribute
+from pipec.server.access import InProject
 from pipec.server.pictures import Drawing, drawing_of
 from pipec.server.routing import Limit, Offset, Routes
 from pipec_model.graph.nodes import Graph
 from pipec_runtime.history import pages
 from pipec_runtime.records.run import StepStatus
-from pipec_runtime.store import Store
 from pipec_runtime.store.runs import find_run, stored_graph
 
 routes = Routes()
@@ -26,18 +25,18 @@ class Nodes(Struct):
 
 
 @routes.add("GET /runs/{run}/graph")
-def run_graph(run: str) -> Graph:
-    return id_and_graph(run)[1]
+def run_graph(project: InProject, run: str) -> Graph:
+    return id_and_graph(project, run)[1]
 
 
 @routes.add("GET /runs/{run}/picture")
-def run_picture(run: str) -> Drawing:
-    return drawing_of(id_and_graph(run)[1])
+def run_picture(project: InProject, run: str) -> Drawing:
+    return drawing_of(id_and_graph(project, run)[1])
 
 
 @routes.add("GET /runs/{run}/nodes")
-def count_by_node(run: str) -> Nodes:
-    with Store(store_home()) as store:
+def count_by_node(project: InProject, run: str) -> Nodes:
+    with project.store() as store:
         found = find_run(store, run)
         counts, graph = pages.status_counts(store, found), stored_graph(store, found)
     by_node: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -47,15 +46,15 @@ def count_by_node(run: str) -> Nodes:
 
 
 @routes.add("GET /runs/{run}/steps")
-def list_steps(run: str, scope: str = "", offset: Offset = 0, limit: Limit = 200) -> pages.StepPage:
+def list_steps(project: InProject, run: str, scope: str = "", offset: Offset = 0, limit: Limit = 200) -> pages.StepPage:
     """The steps directly in the run, in a pass such as `Each[2]`, or in a call."""
-    with Store(store_home()) as store:
+    with project.store() as store:
         return pages.steps_page(store, find_run(store, run), scope, offset, limit)
 
 
 @routes.add("GET /runs/{run}/passes")
 def list_passes(
-    run: str, loop: str, status: StepStatus | None = None, offset: Offset = 0, limit: Limit = 200
+    project: InProject, run: str, loop: str, status: StepStatus | None = None, offset: Offset = 0, limit: Limit = 200
 ) -> pages.PassPage:
-    with Store(store_home()) as store:
+    with project.store() as store:
         return pages.passes_page(store, find_run(store, run), loop, status, offset, limit)

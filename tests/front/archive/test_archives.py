@@ -12,11 +12,12 @@ from pathlib import Path
 import pytest
 
 import pipec
+from driving import here
 from pipec.archive import manifest as rules
-from pipec.archive import unpacking
+from pipec.archive import unpack
 from pipec.archive.manifest import MANIFEST
-from pipec.archive.packing import export_archive
-from pipec.archive.unpacking import import_archive
+from pipec.archive.pack import export_archive
+from pipec.archive.unpack import import_archive
 from pipec.cli import main
 
 ZIP, OUT, MAIN = Path("flow.zip"), Path("out"), Path("src/app/main.pipe")
@@ -50,7 +51,7 @@ def exported(project):
     write(FILES | {"src/lib é/unused.py": ""})
     os.chmod("src/app/spare.sh", 0o700)
     assert pipec.run(MAIN).outputs == {"value": 2}
-    return export_archive(MAIN, ZIP, with_state=True)[0]
+    return export_archive(here(), MAIN, ZIP, with_state=True)[0]
 
 
 def rewrite(edit):
@@ -78,7 +79,7 @@ def adding(path, mode=stat.S_IFREG, method=zipfile.ZIP_STORED):
 def assert_refused(words):
     before = set(Path().rglob("*"))
     with pytest.raises(pipec.PipecError, match=words):
-        import_archive(ZIP, OUT)
+        import_archive(here(), ZIP, OUT)
     assert set(Path().rglob("*")) == before
 
 
@@ -86,20 +87,20 @@ def test_code_state_and_modes_travel(exported, monkeypatch):
     assert {f"src/{file.path}" for file in exported.files} == set(FILES)
     assert ([each.name for each in exported.packages], exported.unresolved) == (["PyYAML", "pipec"], ["no_such_module"])
     shutil.rmtree("src")
-    assert len(import_archive(ZIP, OUT)[1]) == len(FILES)
-    assert import_archive(ZIP, OUT)[1] == []
+    assert len(import_archive(here(), ZIP, OUT)[1]) == len(FILES)
+    assert import_archive(here(), ZIP, OUT)[1] == []
     assert os.access("out/app/spare.sh", os.X_OK) and not os.access("out/app/main.pipe", os.X_OK)
     monkeypatch.chdir(OUT)
     assert pipec.run("app/main.pipe").outputs == {"value": 4}
     with pytest.raises(pipec.PipecError, match="stored with another value"):
-        import_archive(".." / ZIP, Path())
+        import_archive(here(), ".." / ZIP, Path())
 
 
 def test_a_graph_travels(monkeypatch):
     write({"main.json": json.dumps(pipec.build(MAIN))})
-    export_archive(Path("main.json"), ZIP, with_state=True)
+    export_archive(here(), Path("main.json"), ZIP, with_state=True)
     shutil.rmtree("src")
-    import_archive(ZIP, OUT)
+    import_archive(here(), ZIP, OUT)
     monkeypatch.chdir(OUT)
     assert pipec.run("main.json").outputs == {"value": 4}
 
@@ -108,7 +109,7 @@ def test_the_same_input_gives_the_same_bytes():
     write({"src/data/a.csv": "1", "src/data/.env": "secret"})
     shutil.copytree("src", "other", copy_function=shutil.copy)
     for folder in (Path("src"), Path("other"), Path("other")):
-        made, _ = export_archive(folder / "app/main.pipe", folder / "data/a.zip", [folder / "data"])
+        made, _ = export_archive(here(), folder / "app/main.pipe", folder / "data/a.zip", [folder / "data"])
     assert Path("src/data/a.zip").read_bytes() == Path("other/data/a.zip").read_bytes()
     assert [file.path for file in made.files if "data" in file.path] == ["data/a.csv"] and made.state == []
 
@@ -126,7 +127,7 @@ def test_a_refused_export_leaves_the_old_archive():
         ((MAIN, ZIP, [Path(".pipec")]), "run store"),
     ]:
         with pytest.raises(pipec.PipecError, match=words):
-            export_archive(*arguments)
+            export_archive(here(), *arguments)
     assert ZIP.read_bytes() == old
 
 
@@ -179,7 +180,7 @@ def test_damage_anywhere_is_refused_or_harmless(exported):
     for place in range(0, len(data), 3):
         ZIP.write_bytes(data[:place] + bytes([data[place] ^ 0xFF]) + data[place + 1 :])
         try:
-            assert import_archive(ZIP, OUT)[0] == exported
+            assert import_archive(here(), ZIP, OUT)[0] == exported
         except pipec.PipecError as error:
             assert error.code == "input_invalid"
 
@@ -197,31 +198,32 @@ def test_what_is_in_the_folder_is_respected(monkeypatch):
 def test_a_fault_halfway_is_rolled_back(monkeypatch):
     rewrite(adding("new/" + "x" * 300))
     assert_refused("cannot write")
-    export_archive(MAIN, ZIP, with_state=True)
+    export_archive(here(), MAIN, ZIP, with_state=True)
 
     def full(*_):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setenv("PIPEC_HOME", str(Path(".pipec").absolute()))
-    monkeypatch.setattr(unpacking, "set_variable", full)
+    monkeypatch.setattr(unpack, "set_variable", full)
     assert_refused("disk is full")
 
 
 def test_a_killed_import_leaves_no_file_in_sight_and_the_next_tidies_up():
     killed = (
-        "import os; from pathlib import Path; from pipec.archive import unpacking as u; write = u._write;"
-        "u._write = lambda *given: (write(*given), os._exit(9)); u.import_archive(Path('flow.zip'), Path('out'))"
+        "import os; from pathlib import Path; from pipec.archive import unpack as u; write = u._write;"
+        "u._write = lambda *given: (write(*given), os._exit(9));"
+        "u.import_archive(u.Project.at(), Path('flow.zip'), Path('out'))"
     )
     before = set(Path().iterdir())
     assert subprocess.run([sys.executable, "-c", killed]).returncode == 9
     assert set(Path().iterdir()) - before == {Path(rules.STAGING)}
-    assert len(import_archive(ZIP, OUT)[1]) == len(FILES)
+    assert len(import_archive(here(), ZIP, OUT)[1]) == len(FILES)
     assert set(Path().iterdir()) - before == {OUT}
 
 
 def test_an_archive_may_be_zipped_again():
     shutil.unpack_archive(ZIP, "loose")
-    assert len(import_archive(Path(shutil.make_archive("again", "zip", "loose")), OUT)[1]) == len(FILES)
+    assert len(import_archive(here(), Path(shutil.make_archive("again", "zip", "loose")), OUT)[1]) == len(FILES)
 
 
 def test_the_commands_report_packages_as_harmless_text(capsys):

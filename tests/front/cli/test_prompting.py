@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 import pipec
-from driving import COMMAND, until
+from driving import COMMAND, here, until
 from pipec.api.history import questions_of
 
 TWO = r"""
@@ -101,7 +101,7 @@ def test_the_prompt_moves_on_when_another_process_answers(project, terminal):
     screen.reply("y/n> ", "/decline\n")
 
     screen.expect("declined")
-    assert (screen.status(), questions_of("last")) == (1, [])
+    assert (screen.status(), questions_of(here(), "last")) == (1, [])
 
 
 def test_the_prompt_ends_at_the_deadline(project, terminal):

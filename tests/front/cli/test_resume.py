@@ -7,9 +7,9 @@ import shlex
 import pytest
 
 import pipec
-from driving import fates, until
+from driving import fates, here, until
 from pipec.api.history import questions_of, show_run
-from pipec.api.replying import leave_answer
+from pipec.api.replies import leave_answer
 
 PRICES = """
     map Each(items: List<Text>) -> List<Text> { concurrency 2 }
@@ -67,7 +67,7 @@ def test_the_printed_commands_answer_each_question(project, command):
 def test_a_bad_answer_leaves_the_question_open(project, command, flags):
     project.run(PRICES)
     assert command("answer", "last", "Each[0]/Pick", *flags, "--json").json["error"]["code"] == "input_invalid"
-    assert len(questions_of("last")) == 2
+    assert len(questions_of(here(), "last")) == 2
 
 
 def test_the_printed_command_sends_the_signal(project, command):
@@ -88,10 +88,10 @@ def test_the_printed_command_sends_the_signal(project, command):
 
 def test_a_signal_is_delivered_even_if_its_run_cannot_go_on(project):
     process = start_gated(project, PAID.replace("use Paid -> output", "parallel { use Gate use Paid -> output }"))
-    until(lambda: questions_of("last"))
+    until(lambda: questions_of(here(), "last"))
     process.kill()
     process.wait()
-    until(lambda: show_run("last").status == "interrupted")
+    until(lambda: show_run(here(), "last").status == "interrupted")
 
     delivery = pipec.signal("paid up", key="a $b", data=7)
     assert delivery.status == "delivered" and "--confirm-non-idempotent" in delivery.problem
@@ -140,7 +140,7 @@ def test_resume_goes_one_step_at_a_time(project, command):
         task C { shell "echo C >> log" }
         pipeline Main { use Hold -> A use A -> B use B -> C }
     """)
-    leave_answer("last", None, True, decline=False)
+    leave_answer(here(), "last", None, True, decline=False)
 
     stepped = command("resume", "last", "--step")
     assert (stepped.status, project.lines("log")) == (3, ["A"])
@@ -171,11 +171,11 @@ TWO_BRANCHES = """
 
 def test_stopping_a_step_of_a_live_run_lets_the_other_branch_go_on(project, command):
     start_gated(project, TWO_BRANCHES)
-    until(lambda: questions_of("last"))
+    until(lambda: questions_of(here(), "last"))
 
     assert command("stop", "last", "--step", "After").status == 2
     assert command("stop", "last", "--step", "Gate").status == 0
-    until(lambda: show_run("last").status == "waiting")
+    until(lambda: show_run(here(), "last").status == "waiting")
     run = pipec.answer("last", value=True)
     assert (run.status, fates(run)) == ("cancelled", {"Gate": "cancelled", "Hold": "completed", "After": "completed"})
 
@@ -196,7 +196,7 @@ def test_stopping_a_step_of_a_waiting_run_keeps_the_other_question(project):
 
 def test_an_answer_is_left_to_a_live_owner(project, command):
     process = start_gated(project, TWO_BRANCHES)
-    until(lambda: questions_of("last"))
+    until(lambda: questions_of(here(), "last"))
 
     answered = command("answer", "last", "--value", "true", "--json")
     assert (answered.status, answered.json["status"]) == (0, "running")
@@ -221,7 +221,7 @@ def test_a_step_signals_a_live_run(project):
     opening = 'task Open { shell "touch open" }'
     source = PAID.replace("use Paid -> output", "parallel { use Gate use Paid -> output use Paid -> Open }")
     process = start_gated(project, opening + source)
-    until(lambda: questions_of("last"))
+    until(lambda: questions_of(here(), "last"))
 
     assert pipec.run(project.write("pay.pipe", PAY)).outputs == {"value": True}
     assert json.load(process.stdout)["outputs"] == {"value": 7}
@@ -231,5 +231,5 @@ def test_a_step_signals_a_run_with_no_process(project):
     waiting, pay = project.run(PAID), project.write("pay.pipe", PAY)
 
     assert pipec.run(pay).outputs == {"value": True}
-    assert until(lambda: show_run(waiting.run_id).outputs) == {"value": 7}
+    assert until(lambda: show_run(here(), waiting.run_id).outputs) == {"value": 7}
     assert pipec.run(pay).outputs == {"value": False}

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import pipec
-from driving import fates
-from pipec.api.compiling import compile_file
-from pipec.api.running import start
+from driving import fates, here
+from pipec.api.compile import compile_file
+from pipec.api.run import start
 from pipec_runtime.cache.eviction import cache_size, trim_cache
 from pipec_runtime.files.digests import Contents
 from pipec_runtime.options import Options
@@ -79,7 +79,7 @@ def test_a_damaged_entry_is_made_again(project, seed, victim, harm):
 def test_no_cache_does_the_work_again_and_replaces_the_entry(project):
     source = 'task Count -> Int { shell "echo >> log; wc -l < log" cache } pipeline Main -> Int { use Count -> output }'
     compiled = compile_file(project.write("main.pipe", source), None)
-    runs = [start(compiled, {}, Options(no_cache=no_cache)) for no_cache in (False, True, False)]
+    runs = [start(here(), compiled, {}, Options(no_cache=no_cache)) for no_cache in (False, True, False)]
     assert [run.outputs["value"] for run in runs] == [1, 2, 2]
 
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pipec
-from driving import COMMAND, needs_an_ascii_path
+from driving import COMMAND, here, needs_an_ascii_path
 from pipec.api import history
 from pipec.api.outputs import Held, places
 
@@ -232,5 +232,5 @@ def test_progress_tells_of_handled_failures_and_reused_results(project, command)
 def test_the_steps_of_a_run_are_printed_in_batches_as_one_document(project, command, monkeypatch):
     monkeypatch.setattr(history, "STEPS_PER_BATCH", 2)
     project.run("task A {} task B {} task C {} task D {} task E {} pipeline Main { use A use B use C use D use E }")
-    assert command("runs", "show", "--json").json == msgspec.to_builtins(history.show_run("last"))
+    assert command("runs", "show", "--json").json == msgspec.to_builtins(history.show_run(here(), "last"))
     assert command("runs", "show", "last", "F", "--json").json["error"]["code"] == "input_invalid"

@@ -58,9 +58,10 @@ def test_a_live_loop_counts_its_finished_passes(project, command):
         task Look {
             python """
                 from pipec.api.history import outline_of
+                from pipec.project import Project
 
                 with open("seen", "a") as seen:
-                    print(outline_of("last").run.steps[0].passes, file=seen)
+                    print(outline_of(Project.at(), "last").run.steps[0].passes, file=seen)
             """
         }
         pipeline Main { use W.start -> Look  use Look -> W.end }

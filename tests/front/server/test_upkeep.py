@@ -4,8 +4,9 @@ import os
 from pathlib import Path
 
 import pipec
-from pipec.api.clearing import clear_runs
-from pipec.api.serving import Catalogue
+from driving import here
+from pipec.api.cleanup import clear_runs
+from pipec.api.service import Catalogue
 from pipec.api.state import set_state
 from pipec.server.access import Reach
 from pipec.server.maintenance import Upkeep
@@ -20,7 +21,7 @@ SOURCE = """
 
 
 def upkeep(log):
-    return Upkeep(Reach(Catalogue([Path()])), log.append)
+    return Upkeep(Reach(here(), Catalogue([Path()])), log.append)
 
 
 def test_the_log_opens_with_what_is_served_and_what_will_fail(project):
@@ -61,7 +62,7 @@ def test_an_upload_stays_while_it_is_new_or_named(project):
         if name != "new":
             os.utime(f".pipec/uploads/{name}", (0, 0))
     pipec.run("main.pipe", {"file": ".pipec/uploads/input/a.txt"}, pipeline="Taking")
-    set_state(Path("main.pipe"), "chosen", [".pipec/uploads/state/a.txt"])
+    set_state(here(), Path("main.pipe"), "chosen", [".pipec/uploads/state/a.txt"])
     assert left_after_a_sweep() == {"new", "input", "state"}
-    clear_runs(None, None)
+    clear_runs(here(), None, None)
     assert left_after_a_sweep() == {"new", "state"}

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from driving import here
 from pipec.api.history import show_run
 
 # The body of each step, with its result or words of its error.
@@ -51,7 +52,9 @@ def test_no_step_disturbs_the_next(project, request, executor):
     source = "\n".join([*tasks, WITNESSES.replace(" ->", " @server ->"), f"pipeline Main {{ {uses} }}"])
     before = dict(os.environ)
 
-    steps = {step.id: step for step in show_run(project.run(source, keep_going=True, jobs=1, **where).run_id).steps}
+    steps = {
+        step.id: step for step in show_run(here(), project.run(source, keep_going=True, jobs=1, **where).run_id).steps
+    }
 
     for name, (_, expected) in (PYTHON | SHELL).items():
         if isinstance(expected, str):

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 import pipec
-from driving import ROOT
+from driving import ROOT, here
 from nests import Nest, shapes
 from pipec.api.history import show_run
 
@@ -28,7 +28,7 @@ def run_everywhere(cluster, path, inputs=None, **options):
 def record_of(run):
     steps = {
         step.id: (step.status, step.reason, step.port, step.attempts, step.error, step.arguments, step.result)
-        for step in show_run(run.run_id).steps
+        for step in show_run(here(), run.run_id).steps
     }
     return {"status": run.status, "outputs": run.outputs, "steps": steps}
 

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 import pipec
-from driving import COMMAND, until
-from pipec.api.serving import Catalogue, Service
+from driving import COMMAND, here, until
+from pipec.api.service import Catalogue, Service
 from pipec.api.state import reset_state, set_state
 from pipec.api.triggers import fire, list_triggers, send_message, switch_triggers
 from pipec_runtime.options import Options
@@ -33,7 +33,7 @@ def serve(project, log):
     def serving(source=None):
         if source:
             project.write("main.pipe", source)
-        return Service(Catalogue([Path()]), log.append)
+        return Service(here(), Catalogue([Path()]), log.append)
 
     return serving
 
@@ -48,7 +48,7 @@ def reaches(*expected):
 
 
 def send(*data):
-    return [send_message("m", each)[0].status for each in data]
+    return [send_message(here(), "m", each)[0].status for each in data]
 
 
 def logged(log, text):
@@ -63,7 +63,7 @@ def test_a_queue_is_bounded_and_outlives_its_server(serve, log, monkeypatch):
         assert send(2, 3) == ["queued", "dropped"]
         logged(log, f"behind the run {stored()[0][0].id}, which is waiting")
     assert send(4) == ["no_receiver"]
-    assert list_triggers(MAIN).triggers[0].queued == 1
+    assert list_triggers(here(), MAIN).triggers[0].queued == 1
     pipec.signal("go", key=1)
     with serve():
         reaches((1, "completed"), (2, "waiting"))
@@ -89,8 +89,8 @@ def test_a_waiting_run_overlaps(serve, overlap, second, outcome):
 def test_only_real_changes_fire(serve):
     with serve(HOLD + "on change state.level run Quick with n = event.data"):
         for value in "0", "3", "3":
-            set_state(MAIN, "level", [value])
-        reset_state(MAIN)
+            set_state(here(), MAIN, "level", [value])
+        reset_state(here(), MAIN)
         reaches((3, "completed"), (0, "completed"))
 
 
@@ -105,7 +105,7 @@ def test_a_chain_of_runs_ends(serve, log, monkeypatch, action, event):
     monkeypatch.setattr(queues, "MAX_CHAIN", 2)
     source = f"task Bump(n: Int) {{ {action} }}\npipeline Again(n: Int) {{ use input -> Bump }}\n"
     with serve(HOLD + source + f"on {event} run Again with n = event.data"):
-        fire(MAIN, "Again", 1)
+        fire(here(), MAIN, "Again", 1)
         logged(log, "2 runs in a row")
         reaches((1, "completed"), (2, "completed"))
 
@@ -133,9 +133,9 @@ def test_edits_and_switches(project, serve, log):
         logged(log, "main.pipe: loaded")
         project.write("main.pipe", "pipeline {")
         logged(log, "last good version")
-        switch_triggers(MAIN, False)
+        switch_triggers(here(), MAIN, False)
         assert send(2) == ["no_receiver"]
-        switch_triggers(MAIN, True)
+        switch_triggers(here(), MAIN, True)
         assert send(3) == ["started"]
         reaches((3, "completed"))
 
@@ -167,7 +167,7 @@ def test_data_leads_only_to_allowed_paths(project, serve):
     source = 'task T(f: File) { shell "true" }\npipeline P(f: File) { use input -> T }\n'
     with serve(source + 'on message "m" run P with f = event.data'):
         paths = "in/../main.pipe", "absent", "in/a.txt"
-        firings = [send_message("m", path, within=[Path("in")])[0] for path in paths]
+        firings = [send_message(here(), "m", path, within=[Path("in")])[0] for path in paths]
         reaches((None, "completed"))
     assert [each.status for each in firings] == ["refused", "refused", "started"]
     assert all("out of reach" in each.reason for each in firings[:2])
@@ -189,4 +189,4 @@ def test_commands(project, serve):
         refused = project.command("message", "m", "--data", "true")
         assert (refused.returncode, "input `n`" in refused.stdout) == (1, True)
         with pytest.raises(pipec.PipecError, match="no trigger for `Hold`"):
-            fire(MAIN, "Hold")
+            fire(here(), MAIN, "Hold")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from pipec.api.compiling import check_files
+from pipec.api.compile import check_files
 from pipec.filesystem import Loader, is_graph_file, write_file
 from pipec_compiler.paths import identity
 from pipec_grammar.diagnostic import Diagnostic, Edit, Fix

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from pipec.api.compiling import find_files, read_file
+from pipec.api.compile import find_files, read_file
 from pipec.filesystem import Loader, invalid, is_graph_file
 from pipec_grammar.diagnostic import Diagnostic
 from pipec_grammar.format.formatter import format_source

@@ -2,19 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from pipec.api.compiling import AnyPath, Compiled, compile_data, compile_file
+from pipec.api.compile import AnyPath, Compiled, compile_data, compile_file
 from pipec.api.outputs import copy_outputs
-from pipec.filesystem import invalid, refusing_faults, store_home
-from pipec.settings import checked_setting, read_settings
+from pipec.filesystem import refusing_faults
+from pipec.project import Project
+from pipec.settings import Keyword
 from pipec_runtime.driver.attempt import Host
 from pipec_runtime.dry_run.predictions import DryRun
 from pipec_runtime.dry_run.selection import Choice
-from pipec_runtime.options import ExecutorName, Options
+from pipec_runtime.options import Options
 from pipec_runtime.records.run import Run
 from pipec_runtime.runs import start as runs
-from pipec_runtime.store import Store
 
 
 @refusing_faults()
@@ -23,20 +23,11 @@ def run(
     inputs: Mapping[str, Any] | None = None,
     *,
     pipeline: str | None = None,
-    jobs: int | None = None,
-    keep_going: bool = False,
-    no_cache: bool = False,
-    max_items: int | None = None,
-    max_iterations: int | None = None,
-    max_nodes: int | None = None,
-    budget: str | None = None,
-    sync: Literal["normal", "full"] | None = None,
-    executor: ExecutorName | None = None,
-    scheduler: str | None = None,
     reuse: str | None = None,
     until: str | Sequence[str] = (),
     only: str | Sequence[str] = (),
     output_dir: AnyPath | None = None,
+    **options: Keyword,
 ) -> Run:
     """Run a `.pipe` file, a graph's file or a graph from `build`, and record the run in the store.
 
@@ -58,43 +49,16 @@ def run(
         compiled = compile_data(path_or_graph, pipeline)
     else:
         compiled = compile_file(Path(path_or_graph), pipeline)
-    options = run_options(
-        jobs=jobs,
-        keep_going=keep_going,
-        no_cache=no_cache,
-        max_items=max_items,
-        max_iterations=max_iterations,
-        max_nodes=max_nodes,
-        budget=budget,
-        sync=sync,
-        executor=executor,
-        scheduler=scheduler,
-    )
-    finished = start(
-        compiled, inputs or {}, options, choice=Choice(reuse=reuse, until=_names(until), only=_names(only))
-    )
+    project = Project.at()
+    choice = Choice(reuse=reuse, until=_names(until), only=_names(only))
+    finished = start(project, compiled, inputs or {}, project.options(**options), choice=choice)
     if output_dir is not None:
-        copy_outputs(compiled.graph, finished, Path(output_dir))
+        copy_outputs(project, compiled.graph, finished, Path(output_dir))
     return finished
 
 
-def run_options(*, keep_going: bool = False, no_cache: bool = False, **given: Any) -> Options:
-    """The options given, with the project's settings for those that are not."""
-    settings: dict[str, Any] = read_settings()
-    for name, value in given.items():
-        try:
-            if value is not None:
-                settings[name] = checked_setting(name, value)
-        except ValueError as error:
-            raise invalid(f"`{name}` (--{name.replace('_', '-')}): {error}") from None
-    if given.get("scheduler") is not None:
-        if given.get("executor") not in (None, "dask"):
-            raise invalid(f"--scheduler names a Dask cluster, so it does not go with --executor {given['executor']}")
-        settings["executor"] = "dask"
-    return Options(keep_going=keep_going, no_cache=no_cache, **settings)
-
-
 def start(
+    project: Project,
     compiled: Compiled,
     inputs: Mapping[str, Any],
     options: Options,
@@ -102,7 +66,7 @@ def start(
     choice: Choice | None = None,
     by: str | None = None,
 ) -> Run:
-    with Store(store_home()) as store:
+    with project.store() as store:
         return runs.start(
             store,
             compiled.graph,
@@ -116,8 +80,10 @@ def start(
         )
 
 
-def dry_run(compiled: Compiled, inputs: Mapping[str, Any], options: Options, choice: Choice) -> DryRun:
-    with Store(store_home()) as store:
+def dry_run(
+    project: Project, compiled: Compiled, inputs: Mapping[str, Any], options: Options, choice: Choice
+) -> DryRun:
+    with project.store() as store:
         return runs.dry_run(store, compiled.graph, inputs, folder=compiled.folder, options=options, choice=choice)
 
 

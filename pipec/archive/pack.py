@@ -22,20 +22,20 @@ from pipec.archive.manifest import (
     encode_manifest,
     refused,
 )
-from pipec.filesystem import invalid, refusing, replacing, store_home
+from pipec.filesystem import invalid, refusing, replacing
+from pipec.project import Project
 from pipec_grammar.diagnostic import Diagnostic
-from pipec_runtime.store import Store
 from pipec_runtime.store.variables import stored_variables
 
 
 def export_archive(
-    path: Path, output: Path, includes: Sequence[Path] = (), with_state: bool = False
+    project: Project, path: Path, output: Path, includes: Sequence[Path] = (), with_state: bool = False
 ) -> tuple[Manifest, list[Diagnostic]]:
     """Write the archive, and give its manifest with the file's warnings and infos."""
     if os.path.exists(output) and not os.path.isfile(output):
         raise invalid(f"cannot write {output}: an archive must be a regular file")
     needs, target = needs_of(path), os.path.realpath(output)
-    files = needs.files | {file for each in includes for file in _included(each, target)}
+    files = needs.files | {file for each in includes for file in _included(project, each, target)}
     if any(os.path.realpath(file) == target for file in files):
         raise invalid(f"the archive would replace {output}, which it must hold")
     root = Path(os.path.commonpath([*needs.folders, *(file.parent for file in files)]))
@@ -44,7 +44,7 @@ def export_archive(
     check_contents(list(named), sum(sizes.values()))
     _require_movable(needs, root)
     packages, unresolved = packages_for(needs)
-    state = _stored(needs, root) if with_state else []
+    state = _stored(project, needs, root) if with_state else []
     with refusing(f"write {output}"), replacing(output) as draft, ZipFile(draft, "w") as archive:
         listed = [_add(archive, name, file, sizes[name]) for name, file in named.items()]
         entry = needs.entry.relative_to(root).as_posix()
@@ -53,13 +53,13 @@ def export_archive(
     return manifest, needs.diagnostics
 
 
-def _included(path: Path, output: str) -> Iterator[Path]:
+def _included(project: Project, path: Path, output: str) -> Iterator[Path]:
     """A file, or those below a folder but for hidden ones, bytecode, the run store and the archive itself."""
     path = Path(os.path.abspath(path))
     if not os.path.isdir(path):
         yield path
         return
-    left_out, pending = {output, os.path.realpath(store_home())}, [path]
+    left_out, pending = {output, os.path.realpath(project.home)}, [path]
     while pending:
         with refusing(f"search {(folder := pending.pop())}"):
             for each in folder.iterdir():
@@ -98,8 +98,8 @@ def _require_movable(needs: Needs, root: Path) -> None:
             raise invalid(f"{needs.entry.name} would still need {path} in another folder; {advice}")
 
 
-def _stored(needs: Needs, root: Path) -> list[Variable]:
-    with Store(store_home()) as store:
+def _stored(project: Project, needs: Needs, root: Path) -> list[Variable]:
+    with project.store() as store:
         return [
             Variable(file.relative_to(root).as_posix(), name, value)
             for file in sorted({file for file, _ in needs.variables})

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from pipec.api.compiling import find_files
+from pipec.api.compile import find_files
 from pipec.filesystem import Loader
 from pipec_compiler.typecheck.python import MODULE_MISSING
 from pipec_grammar.diagnostic import Diagnostic

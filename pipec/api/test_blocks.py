@@ -9,18 +9,17 @@ from tempfile import TemporaryDirectory
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pipec.api.compiling import find_files
+from pipec.api.compile import find_files
 from pipec.api.diagnostics import GraphInvalid
 from pipec.api.failures import Failure, failures_of
-from pipec.api.running import run_options
 from pipec.filesystem import Loader, is_graph_file, refusing
+from pipec.project import Project
 from pipec_compiler.lower_tests import lower_tests
 from pipec_compiler.workspace import Workspace, in_source_order
 from pipec_grammar.diagnostic import Diagnostic, has_errors
 from pipec_model.errors import PipecError
 from pipec_model.graph.testing import Test
 from pipec_runtime.records.run import Error, RunStatus
-from pipec_runtime.store import Store
 from pipec_runtime.testing.runner import Unmet, try_test
 
 
@@ -57,21 +56,22 @@ def run_test(file: Path, test: Test) -> Outcome:
     """Run it in its file's folder, with the settings that apply there and a store that is then thrown away."""
     outcome, began = Outcome(file=str(file), line=test.line, title=test.title), time.monotonic()
     with TemporaryDirectory(prefix="pipec-test-", ignore_cleanup_errors=True) as home, chdir(file.parent):
+        project = Project(Path.cwd(), Path(home))
         try:
-            with Store(Path(home)) as store:
-                verdict = try_test(store, test, run_options(sync="normal", executor="threads"))
+            with project.store() as store:
+                verdict = try_test(store, test, project.options(sync="normal", executor="threads"))
         except PipecError as refusal:
             outcome.failure = Failure(Error(refusal.code, refusal.message, "", 0))
         else:
             outcome.status, outcome.unmet = verdict.status, verdict.unmet
             outcome.passed = not (verdict.unexpected or verdict.unmet)
             if not outcome.passed and verdict.status == "failed":
-                outcome.failure = _failure(verdict.run_id, Path(home))
+                outcome.failure = _failure(project, verdict.run_id)
     outcome.seconds = round(time.monotonic() - began, 3)
     return outcome
 
 
-def _failure(run_id: str, home: Path) -> Failure:
+def _failure(project: Project, run_id: str) -> Failure:
     """It names no log, as that goes with the store."""
-    failure = failures_of(run_id, 1, home)[0][0]
+    failure = failures_of(project, run_id, 1)[0][0]
     return replace(failure, step=failure.step and replace(failure.step, log=None))

@@ -4,9 +4,10 @@ from typing import Any, Literal
 
 from msgspec import UNSET, Struct
 
-from pipec.api.compiling import AnyPath
-from pipec.api.resuming import carry_on, with_copies
-from pipec.filesystem import invalid, refusing_faults, store_home
+from pipec.api.compile import AnyPath
+from pipec.api.resume import carry_on, with_copies
+from pipec.filesystem import invalid, refusing_faults
+from pipec.project import Project
 from pipec_model.errors import PipecError
 from pipec_runtime.driver.attempt import Host
 from pipec_runtime.history import queries
@@ -36,7 +37,8 @@ def answer(
 
     The run goes on in this process, unless it has one: then it is returned as it stands. A refusal raises `PipecError`.
     """
-    return with_copies(carry_on(leave_answer(run, step, value, decline)), output_dir)
+    project = Project.at()
+    return with_copies(project, carry_on(project, leave_answer(project, run, step, value, decline)), output_dir)
 
 
 @refusing_faults()
@@ -45,12 +47,13 @@ def signal(name: str, *, key: Any = None, data: Any = None, keep: bool = False) 
 
     If nobody waits the signal is dropped, or with `keep` stored for the next waiter. A refusal raises `PipecError`.
     """
-    return follow_signal(leave_signal(name, key, data, keep))
+    project = Project.at()
+    return follow_signal(project, leave_signal(project, name, key, data, keep))
 
 
-def leave_answer(run: str, step: str | None, value: Any, decline: bool, by: str | None = None) -> str:
+def leave_answer(project: Project, run: str, step: str | None, value: Any, decline: bool, by: str | None = None) -> str:
     """Gives the run's id."""
-    with Store(store_home()) as store:
+    with project.store() as store:
         return answer_in(store, run, step, value, decline, by)
 
 
@@ -60,17 +63,17 @@ def answer_in(store: Store, run: str, step: str | None, value: Any, decline: boo
     return reply.answer(store, run, step, value, decline=decline, by=by)
 
 
-def leave_signal(name: str, key: Any, data: Any, keep: bool, by: str | None = None) -> Sent:
-    with Store(store_home()) as store:
+def leave_signal(project: Project, name: str, key: Any, data: Any, keep: bool, by: str | None = None) -> Sent:
+    with project.store() as store:
         return reply.send_signal(store, name, key, data, keep=keep, by=by)
 
 
-def follow_signal(sent: Sent, host: Host | None = None) -> Delivery:
+def follow_signal(project: Project, sent: Sent, host: Host | None = None) -> Delivery:
     """A run that cannot go on is no refusal of the signal: a sender that tried again would send it twice."""
     if sent.run_id is None:
         return Delivery(sent.status)
     try:
-        return Delivery(sent.status, sent.step, carry_on(sent.run_id, host))
+        return Delivery(sent.status, sent.step, carry_on(project, sent.run_id, host))
     except PipecError as refusal:
-        with Store(store_home()) as store:
+        with project.store() as store:
             return Delivery(sent.status, sent.step, queries.outcome_of(store, sent.run_id), refusal.message)

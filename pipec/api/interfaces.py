@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import UNSET, Struct, UnsetType
 
-from pipec.api.compiling import checked_workspace, compile_file
+from pipec.api.compile import checked_workspace, compile_file
 from pipec.filesystem import is_graph_file
 from pipec_compiler import ir
 from pipec_model.graph import nodes

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import IO, Self
 
 from pipec.api.catalogue import Catalogue, Served
-from pipec.api.running import run_options
-from pipec.api.watching import PAUSE_PER_LOOK
-from pipec.filesystem import store_home
-from pipec_runtime.store import Store, ownership
+from pipec.api.watch import PAUSE_PER_LOOK
+from pipec.project import Project
+from pipec_runtime.store import ownership
 from pipec_runtime.triggers.dispatcher import Dispatcher
 from pipec_runtime.triggers.error_log import Log
 from pipec_runtime.triggers.recovery import Keeper
@@ -26,12 +25,12 @@ LOOK_SECONDS = 0.5
 class Service:
     """Triggers fire from the moment that it is entered, which raises `PipecError` if the store has a server already."""
 
-    def __init__(self, catalogue: Catalogue, log: Callable[[str], None]) -> None:
+    def __init__(self, project: Project, catalogue: Catalogue, log: Callable[[str], None]) -> None:
         self._catalogue = catalogue
         self._log = Log(log)
-        self._store = Store(store_home())
+        self._store = project.store()
         self._keeper = Keeper(self._store, catalogue.graph_of, self._log)
-        self._dispatcher = Dispatcher(self._store, self._keeper, run_options, self._log)
+        self._dispatcher = Dispatcher(self._store, self._keeper, project.options, self._log)
         self._armed: list[Served] | None = None
         self._lock: IO[bytes] | None = None
         self._next_look = 0.0

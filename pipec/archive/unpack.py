@@ -16,18 +16,19 @@ from typing import Any
 from msgspec import json
 
 from pipec.archive.manifest import RESERVED, STAGING, File, Manifest, Variable, refused
-from pipec.archive.reading import Archive, open_archive
-from pipec.filesystem import refusing, store_home
+from pipec.archive.read import Archive, open_archive
+from pipec.filesystem import refusing
+from pipec.project import Project
 from pipec_runtime.store import Store
 from pipec_runtime.store.variables import set_variable, stored_variables
 
 
-def import_archive(path: Path, folder: Path) -> tuple[Manifest, list[str]]:
+def import_archive(project: Project, path: Path, folder: Path) -> tuple[Manifest, list[str]]:
     """Give the manifest and the paths written. A file that is there with the same content is left as it is."""
     folder = Path(os.path.realpath(folder))
-    with open_archive(path) as archive, Store(store_home(folder)) as store, refusing(f"import into {folder}"):
+    with open_archive(path) as archive, Project.at(folder).store() as store, refusing(f"import into {folder}"):
         manifest = archive.manifest
-        homes = {Path(os.path.realpath(home)) for home in (store.home, store_home())}
+        homes = {Path(os.path.realpath(home)) for home in (store.home, project.home)}
         for name in [*(file.path for file in manifest.files), *(each.file for each in manifest.state)]:
             _check_way(folder, name, homes)
         new = [file for file in manifest.files if _is_new(folder, file)]
