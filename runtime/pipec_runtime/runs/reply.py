@@ -1,7 +1,8 @@
-"""Answering a question, and sending a signal. Both only leave the reply; `resuming.carry_on` gets it taken."""
+"""Answering a question, and sending a signal. Both only leave the reply; `resume.carry_on` gets it taken."""
 
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, Literal
 
 from msgspec import Struct, json
@@ -98,14 +99,24 @@ def answer(
     return run.id
 
 
-def send_signal(store: Store, name: str, key: Any, data: Any, *, keep: bool = False, by: str | None = None) -> Sent:
-    """Wake the longest waiter for that name and key. With `keep`, the signal waits for one if there is none."""
-    key = signal_key(checked(key, JSON, "the signal's key"))
+def send_signal(
+    store: Store,
+    name: str,
+    key: Any,
+    data: Any,
+    *,
+    keep: bool = False,
+    by: str | None = None,
+    run: str | None = None,
+    step: str | None = None,
+) -> Sent:
+    """Wake the wait that `waiter_for` gives. With `keep`, the signal is stored for the next one if there is none."""
+    if keep and run is not None:
+        raise PipecError("input_invalid", "a signal for one run cannot be kept; leave out `keep` or `run`")
+    stored_key = signal_key(checked(key, JSON, "the signal's key"))
     reply = mail.Reply(by or current_user(), checked(data, JSON, "the signal's data"))
-    if not keep and not store.path.exists():
-        return Sent("nobody_waits")
-    with store.transaction():
-        waiter = mail.longest_waiter(store, time.time(), name, key)
+    with store.transaction() if keep or store.path.exists() else nullcontext():
+        waiter = waiter_for(store, name, key, run, step)
         if waiter is not None:
             graph = queries.graph_of(store, waiter.run_id)[0]
             refuse_secrets(secret_names(all_nodes(graph)), reply.value, "the signal's data")
@@ -114,13 +125,27 @@ def send_signal(store: Store, name: str, key: Any, data: Any, *, keep: bool = Fa
             mail.give_reply(store, waiter, reply)
             return Sent("delivered", waiter.run_id, waiter.step)
         if keep:
-            mail.keep_signal(store, name, key, reply)
+            mail.keep_signal(store, name, stored_key, reply)
     return Sent("kept" if keep else "nobody_waits")
 
 
-def waiter_for(store: Store, name: str, key: Any) -> mail.Wait | None:
-    """The wait that `send_signal` would wake."""
-    return mail.longest_waiter(store, time.time(), name, signal_key(checked(key, JSON, "the signal's key")))
+def waiter_for(store: Store, name: str, key: Any, run: str | None = None, step: str | None = None) -> mail.Wait | None:
+    """The longest waiter for that name and key.
+
+    With `run`, and perhaps `step`, it is a wait of theirs or a refusal, and a key that is left out matches any.
+    """
+    wanted = signal_key(checked(key, JSON, "the signal's key"))
+    if run is None:
+        if step is not None:
+            raise PipecError("input_invalid", "a signal for one step needs its run too")
+        return mail.longest_waiter(store, time.time(), name, wanted)
+    found = runs.find_run(store, run)
+    for wait in mail.open_waits(store, time.time(), found.number, step):
+        if (wait.kind, wait.text) == ("signal", name) and wanted in (None, wait.key):
+            return wait
+    what = f"`{step}` of the run {found.id}" if step else f"the run {found.id}"
+    signal = f"the signal `{name}`" + (f" with the key `{wanted}`" if wanted else "")
+    raise PipecError("ask_closed", f"{what} does not wait for {signal}. The run is {found.status}")
 
 
 def _question(store: Store, run: runs.StoredRun, step: str | None) -> mail.Wait:
