@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any, Self
 
-from msgspec import Struct
+from msgspec import Struct, convert
 
 from pipec import settings
 from pipec_runtime.options import Options
@@ -19,11 +19,15 @@ class Project(Struct, frozen=True):
 
     root: Path
     home: Path
+    profile: str | None = None
+    # By a flag or keyword, and not by the environment.
+    is_profile_named: bool = False
 
     @classmethod
-    def at(cls, folder: Path = Path()) -> Self:
+    def at(cls, folder: Path = Path(), profile: str | None = None) -> Self:
         root = folder.absolute()
-        return cls(root, root / (os.environ.get("PIPEC_HOME") or ".pipec"))
+        home = root / (os.environ.get("PIPEC_HOME") or ".pipec")
+        return cls(root, home, profile or os.environ.get(settings.PROFILE_VARIABLE) or None, bool(profile))
 
     def store(self) -> Store:
         """A connection of the caller's own, to use in a `with` block."""
@@ -31,10 +35,12 @@ class Project(Struct, frozen=True):
 
     def options(self, **given: Any) -> Options:
         """Flags or keywords, over the environment, over the files. Those are read anew, so a server follows edits."""
-        return Options(
-            **settings.from_files(self.root) | settings.from_environment(self.root) | self.overrides(**given)
-        )
+        fields = settings.from_files(self.root, self.profile)[0] | settings.from_environment(self.root)
+        return convert(fields | settings.from_flags(given, self.root), Options)
 
     def overrides(self, **given: Any) -> dict[str, Any]:
-        """The fields of `Options` that replace those which a stored run started with."""
-        return settings.from_flags(given, self.root)
+        """The fields of `Options` that replace a stored run's own: those of flags, and of a profile that was named."""
+        options, names = self.options(**given), set(settings.from_flags(given, self.root))
+        if self.is_profile_named:
+            names |= settings.from_files(self.root, self.profile)[1]
+        return {name: getattr(options, name) for name in names}

@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Mapping
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import msgspec
 
 from pipec.filesystem import invalid, read_text
+from pipec_grammar.diagnostic import listed, nearest_name
 from pipec_runtime.options import Options, read_table, settings_of
 
+PROFILE_VARIABLE = "PIPEC_PROFILE"
 FLAGS = {name: setting for name, setting in settings_of(Options).items() if setting.flag}
 
 if TYPE_CHECKING:
@@ -52,21 +55,66 @@ def from_environment(folder: Path) -> dict[str, Any]:
     return fields
 
 
-def from_files(folder: Path) -> dict[str, Any]:
-    """The fields that the nearest `pyproject.toml` sets, from `folder` upwards."""
-    path = next((file for each in (folder, *folder.parents) if os.path.isfile(file := each / "pyproject.toml")), None)
-    if path is None:
-        return {}
+def from_files(folder: Path, profile: str | None) -> tuple[dict[str, Any], set[str]]:
+    """The fields that the settings files set, with the profile laid over; and the names of those that it sets."""
+    fields: dict[str, Any] = {}
+    chosen: list[dict[str, Any]] = []
+    known: list[str] = []
+    for path in _settings_files(folder):
+        table, prefix = _table_in(path)
+        profiles = table.pop("profiles", {})
+        if not isinstance(profiles, dict):
+            raise invalid(f"{path}: `profiles` must hold a table for each profile, such as [{prefix}profiles.cluster]")
+        fields = _laid_over(fields, _read(path, table, prefix.removesuffix(".")))
+        known += profiles
+        if profile in profiles:
+            chosen.append(_read(path, profiles[profile], f"{prefix}profiles.{profile}"))
+    if profile is not None and not chosen:
+        advice = f"there are {listed(dict.fromkeys(known))}" if known else f"add [profiles.{profile}] to pipec.toml"
+        if nearest := nearest_name(profile, known):
+            advice = f"did you mean `{nearest}`?"
+        raise invalid(f"there is no profile `{profile}` (--profile or {PROFILE_VARIABLE}); {advice}")
+    fields = reduce(_laid_over, chosen, fields)
+    return fields, {name for layer in chosen for name in layer}
+
+
+def _settings_files(folder: Path) -> list[Path]:
+    """The nearest file of each name, from `folder` upwards. The one that overrides the other comes last."""
+    nearest: dict[str, Path] = {}
+    for parent in (folder, *folder.parents):
+        for name in ("pipec.toml", "pyproject.toml"):
+            if os.path.isfile(parent / name):
+                nearest.setdefault(name, parent / name)
+    return list(reversed(nearest.values()))
+
+
+def _table_in(path: Path) -> tuple[dict[str, Any], str]:
+    """A file's settings, and what the names of its tables begin with."""
     try:
-        table = msgspec.toml.decode(read_text(path), type=_PyProject).tool.pipec
+        if path.name == "pyproject.toml":
+            return msgspec.toml.decode(read_text(path), type=_PyProject).tool.pipec, "tool.pipec."
+        table = msgspec.toml.decode(read_text(path))
     except msgspec.ValidationError as error:
         raise invalid(f"{path}: {error}") from None
     except (ValueError, RecursionError) as error:
         raise invalid(f"{path} is not valid TOML: {error}") from None
+    if "tool" in table:
+        raise invalid(f"{path}: only pyproject.toml needs `tool.pipec`; here, write the settings without it")
+    return table, ""
+
+
+def _read(path: Path, table: Any, title: str) -> dict[str, Any]:
     try:
         return read_table(Options, table, path.parent)
     except ValueError as error:
-        raise invalid(f"{path}, in [tool.pipec]: {error}") from None
+        raise invalid(f"{path}, in [{title}]: {error}" if title else f"{path}: {error}") from None
+
+
+def _laid_over(under: Any, over: Any) -> Any:
+    """Tables are joined key by key, at any depth. Any other value is replaced."""
+    if isinstance(under, dict) and isinstance(over, dict):
+        return under | {key: _laid_over(under.get(key), value) for key, value in over.items()}
+    return over
 
 
 class _Tools(msgspec.Struct):

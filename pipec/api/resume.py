@@ -26,6 +26,7 @@ def resume(
     step: bool = False,
     confirm_non_idempotent: bool = False,
     output_dir: AnyPath | None = None,
+    profile: str | None = None,
     **options: Keyword,
 ) -> Run:
     """Continue an interrupted, cancelled or waiting run, named by its id or `"last"`.
@@ -34,7 +35,7 @@ def resume(
     idempotent, or with `confirm_non_idempotent`. `options` are those of `run`, and each replaces the run's own.
     A refusal raises `PipecError`.
     """
-    project = Project.at()
+    project = Project.at(profile=profile)
     request = request_for(project, options, confirm_non_idempotent, one_step=step)
     return with_copies(project, resume_run(project, run, request), output_dir)
 
@@ -46,13 +47,14 @@ def retry(
     from_step: str | None = None,
     confirm_non_idempotent: bool = False,
     output_dir: AnyPath | None = None,
+    profile: str | None = None,
     **options: Keyword,
 ) -> Run:
     """Repeat the unhandled failures of a failed run. The rest is as for `resume`.
 
     `from_step` redoes that step and all downstream of it, in any run that has ended.
     """
-    project = Project.at()
+    project = Project.at(profile=profile)
     request = request_for(project, options, confirm_non_idempotent)
     return with_copies(project, retry_run(project, run, request, from_step), output_dir)
 

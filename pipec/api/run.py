@@ -27,6 +27,7 @@ def run(
     until: str | Sequence[str] = (),
     only: str | Sequence[str] = (),
     output_dir: AnyPath | None = None,
+    profile: str | None = None,
     **options: Keyword,
 ) -> Run:
     """Run a `.pipe` file, a graph's file or a graph from `build`, and record the run in the store.
@@ -41,7 +42,7 @@ def run(
     With `no_cache`, nothing is taken from the cache, though new results still go into it.
 
     With `sync="full"`, finished steps also survive a loss of power. `executor` says where steps run, and `scheduler`
-    is the address of a Dask cluster, which implies `executor="dask"`.
+    is the address of a Dask cluster, which implies `executor="dask"`. `profile` names a profile of `pipec.toml`.
 
     A run that fails is returned like any other: look at its `status`. A refusal to start raises `PipecError`.
     """
@@ -49,7 +50,7 @@ def run(
         compiled = compile_data(path_or_graph, pipeline)
     else:
         compiled = compile_file(Path(path_or_graph), pipeline)
-    project = Project.at()
+    project = Project.at(profile=profile)
     choice = Choice(reuse=reuse, until=_names(until), only=_names(only))
     finished = start(project, compiled, inputs or {}, project.options(**options), choice=choice)
     if output_dir is not None:

@@ -33,6 +33,9 @@ Pipeline = Annotated[
 ]
 Output = Annotated[Path | None, output_option("Write here, not to standard output.")]
 StdinFilename = Annotated[str, typer.Option(metavar="PATH", help="The file that standard input stands for.")]
+Profile = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Lay this profile of pipec.toml over the settings (PIPEC_PROFILE).")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print the result, or the refusal, as JSON.")]
 RunId = Annotated[
     str, typer.Argument(metavar="RUN", autocompletion=suggestions.runs, help="A run's id, or `last` for the newest.")

@@ -22,13 +22,14 @@ def resume(
     run: options.RunId,
     step: Annotated[bool, typer.Option("--step", help="Run one step, and leave the run waiting.")] = False,
     confirmed: options.Confirmed = False,
+    profile: options.Profile = None,
     flags: RunFlags,
     outlet: Outlet,
     as_json: options.Json = False,
 ) -> None:
     """Continue an interrupted, cancelled or waiting run."""
     with command_console(as_json) as console:
-        project = Project.at()
+        project = Project.at(profile=profile)
         console.reserve_output()
         run_id, graph = id_and_graph(project, run)
         request = partial(request_for, project, flags, confirmed, one_step=step)

@@ -24,13 +24,14 @@ def retry(
         str | None, typer.Option("--from", metavar="STEP", help="Redo this step and all downstream of it.")
     ] = None,
     confirmed: options.Confirmed = False,
+    profile: options.Profile = None,
     flags: RunFlags,
     outlet: Outlet,
     as_json: options.Json = False,
 ) -> None:
     """Repeat what failed in a run, or redo a part of it."""
     with command_console(as_json) as console:
-        project = Project.at()
+        project = Project.at(profile=profile)
         console.reserve_output()
         run_id, graph = id_and_graph(project, run)
         request = partial(request_for, project, flags, confirmed)

@@ -46,13 +46,14 @@ def run(
         typer.Option(metavar="NODE", help="Run only this node, fed by --reuse or -i NODE.PORT=VALUE. May be repeated."),
     ] = None,
     is_dry: Annotated[bool, typer.Option("--dry-run", "-n", help="Only say which steps would run, and why.")] = False,
+    profile: options.Profile = None,
     flags: RunFlags,
     outlet: Outlet,
     as_json: options.Json = False,
 ) -> None:
     """Run a pipeline, and print its result."""
     with command_console(as_json) as console:
-        project = Project.at()
+        project = Project.at(profile=profile)
         if context.args:
             raise invalid(f"`{context.args[0]}` is an argument too many; each input needs its own `-i NAME=VALUE`")
         refuse_replacing([outlet.output], [file, inputs_file])

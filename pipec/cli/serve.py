@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.filesystem import invalid
 from pipec.project import Project
@@ -27,6 +28,7 @@ def serve(
     public_host: Annotated[
         list[str] | None, typer.Option(metavar="NAME[:PORT]", help="A name that a proxy gives this server.")
     ] = None,
+    profile: options.Profile = None,
 ) -> None:
     """Fire triggers, and serve the HTTP API and the web page."""
     with command_console() as console:
@@ -48,7 +50,10 @@ def serve(
             raise invalid("--public-host takes a name such as pipes.example.org or pipes.example.org:8443")
         access, catalogue = Access(given or secrets.token_urlsafe(32), host, names), Catalogue(paths)
 
-        project = Project.at()
+        project = Project.at(profile=profile)
+        if project.profile:
+            # An unknown one would refuse every run.
+            project.options()
 
         def log(line: str) -> None:
             console.err.lines(harmless_lines(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {line}"))

@@ -4,6 +4,7 @@ To add a setting, add a field to `Options` (or to `Placement`), annotated with i
 `Options`, so a field needs a default, and keeps its name once it is released.
 """
 
+import os
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
@@ -78,8 +79,8 @@ def named(each: Kind) -> Kind:
 
 
 def table_of(holder: type[Struct]) -> Kind:
-    """A table whose keys are the settings among a struct's fields."""
-    return Kind(dict, None, lambda table, folder: holder(**read_table(holder, table, folder)))
+    """A table whose keys are the settings among a struct's fields. It is read as a dict, for profiles to add to."""
+    return Kind(dict, None, lambda table, folder: read_table(holder, table, folder))
 
 
 def _read_duration(value: Any, _: Path) -> float:
@@ -96,6 +97,14 @@ def _read_words(value: Any, _: Path) -> tuple[str, ...]:
     return tuple(value)
 
 
+def _read_folder(value: Any, start: Path) -> str:
+    text = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(text, str) or not text.strip() or "\0" in text:
+        raise ValueError(f"it must be the path of a folder, not {value!r}")
+    return os.path.abspath(start / os.path.expanduser(text))
+
+
+FOLDER = Kind(str, "DIR", _read_folder)
 SWITCH = Kind(bool, None, lambda value, _: bool(value))
 TABLE = kind(dict, None, "a table")
 DURATION = Kind(str, "DURATION", _read_duration)

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from msgspec import Struct, field
+from msgspec import Struct, defstruct, field
+from msgspec.structs import asdict
 
 from pipec.api import cleanup, history, resume
 from pipec.api.run import start
@@ -12,6 +13,7 @@ from pipec_runtime.driver.attempt import Host
 from pipec_runtime.history import pages
 from pipec_runtime.history.queries import run_details
 from pipec_runtime.history.usage import Usage
+from pipec_runtime.options import settings_of
 from pipec_runtime.records.run import Run, RunDetails, RunStatus, RunSummary
 from pipec_runtime.runs.cleanup import Clearance
 from pipec_runtime.store.runs import find_run
@@ -19,7 +21,19 @@ from pipec_runtime.store.runs import find_run
 routes = Routes()
 
 
-class Start(Body):
+# The settings that a client may choose. The rest are limits, or name machines, so they stay the project's.
+RunOptions = defstruct(
+    "RunOptions",
+    [(name, setting.kind.written | None, None) for name, setting in settings_of().items() if setting.request],
+    bases=(Body,),
+)
+
+
+class WithOptions(Body, kw_only=True):
+    options: RunOptions = field(default_factory=RunOptions)  # type: ignore[valid-type]
+
+
+class Start(WithOptions):
     """`file` is needed if several served files have a pipeline of that name."""
 
     pipeline: str
@@ -31,12 +45,12 @@ class Stop(Body):
     step: str | None = None
 
 
-class Resume(Body):
+class Resume(WithOptions):
     step: bool = False
     confirm_non_idempotent: bool = False
 
 
-class Redo(Body):
+class Redo(WithOptions):
     first: str | None = field(default=None, name="from")
     confirm_non_idempotent: bool = False
 
@@ -71,7 +85,7 @@ def list_runs(
 def start_run(project: InProject, reach: Within, body: Start) -> Run:
     compiled = reach.catalogue.find(body.pipeline, body.file)
     reach.check_inputs(compiled.graph, body.inputs)
-    return start(project, compiled, body.inputs, project.options(), Host(elsewhere=True), by=BY)
+    return start(project, compiled, body.inputs, project.options(**asdict(body.options)), Host(elsewhere=True), by=BY)
 
 
 @routes.add("GET /runs/{run}")
@@ -103,7 +117,7 @@ def resume_run(project: InProject, reach: Within, run: str, body: Resume) -> Run
 
 @routes.add("POST /runs/{run}/retry")
 def retry_run(project: InProject, reach: Within, run: str, body: Redo) -> Run:
-    request = resume.request_for(project, {}, body.confirm_non_idempotent, host=Host(elsewhere=True))
+    request = resume.request_for(project, asdict(body.options), body.confirm_non_idempotent, host=Host(elsewhere=True))
     return resume.retry_run(project, reach.run(run).id, request, body.first)
 
 
