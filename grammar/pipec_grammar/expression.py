@@ -1,5 +1,7 @@
 """The tree of a CEL expression."""
 
+from datetime import timedelta
+
 from msgspec import Struct
 
 from pipec_grammar.source import Span
@@ -10,7 +12,9 @@ class Node(Struct, frozen=True):
 
 
 class Literal(Node, frozen=True):
-    value: bool | int | float | str | None
+    """A size such as `2GB` is its number of bytes, and a duration such as `90s` a `timedelta`."""
+
+    value: bool | int | float | str | timedelta | None
 
 
 class Name(Node, frozen=True):

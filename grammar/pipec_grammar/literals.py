@@ -2,10 +2,11 @@
 
 import math
 import re
+from datetime import timedelta
 from itertools import takewhile
 
 from pipec_grammar.errors import MAX_SECONDS, syntax_error
-from pipec_grammar.parser.tokens import DURATION, Token
+from pipec_grammar.parser.tokens import DURATION, SIZE, Token
 from pipec_grammar.source import Span
 from pipec_grammar.syntax import Text
 
@@ -37,6 +38,8 @@ def parse_duration(text: str) -> float:
 def read_number(token: Token, span: Span, sign: int = 1) -> int | float:
     if token.kind == "INT":
         return read_int(token, span, sign)
+    if token.kind == "SIZE":
+        return _read_size(token)
     value = sign * float(token.text)
     if math.isinf(value):
         raise syntax_error(span, "this number is too large for a `Float`", help="the largest is about 1.8e308")
@@ -51,6 +54,25 @@ def read_int(token: Token, span: Span, sign: int = 1) -> int:
         help = f"an `Int` is from {MIN_INT} to {MAX_INT}; add `.0` for a `Float`"
         raise syntax_error(span, "this number does not fit an `Int`", help=help)
     return value
+
+
+def _read_size(token: Token) -> int:
+    """To the nearest byte."""
+    size = re.fullmatch(SIZE, token.text)
+    assert size
+    unit: int = (1024 if "i" in size["multiple"] else 1000) ** ("KMGT".index(size["multiple"][0].upper()) + 1)
+    whole, _, fraction = size["count"].partition(".")
+    value = int(whole.lstrip("0")[:20] or "0") * unit + round(float(f"0.{fraction}") * unit)
+    if value > MAX_INT:
+        raise syntax_error(token.span, "this size does not fit an `Int`", help="the largest is about 9,000,000 TB")
+    return value
+
+
+def read_duration(token: Token) -> timedelta:
+    try:
+        return timedelta(seconds=parse_duration(token.text))
+    except ValueError as error:
+        raise syntax_error(token.span, "this duration is too long", help=str(error)) from None
 
 
 def read_string(token: Token) -> Text:

@@ -1,11 +1,14 @@
 """The tree of a `.pipe` file, as written. `doc` holds the `///` lines above a node."""
 
 from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from operator import itemgetter
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
+from pipec_grammar import expression
 from pipec_grammar.diagnostic import Diagnostic
 from pipec_grammar.expression import Expression, Name, Node
 from pipec_grammar.source import Source, Span
@@ -37,7 +40,21 @@ class Number(Node, frozen=True):
 
 
 class Duration(Node, frozen=True):
-    seconds: float
+    """An expression that stands where a length of time is expected."""
+
+    value: Expression
+
+    @property
+    def constant(self) -> float | None:
+        """Its seconds, if it is a plain literal such as `90s`."""
+        match self.value:
+            case expression.Literal(value=timedelta() as length):
+                return length.total_seconds()
+        return None
+
+    @property
+    def seconds(self) -> float:
+        return self.constant or 0.0
 
 
 class TypeName(Node, frozen=True):
@@ -57,7 +74,7 @@ Outputs = TypeName | tuple[Field, ...] | None
 
 
 class Argument(Node, frozen=True):
-    """One entry of a `with`. In `with a`, the value is the name itself."""
+    """One entry of a `with` or a `needs`. In `with a`, the value is the name itself."""
 
     name: Name
     value: Expression
@@ -131,14 +148,27 @@ class Retry(Statement, frozen=True):
     times: Number
     backoff: Duration | None
     on: tuple[Text | Number, ...]
+    jitter: bool = False
 
 
 class Slots(Statement, frozen=True):
     count: Number
 
 
+class Needs(Statement, frozen=True):
+    entries: tuple[Argument, ...]
+
+
+class Env(Statement, frozen=True):
+    """Only `pip` has several values. With `from`, the one value names a file of requirements."""
+
+    kind: Literal["pip", "conda", "container"]
+    values: tuple[Text, ...]
+    external: bool
+
+
 class Flag(Statement, frozen=True):
-    """`idempotent`, `cache` or `always`."""
+    """`idempotent`, `cache`, `always`, `temp` or `isolated`."""
 
 
 class Limit(Statement, frozen=True):
@@ -150,6 +180,8 @@ class Mock(Statement, frozen=True):
     task: Name
     returns: Expression | None
     fails: Text | None
+    code: Name | None = None
+    when: Expression | None = None
 
 
 class Imported(Node, frozen=True):
@@ -168,12 +200,40 @@ class Record(Node, frozen=True):
     doc: str = ""
 
 
+class ChoiceType(Node, frozen=True):
+    """`type Status = "tumour" | "normal"`."""
+
+    name: Name
+    choices: tuple[Text, ...]
+    doc: str = ""
+
+
+class FileType(Node, frozen=True):
+    """`type Bam = File with ".bai"`."""
+
+    name: Name
+    base: Name
+    companions: tuple[Text, ...]
+    doc: str = ""
+
+
+class Let(Node, frozen=True):
+    """A constant at the top of a file, or a node in a pipeline."""
+
+    name: Name
+    value: Expression
+    doc: str = ""
+
+
 class State(Node, frozen=True):
+    """A `shared` variable is also `persistent`."""
+
     name: Name
     type: TypeName
     initial: Expression
     persistent: bool
     doc: str = ""
+    shared: bool = False
 
 
 class Task(Node, frozen=True):
@@ -212,32 +272,106 @@ class End(Node, frozen=True):
     port: Name | None
 
 
+class UseArgument(Node, frozen=True):
+    """Those with no name come first."""
+
+    name: Name | None
+    value: Expression
+
+
 class Use(Node, frozen=True):
+    """`arguments` is None if there are no `parentheses`. With them or an `alias`, `source` has no port."""
+
     source: End
     target: End | None
+    arguments: tuple[UseArgument, ...] | None = None
+    alias: Name | None = None
+    parentheses: Span | None = None
 
 
 class Parallel(Node, frozen=True):
-    connections: "tuple[Use | Parallel, ...]"
+    body: "tuple[PipelineStatement, ...]"
+
+    @property
+    def connections(self) -> "tuple[Use | Parallel, ...]":
+        return tuple(each for each in self.body if isinstance(each, Use | Parallel))
+
+
+class For(Node, frozen=True):
+    """`parallel` is set for `parallel for`, whose span starts at that first word."""
+
+    variable: Name
+    items: Expression
+    key: Expression | None
+    concurrency: Expression | None
+    alias: Name | None
+    parallel: bool
+    body: "tuple[PipelineStatement, ...]"
+    doc: str = ""
+
+
+class Branch(Node, frozen=True):
+    """An `if`, an `else if`, or with no condition the last `else`."""
+
+    condition: Expression | None
+    body: "tuple[PipelineStatement, ...]"
+
+
+class If(Node, frozen=True):
+    branches: tuple[Branch, ...]
+    doc: str = ""
+
+
+class Return(Node, frozen=True):
+    value: Expression
+
+
+PipelineStatement = Use | Parallel | Let | For | If | Return
+
+
+def walk(body: Iterable[PipelineStatement]) -> Iterator[PipelineStatement]:
+    """Every statement at any depth, in the order written."""
+    for statement in body:
+        yield statement
+        if isinstance(statement, Parallel | For):
+            yield from walk(statement.body)
+        elif isinstance(statement, If):
+            for branch in statement.branches:
+                yield from walk(branch.body)
 
 
 class Pipeline(Node, frozen=True):
     name: Name
     parameters: tuple[Field, ...]
     outputs: Outputs
-    connections: tuple[Use | Parallel, ...]
+    body: tuple[PipelineStatement, ...]
     doc: str = ""
+
+    @property
+    def connections(self) -> tuple[Use | Parallel, ...]:
+        return tuple(each for each in self.body if isinstance(each, Use | Parallel))
+
+
+RunEvent = Literal["failed", "completed", "waiting", "interrupted", "missed"]
+TriggerKind = Literal["schedule", "message", "change", "webhook", "file", RunEvent]
+RUN_EVENTS: tuple[RunEvent, ...] = get_args(RunEvent)
 
 
 class Trigger(Node, frozen=True):
-    """`subject` is the schedule or the message's name, or the two names of `state.x`."""
+    """`subject` is the text after the kind, the two names of `state.x`, or for a run's event its pipeline's name."""
 
-    kind: Literal["schedule", "message", "change"]
-    subject: Text | tuple[Name, Name]
+    kind: TriggerKind
+    subject: Text | tuple[Name, ...]
     pipeline: Name
     arguments: Arguments
     overlap: Name | None
     doc: str = ""
+    zone: Text | None = None
+    catchup: Duration | None = None
+    secret: Text | None = None
+    settle: Duration | None = None
+    when: Expression | None = None
+    key: Expression | None = None
 
 
 class Test(Node, frozen=True):
@@ -255,7 +389,8 @@ class Broken(Node, frozen=True):
     names: tuple[Name, ...]
 
 
-Declaration = Import | Record | State | Task | Switch | Loop | Pipeline | Trigger | Test | Broken
+TypeDeclaration = Record | ChoiceType | FileType
+Declaration = Import | TypeDeclaration | Let | State | Task | Switch | Loop | Pipeline | Trigger | Test | Broken
 
 
 class Allowance(Struct, frozen=True):

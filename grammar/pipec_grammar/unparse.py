@@ -1,16 +1,18 @@
 """An expression's tree back to text."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 from typing import assert_never
 
 from pipec_grammar import expression as cel
 from pipec_grammar.literals import ESCAPES
 
-_CONDITIONAL, _OR, _AND, _RELATION, _SUM, _PRODUCT, _UNARY, _MEMBER = range(8)
+_CONDITIONAL, _OR, _AND, _RELATION, _FALLBACK, _SUM, _PRODUCT, _UNARY, _MEMBER = range(9)
 _BINARY = {
     "||": _OR,
     "&&": _AND,
     **dict.fromkeys(("==", "!=", "<", "<=", ">", ">=", "in"), _RELATION),
+    "??": _FALLBACK,
     **dict.fromkeys("+-", _SUM),
     **dict.fromkeys("*/%", _PRODUCT),
 }
@@ -67,7 +69,9 @@ def _listed(expressions: Iterable[cel.Expression]) -> str:
     return ", ".join(map(unparse, expressions))
 
 
-def _literal(value: bool | int | float | str | None) -> str:
+def _literal(value: bool | int | float | str | timedelta | None) -> str:
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():f}".rstrip("0").rstrip(".") + "s"
     if isinstance(value, str):
         return '"' + "".join(map(_character, value)) + '"'
     return "null" if value is None else repr(value).lower()

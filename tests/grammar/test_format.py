@@ -13,7 +13,7 @@ from pipec_grammar.expression import Node
 from pipec_grammar.format.formatter import format_source
 from pipec_grammar.parser.parse import FileParser, ParseError, parse_file
 from pipec_grammar.parser.tokens import scan
-from pipec_grammar.source import Source
+from pipec_grammar.source import Source, Span
 
 LONG = "a_name_that_takes_up_a_third_of_the_line"
 
@@ -33,6 +33,8 @@ def meaning(text):
     def plain(node):
         if isinstance(node, syntax.Text):
             return node.value
+        if isinstance(node, Span):
+            return None
         if isinstance(node, Node):
             fields = (value for name, value in structs.asdict(node).items() if name != "span")
             return type(node).__name__, allowed.get(node.span.start), *map(plain, fields)
@@ -90,6 +92,21 @@ def assert_faithful(text):
             f"task A {{ return size([{LONG}, {LONG}, {LONG}]) }}",
             "task A {\n    return size([\n" + f"        {LONG},\n" * 3 + "    ])\n}\n",
         ),
+        ("type S='a'|'b' let n=2GB??1", "type S = 'a' | 'b'\nlet n = 2GB ?? 1\n"),
+        (
+            "pipeline P{use A (1,n=2)as B->C;if(a){use A}else{let b=1}for x in y{for z in x{use A()}}}",
+            "pipeline P {\n    use A(1, n = 2) as B -> C\n    if (a) { use A } else { let b = 1 }\n"
+            "    for x in y {\n        for z in x { use A() }\n    }\n}\n",
+        ),
+        (
+            f"pipeline P {{ if {LONG} && {LONG} {{ use {LONG} }} else {{ use A }} }}",
+            f"pipeline P {{\n    if {LONG} && {LONG} {{\n        use {LONG}\n"
+            f"    }} else {{\n        use A\n    }}\n}}\n",
+        ),
+        (
+            f"on message 'm' when {LONG} && {LONG} run P with {LONG}",
+            f"on message 'm' when {LONG} && {LONG}\n    run P with {LONG}\n",
+        ),
     ],
 )
 def test_the_style(text, expected):
@@ -117,7 +134,7 @@ def test_the_samples_are_formatted(path):
 
 
 # A program is drawn from these rules. Spaces part the symbols, and each rule's first choice ends soonest.
-RULES = {
+FIRST_RULES = {
     "FILE": ["DECLARATION", "DECLARATION FILE"],
     "DECLARATION": [
         "import NAME as NAME , NAME from STRING",
@@ -158,6 +175,34 @@ RULES = {
     ],
     "NAME": ["a", "r", "timeout", "use", LONG],
 }
+ADDED_RULES = {
+    "DECLARATION": [
+        "type NAME = STRING | STRING",
+        "type NAME = File with STRING , STRING",
+        "let NAME = EXPR",
+        "shared state NAME : TYPE = EXPR",
+        "on schedule STRING zone STRING catchup 7d run NAME with NAME = EXPR , NAME",
+        "on webhook STRING secret STRING when EXPR key EXPR run NAME",
+        "on failed NAME key EXPR run NAME",
+        "test STRING { run NAME mock NAME fails STRING as NAME when EXPR mock NAME returns EXPR when EXPR }",
+        *["pipeline NAME { CONNECTIONS }"] * 4,
+    ],
+    "STATEMENT": [
+        *("temp", "isolated", "needs NAME = EXPR , NAME = EXPR", "env pip STRING , STRING", "env pip from STRING"),
+        *("env conda STRING", "retry 1 backoff 2s * EXPR jitter on 1", "timeout NAME * EXPR"),
+    ],
+    "USE": [
+        *("use NAME ( ) END", "use NAME ( EXPR , NAME = EXPR ) as NAME -> NAME END", "use NAME ( EXPR , ) END"),
+        *("use NAME as NAME", "let NAME = EXPR END", "return EXPR END", "parallel for NAME in EXPR { }"),
+        "for NAME in EXPR key EXPR concurrency EXPR as NAME { CONNECTIONS }",
+        "if EXPR { USE } else { USE }",
+        "if EXPR { CONNECTIONS } else if EXPR { } END",
+    ],
+    "OPERATOR": ["??"],
+    "OPERAND": ["1.5GB", "90s"],
+    "NAME": ["let", "for", "else", "key"],
+}
+RULES = {symbol: choices + ADDED_RULES.get(symbol, []) for symbol, choices in FIRST_RULES.items()}
 STRINGS = ['"a // b"', "'{'", 'r"\\"', "'''x\n  y'''"]
 BLOCK_LINES = ["", " ", "\t", "      ", "a", "  b ", "\tc", "  \td", "        // e", '""f']
 GAPS = [" "] * 20 + ["\n", "\t", "\n\n\n", " \n  ", " \t\n", "\n\xa0"]
@@ -165,10 +210,10 @@ COMMENTS = [" // note{}\n", "\n\n//{} \n\n", " /// doc{}\n", "\n  /// doc{}\n"]
 COMMENTS += [" // pipec: allow T{:04}\n", "\n// pipec: allow T{:04}\n"]
 
 
-def program(random):
+def program(random, rules=RULES):
     def words(symbol, depth):
-        if symbol in RULES:
-            choice = random.choice(RULES[symbol]) if depth < 8 else RULES[symbol][0]
+        if symbol in rules:
+            choice = random.choice(rules[symbol]) if depth < 8 else rules[symbol][0]
             return [word for part in choice.split() for word in words(part, depth + 1)]
         if symbol == "TEXT":
             lines = random.choices(BLOCK_LINES, k=random.randint(1, 5))
@@ -188,6 +233,18 @@ def program(random):
 @given(st.randoms(use_true_random=True).map(program))
 def test_formatting_keeps_the_tree_and_the_comments_and_settles(text):
     assert_faithful(text)
+
+
+ADDED_WORDS = """
+    let for if else shared temp isolated needs env pip conda container jitter zone catchup settle webhook file failed
+    completed waiting interrupted missed as key when return concurrency secret GB
+"""
+
+
+@given(st.randoms(use_true_random=True))
+def test_a_word_that_became_a_keyword_is_still_a_name(random):
+    marked = program(random, FIRST_RULES | {"NAME": [f"NAMED_{word}" for word in ADDED_WORDS.split()]})
+    assert repr(meaning(marked.replace("NAMED_", ""))) == repr(meaning(marked)).replace("NAMED_", "")
 
 
 SAMPLES = [path.read_text(encoding="utf-8") for path in sorted((ROOT / "samples").rglob("*.pipe"))]
@@ -212,7 +269,7 @@ def assert_survives_damage(seed):
     editing.parse(Source("main.pipe", text))
     source = Source("main.pipe", text := damaged(random, text))
     mistakes = parse_file(source).diagnostics
-    assert editing.parse(source).diagnostics == mistakes, text
+    assert editing.parse(source) == parse_file(source), text
     for found in mistakes:
         spans = [found.span, *(edit.span for edit in (found.fix.edits if found.fix else ()))]
         assert found.help and all(0 <= span.start <= span.end <= len(text) for span in spans), text

@@ -61,8 +61,8 @@ def test_every_declaration_parses():
     assert (task.placement.text, task.outputs[0].default.value) == ("cluster", "a.zip")
     assert [case.name.text for case in switch.cases] == ["heavy", "case"]
     assert (loop.kind, loop.result.name.text, loop.statements[1].or_fail) == ("while", "Int", True)
-    assert pipeline.connections[0].target.port.text == "use"
-    assert pipeline.connections[1].connections[1].span.text == "parallel { use Sort }"
+    assert pipeline.body[0].target.port.text == "use"
+    assert pipeline.body[1].body[1].span.text == "parallel { use Sort }"
     assert [each.keyword.text for each in test.statements] == ["given", "mock", "mock", "expect"]
     assert (test.statements[1].fails.value, test.statements[2].returns.value) == ("no", 3)
 
@@ -71,10 +71,54 @@ def test_statements_keep_their_parts():
     template, retry, timeout, *_, signal, wait, many, _, one = parsed(EVERYTHING).declarations[6].statements
     assert (template.html, template.external, template.text.value) == (True, True, "box.j2")
     assert [each.value.span.text for each in template.arguments] == ["in", "each + 1"]
-    assert (retry.times.value, retry.backoff.seconds, [each.value for each in retry.on]) == (2, 0.25, ["OSError", 3])
-    assert timeout.duration.seconds == 120
+    assert (retry.times.value, retry.backoff.constant, [each.value for each in retry.on]) == (2, 0.25, ["OSError", 3])
+    assert timeout.duration.constant == 120
     assert (signal.key.text, signal.data.span.text, wait.key) == ("in", '{"n": 1}', None)
     assert (many.each, one.each, one.value.text) == (True, False, "each")
+
+
+def test_a_pipeline_holds_arguments_and_blocks():
+    (pipeline,) = parsed("""pipeline P {
+        use A(1, n = "x") as B -> C.in
+        parallel for x in xs as Each key x.id concurrency 2 { let y = x ?? 2kB }
+        if a { use A() } else if b { } else { use A as D }
+        return y
+    }""").declarations
+    use, loop, choice, result = pipeline.body
+    assert [(each.name and each.name.text, each.value.value) for each in use.arguments] == [(None, 1), ("n", "x")]
+    assert (use.parentheses.text, use.alias.text, use.target.port.text) == ('(1, n = "x")', "B", "in")
+    assert (loop.parallel, loop.key.span.text, loop.concurrency.value, loop.alias.text) == (True, "x.id", 2, "Each")
+    assert (loop.body[0].value.operator, loop.body[0].value.right.value) == ("??", 2000)
+    assert [each.condition and each.condition.text for each in choice.branches] == ["a", "b", None]
+    assert [[use.arguments for use in each.body] for each in choice.branches] == [[()], [], [None]]
+    assert result.value.text == "y"
+
+
+def test_types_resources_triggers_and_mocks_keep_their_parts():
+    status, bam, limit, mark, hook, alert, task, test = parsed("""
+        type Status = "a" | "b" type Bam = File with ".bai", "^.dict"
+        let limit = 1d shared state mark: Int = 0 on webhook "w" key k secret "S" when w run P
+        on failed P run Alert
+        task T { needs cpus = 2, time = limit env pip from "r.txt" retry 1 backoff limit * 2 jitter on 3 temp }
+        test "t" { run T mock T fails "no" as declined when attempt < 3 }
+    """).declarations
+    assert [each.value for each in (*status.choices, *bam.companions)] == ["a", "b", ".bai", "^.dict"]
+    assert (limit.value.value.days, mark.shared, mark.persistent) == (1, True, True)
+    assert (hook.secret.value, hook.when.text, hook.key.text) == ("S", "w", "k")
+    assert (alert.kind, alert.subject[0].text, alert.pipeline.text) == ("failed", "P", "Alert")
+    needs, env, retry, temp = task.statements
+    assert [each.name.text for each in needs.entries] == ["cpus", "time"]
+    assert (env.kind, env.external, env.values[0].value, temp.keyword.text) == ("pip", True, "r.txt", "temp")
+    assert (retry.backoff.constant, retry.backoff.span.text, retry.jitter) == (None, "limit * 2", True)
+    assert (test.statements[0].code.text, test.statements[0].when.operator) == ("declined", "<")
+
+
+def test_statements_with_strings_are_kept_through_an_edit():
+    editing, rest = FileParser(), ' use X use A("a b", [1]) as B; let c = f("}") use C use D }'
+    before = editing.parse(Source("a", "pipeline P {\n use Z\n" + rest)).declarations[0].body
+    after = editing.parse(Source("a", "pipeline P {\n use Y(1)\n" + rest)).declarations[0].body
+    assert [old is new for old, new in zip(before, after, strict=True)] == [False, False, True, True, True, False]
+    assert after[2].span.text == 'use A("a b", [1]) as B'
 
 
 def test_docs_go_to_what_follows():
@@ -174,6 +218,7 @@ def test_other_encodings_are_located(data, place, named):
     ("before", "opening", "middle", "closing", "after"),
     [
         ("pipeline P {", "parallel {", "use A", "}", "}"),
+        ("pipeline P {", "if a {", "use A", "}", "}"),
         ("task A { return ", "[", "1", "]", "}"),
         ("task A { return ", "1 + ", "1", "", "}"),
         ("task A { return ", "!", "a", "", "}"),

@@ -14,8 +14,6 @@ def parse(text):
     [
         ("pipeline P { use A -> B -> C }", "->", "one arrow"),
         ("pipeline P { use A |> B }", "|>", "`->`"),
-        ("pipeline P { use A as B }", "as", "call"),
-        ("pipeline P { use A(1) }", "(", "no arguments"),
         ("pipeline P { use A.b.c }", ".c", "one port"),
         ("pipeline P { parallel { } }", "parallel { }", "empty"),
         ("pipeline P { A -> B }", "A", "starts with `use`"),
@@ -48,8 +46,6 @@ def parse(text):
         ("pipeline P { use A \u2013> B }", "\u2013", "en dash"),
         ("pipeline P { use A\u200b }", "\u200b", "zero width space"),
         ("pipeline P { use 4 -> A.n }", "4", "default"),
-        ("pipeline P { if a { use A } }", "if", "`switch`"),
-        ("pipeline P { for x in a { use A } }", "for", "`foreach"),
         ("task A { shell 'date' when a }", "when", "`switch`"),
         ("task A { threads 4 }", "threads", "`slots 4`"),
         ("task A { cache true }", "true", "no value"),
@@ -78,7 +74,7 @@ def test_separate_mistakes_in_one_body_are_all_reported():
         return n and n
     }
     pipeline P {
-        parallel { use A() }
+        parallel { use A(,) }
         use A -> B
         use B |> C
     }""")

@@ -25,7 +25,7 @@ def shape(tree):
 
 NAMES = nodes(cel.Name, st.sampled_from(["a", "r", "e5", "in", "task", "type", "each"]))
 NUMBERS = st.integers(-(2**63), 2**63 - 1) | st.floats(allow_nan=False, allow_infinity=False)
-OPERATORS = st.sampled_from(["||", "&&", "==", "!=", "<", "<=", ">", ">=", "in", "+", "-", "*", "/", "%"])
+OPERATORS = st.sampled_from(["||", "&&", "==", "!=", "<", "<=", ">", ">=", "in", "??", "+", "-", "*", "/", "%"])
 
 
 def around(inner):
@@ -55,6 +55,8 @@ def test_the_text_parses_back_to_the_same_tree(tree):
         ("((a)+(b*c))", "a + b * c"),
         ("(a-b)-(c-d)", "a - b - (c - d)"),
         ("a?b:(c?d:e)", "a ? b : c ? d : e"),
+        ("(a??b)<(c??(d+1))", "a ?? b < c ?? d + 1"),
+        ("[1.5kB, 1.5GiB, 1.5m, 250ms, -10s, 0s]", "[1500, 1610612736, 90s, 0.25s, -(10s), 0s]"),
         ("-(1) - -0x10", "-(1) - -16"),
         ("[.5, 1E3, 007,]", "[0.5, 1000.0, 7]"),
         ("'''it's\n''' + R'\\'", '"it\'s\\n" + "\\\\"'),

@@ -6,7 +6,7 @@ rests only on what the result keeps (the words, comments, blank lines and final 
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeGuard
 
 from pipec_grammar.format.words import (
     Comment,
@@ -61,7 +61,7 @@ def _trailing_allowances(words: list[Word]) -> dict[Word, Word]:
 # Writing yields the writing of each inner part, as brackets can nest deeper than Python's stack.
 _Writing = Iterator[Any]
 
-_LOOSEST_FIRST = (("?", ":"), ("||",), ("&&",), ("+",))
+_LOOSEST_FIRST = (("?", ":"), ("||",), ("&&",), ("??",), ("+",), ("|",))
 # Breaking parentheses as narrow as this would gain less room than it takes.
 _NARROW = 20
 
@@ -99,7 +99,9 @@ class _Page:
         fits = sum(map(width, parts)) <= room
         if fits and not must_break(parts):
             yield self._flat(parts)
-        elif not fits and (cuts := _cuts(parts)):
+        elif not fits and sum(map(width, head := _head(parts))) > room and (cuts := _cuts(head)):
+            for block in filter(_is_block, parts):
+                block.must_break = bool(block.items) or block.must_break
             for start, end in pairwise([0, *cuts, len(parts)]):
                 if start:
                     self._start_line(first_word(parts[start]), indent + INDENT)
@@ -107,11 +109,11 @@ class _Page:
         else:
             for index, part in enumerate(parts):
                 if index and first_word(part).comments:
-                    self._start_line(first_word(part), indent + INDENT)
+                    self._start_line(first_word(part), indent if _is_block(parts[index - 1]) else indent + INDENT)
                 if isinstance(part, Word):
                     self._word(part)
                 elif part.must_break or self._should_break(part, _width_after(parts, index)):
-                    yield self._broken(part, indent if part.kind in ("block", "body") else self._indent)
+                    yield self._broken(part, indent if _is_block(part) else self._indent)
                 else:
                     yield self._flat([part])
 
@@ -171,8 +173,22 @@ class _Page:
         self._column = len(text.rpartition("\n")[2]) if "\n" in text else self._column + len(text)
 
 
+def _is_block(part: Part) -> TypeGuard[Group]:
+    return isinstance(part, Group) and part.kind in ("block", "body")
+
+
+def _head(parts: list[Part]) -> list[Part]:
+    """Up to the first opening of a block, which is split sooner than what leads to it."""
+    for index, part in enumerate(parts):
+        if _is_block(part):
+            return [*parts[:index], part.opening]
+    return parts
+
+
 def _cuts(parts: list[Part]) -> list[int]:
-    """Where to start new lines: after bare commas, else before the loosest operators, else along a chain of calls."""
+    """Where to start new lines: at clauses, else at bare commas, the loosest operators, or a chain of calls."""
+    if cuts := [index for index, part in enumerate(parts) if index and first_word(part).starts_clause]:
+        return cuts
     if cuts := [index + 1 for index, part in enumerate(parts[:-1]) if is_comma(part)]:
         return cuts
     operators = {

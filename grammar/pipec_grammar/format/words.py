@@ -5,7 +5,7 @@ The tree only says what a token cannot: where statements start, and which `-`, `
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct, structs
@@ -14,7 +14,7 @@ from pipec_grammar import expression as cel
 from pipec_grammar import syntax
 from pipec_grammar.parser.recovery import CLOSING
 from pipec_grammar.parser.tokens import Token, scan
-from pipec_grammar.source import Source
+from pipec_grammar.source import Source, Span
 
 # A `block` of statements always takes several lines, and a `body` need not. Only `parentheses` take no final comma.
 Kind = Literal["block", "body", "record", "parameters", "list", "parentheses"]
@@ -35,6 +35,7 @@ class Word(Struct, eq=False):
     starts_line: bool
     tight: bool = False
     starts_statement: bool = False
+    starts_clause: bool = False
     is_operator: bool = False
     block: str | None = None
     closes: Kind | None = None
@@ -69,13 +70,17 @@ def read_words(file: syntax.File) -> list[Word]:
         elif text in CLOSING.values():
             questions.pop()
             word.closes = roles.closing.get(end, "parentheses" if text == ")" else "list")
-        word.is_operator = not in_type and (text in ("?", "||", "&&", "+") or (text == ":" and questions[-1] > 0))
+        word.is_operator = not in_type and (
+            text in ("?", "||", "&&", "??", "+", "|") or (text == ":" and questions[-1] > 0)
+        )
         if word.is_operator:
             questions[-1] += (text == "?") - (text == ":")
         is_attached = text in (",", ";", ".", ":") or (text == "(" and previous_end in roles.callees)
         word.tight = tight_next or in_type or (is_attached and not word.is_operator)
         word.starts_statement = start in roles.statements
         tight_next, previous_end = is_sign or text in (".", "@"), end
+        if start in roles.after_clause_keywords:
+            words[-1].starts_clause = True
         words.append(word)
     return words
 
@@ -121,6 +126,7 @@ class _Roles:
 
     def __init__(self, file: syntax.File) -> None:
         self.statements = {each.span.start for each in file.declarations}
+        self.after_clause_keywords: set[int] = set()
         self.signs: set[int] = set()
         self.callees: set[int] = set()
         self.in_type: set[int] = set()
@@ -138,7 +144,7 @@ class _Roles:
                 pending += structs.astuple(node)
 
     def _note(self, node: cel.Node) -> None:
-        if isinstance(node, syntax.Statement | syntax.Case | syntax.Use | syntax.Parallel):
+        if isinstance(node, syntax.Statement | syntax.Case | syntax.PipelineStatement):
             self.statements.add(node.span.start)
         match node:
             case cel.Unary() | cel.Literal():
@@ -152,10 +158,27 @@ class _Roles:
                 self.closing[node.span.end] = "block" if isinstance(node, syntax.Pipeline) else "body"
             case syntax.Parallel() | syntax.Test():
                 self.closing[node.span.end] = "block"
+            case syntax.Use(parentheses=Span() as parentheses):
+                self.callees.add(node.source.span.end)
+                self.closing[parentheses.end] = "parameters"
+            case syntax.For():
+                self._note_blocks([node])
+            case syntax.If():
+                self._note_blocks(node.branches)
+            case syntax.Trigger() if node.zone or node.catchup or node.secret or node.settle or node.when or node.key:
+                self.after_clause_keywords.add(node.pipeline.span.start)
             case syntax.Record():
                 self.closing[node.span.end] = "record"
             case syntax.Script(external=False) | syntax.Textual() if node.keyword.text != "secret":
                 self.blocks[node.text.span.start] = node.text.value
+
+    def _note_blocks(self, blocks: Sequence[syntax.For | syntax.Branch]) -> None:
+        """The branches of an `if` share a line only if each is one plain statement."""
+        is_short = len(blocks) <= 2 and all(
+            len(block.body) <= 1 and all(isinstance(each, syntax.Use | syntax.Let) for each in block.body)
+            for block in blocks
+        )
+        self.closing.update({block.span.end: "body" if is_short else "block" for block in blocks})
 
 
 def _tokens(source: Source, in_type: set[int]) -> Iterator[Token]:

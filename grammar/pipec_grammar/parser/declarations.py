@@ -78,8 +78,15 @@ def _starting_at(offset: int, nodes: Sequence[Node]) -> Span | None:
     match nodes[index - 1] if index else None:
         case Node(span) if span.start == offset:
             return span
-        case syntax.Pipeline(connections=inner) | syntax.Parallel(connections=inner):
+        case (
+            syntax.Pipeline(body=inner)
+            | syntax.Parallel(body=inner)
+            | syntax.For(body=inner)
+            | syntax.Branch(body=inner)
+        ):
             return _starting_at(offset, inner)
+        case syntax.If(branches=branches):
+            return _starting_at(offset, branches)
         case syntax.Task(statements=lines) | syntax.Loop(statements=lines):
             return _starting_at(offset, lines)
     return None

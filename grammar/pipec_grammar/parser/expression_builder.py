@@ -1,6 +1,7 @@
 """Makes an expression's nodes as the parser reduces the rules of cel.lark: one method for each."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 from typing import Any, Generic, TypeVar
 
 from lark import Transformer, v_args
@@ -8,7 +9,7 @@ from msgspec import Struct
 
 from pipec_grammar import expression as cel
 from pipec_grammar.errors import MAX_DEPTH, syntax_error, too_deep
-from pipec_grammar.literals import read_number, read_string
+from pipec_grammar.literals import read_duration, read_number, read_string
 from pipec_grammar.parser.tokens import Token
 from pipec_grammar.source import Span
 
@@ -89,6 +90,9 @@ class ExpressionBuilder(Transformer[Any, Any]):
     def number_literal(self, token: Token) -> Operand:
         return _literal(token.span, read_number(token, token.span))
 
+    def duration_literal(self, token: Token) -> Operand:
+        return _literal(token.span, read_duration(token))
+
     def negative(self, minus: Token, token: Token) -> Operand:
         span = minus.span.through(token.span)
         return _literal(span, read_number(token, span, sign=-1))
@@ -100,7 +104,7 @@ class ExpressionBuilder(Transformer[Any, Any]):
         return _literal(token.span, {"true": True, "false": False, "null": None}[token.text])
 
 
-def _literal(span: Span, value: bool | int | float | str | None) -> Operand:
+def _literal(span: Span, value: bool | int | float | str | timedelta | None) -> Operand:
     return Nested(cel.Literal(span, value), span)
 
 

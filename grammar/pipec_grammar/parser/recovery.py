@@ -2,21 +2,38 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import get_args
 
 from pipec_grammar.diagnostic import nearest_name
 from pipec_grammar.expression import Name
 from pipec_grammar.parser.tokens import Token
+from pipec_grammar.syntax import TriggerKind
 
 CLOSING = {"(": ")", "[": "]", "{": "}"}
 LOOPS = ("map", "filter", "foreach", "while")
-DECLARATIONS = ("task", "pipeline", "type", "import", "state", "persistent", "switch", *LOOPS, "on", "test")
+DECLARATIONS = (
+    "task",
+    "pipeline",
+    "type",
+    "import",
+    "let",
+    "state",
+    "persistent",
+    "shared",
+    "switch",
+    *LOOPS,
+    "on",
+    "test",
+)
 ACTIONS = ("shell", "python", "template", "stage", "call", "ask", "wait", "signal", "sleep", "fail")
-_OPTIONS = ("choices", "retry", "timeout", "slots", "secret", "idempotent", "cache", "always")
+_OPTIONS = ("choices", "retry", "timeout", "needs", "slots", "env", "secret")
+FLAGS = ("idempotent", "cache", "always", "temp", "isolated")
+EVENTS = get_args(TriggerKind)
 
 # For each declaration with a body: words that lead into that body, and the keywords that start its lines.
 BODIES: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    "task": (("task", "_", "{"), (*ACTIONS, "return", "send", "set", *_OPTIONS)),
-    "pipeline": (("pipeline", "_", "{"), ("use", "parallel")),
+    "task": (("task", "_", "{"), (*ACTIONS, "return", "send", "set", *_OPTIONS, *FLAGS)),
+    "pipeline": (("pipeline", "_", "{"), ("use", "let", "for", "if", "parallel", "return")),
     "switch": (("switch", "_", "(", ")", "{"), ("case",)),
     "test": (("test", '""', "{", "run", "_"), ("given", "mock", "expect")),
     **{loop: ((loop, "_", "{"), ("concurrency", "condition", "limit")) for loop in LOOPS},
@@ -33,11 +50,17 @@ def starts_declaration(tokens: Sequence[Token], index: int) -> bool:
         case "test":
             return second.kind == "STRING" and third.text == "{"
         case "on":
-            return second.text in ("schedule", "message", "change")
-        case "persistent":
+            return second.text in EVENTS
+        case "persistent" | "shared":
             return second.text == "state"
+        case "let":
+            return second.kind == "word" and third.text == "=" and keyword.column == 1
+        case "type" if third.text == "=":
+            return second.kind == "word"
         case "state":
-            return second.kind == "word" and third.text == ":" and tokens[index - 1].text != "persistent"
+            return (
+                second.kind == "word" and third.text == ":" and tokens[index - 1].text not in ("persistent", "shared")
+            )
         case "import":
             return second.kind == "word" and third.text in ("as", ",", "from")
     return second.kind == "word" and third.text in ("(", "{", "@", "->") and tokens[index - 1].text != "use"
@@ -97,9 +120,14 @@ def declared_names(tokens: Sequence[Token]) -> tuple[str, tuple[Name, ...]]:
         renamed = {word.span.start for word, following in pairwise(words) if following.text == "as"}
         names = (word for word in words[1:] if word.text not in ("as", "from") and word.span.start not in renamed)
         return "import", tuple(word.name for word in names)
-    if keyword == "persistent":
+    if keyword in ("persistent", "shared"):
         keyword, rest = "state", rest[1:] if len(rest) > 1 and rest[1].kind == "word" else rest
-    if keyword in ("on", "test") or head.kind != "word" or head.text in LINE_KEYWORDS or not rest:
+    if (
+        keyword in ("on", "test")
+        or head.kind != "word"
+        or (head.text in LINE_KEYWORDS and keyword != "let")
+        or not rest
+    ):
         return keyword, ()
     if rest[0].kind == "word":
         return keyword, (rest[0].name,)

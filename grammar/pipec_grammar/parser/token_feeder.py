@@ -11,6 +11,7 @@ from typing import Any
 from lark import UnexpectedToken
 
 from pipec_grammar.errors import MAX_DEPTH, ParseError, too_deep
+from pipec_grammar.parser.expression_builder import Nested
 from pipec_grammar.parser.recovery import CLOSING, DECLARATIONS
 from pipec_grammar.parser.tables import load_parser
 from pipec_grammar.parser.tokens import READ_BEFORE, Token
@@ -33,6 +34,7 @@ class Reader:
         self._parser: Any = load_parser().parse_interactive("", start=rule)
         self._terminals = _terminals()
         self._brackets: list[Token] = []
+        self._statement: int | None = None
 
     def assume(self, *words: str) -> None:
         """Act as if these words came first, so as to start in the middle of a declaration."""
@@ -46,35 +48,51 @@ class Reader:
         try:
             while True:
                 token, choices = self._tokens[self.index], parser.choices()
+                self._measure_statement()
                 if token.kind == "end" or (not self._brackets and self._ends_before(token, choices)):
                     return parser.feed_token(Token("end", "", token.span, type="$END"))
                 if token.parsed and READ_BEFORE in choices:
-                    self._skip_connections()
+                    self._skip_statements()
                     token, choices = self._tokens[self.index], parser.choices()
                 self._feed(token, choices)
+                if token.type in ("USE", "LET") and self._brackets:
+                    token.parsed, self._statement = None, self.index
                 self.index += 1
         except UnexpectedToken:
             raise self._mistake(choices) from None
 
-    def _skip_connections(self) -> None:
-        """Take a run of connections as they were read before, but for the last, which a mistake after it looks at."""
+    def _measure_statement(self) -> None:
+        """A `use` or `let` reaches up to the token on which the parser makes its tree."""
+        if self._statement is not None:
+            keyword = self._tokens[self._statement]
+            if keyword.parsed:
+                self._statement = None
+            else:
+                keyword.length = self.index - self._statement
+
+    def _skip_statements(self) -> None:
+        """Take a run of statements as they were read before, but for the last, which a mistake after it looks at."""
         tokens, index, run = self._tokens, self.index, []
-        while (token := tokens[index]).text == "use":
+        while isinstance((token := tokens[index]).parsed, Nested):
             following = index + token.length
             following += tokens[following].text == ";"
-            if tokens[following].text != "use" or not tokens[following].parsed:
+            if not isinstance(tokens[following].parsed, Nested):
                 break
             run.append(token.parsed)
             index = following
         if run:
             self._parser.feed_token(Token("word", "use", token.span, type=READ_BEFORE, parsed=run))
             # Only now: the parser may have refused the run, and the mistake is then at its start.
-            self.index = index
+            self.index, self._statement = index, None
 
     def _ends_before(self, token: Token, choices: Container[str]) -> bool:
-        if self._rule != "declaration" or "$END" not in choices or self._terminal(token, choices) in choices:
+        if self._rule != "declaration" or "$END" not in choices:
             return False
-        return token.text in DECLARATIONS or token.starts_line or self._tokens[self.index - 1].text == "}"
+        # The choices after an expression are those of every place where one can stand, so they hold `on` and `let`.
+        if token.text in DECLARATIONS:
+            return True
+        is_apart = token.starts_line or self._tokens[self.index - 1].text == "}"
+        return is_apart and self._terminal(token, choices) not in choices
 
     def _feed(self, token: Token, choices: Container[str]) -> None:
         token.type = self._terminal(token, choices)

@@ -15,6 +15,7 @@ from pipec_grammar.expression import Name
 from pipec_grammar.source import Source, Span
 
 DURATION = r"(?P<amount>[0-9]+(?:\.[0-9]+)?)(?P<unit>ms|s|m|h|d)"
+SIZE = r"(?P<count>[0-9]+(?:\.[0-9]+)?)(?P<multiple>[kMGT]B|[KMGT]iB)"
 READ_BEFORE = "READ_BEFORE"
 
 
@@ -130,9 +131,10 @@ _TOKEN = re.compile(
     | (?P<comment>//.*)
     | (?P<foreign_comment>\#.*(?:\n[ \t]*+\#.*)*+ | /\*(?s:.*?)(?:\*/|\Z))
     | (?P<DURATION>{DURATION}(?!\w))
+    | (?P<SIZE>{SIZE}(?!\w))
     | (?P<FLOAT>(?:[0-9]*+\.[0-9]++(?:[eE][+-]?[0-9]++)?|[0-9]++[eE][+-]?[0-9]++)(?!\w))
     | (?P<INT>(?:0[xX][0-9a-fA-F]++|[0-9]++)(?!\w|\.[0-9]))
-    | (?P<symbol>->|&&|\|\||[=!<>]=|=(?!>)|[-+*/%!<>?:;,.@(){{}}\[\]])
+    | (?P<symbol>->|&&|\|\||\?\?|[=!<>]=|[=|](?!>)|[-+*/%!<>?:;,.@(){{}}\[\]])
     | (?P<bad>[0-9][\w.]*+|\|>|=>|\\[\\']|[\u201c\u2018][^\u201d\u2019"'\n]*+.?|.)
     | (?P<end>\Z)
     )""",

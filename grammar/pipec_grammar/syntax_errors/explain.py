@@ -1,7 +1,6 @@
 """Puts a syntax error into words: a known slip or habit if it is one, or else what was expected and what was found."""
 
 from pipec_grammar.diagnostic import Diagnostic, listed
-from pipec_grammar.literals import DURATION_HELP
 from pipec_grammar.parser.recovery import BODIES, DECLARATIONS, LINE_KEYWORDS
 from pipec_grammar.syntax_errors import other_languages, typos
 from pipec_grammar.syntax_errors.error_context import Stop, mistake, shown
@@ -37,10 +36,9 @@ _WANTED = (
     ("case", "`case` or `}`", "write `case name when condition`; the port `otherwise` is always there"),
     ("limit", "an option or `}`", "a loop holds `concurrency`, `condition` and `limit`; a pipeline wires its body"),
     ("expect", "a clause or `}`", "after `run`, a test holds `given`, `mock` and `expect`"),
-    ("DURATION", "a duration", DURATION_HELP),
 )
 _WORDS = {"NAME": "a name", "INT": "a whole number", "STRING": "a string", "$END": "nothing more"}
-_OPERATOR_SYMBOLS = frozenset({"&&", "||", "==", "!=", "<", "<=", ">", ">=", "in", *"+-*/%?.[("})
+_OPERATOR_SYMBOLS = frozenset({"&&", "||", "==", "!=", "<", "<=", ">", ">=", "in", "??", *"+-*/%?.[("})
 _FORMS = {
     "import": 'import Name from "other.pipe"',
     "type": "type Name { field: Int, other: List<Text> }",

@@ -134,12 +134,15 @@ def connection_slip(stop: Stop) -> Diagnostic | None:
     return None
 
 
+_BEFORE_DURATION = ("SLEEP", "TIMEOUT", "BACKOFF", "CATCHUP", "SETTLE")
+
+
 def duration_slip(stop: Stop) -> Diagnostic | None:
     found = stop.found
-    if "DURATION" in stop.expected and found.kind in ("INT", "FLOAT"):
-        return mistake(found.span, f"the duration {shown(found)} has no unit", DURATION_HELP)
+    if stop.index > stop.first and stop.at(-1).kind in ("INT", "FLOAT") and stop.at(-2).type in _BEFORE_DURATION:
+        return mistake(stop.at(-1).span, f"the duration {shown(stop.at(-1))} has no unit", DURATION_HELP)
     if found.kind == "bad" and found.text[0].isdigit():
-        if "DURATION" in stop.expected:
+        if stop.at(-1).type in _BEFORE_DURATION:
             return mistake(found.span, f"{shown(found)} is not a duration", DURATION_HELP)
         help = "numbers look like `42`, `0x2A` or `1.5e3`, and a name cannot start with a digit"
         return mistake(found.span, f"{shown(found)} is neither a number nor a name", help)
