@@ -1,25 +1,25 @@
-"""Which executor an attempt gets, and what carries its data."""
+"""Which backend an attempt gets, and what carries its data."""
 
 import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from pipec_model.graph.nodes import ListLoopNode, Node, StageNode, all_nodes
-from pipec_runtime.backends.local import LocalExecutor, needs_worker
-from pipec_runtime.jobs.job import Executor
+from pipec_runtime.backends.local import LocalBackend, needs_worker
+from pipec_runtime.jobs.job import Backend
 from pipec_runtime.options import ExecutorName, Options
 from pipec_runtime.plan import Plan
 
 
-def open_executor(plan: Plan, folder: Path, options: Options) -> Executor:
-    """Call it before the run is recorded or reopened, as it may refuse. The executor may be closed more than once."""
+def open_backend(plan: Plan, folder: Path, options: Options) -> Backend:
+    """Call it before the run is recorded or reopened, as it may refuse. It may be closed more than once."""
     if options.executor == "dask":
         from pipec_runtime.backends.dask import open_cluster
 
         return open_cluster(plan, folder, options)
     if options.executor == "threads":
-        return LocalExecutor()
-    return LocalExecutor(prefers_workers=True, early_workers=_workers_needed_soon(plan, options))
+        return LocalBackend()
+    return LocalBackend(prefers_workers=True, early_workers=_workers_needed_soon(plan, options))
 
 
 def transport(executor: ExecutorName, has_secrets: bool, is_channel: bool, ends: Iterable[tuple[Node, bool]]) -> str:

@@ -1,4 +1,4 @@
-"""The executors of this machine: threads, and worker processes for what a thread cannot do or does slowly."""
+"""The backend of this machine: threads, and worker processes for what a thread cannot do or does slowly."""
 
 import os
 import threading
@@ -11,9 +11,9 @@ from msgspec import Struct
 from pipec_model.graph import stages
 from pipec_model.graph.nodes import StageNode
 from pipec_runtime.jobs.job import Cancelled, Failed, Job, Outcome, Place
+from pipec_runtime.jobs.process_groups import GRACE_SECONDS, ProcessGroup
 from pipec_runtime.stages.built_in import BUILT_IN
 from pipec_runtime.stages.perform import perform, release
-from pipec_runtime.stages.process_groups import GRACE_SECONDS, ProcessGroup
 
 if TYPE_CHECKING:
     from pipec_runtime.backends.worker_pool import WorkerPool
@@ -50,7 +50,7 @@ class _Thread(threading.Thread):
         self.start()
 
 
-class LocalExecutor:
+class LocalBackend:
     """Each job has a thread, which does the work or attends the process that does. Threads are reused, and are
     daemons, since a Python step can only be abandoned. `early_workers` load while the run is being recorded.
 

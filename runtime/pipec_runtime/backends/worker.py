@@ -1,4 +1,4 @@
-"""What runs inside a worker process. `workers` holds the other end."""
+"""What runs inside a worker process. `worker_pool` holds the other end."""
 
 import os
 from multiprocessing.connection import Connection
@@ -7,8 +7,9 @@ from typing import Any
 from pipec_runtime.backends.sockets import accept_wire
 from pipec_runtime.channels.remote import RemoteEnds
 from pipec_runtime.jobs.job import Job, Task
+from pipec_runtime.jobs.process_groups import EXTRA_DESCRIPTOR
+from pipec_runtime.jobs.usage import WorkerMeter
 from pipec_runtime.stages.perform import perform
-from pipec_runtime.stages.process_groups import EXTRA_DESCRIPTOR
 from pipec_runtime.stages.python.streams import StepStreams
 
 
@@ -25,7 +26,10 @@ def serve() -> None:
         # The last step may have closed these, or pointed them elsewhere.
         os.dup2(log_pipe, 1)
         os.dup2(log_pipe, 2)
-        key, new_task, step, number, attempt, reads, wires = request
+        key, new_task, step, number, attempt, reads, needs, wires = request
         ends = RemoteEnds({name: accept_wire(connection) for name in wires}) if wires else None
-        outcome = perform(Job(step, number, attempt, tasks.setdefault(key, new_task), reads, ends=ends))
-        connection.send(ends.conclude(outcome) if ends else outcome)
+        job = Job(step, number, attempt, tasks.setdefault(key, new_task), reads, ends=ends, needs=needs)
+        meter = WorkerMeter()
+        outcome = perform(job)
+        usage = job.usage or meter.usage()
+        connection.send((ends.conclude(outcome) if ends else outcome, usage))

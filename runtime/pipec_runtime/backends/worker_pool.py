@@ -12,12 +12,13 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from multiprocessing.connection import Pipe
+from typing import Any
 
 from pipec_runtime.backends.sockets import offer_wire
 from pipec_runtime.channels.remote import wire_names
 from pipec_runtime.jobs.job import Cancelled, Failed, Job, Outcome, StepError
 from pipec_runtime.jobs.logs import CHUNK_BYTES, PIPE_BYTES, Log
-from pipec_runtime.stages.process_groups import GRACE_SECONDS, ProcessGroup, how_it_ended
+from pipec_runtime.jobs.process_groups import GRACE_SECONDS, ProcessGroup, how_it_ended
 from pipec_runtime.stages.python.tracebacks import failure_of
 
 _CANCEL_CHECK_SECONDS = 0.05
@@ -89,13 +90,14 @@ class _Worker:
 
     def perform(self, job: Job, log: Log, cancelled: Callable[[], bool]) -> Outcome:
         task = job.task
+        outcome: Outcome
         try:
             if not self._ready:
                 # The interpreter's start is not the step's time.
                 self._receive(log, cancelled, None)
                 self._ready = True
             self._send(job)
-            outcome = self._receive(log, cancelled, task.node.timeout)
+            outcome, job.usage = self._receive(log, cancelled, task.node.timeout)
         except _Interrupted as interrupted:
             self._kill()
             outcome = interrupted.outcome
@@ -131,7 +133,7 @@ class _Worker:
         task = job.task
         new_task = None if task.key in self._tasks_sent else task
         wires = wire_names(task) if job.ends else []
-        self._connection.send((task.key, new_task, job.step, job.number, job.attempt, job.reads, wires))
+        self._connection.send((task.key, new_task, job.step, job.number, job.attempt, job.reads, job.needs, wires))
         self._tasks_sent.add(task.key)
         if job.ends:
             for _ in wires:
@@ -142,7 +144,7 @@ class _Worker:
         self._group.end()
         return os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
 
-    def _receive(self, log: Log, cancelled: Callable[[], bool], timeout: float | None) -> Outcome:
+    def _receive(self, log: Log, cancelled: Callable[[], bool], timeout: float | None) -> Any:
         """The worker's next message. What it prints meanwhile is logged."""
         seconds = math.inf if timeout is None else timeout
         deadline = time.monotonic() + seconds
@@ -153,8 +155,7 @@ class _Worker:
             left = max(deadline - time.monotonic(), 0)
             ready = dict(poll.poll(min(left, _CANCEL_CHECK_SECONDS) * 1000))
             if self._connection.fileno() in ready:
-                outcome: Outcome = self._connection.recv()
-                return outcome
+                return self._connection.recv()
             if not left:
                 raise _Interrupted(Failed.by_timeout(seconds))
             if ready and (data := self._printed.read(CHUNK_BYTES)):

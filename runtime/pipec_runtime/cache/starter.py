@@ -1,4 +1,4 @@
-"""Starts the driver's jobs: each gets an earlier result if one may stand in, and else goes to the executor."""
+"""Starts the driver's jobs: each gets an earlier result if one may stand in, and else goes to the backend."""
 
 import threading
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from pipec_runtime.cache.key import Seen
 from pipec_runtime.cache.lookup import Finder
 from pipec_runtime.cache.result import Unusable
 from pipec_runtime.files.digests import Contents, TooMuch
-from pipec_runtime.jobs.job import Cancelled, Executor, Job, Outcome, Succeeded
+from pipec_runtime.jobs.job import Backend, Cancelled, Job, Outcome, Succeeded
 from pipec_runtime.scheduler.messages import JobEnded, Start
 from pipec_runtime.stages.perform import perform
 
@@ -22,10 +22,10 @@ Tell = Callable[[JobEnded], None]
 class Starter:
     """A job that needs much of the disk for its key first has a thread of its own, which a stop abandons."""
 
-    def __init__(self, finder: Finder, executor: Executor) -> None:
+    def __init__(self, finder: Finder, backend: Backend) -> None:
         self._finder = finder
-        self._executor = executor
-        # The jobs on such a thread. The lock makes handing one to the executor and cancelling it exclusive.
+        self._backend = backend
+        # The jobs on such a thread. The lock makes handing one to the backend and cancelling it exclusive.
         self._looking: set[int] = set()
         self._lock = threading.Lock()
         # What a glance saw of the jobs that have to run.
@@ -52,7 +52,7 @@ class Starter:
             threading.Thread(target=self._look, args=(start, tell), name="pipec-reuse", daemon=True).start()
         else:
             with self._lock:
-                self._executor.submit(job, partial(self._ended, start, seen, tell))
+                self._backend.submit(job, partial(self._ended, start, seen, tell))
 
     def cancel(self, job: Job, tell: Tell) -> None:
         with self._lock:
@@ -60,12 +60,12 @@ class Starter:
                 self._looking.remove(job.number)
                 tell(JobEnded(job.step, Cancelled()))
             else:
-                self._executor.cancel(job)
+                self._backend.cancel(job)
 
     def close(self) -> None:
         with self._lock:
             self._looking.clear()
-            self._executor.close()
+            self._backend.close()
 
     def _after_a_glance(self, start: Start) -> JobEnded | None:
         job, contents = start.job, self._finder.few_contents()
@@ -89,7 +89,7 @@ class Starter:
                 is_wanted = job.number in self._looking
                 self._looking.discard(job.number)
                 if is_wanted and not reused:
-                    self._executor.submit(job, partial(self._ended, start, seen, tell))
+                    self._backend.submit(job, partial(self._ended, start, seen, tell))
             if is_wanted and reused:
                 tell(reused)
 

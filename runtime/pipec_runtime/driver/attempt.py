@@ -13,7 +13,7 @@ from msgspec import Struct, field
 
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import TaskNode, all_nodes
-from pipec_runtime.backends.choice import open_executor
+from pipec_runtime.backends.choice import open_backend
 from pipec_runtime.cache.earlier_run import Earlier
 from pipec_runtime.cache.lookup import Finder
 from pipec_runtime.cache.starter import Starter
@@ -21,7 +21,7 @@ from pipec_runtime.driver.clock import Clock
 from pipec_runtime.driver.journal import Journal
 from pipec_runtime.driver.loop import Driver, Observer
 from pipec_runtime.history import queries
-from pipec_runtime.jobs.job import Executor, Place
+from pipec_runtime.jobs.job import Backend, Place
 from pipec_runtime.options import Options
 from pipec_runtime.plan import Plan
 from pipec_runtime.records.row import Row
@@ -67,10 +67,10 @@ def carry_out(store: Store, attempt: Attempt, host: Host, record: Callable[[], t
         with lock:
             hand_over(store, run.id, lock, options.steps, attempt.stops)
             return queries.outcome_of(store, run.id)
-    with closing(_executor_for(attempt)) as executor, WokenRuns(store) as woken:
+    with closing(_backend_for(attempt)) as backend, WokenRuns(store) as woken:
         run, lock = record()
         with lock:
-            _drive(store, run, attempt, host, executor, woken)
+            _drive(store, run, attempt, host, backend, woken)
             cleanup.clear_old_runs(store, run, options.runs_keep)
             return queries.outcome_of(store, run.id)
 
@@ -87,25 +87,25 @@ def setting_of(store: Store, run_id: str, started_at: float, origin: Origin) -> 
     )
 
 
-def _executor_for(attempt: Attempt) -> Executor:
+def _backend_for(attempt: Attempt) -> Backend:
     """A run can be stopped when its cluster is gone, unless it has clean-up to do there."""
     cleans_up = any(isinstance(node, TaskNode) and node.always for node in all_nodes(attempt.plan.graph))
     only_ends = any(stop.step is None for stop in attempt.stops) and not cleans_up
-    return open_executor(attempt.plan, Path(attempt.origin.folder), Options() if only_ends else attempt.options)
+    return open_backend(attempt.plan, Path(attempt.origin.folder), Options() if only_ends else attempt.options)
 
 
-def _drive(store: Store, run: StoredRun, attempt: Attempt, host: Host, executor: Executor, woken: WokenRuns) -> None:
+def _drive(store: Store, run: StoredRun, attempt: Attempt, host: Host, backend: Backend, woken: WokenRuns) -> None:
     plan, origin = attempt.plan, attempt.origin
     setting = setting_of(store, run.id, run.started_at, origin)
     _remove_unrecorded_folders(setting.place.files, attempt.past)
     finder = Finder(store.home, plan, origin, attempt.options, _reused_run(store, origin))
     scheduler = Scheduler(plan, setting, attempt.options, attempt.past, run.seconds_worked, attempt.stops)
-    scheduler.allow_jobs(executor.capacity)
+    scheduler.allow_jobs(backend.capacity)
     journal = Journal(store, run, plan.graph, Path(origin.folder))
     with ExitStack() as held:
         held.callback(release, setting.place)
         held.enter_context(chdir(origin.cwd))
-        starter = held.enter_context(closing(Starter(finder, executor)))
+        starter = held.enter_context(closing(Starter(finder, backend)))
         driver = Driver(scheduler, journal, starter, host.clock, host.observer, woken.carry_on)
         held.enter_context(_stopped_by_signals(driver))
         host.observer.began(run.id)

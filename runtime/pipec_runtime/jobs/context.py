@@ -32,6 +32,16 @@ class StepContext:
         """Which try this is, from 1."""
         return self._job.attempt
 
+    @property
+    def cpus(self) -> int:
+        """How many cores this try was given."""
+        return self._job.needs.cpus
+
+    @property
+    def memory(self) -> int | None:
+        """How many bytes this try was given, or None if the task asks for none."""
+        return self._job.needs.memory
+
 
 def context() -> StepContext:
     """The step whose Python code is calling. Anywhere else it raises `PipecError`."""

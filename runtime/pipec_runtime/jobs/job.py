@@ -1,4 +1,4 @@
-"""One try of one step, and how it ended. Both can be pickled, so that any executor can take them."""
+"""One try of one step, and how it ended. Both can be pickled, so that any backend can take them."""
 
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from pipec_model.errors import StepErrorCode
 from pipec_model.graph.nodes import Port, StageNode
+from pipec_runtime.jobs.needs import ONE_CPU, Needs, Usage
 
 
 class Reads(Struct):
@@ -85,7 +86,8 @@ class Ends(Protocol):
 class Job(Struct):
     """`number` is unique to this try within its run. It names the step's folder and log, made only when needed.
 
-    `timed` is true inside a call that has a timeout, where the work must be of a kind that can be killed.
+    `timed` is true inside a call that has a timeout, where the work must be of a kind that can be killed. Whoever
+    runs the job fills in `usage`, if it can be measured.
     """
 
     step: str
@@ -95,6 +97,8 @@ class Job(Struct):
     reads: Reads
     timed: bool = False
     ends: Ends | None = None
+    needs: Needs = ONE_CPU
+    usage: Usage | None = None
 
     @property
     def folder(self) -> str:
@@ -160,8 +164,8 @@ class FatalStepError(StepError):
         self.failure = Failed(code, message, fatal=True)
 
 
-class Executor(Protocol):
-    """Runs each job at once; the scheduler has already counted its slots."""
+class Backend(Protocol):
+    """Where jobs run. The scheduler has already admitted each one."""
 
     @property
     def capacity(self) -> int:

@@ -1,19 +1,37 @@
 """What every kind of stage is compiled to."""
 
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from pipec_model.graph.type_names import GraphTypes
+from pipec_runtime.jobs.command import Command
 from pipec_runtime.jobs.job import Job, StepError, Succeeded, Task
+from pipec_runtime.jobs.process_groups import ProcessGroup
 from pipec_runtime.jobs.secrets import Secrets
-from pipec_runtime.stages.process_groups import ProcessGroup
+from pipec_runtime.stages.bash import run_command
 from pipec_runtime.stages.python.modules import CodeFolder
 from pipec_runtime.stages.step_folders import StepFolders
 
 Action = Callable[[Job, ProcessGroup | None], Succeeded]
 
 
-class Workshop:
+class CommandAction(ABC):
+    """Work that is a `Command`. After a resume, `result` is called in another process than `command` was."""
+
+    @abstractmethod
+    def command(self, job: Job) -> Command:
+        """Make ready all that the command needs on disk, and give it."""
+
+    @abstractmethod
+    def result(self, job: Job, output: bytes) -> Succeeded:
+        """The command has exited with 0, and printed `output`. This may be called again after `output_missing`."""
+
+    def __call__(self, job: Job, group: ProcessGroup | None) -> Succeeded:
+        return self.result(job, run_command(job, self.command(job), group or ProcessGroup()))
+
+
+class RunResources:
     """What the actions of one run share in one process."""
 
     def __init__(self, task: Task) -> None:

@@ -6,8 +6,8 @@ from pipec_model.graph import stages
 from pipec_runtime.channels.items import Attention, Inflow, Sender, in_background
 from pipec_runtime.jobs.binding import Binding
 from pipec_runtime.jobs.job import Job, Succeeded, Task
+from pipec_runtime.jobs.process_groups import ProcessGroup
 from pipec_runtime.stages.action import Action
-from pipec_runtime.stages.process_groups import ProcessGroup
 
 
 class MemberJob(Job, kw_only=True):

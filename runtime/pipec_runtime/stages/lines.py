@@ -20,7 +20,7 @@ from pipec_model.values.data import quoted
 from pipec_model.values.types import TEXT
 from pipec_runtime.channels.items import Inflow, Sender, in_background
 from pipec_runtime.jobs.job import ChannelDropped, Ends, StepError
-from pipec_runtime.stages.process_groups import GRACE_SECONDS, ProcessGroup
+from pipec_runtime.jobs.process_groups import GRACE_SECONDS, ProcessGroup
 
 MAX_LINE_BYTES = 16 * 2**20
 

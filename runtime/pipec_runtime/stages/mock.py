@@ -13,7 +13,7 @@ from pipec_model.values.types import DIR, TEXT, ListOf, Type, required
 from pipec_runtime.jobs.binding import Binding
 from pipec_runtime.jobs.job import FatalStepError, Job, StepError, Succeeded, Task
 from pipec_runtime.jobs.results import Fields, OutputPorts, checker, fields_of, is_file
-from pipec_runtime.stages.action import Action, Workshop, program_text
+from pipec_runtime.stages.action import Action, RunResources, program_text
 from pipec_runtime.stages.channel_task import MemberJob
 
 # The codes of what is wrong with the test itself, rather than with the pipeline.
@@ -30,7 +30,7 @@ class StandIn(Struct):
     for_script: bool = False
 
 
-def mock_action(task: Task, binding: Binding, _: Workshop) -> Action:
+def mock_action(task: Task, binding: Binding, _: RunResources) -> Action:
     stand_in = msgspec.json.decode(program_text(task), type=StandIn)
     action = stand_in.action
     if isinstance(action, Returns):

@@ -1,4 +1,4 @@
-"""Performs one try of one step, wherever an executor has brought it."""
+"""Performs one try of one step, wherever a backend has brought it."""
 
 import os
 from collections.abc import Callable
@@ -6,10 +6,10 @@ from collections.abc import Callable
 from pipec_model.graph import stages
 from pipec_runtime.jobs.binding import Binding, binding_of
 from pipec_runtime.jobs.job import Cancelled, ChannelDropped, Job, Outcome, Place, StepError, Task
-from pipec_runtime.stages.action import Action, Workshop
+from pipec_runtime.jobs.process_groups import ProcessGroup
+from pipec_runtime.stages.action import Action, RunResources
 from pipec_runtime.stages.channel_task import member_action
 from pipec_runtime.stages.mock import mock_action
-from pipec_runtime.stages.process_groups import ProcessGroup
 from pipec_runtime.stages.python.action import python_action
 from pipec_runtime.stages.python.process_state import surroundings
 from pipec_runtime.stages.python.tracebacks import failure_of
@@ -21,10 +21,10 @@ from pipec_runtime.stages.templates import fail_action, template_action
 def perform(job: Job, group: ProcessGroup | None = None) -> Outcome:
     """Never raises. A script runs as `group`, through which another thread can end it."""
     task = job.task
-    workshop = _workshops.get(task.place) or _workshops.setdefault(task.place, Workshop(task))
+    resources = _resources.get(task.place) or _resources.setdefault(task.place, RunResources(task))
     outcome: Outcome
     try:
-        action = workshop.actions.get(task.key) or workshop.actions.setdefault(task.key, _compile(task, workshop))
+        action = resources.actions.get(task.key) or resources.actions.setdefault(task.key, _compile(task, resources))
         if task.node.stage != stages.EMPTY:
             # An earlier Python step may have moved the whole process elsewhere.
             os.chdir(task.place.cwd)
@@ -35,28 +35,28 @@ def perform(job: Job, group: ProcessGroup | None = None) -> Outcome:
         outcome = Cancelled() if group and group.cancelled else error.failure
     except BaseException as error:
         outcome = failure_of(error)
-    return workshop.secrets.guard(outcome) if workshop.secrets else outcome
+    return resources.secrets.guard(outcome) if resources.secrets else outcome
 
 
 def release(place: Place) -> None:
     """Forget a run's compiled tasks and Python modules, so that the next try reads the modules afresh."""
-    if workshop := _workshops.pop(place, None):
-        workshop.release()
+    if resources := _resources.pop(place, None):
+        resources.release()
         surroundings.abandon(place)
 
 
-def _compile(task: Task, workshop: Workshop) -> Action:
-    binding = binding_of(task.node, workshop.types, task.state_types)
-    action = _ACTIONS.get(task.node.stage, registered_action)(task, binding, workshop)
+def _compile(task: Task, resources: RunResources) -> Action:
+    binding = binding_of(task.node, resources.types, task.state_types)
+    action = _ACTIONS.get(task.node.stage, registered_action)(task, binding, resources)
     return member_action(task, binding, action) if binding.has_channels else action
 
 
-_ACTIONS: dict[str, Callable[[Task, Binding, Workshop], Action]] = {
-    stages.EMPTY: lambda task, binding, workshop: lambda job, group: binding.finish(job.reads, None),
+_ACTIONS: dict[str, Callable[[Task, Binding, RunResources], Action]] = {
+    stages.EMPTY: lambda task, binding, resources: lambda job, group: binding.finish(job.reads, None),
     stages.SHELL: ShellAction,
     stages.PYTHON: python_action,
     stages.TEMPLATE: template_action,
     stages.FAIL: fail_action,
     stages.MOCK: mock_action,
 }
-_workshops: dict[Place, Workshop] = {}
+_resources: dict[Place, RunResources] = {}

@@ -1,4 +1,4 @@
-"""Runs a script under its placement's prefix: a command that may pass on neither descriptors nor signals.
+"""Runs a script under a wrapper, such as a placement's prefix, which may pass on neither descriptors nor signals.
 
 So the script goes by a file in the run's folder, and that file is also its lease. Bash runs it twice: first as a
 supervisor, which gives the script a process group of its own with a watchdog in it. When the file goes, the watchdog
@@ -8,8 +8,10 @@ ends the group, well within `GRACE_SECONDS`.
 import os
 import shutil
 
+from pipec_runtime.jobs.command import Command
 from pipec_runtime.jobs.job import Job, StepError
-from pipec_runtime.stages.process_groups import ProcessGroup
+from pipec_runtime.jobs.process_groups import ProcessGroup
+from pipec_runtime.stages.bash_source import BASH_FLAGS
 
 # Sent ahead of a channel's items. A script that got no input could not tell that from a channel with none.
 GREETING = b"pipec\n"
@@ -23,16 +25,21 @@ _GUARD_INPUT = "exec < <(trap '' TERM; exec 2>/dev/null; cat || :; [[ -e $0 ]] |
 _WATCHDOG = "trap '' TERM; while [[ -e $0 ]]; do sleep 0.2; done; kill -TERM 0; sleep 0.6; kill -KILL 0"
 
 
-def prefixed_command(job: Job, source: bytes, group: ProcessGroup, *, is_fed: bool) -> list[str]:
-    """Write the script's file, which lasts as long as `group`, and give the command that runs it."""
-    prefix, path = job.task.prefix, script_file(job)
-    if shutil.which(prefix[0], path=os.fsdecode(group.environment.get(b"PATH", b""))) is None:
+def wrapped_words(job: Job, command: Command, source: bytes, group: ProcessGroup, *, is_fed: bool) -> list[str]:
+    """Write the script's file, which lasts as long as `group`, and give the words that run it."""
+    program, path = command.wrapper[0], script_file(job)
+    if job.task.prefix and shutil.which(program, path=os.fsdecode(group.environment.get(b"PATH", b""))) is None:
         whose = f"the prefix of `@{job.task.node.placement}`"
-        raise StepError("step_failed", f"{whose} needs `{prefix[0]}`, which is not a program on the PATH")
+        raise StepError("step_failed", f"{whose} needs `{program}`, which is not a program on the PATH")
     group.lease(path)
+    return write_script(path, command, source, is_fed=is_fed)
+
+
+def write_script(path: str, command: Command, source: bytes, *, is_fed: bool = False) -> list[str]:
+    """Gives the words that run the file under the command's wrapper, if it has one."""
     with open(path, "wb") as file:
-        file.write(_supervisor(is_fed).encode() + source)
-    return [*prefix, "bash", "-euo", "pipefail", path]
+        file.write(_supervisor(is_fed).encode() + source if command.detaches else source)
+    return [*command.wrapper, "bash", *BASH_FLAGS, path]
 
 
 def script_file(job: Job) -> str:

@@ -7,13 +7,13 @@ from pipec_model.graph import stages
 from pipec_runtime.jobs.binding import Binding
 from pipec_runtime.jobs.job import Job, StepError, Succeeded, Task
 from pipec_runtime.jobs.results import Fields, OutputPorts, checker, fields_of
-from pipec_runtime.stages.action import Action, Workshop
+from pipec_runtime.stages.action import Action, RunResources
 from pipec_runtime.stages.built_in import BUILT_IN
 from pipec_runtime.stages.python.action import argument_copiers, call
 from pipec_runtime.stages.python.process_state import surroundings
 
 
-def registered_action(task: Task, binding: Binding, _: Workshop) -> Action:
+def registered_action(task: Task, binding: Binding, _: RunResources) -> Action:
     spec, function = _find(task.node.stage)
     declared = {name: field.type for name, field in spec.arguments.items()}
     checks = {name: checker(type, f"the argument `{name}`") for name, type in declared.items()}

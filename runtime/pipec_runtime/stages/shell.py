@@ -11,20 +11,21 @@ from pipec_model.values.conform import holds_paths
 from pipec_model.values.data import MAX_ELEMENTS, quoted
 from pipec_model.values.types import FILE, JSON, TEXT, ListOf, Nullable, Scalar, Type, required
 from pipec_runtime.jobs.binding import Binding
+from pipec_runtime.jobs.command import Command
 from pipec_runtime.jobs.job import Job, StepError, Succeeded, Task
+from pipec_runtime.jobs.process_groups import ProcessGroup
 from pipec_runtime.jobs.results import fields_of, is_file, output_missing
-from pipec_runtime.stages.action import Workshop, program_text
-from pipec_runtime.stages.bash import run_script
+from pipec_runtime.stages.action import CommandAction, RunResources, program_text
+from pipec_runtime.stages.bash import run_command
 from pipec_runtime.stages.channel_task import MemberJob
 from pipec_runtime.stages.lines import LineFeeder, LineSender
-from pipec_runtime.stages.process_groups import ProcessGroup
 
 _EXCERPT_CHARACTERS = 80
 
 
-class ShellAction:
-    def __init__(self, task: Task, binding: Binding, workshop: Workshop) -> None:
-        self._folders = workshop.folders
+class ShellAction(CommandAction):
+    def __init__(self, task: Task, binding: Binding, resources: RunResources) -> None:
+        self._folders = resources.folders
         node = task.node
         self._script = program_text(task)
         self._binding = binding
@@ -51,6 +52,18 @@ class ShellAction:
             self._printed = None
 
     def __call__(self, job: Job, group: ProcessGroup | None) -> Succeeded:
+        group = group or ProcessGroup()
+        lines = feeder = None
+        if isinstance(job, MemberJob):
+            lines = LineSender(job.sender, group) if job.sender and self._binding.action_sends else None
+            feeder = next((LineFeeder(inflow, group) for inflow in job.inflows.values()), None)
+        with self._folders.made(job.folder):
+            output = run_command(job, self.command(job), group, forward=lines.write if lines else None, feeder=feeder)
+            if lines:
+                lines.finish()
+        return self.result(job, output)
+
+    def command(self, job: Job) -> Command:
         binding = self._binding
         variables = {
             name: _shell_value(value, binding.argument_types.get(name))
@@ -62,30 +75,21 @@ class ShellAction:
             if self._file_variables[port] in variables:
                 raise StepError("step_failed", f"`{self._file_variables[port]}` names an argument and a file output")
             variables[self._file_variables[port]] = path
-        with self._folders.made(job.folder):
-            for folder in {os.path.dirname(path) for path in paths.values()}:
-                os.makedirs(folder, exist_ok=True)
-            text = _decode(self._run(job, variables, group or ProcessGroup()))
-        files = self._files_made(paths)
+        for folder in {os.path.dirname(path) for path in paths.values()}:
+            os.makedirs(folder, exist_ok=True)
+        captures = binding.reads_output or self._printed is not None
+        return Command(self._script, job.task.place.cwd, variables, captures=captures, outputs=[*paths.values()])
+
+    def result(self, job: Job, output: bytes) -> Succeeded:
+        text = _decode(output)
+        files = self._files_made(self._fresh_paths(job))
         result = None if self._printed is None else _read(text, self._printed, self._advice)
         if files:
             result = files[VALUE] if self._unnamed else {**fields_of(result), **files}
         if self._gives_paths:
-            # Another run on the same Dask worker, or a Python step, may have moved the process meanwhile.
+            # A Python step may have moved the process meanwhile.
             os.chdir(job.task.place.cwd)
-        return binding.finish(job.reads, result, output=text.removesuffix("\n"), files=files)
-
-    def _run(self, job: Job, variables: dict[str, str | list[str]], group: ProcessGroup) -> bytes:
-        capture = self._binding.reads_output or self._printed is not None
-        lines = feeder = None
-        if isinstance(job, MemberJob):
-            lines = LineSender(job.sender, group) if job.sender and self._binding.action_sends else None
-            feeder = next((LineFeeder(inflow, group) for inflow in job.inflows.values()), None)
-        forward = lines.write if lines else None
-        output = run_script(job, self._script, variables, group, capture=capture, forward=forward, feeder=feeder)
-        if lines:
-            lines.finish()
-        return output
+        return self._binding.finish(job.reads, result, output=text.removesuffix("\n"), files=files)
 
     def _fresh_paths(self, job: Job) -> dict[str, str]:
         paths: dict[str, str] = {}

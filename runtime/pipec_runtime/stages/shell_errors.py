@@ -6,7 +6,7 @@ import re
 from pipec_grammar.diagnostic import listed
 from pipec_model.graph.nodes import StageNode
 from pipec_runtime.jobs.job import StepError
-from pipec_runtime.stages.process_groups import how_it_ended
+from pipec_runtime.jobs.process_groups import how_it_ended
 
 # For a command in a sourced file, it is the line that sources the file.
 _LINE = "$((${#BASH_LINENO[@]} > 1 ? BASH_LINENO[${#BASH_LINENO[@]} - 2] : LINENO))"
@@ -18,7 +18,7 @@ REPORT_FAILURE = f"trap '{{ {_REPORT}; }} 3>&2 2>/dev/null' ERR"
 _EXCERPT_CHARACTERS = 300
 
 
-class ScriptPlace:
+class ScriptSource:
     """Where a script is written. Bash knows it only as `running_as`."""
 
     def __init__(self, node: StageNode, running_as: str) -> None:

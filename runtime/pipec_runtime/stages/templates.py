@@ -5,15 +5,15 @@ from collections.abc import Callable
 from pipec_model.values.templates import compile_template
 from pipec_runtime.jobs.binding import Binding, evaluate
 from pipec_runtime.jobs.job import Job, Reads, StepError, Succeeded, Task
-from pipec_runtime.stages.action import Action, Workshop, program_text
+from pipec_runtime.stages.action import Action, RunResources, program_text
 
 
-def template_action(task: Task, binding: Binding, _: Workshop) -> Action:
+def template_action(task: Task, binding: Binding, _: RunResources) -> Action:
     render = _renderer(task, binding)
     return lambda job, _: binding.finish(job.reads, render(job.reads))
 
 
-def fail_action(task: Task, binding: Binding, _: Workshop) -> Action:
+def fail_action(task: Task, binding: Binding, _: RunResources) -> Action:
     render = _renderer(task, binding)
 
     def fail(job: Job, _: object) -> Succeeded:

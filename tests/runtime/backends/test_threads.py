@@ -3,7 +3,7 @@ from queue import SimpleQueue
 import pytest
 
 from driving import is_running, until
-from pipec_runtime.backends.local import LocalExecutor
+from pipec_runtime.backends.local import LocalBackend
 from pipec_runtime.jobs.job import Cancelled
 from stepping import job as job
 from stepping import log
@@ -11,7 +11,7 @@ from stepping import log
 
 class Running:
     def __init__(self):
-        self.executor = LocalExecutor()
+        self.executor = LocalBackend()
         self.outcomes = SimpleQueue()
 
     def submit(self, job):

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 import pipec
 from driving import is_running, until
-from pipec_runtime.backends.local import LocalExecutor
+from pipec_runtime.backends.local import LocalBackend
 from pipec_runtime.jobs.job import Cancelled, Failed
 from pipec_runtime.jobs.secrets import Secrets
 from pipec_runtime.stages.perform import perform
@@ -33,7 +33,7 @@ TOKEN = "tok-9f3a'77\\c1-zebra"
 
 class Running:
     def __init__(self):
-        self.executor = LocalExecutor()
+        self.executor = LocalBackend()
         self.outcomes = SimpleQueue()
 
     def submit(self, job):
@@ -127,9 +127,9 @@ def test_a_worker_dies_with_an_unguarded_script(project):
     script = f"""
 import pathlib, sys, time
 sys.path.insert(0, {str(Path(__file__).parents[2])!r})
-from pipec_runtime.backends.local import LocalExecutor
+from pipec_runtime.backends.local import LocalBackend
 from stepping import job_in
-LocalExecutor().submit(job_in(pathlib.Path.cwd(), "PythonStage", {SPIN!r}, timeout=600), print)
+LocalBackend().submit(job_in(pathlib.Path.cwd(), "PythonStage", {SPIN!r}, timeout=600), print)
 time.sleep(600)
 """
     project.write("script.py", script)

@@ -12,12 +12,12 @@ from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import StageNode, all_nodes
 from pipec_runtime.backends.dask.local_cluster import Host
 from pipec_runtime.cache.code import Code
-from pipec_runtime.jobs.job import Executor
+from pipec_runtime.jobs.job import Backend
 from pipec_runtime.options import Options
 from pipec_runtime.plan import Plan
 
 
-def open_cluster(plan: Plan, folder: Path, options: Options) -> Executor:
+def open_cluster(plan: Plan, folder: Path, options: Options) -> Backend:
     """Connect to the cluster at `options.scheduler`, or to a new one on this machine."""
     if importlib.util.find_spec("distributed") is None:
         raise PipecError("input_invalid", "the `dask` executor needs an extra: in pipec's clone, pip install '.[dask]'")
@@ -27,11 +27,11 @@ def open_cluster(plan: Plan, folder: Path, options: Options) -> Executor:
         source = options.scheduler or held.enter_context(closing(Host(placements)))
         # Importing Dask is slow, so the host starts meanwhile.
         from pipec_runtime.backends.dask.connection import open_desk
-        from pipec_runtime.backends.dask.executor import ClusterExecutor
+        from pipec_runtime.backends.dask.executor import DaskBackend
 
         if isinstance(source, Host):
             line = open_desk(source.address(), {})
         else:
             line = open_desk(source, Code(str(folder)).sources(nodes))
         held.callback(line.close)
-        return ClusterExecutor(plan, line, held.pop_all())
+        return DaskBackend(plan, line, held.pop_all())

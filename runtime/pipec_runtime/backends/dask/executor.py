@@ -44,7 +44,7 @@ class _Work(Struct):
     wires: dict[str, QueueWire] = {}
 
 
-class ClusterExecutor:
+class DaskBackend:
     """`held` is closed with the executor. Whoever takes a job out of `_works` calls its `done`, outside the lock."""
 
     def __init__(self, plan: Plan, line: Line, held: ExitStack) -> None:

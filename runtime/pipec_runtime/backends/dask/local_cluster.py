@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from pipec_model.errors import PipecError
-from pipec_runtime.stages.process_groups import EXTRA_DESCRIPTOR, ProcessGroup
+from pipec_runtime.jobs.process_groups import EXTRA_DESCRIPTOR, ProcessGroup
 
 _LOOPBACK = "127.0.0.1"
 

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from pipec_runtime.backends.dask.connection import Line
 from pipec_runtime.backends.dask.scheduler_plugin import ENDED, PRINTED
 from pipec_runtime.backends.dask.transport import open_wires
-from pipec_runtime.backends.local import LocalExecutor
+from pipec_runtime.backends.local import LocalBackend
 from pipec_runtime.channels.remote import RemoteEnds
 from pipec_runtime.jobs.job import Cancelled, Failed, Job, Outcome, Place
 from pipec_runtime.jobs.logs import PIPE_BYTES
@@ -50,7 +50,7 @@ class _Site:
         self._address = worker.address
         self._mirror = os.path.join(worker.local_directory, line.desk)
         self._line = line
-        self._executor = LocalExecutor(prefers_workers=True)
+        self._executor = LocalBackend(prefers_workers=True)
         self._lock = threading.Lock()
         self._running: dict[int, Job] = {}
         self._cancelled: set[int] = set()

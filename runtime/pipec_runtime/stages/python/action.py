@@ -17,15 +17,15 @@ from pipec_runtime.channels.items import Items
 from pipec_runtime.jobs.binding import Binding
 from pipec_runtime.jobs.job import Job, StepError, Succeeded, Task
 from pipec_runtime.jobs.results import Gathered
-from pipec_runtime.stages.action import Action, Workshop, program_text
+from pipec_runtime.stages.action import Action, RunResources, program_text
 from pipec_runtime.stages.channel_task import MemberJob
 from pipec_runtime.stages.python.modules import CodeFolder
 from pipec_runtime.stages.python.process_state import surroundings
 
 
-def python_action(task: Task, binding: Binding, workshop: Workshop) -> Action:
+def python_action(task: Task, binding: Binding, resources: RunResources) -> Action:
     path = os.path.normpath(os.path.join(task.place.folder, os.path.dirname(task.node.module)))
-    folder = workshop.code_in(path)
+    folder = resources.code_in(path)
     reference = task.node.program.function if task.node.program else None
     function = None if reference else _in_place(task, folder)
     copiers = argument_copiers(task, binding.argument_types)

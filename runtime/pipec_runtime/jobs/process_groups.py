@@ -18,6 +18,7 @@ from functools import cache, partial
 from itertools import count
 
 from pipec_runtime.jobs.job import StepError
+from pipec_runtime.jobs.usage import peak_of
 
 GRACE_SECONDS = 1.0
 # A script's first commands. Its standard input is the watcher's pipe until then.
@@ -119,16 +120,23 @@ def how_it_ended(status: int) -> str:
     )
 
 
+def idle_shell_memory() -> int:
+    """The bytes that a bash takes which does nothing, as the watcher shows."""
+    _watcher.memory = _watcher.memory or peak_of(_watcher.pid)
+    return _watcher.memory
+
+
 class _Watcher:
     def __init__(self) -> None:
+        self.memory = 0
         self._lock = threading.Lock()
-        self._pid = 0
+        self.pid = 0
         self._leases = count()
         self._pipe: int | None = None
 
     def pipe(self, environment: Mapping[bytes, bytes]) -> int:
         with self._lock:
-            if self._pipe is None or os.waitpid(self._pid, os.WNOHANG)[0]:
+            if self._pipe is None or os.waitpid(self.pid, os.WNOHANG)[0]:
                 self._pipe = None
                 self._pipe = self._start(environment.get(b"PATH", os.defpath.encode()))
             return self._pipe
@@ -155,7 +163,7 @@ class _Watcher:
         reader, writer = os.pipe()
         try:
             with open(os.devnull, "wb") as null:
-                self._pid = _spawn_bash(
+                self.pid = _spawn_bash(
                     ["--norc", "-c", _WATCH], {b"PATH": search_path}, reader, null.fileno(), null.fileno()
                 )
         except BaseException:

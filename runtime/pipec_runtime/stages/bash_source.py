@@ -1,0 +1,43 @@
+"""Writes a command as bash, in which values stay values."""
+
+import re
+
+from msgspec.structs import replace
+
+from pipec_runtime.jobs.command import Command, quote
+from pipec_runtime.jobs.job import Job, StepError
+from pipec_runtime.stages.shell_errors import REPORT_FAILURE
+
+BASH_FLAGS = ("-euo", "pipefail")
+
+_VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+
+
+def in_its_environment(job: Job, command: Command) -> Command:
+    """The command inside the prefix of its placement."""
+    if prefix := job.task.prefix:
+        return replace(command, wrapper=(*prefix, *command.wrapper), detaches=True)
+    return command
+
+
+def bash_source(job: Job, command: Command, first_line: int) -> bytes:
+    """All on one line, so that `eval` numbers the script's lines from 1 and its syntax errors quote no value."""
+    needs = job.needs
+    lines = [
+        f"cd {quote(command.cwd, 'the folder')}",
+        f"export PIPEC_STEP_DIR={quote(job.folder, 'the folder')} PIPEC_CPUS={needs.cpus} PIPEC_ATTEMPT={job.attempt}",
+        "unset PIPEC_MEMORY_MB" if needs.memory is None else f"export PIPEC_MEMORY_MB={needs.memory_mib}",
+    ]
+    for name, text in command.exports.items():
+        lines.append(f"unset {name}" if text is None else f"export {name}={quote(text, f'`{name}`')}")
+    if command.setup:
+        lines.append(command.setup)
+    for name, value in command.variables.items():
+        if not _VARIABLE_NAME.fullmatch(name):
+            raise StepError("step_failed", f"`{name}` cannot be the name of a shell variable")
+        what = f"`{name}`"
+        word = quote(value, what) if isinstance(value, str) else f"({' '.join(quote(v, what) for v in value)})"
+        # An inherited variable of that name would carry the value into the environment, where its size is limited.
+        lines += [f"unset -v {name}", f"{name}={word}"]
+    script = quote("\n" * (first_line - 1) + command.script, "the script")
+    return "; ".join([*lines, REPORT_FAILURE, f"eval {script}\n"]).encode("utf-8", "surrogateescape")
