@@ -3,8 +3,9 @@
 import errno
 import fcntl
 import os
+import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -13,11 +14,12 @@ from typing import Any, Self
 from msgspec import DecodeError
 
 from pipec_model.errors import PipecError
+from pipec_runtime.files.work import RUNS, WorkFolders
 from pipec_runtime.store.codec import DEFAULT_NAME, Codec
 from pipec_runtime.store.connections import Held
 
 # To change the format, raise this and add `formats/N.sql`, which makes format N out of the one before.
-VERSION = 1
+VERSION = 2
 FORMATS = Path(__file__).with_name("formats")
 APPLICATION_ID = int.from_bytes(b"pipe")
 BUSY_SECONDS = 30.0
@@ -52,12 +54,19 @@ _LIKE_SQLITE = {
 
 
 class Store:
-    """Makes no file until something is written. One thread at a time may use it."""
+    """Makes no file until something is written. One thread at a time may use it.
 
-    def __init__(self, home: Path) -> None:
-        self.home = Path(os.path.abspath(home))
+    `work_dir` gives that setting. It is asked only when something new needs a place.
+    """
+
+    def __init__(self, home: Path, work_dir: Callable[[], str | None] = lambda: None) -> None:
+        # With no link in it, a path in the store has one spelling, also after a step has resolved it.
+        leads_nowhere = os.path.islink(home) and not os.path.exists(home)
+        self.home = Path(os.path.abspath(home) if leads_nowhere else os.path.realpath(home))
         self.path = self.home / "runs.sqlite"
-        self.runs_folder = self.home / "runs"
+        # It holds every run's lock, and the files of those that had no `work_dir`.
+        self.runs_folder = self.home / RUNS
+        self._work_dir = work_dir
         self._held: Held | None = None
 
     def __enter__(self) -> Self:
@@ -85,7 +94,47 @@ class Store:
             raise self.unavailable(_ADVICE[sqlite3.SQLITE_CORRUPT]) from None
 
     def run_folder(self, run_id: str) -> Path:
-        return self.runs_folder / run_id
+        """Where a run's logs and step folders are."""
+        found = self.query("SELECT path FROM run_folders WHERE id = ?", run_id)
+        return Path(self.decode(found[0][0], str)) if found else self.runs_folder / run_id
+
+    def make_run_folder(self, run_id: str) -> Path:
+        folder = self.work_folder() / RUNS / run_id
+        if folder.parent != self.runs_folder:
+            self.write("INSERT OR REPLACE INTO run_folders VALUES (?, ?)", run_id, self.encode(str(folder)))
+        with self.explaining_faults():
+            folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def work_folder(self) -> Path:
+        """Where new files go: the store's own folder, or its subfolder of `work_dir`, which is made at first use."""
+        if (work_dir := self._work_dir()) is None:
+            return self.home
+        work_dir = os.path.realpath(work_dir)
+        with self.transaction():
+            path = next((each for each in self.work_folders().owned[1:] if os.path.dirname(each) == work_dir), None)
+            if path is None:
+                project = re.sub(r"\W+", "-", self.home.parent.name, flags=re.ASCII).strip("-")[:40]
+                path = os.path.join(work_dir, f"{project or 'pipec'}-{os.urandom(6).hex()}")
+                self.write("INSERT INTO work_folders VALUES (?, ?, ?)", self.encode(path), path, self._inode())
+            try:
+                os.makedirs(path, exist_ok=True)
+                if not os.path.exists(ignored := os.path.join(path, ".gitignore")):
+                    Path(ignored).write_text("*\n", encoding="utf-8")
+            except OSError as error:
+                message = f"cannot use the `work_dir` {work_dir}: {error.strerror}"
+                raise PipecError("store_unavailable", message) from None
+        return Path(path)
+
+    def work_folders(self) -> WorkFolders:
+        """A copy of a database is another file, which is how it knows that its original's folders are not its own."""
+        known, owned = [str(self.home)], [str(self.home)]
+        for stored, written, inode in self.query("SELECT path, written, inode FROM work_folders ORDER BY rowid"):
+            known.append(path := self.decode(stored, str))
+            # A folder inside the project has been moved or copied along with it.
+            if path != written or inode == self._inode():
+                owned.append(path)
+        return WorkFolders(known[0], tuple(known), tuple(owned))
 
     def file_key(self, file: Path) -> str:
         """Relative, so that a project keeps its state and queues when it is moved with its store."""
@@ -157,6 +206,10 @@ class Store:
             return os.stat(self.path)
         except FileNotFoundError:
             return None
+
+    def _inode(self) -> str:
+        with self.explaining_faults():
+            return str(self.path.stat().st_ino)
 
     def _open(self) -> sqlite3.Connection:
         if self._held is None:

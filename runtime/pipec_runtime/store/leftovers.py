@@ -20,7 +20,9 @@ def add_leftover(store: Store, run_id: str) -> None:
 
 
 def forget_leftover(store: Store, run_id: str) -> None:
-    store.write("DELETE FROM leftovers WHERE id = ?", run_id)
+    with store.transaction():
+        store.write("DELETE FROM leftovers WHERE id = ?", run_id)
+        store.write("DELETE FROM run_folders WHERE id = ?1 AND ?1 NOT IN (SELECT id FROM runs)", run_id)
 
 
 def note_borrowed(store: Store, run: int, values: bytes) -> None:

@@ -18,7 +18,7 @@ _locks: WeakSet[IO[bytes]] = WeakSet()
 
 def claim(store: Store, run_id: str, patience: float = PATIENCE) -> IO[bytes] | None:
     """Own the run until the file is closed. It waits a moment, since `unowned` holds the lock while it looks."""
-    return _claim(store, store.run_folder(run_id) / "lock", patience)
+    return _claim(store, store.runs_folder / run_id / "lock", patience)
 
 
 def inherit(descriptor: int) -> IO[bytes]:
@@ -29,7 +29,7 @@ def inherit(descriptor: int) -> IO[bytes]:
 
 def unowned(store: Store, run_id: str) -> AbstractContextManager[bool]:
     """Whether the run has no owner. If so, it gets none until the block ends."""
-    return _free(store, store.run_folder(run_id) / "lock")
+    return _free(store, store.runs_folder / run_id / "lock")
 
 
 def claim_server(store: Store) -> IO[bytes]:

@@ -1,0 +1,52 @@
+"""The folders where a store keeps files, and what lies where in them."""
+
+import os
+
+from msgspec import Struct
+
+RUNS = "runs"
+CACHE = "cache"
+SHARED = "shared"
+DIGESTS = "digests"
+UPLOADS = "uploads"
+# In a run's folder, these are on their way to another place. A killed process may leave some behind.
+DRAFT = "draft-"
+
+
+class WorkFolders(Struct, frozen=True):
+    """The store's own folder, `home`, and its subfolder in each `work_dir` that it has used. All are real paths.
+
+    A copy of a store also knows the folders of its original. It reads those, but clears only the `owned` ones.
+    """
+
+    home: str
+    all: tuple[str, ...]
+    owned: tuple[str, ...]
+
+    def holding(self, path: str) -> str | None:
+        """The work folder that a path lies in."""
+        return next((folder for folder in reversed(self.all) if is_within(path, folder)), None)
+
+    def step_folder_of(self, path: str) -> str | None:
+        """The `runs/RUN/JOB` that a path is, or lies in."""
+        if folder := self.holding(path):
+            match path.removeprefix(folder).split(os.sep, 4):
+                case ["", "runs", run, job, *_] if job.isdecimal():
+                    return f"{folder}/{RUNS}/{run}/{job}"
+        return None
+
+    def is_in_run(self, run_folder: str, real_path: str) -> bool:
+        """Whether a path with no links in it is in a run's folder, or in a tree that runs share by a link."""
+        return is_within(real_path, run_folder) or is_within(real_path, f"{work_folder_of(run_folder)}/{SHARED}")
+
+
+def work_folder_of(run_folder: str) -> str:
+    return os.path.dirname(os.path.dirname(run_folder))
+
+
+def new_draft(run_folder: str) -> str:
+    return f"{run_folder}/{DRAFT}{os.urandom(8).hex()}"
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder + os.sep)
