@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from pipec_runtime.cache.eviction import digests_folder
+from pipec_runtime.files.work import DIGESTS
 
 # A smaller file is read about as fast as a note of its digest would be.
 _WORTH_A_NOTE = 1 << 18
@@ -90,15 +90,15 @@ class Contents:
     def _noted(self, status: os.stat_result) -> str | None:
         if status.st_size >= _WORTH_A_NOTE:
             with suppress(OSError):
-                return os.readlink(digests_folder(self.home) / _stamp(status))
+                return os.readlink((self.home / DIGESTS) / _stamp(status))
         return None
 
     def _note(self, status: os.stat_result, digest: str) -> None:
         """A note is the text of a symbolic link, which is written whole or not at all."""
         if status.st_size >= _WORTH_A_NOTE and not self._read_only:
             with suppress(OSError):
-                digests_folder(self.home).mkdir(exist_ok=True)
-                os.symlink(digest, digests_folder(self.home) / _stamp(status))
+                (self.home / DIGESTS).mkdir(exist_ok=True)
+                os.symlink(digest, (self.home / DIGESTS) / _stamp(status))
 
 
 class TooMuch(Exception):
