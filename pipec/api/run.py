@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pipec.api.compile import AnyPath, Compiled, compile_data, compile_file
+from pipec.api.inputs import prepare_inputs
 from pipec.api.outputs import copy_outputs
 from pipec.filesystem import refusing_faults
 from pipec.project import Project
@@ -32,7 +33,9 @@ def run(
 ) -> Run:
     """Run a `.pipe` file, a graph's file or a graph from `build`, and record the run in the store.
 
-    `inputs` hold JSON data, and a `File` or `Dir` may be a `Path`. `jobs` bounds the steps that work at once,
+    `inputs` hold JSON data. A `File` or `Dir` may be a `Path`, and a list of records the path of a CSV or TSV file.
+
+    `jobs` bounds the steps that work at once,
     `keep_going` lets independent branches go on after a failure, and `output_dir` gets copies of the output files.
     The run fails if a loop's list is longer than `max_items`, a `while` needs more passes than `max_iterations`, it
     needs more steps than `max_nodes`, or it works for longer than `budget`, a duration such as `"30m"`.
@@ -52,7 +55,8 @@ def run(
         compiled = compile_file(Path(path_or_graph), pipeline)
     project = Project.at(profile=profile)
     choice = Choice(reuse=reuse, until=_names(until), only=_names(only))
-    finished = start(project, compiled, inputs or {}, project.options(**options), choice=choice)
+    chosen = project.options(**options)
+    finished = start(project, compiled, prepare_inputs(project, compiled.graph, inputs or {}), chosen, choice=choice)
     if output_dir is not None:
         copy_outputs(project, compiled.graph, finished, Path(output_dir))
     return finished

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from pipec.api.compile import checked_workspace, compile_file
-from pipec.api.inputs import read_texts
+from pipec.api.inputs import log_warning, read_texts
 from pipec.filesystem import invalid, is_graph_file
 from pipec.project import Project
 from pipec_grammar.diagnostic import listed, nearest_name
@@ -15,6 +15,8 @@ from pipec_model.graph.nodes import state_key
 from pipec_model.graph.type_names import GraphTypes
 from pipec_model.values.conform import Mismatch, conformer
 from pipec_model.values.types import Type
+from pipec_runtime.inputs.sheets import Warn
+from pipec_runtime.inputs.values import InputReader
 from pipec_runtime.runs.state import home_of
 from pipec_runtime.store import Store
 from pipec_runtime.store.variables import reset_variable, set_variable, stored_variables
@@ -36,8 +38,11 @@ def list_state(project: Project, path: Path, name: str | None = None) -> list[Va
         return [slot.variable() for slot in _chosen(path, _slots(store, path), name)]
 
 
-def set_state(project: Project, path: Path, name: str, texts: Sequence[str]) -> Variable:
-    return write_state(project, path, name, lambda type: read_texts(texts, type))
+def set_state(project: Project, path: Path, name: str, texts: Sequence[str], warn: Warn = log_warning) -> Variable:
+    def value_of(type: Type) -> Any:
+        return conformer(type)(InputReader(warn).read(read_texts(texts, type), type, f"`state.{name}`"))
+
+    return write_state(project, path, name, value_of)
 
 
 def write_state(project: Project, path: Path, name: str, value_of: Callable[[Type], Any]) -> Variable:

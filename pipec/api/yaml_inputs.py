@@ -1,5 +1,6 @@
 """YAML read by declared types. Left to itself, YAML takes `no` for false, `010` for 8 and `1.10` for 1.1."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
@@ -9,21 +10,30 @@ import msgspec
 import yaml
 
 from pipec.api.inner_types import type_inside
-from pipec_model.values.types import BOOL, DIR, FILE, INT, JSON, TEXT, Field, Record, Type, required
+from pipec_model.values.data import MAX_DEPTH
+from pipec_model.values.types import BOOL, FLOAT, INT, Field, Record, Type, required
+from pipec_runtime.inputs.text import is_written_as_text, read_number
 
-# The parser is slow, and takes several hundred bytes for each value.
+# The parser takes several hundred bytes for each value.
 MAX_YAML_CHARACTERS = 4_000_000
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 _BOOLS = ("true", "True", "TRUE", "false", "False", "FALSE")
 _MERGE = "<<"
+_RADIX = re.compile("0x[0-9a-fA-F]+|0o[0-7]+")
+# JSON, which is also YAML, writes an emoji as two escapes that libyaml refuses. They pass it behind a noncharacter.
+_SURROGATE_ESCAPE = re.compile(r"\\u([dD][89a-fA-F][0-9a-fA-F]{2})")
+_MASK = r"\uFDD0"
+_MASKED = re.compile("\ufdd0([0-9a-fA-F]{4})")
 
 
 def read_yaml(text: str, declared: Mapping[str, Type]) -> Any:
     """The document as JSON data. Raises ValueError."""
     _require_within_limit(len(text), "it")
     try:
-        root = yaml.compose(text, _Untagged)
+        text = _SURROGATE_ESCAPE.sub(lambda found: _MASK + found[1], text)
+        _check_tags_and_depth(text)
+        root = yaml.compose(text, yaml.CBaseLoader)
         if root is None:
             return {}
         _require_within_limit(_written_out_size(root), "with its aliases written out, it")
@@ -35,12 +45,15 @@ def read_yaml(text: str, declared: Mapping[str, Type]) -> Any:
         raise ValueError(str(error).splitlines()[0]) from None
 
 
-class _Untagged(yaml.BaseLoader):
-    def get_event(self) -> Any:
-        event = super().get_event()  # type: ignore[no-untyped-call]
-        if getattr(event, "tag", None):
-            raise _mistake(event, f"the tag `{event.tag}` is not read, since each input has a declared type")
-        return event
+def _check_tags_and_depth(text: str) -> None:
+    """This comes first, since libyaml's nodes are built by a recursion that Python cannot stop."""
+    depth = 0
+    for event in yaml.parse(text, yaml.CBaseLoader):
+        if tag := getattr(event, "tag", None):
+            raise _mistake(event, f"the tag `{tag}` is not read, since each input has a declared type")
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH + 1:
+            raise _mistake(event, f"it is nested more than {MAX_DEPTH} deep")
 
 
 def _require_within_limit(size: int, subject: str) -> None:
@@ -62,7 +75,7 @@ def _written_out_size(root: yaml.Node) -> int:
 
 def _value(node: yaml.Node, type: Type) -> Any:
     if isinstance(node, yaml.ScalarNode):
-        return node.value if node.style else _unquoted(node.value, type)
+        return _text(node) if node.style else _unquoted(node, type)
     if isinstance(node, yaml.SequenceNode):
         return [_value(item, type_inside(type)) for item in node.value]
     return {key: _value(item, type_inside(type, key)) for key, item in _entries(node).items()}
@@ -80,23 +93,38 @@ def _entries(mapping: yaml.Node) -> dict[str, yaml.Node]:
         if key.value == _MERGE and not key.style:
             for other in reversed(item.value) if isinstance(item, yaml.SequenceNode) else [item]:
                 merged |= _entries(other)
-        elif key.value in own:
+        elif _text(key) in own:
             raise _mistake(key, f"the key `{key.value}` is given more than once in one map")
         else:
-            own[key.value] = item
+            own[_text(key)] = item
     return merged | own
 
 
-def _unquoted(text: str, type: Type) -> Any:
-    if text in _NULLS and type not in (TEXT, FILE, DIR):
+def _text(node: yaml.ScalarNode) -> str:
+    text: str = node.value.replace(_MASK, r"\u")
+    if "\ufdd0" not in text:
+        return text
+    halves = _MASKED.sub(lambda found: chr(int(found[1], 16)), text)
+    return halves.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+
+
+def _unquoted(node: yaml.ScalarNode, type: Type) -> Any:
+    text, wanted = _text(node), required(type)
+    if text in _NULLS:
+        if wanted == type and is_written_as_text(type):
+            word = f"`{text}`" if text else "an empty value"
+            advice = f'write "{text}" for that text, or leave the key out'
+            raise _mistake(node, f"{word} is null in YAML, but a {type} is wanted; {advice}")
         return None
-    wanted = required(type)
-    if wanted in (TEXT, FILE, DIR):
+    if is_written_as_text(type):
         return text
     if wanted == BOOL or text in _BOOLS:
         return yaml.SafeLoader.bool_values.get(text.lower(), text)
+    if wanted in (INT, FLOAT):
+        number = int(text, 0) if _RADIX.fullmatch(text) else read_number(text.replace("_", ""), type)
+        return text if number is None else number
     with suppress(ValueError):
-        return msgspec.json.decode(text) if wanted == JSON else int(text) if wanted == INT else float(text)
+        return msgspec.json.decode(text)
     return text
 
 

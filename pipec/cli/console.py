@@ -91,6 +91,9 @@ class Stream:
     def error(self, message: str) -> None:
         self.line(f"{self.paint('error', 'red')}: " + "\n".join(harmless_lines(message)))
 
+    def warning(self, message: str) -> None:
+        self.line(f"{self.paint('warning', 'yellow')}: {harmless(message)}")
+
     def diagnostics(self, diagnostics: Iterable[Diagnostic]) -> None:
         self.lines(line for found in diagnostics for line in diagnostic_lines(found, self.paint))
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from pipec.api.compile import compile_file
-from pipec.api.inputs import read_inputs
+from pipec.api.inputs import prepare_inputs, read_inputs
 from pipec.api.run import dry_run, start
 from pipec.cli import options
 from pipec.cli.console import command_console
@@ -62,7 +62,8 @@ def run(
         # What the compiler made stays until the process ends, so it need not be searched for garbage, even then.
         gc.freeze()
         console.warnings(compiled.diagnostics)
-        inputs = read_inputs(compiled.graph, assignments or (), inputs_file)
+        given = read_inputs(compiled.graph, assignments or (), inputs_file, console.err.warning)
+        inputs = prepare_inputs(project, compiled.graph, given, console.err.warning)
         chosen = project.options(**flags)
         choice = Choice(reuse=reuse, until=until or (), only=only or ())
         if is_dry:

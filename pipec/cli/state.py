@@ -38,7 +38,7 @@ def set_variable(
 ) -> None:
     """Store a value for the runs to come."""
     with command_console(as_json) as console:
-        variable = set_state(Project.at(), file, name, values)
+        variable = set_state(Project.at(), file, name, values, console.err.warning)
         if as_json:
             console.out.json(variable)
         else:

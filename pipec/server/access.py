@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Request
 
+from pipec.api.inputs import prepare_inputs
 from pipec.api.service import Catalogue, Served
 from pipec.filesystem import invalid
 from pipec.project import Project
@@ -39,10 +40,12 @@ class Reach(Confinement):
             raise PipecError("resume_not_allowed", message)
         return run
 
-    def check_inputs(self, graph: Graph, inputs: dict[str, Any]) -> None:
-        types = GraphTypes(graph.types)
+    def read_inputs(self, graph: Graph, given: dict[str, Any]) -> dict[str, Any]:
+        """A request's inputs, with their sheets read, provided that every path is in reach."""
+        inputs, types = prepare_inputs(self.project, graph, given, confinement=self), GraphTypes(graph.types)
         for name in inputs.keys() & graph.inputs.keys():
             self.check(inputs[name], types.resolve(graph.inputs[name].type), f"input `{name}`")
+        return inputs
 
 
 async def _reach_of(request: Request) -> Reach:

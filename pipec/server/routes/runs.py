@@ -84,8 +84,8 @@ def list_runs(
 @routes.add("POST /runs", 201)
 def start_run(project: InProject, reach: Within, body: Start) -> Run:
     compiled = reach.catalogue.find(body.pipeline, body.file)
-    reach.check_inputs(compiled.graph, body.inputs)
-    return start(project, compiled, body.inputs, project.options(**asdict(body.options)), Host(elsewhere=True), by=BY)
+    inputs = reach.read_inputs(compiled.graph, body.inputs)
+    return start(project, compiled, inputs, project.options(**asdict(body.options)), Host(elsewhere=True), by=BY)
 
 
 @routes.add("GET /runs/{run}")

@@ -10,6 +10,7 @@ from pipec_model.graph.stages import UNNAMED_FILE
 from pipec_model.values.conform import holds_paths
 from pipec_model.values.data import MAX_ELEMENTS, quoted
 from pipec_model.values.types import FILE, JSON, TEXT, ListOf, Nullable, Scalar, Type, required
+from pipec_runtime.inputs.text import read_number
 from pipec_runtime.jobs.binding import Binding
 from pipec_runtime.jobs.command import Command
 from pipec_runtime.jobs.job import Job, StepError, Succeeded, Task
@@ -163,6 +164,8 @@ def _read(text: str, type: Type, advice: str) -> Any:
         if isinstance(type, Nullable):
             return None
         raise StepError("type_mismatch", f"the script printed nothing, but its result is a `{type}`")
+    if (number := read_number(text, type)) is not None:
+        return number
     try:
         return msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError) as error:

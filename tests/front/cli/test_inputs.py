@@ -54,7 +54,7 @@ def test_bad_flags_are_refused(given, arguments, said):
 @pytest.mark.parametrize(
     ("type", "name", "text", "value"),
     [
-        ("List<Text>", "in.yaml", "x: [no, 08, 1.10, 2026-01-02, null]", ["no", "08", "1.10", "2026-01-02", "null"]),
+        ("List<Text>", "in.yaml", "x: [no, 08, 1.10, 2026-01-02, 'null']", ["no", "08", "1.10", "2026-01-02", "null"]),
         ("List<Text?>", "in.yaml", "x: [null, 'null']", [None, "null"]),
         ("Place", "in.yml", "x: {<<: {code: NO}, rank: 010}", {"code": "NO", "rank": 10}),
         ("Map<Bool>", "in.yaml", "x: {1: yes, no: false}", {"1": True, "no": False}),
@@ -118,3 +118,89 @@ def test_a_flag_overrides_the_file_whose_paths_start_at_the_current_folder(proje
     first, second = project.write("a.txt", ""), project.write("b.txt", "")
     assert given("File", "--inputs", "conf/in.yaml") == str(first)
     assert given("File", "--inputs", "conf/in.yaml", "-i", "x=b.txt") == str(second)
+
+
+@pytest.mark.parametrize(
+    ("type", "name", "text", "value"),
+    [
+        ("List<Int>", "in.json", '{"x": [1e6, 1200.0]}', [1_000_000, 1200]),
+        ("List<Int>", "in.yaml", "x: [1e6, 0x1F, 0o17, 1_000, 9007199254740993.0]", [10**6, 31, 15, 1000, 2**53 + 1]),
+        ("List<Float>", "in.yaml", "x:\t[.5, +2., 1e-3]\t# a note", [0.5, 2.0, 0.001]),
+        ("List<Text>", "in.yaml", r"""x: ["\ud83c\udf31", '\ud83c', "\\ud83c"]""", ["🌱", r"\ud83c", r"\ud83c"]),
+    ],
+)
+def test_each_spelling_of_a_value_is_read(project, given, type, name, text, value):
+    (project / name).write_text(text)
+    assert given(type, "--inputs", name) == value
+
+
+@pytest.mark.parametrize(
+    ("type", "text", "value"),
+    [("Int", "1e3", 1000), ("Float", ".5", 0.5), ("Bool", "True", True), ("File?", "null", None)],
+)
+def test_each_spelling_of_a_flag_is_read(given, type, text, value):
+    assert given(type, "-i", f"x={text}") == value
+
+
+@pytest.mark.parametrize(
+    ("type", "name", "text", "said"),
+    [
+        ("Text", "in.yaml", "x: null", "`null` is null in YAML"),
+        ("Dir", "in.yaml", "x: ~", 'write "~"'),
+        ("Text", "in.yaml", "x:", "an empty value is null"),
+        ("Int", "in.json", '{"x": 1e17}', "expected Int"),
+        ("Json", "in.yaml", "x:\n" + "- " * 100_000, "nested more than"),
+        ("List<Place>", "in.json", '{"x": "places"}', "the path of a .csv or .tsv file"),
+        ("List<Place>", "in.csv", "code,rank", "-i NAME=FILE"),
+    ],
+    ids=lambda each: each[:20],
+)
+def test_a_value_is_not_retyped_in_silence(project, given, type, name, text, said):
+    project.write(name, text)
+    assert said in given(type, "--inputs", name)
+
+
+def test_a_sheet_is_a_list_of_records_however_it_is_given(project, given):
+    sheet = project.write("my places.csv", "Rank;Code\n1;007")
+    project.write("in.yaml", "x: my places.csv")
+    places = [{"code": "007", "rank": 1}]
+    assert given("List<Place>", "-i", "x=my places.csv") == given("List<Place>", "--inputs", "in.yaml") == places
+    assert project.run(inputs={"x": sheet}).outputs == {"value": places}
+
+
+def test_keys_may_have_dashes_and_an_unknown_one_is_pointed_out(project, command):
+    project.write(
+        "main.pipe",
+        """
+        type Bed { plot_id: Text = "", depth: Int = 1 }
+        pipeline Main(all_beds: Map<List<Bed>>) -> Map<List<Bed>> { use input -> output }
+        """,
+    )
+    project.write("in.yaml", "all-beds: {north-east: [{plot-id: 1.10, dpeth: 3}, {dpeth: 4}]}")
+    ended = command("run", "main.pipe", "--inputs", "in.yaml", "-q")
+    assert ended.json == {"north-east": [{"plot_id": "1.10", "depth": 1}, {"plot_id": "", "depth": 1}]}
+    assert (
+        ended.err
+        == "warning: input `all_beds`: `dpeth` is ignored, since Bed has no such field; did you mean `depth`?\n"
+    )
+    project.write("in.yaml", "all_beds: {a: [{plot-id: a, plot_id: b}]}")
+    assert "given twice" in command("run", "main.pipe", "--inputs", "in.yaml").err
+
+
+def test_a_tilde_is_the_home_folder(project, given, monkeypatch):
+    monkeypatch.setenv("HOME", str(project / "home"))
+    assert given("List<File>", "-i", "x=~/a.txt").startswith("refused")
+    path = project.write("home/a.txt", "")
+    assert given("List<File>", "-i", "x=~/a.txt") == [str(path)]
+
+
+def test_every_step_can_read_a_file_that_came_down_a_pipe(project):
+    project.write(
+        "main.pipe",
+        """
+        task A(f: File) -> Text { shell 'cat "$f"' }
+        task B(f: File) -> Text { shell 'cat "$f"' }
+        pipeline Main(f: File) -> List<Text> { use input -> A use input -> B use A -> output use B -> output }
+        """,
+    )
+    assert project.command("run", "main.pipe", "-i", "f=/dev/stdin", stdin="seed").stdout == '["seed", "seed"]\n'
