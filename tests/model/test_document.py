@@ -45,7 +45,7 @@ def test_a_graph_survives_writing_and_reading():
         ({"folder": "a\0"}, "holds a NUL", '"a\\u0000"'),
         ({"nodes": [NODE | {"retry": {}}]}, "`retry` of node `nap` has no `times`", '"retry"'),
         ({"inputs": {"a": {"type": "Int"}, "b": {"type": 7}, "c": {"type": 8}}}, "`inputs.b.type`", "7"),
-        ({"inputs": {"a": {"type": "Int", "default.$": 7}}}, "`inputs.a.default.$`", "7"),
+        ({"inputs": {"a": {"type": "Int", "default.$": 7}}}, '`inputs.a["default.$"]`', "7"),
         (
             {"pipelines": {"P": {"nodes": []}, "Q": {"nodes": [NODE | {"result": {"n": {"type": "Int", "x": 1}}}]}}},
             "`result.n` of node `nap` in pipeline `Q` has the unknown field `x`",
@@ -78,7 +78,7 @@ def test_the_help_shows_the_form_that_is_wanted(changes, words):
     [
         (" \n", "G0001", "empty", 0),
         ('{"a": [1,\n', "G0001", "ends too early", 8),
-        ('{"żółć": nope}', "G0001", "not valid JSON", 13),
+        ('{"żółć": nope}', "G0001", "not valid JSON", 9),
         (" [1]", "G0001", "not an object", 1),
         ('{"a": -Infinity}', "G0001", "no number `-Infinity`", 6),
         ('{"a": NaN}', "G0001", "no number `NaN`", 6),

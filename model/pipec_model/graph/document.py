@@ -11,7 +11,7 @@ from pipec_grammar.errors import MAX_SOURCE_BYTES, PAST_LIMIT
 from pipec_grammar.parser.parse import ParseError
 from pipec_grammar.source import Source, Span
 from pipec_model.errors import PipecError
-from pipec_model.graph.decode_errors import MALFORMED, against_schema
+from pipec_model.graph.decode_errors import MALFORMED, against_schema, not_json
 from pipec_model.graph.json_spans import Places
 from pipec_model.graph.nodes import FORMAT, MAX_NODES, Graph
 from pipec_model.values.data import check_containers
@@ -22,7 +22,6 @@ MAX_DEPTH = 250
 _OUTLINE = f'a graph is one JSON object: {{"format": "{FORMAT}", "name": …, "nodes": […]}}'
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _NEXT_KEY_OR_BRACKET = re.compile(rf'(?:[^"\[\]{{}}]++|{_STRING}(?!\s*+:))*+({_STRING}|.|\Z)')
-_NOT_A_NUMBER = re.compile("NaN|-?Infinity")
 
 
 def read_graph(source: Source) -> Graph:
@@ -33,7 +32,7 @@ def read_graph(source: Source) -> Graph:
     try:
         return msgspec.convert(data, Graph)
     except msgspec.ValidationError as error:
-        raise ParseError(against_schema(str(error), data, Places(source))) from None
+        raise ParseError(against_schema(data, Places(source), error)) from None
 
 
 def graph_bytes(graph: Graph) -> bytes:
@@ -59,7 +58,7 @@ def _decode(source: Source) -> Any:
         check_containers(source.text)
         data = msgspec.json.decode(source.text)
     except (msgspec.DecodeError, UnicodeError) as error:
-        raise ParseError(_not_json(str(error), source)) from None
+        raise ParseError(not_json(source, error)) from None
     except ValueError as error:
         raise _too_much(source.span(0, 1), f"this JSON is too large: {error}") from None
     except RecursionError:
@@ -106,19 +105,6 @@ def _check_size(data: dict[str, Any], source: Source) -> None:
     count = sum(len(flow["nodes"]) for flow in flows if isinstance(flow, dict) and isinstance(flow.get("nodes"), list))
     if refusal := too_many_nodes(count, source.span(0, 1)):
         raise ParseError(refusal)
-
-
-def _not_json(error: str, source: Source) -> Diagnostic:
-    if "truncated" in error:
-        end = len(source.text.rstrip())
-        help = "close its open strings and brackets; was the file written completely?"
-        return MALFORMED.at(source.span(end - 1, end), "the JSON ends too early", help=help)
-    reason, _, byte = error.removeprefix("JSON is malformed: ").partition(" (byte ")
-    offset = len(source.text.encode()[: int(byte.rstrip(")"))].decode(errors="ignore")) if byte else 0
-    span = source.span(offset, min(offset + 1, len(source.text)))
-    if word := _NOT_A_NUMBER.search(source.text, max(offset - 1, 0), offset + len("Infinity")):
-        span, reason = source.span(*word.span()), f"it has no number `{word[0]}`"
-    return MALFORMED.at(span, f"this is not valid JSON: {reason}", help="a graph is strict JSON, with no comments")
 
 
 def _check_format(data: Any, source: Source) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from bisect import bisect_right
 
 from pipec_grammar.source import Source, Span
 
@@ -11,12 +12,19 @@ _BETWEEN_VALUES = re.compile(r"[ \t\r\n,:]*")
 _skip_value = json.JSONDecoder(parse_int=str).raw_decode
 
 
+def path_text(path: Path) -> str:
+    """As in `nodes[2].inputs["a b"]`."""
+    steps = (f".{step}" if str(step).isidentifier() else f"[{json.dumps(step, ensure_ascii=False)}]" for step in path)
+    return "".join(steps).removeprefix(".")
+
+
 class Places:
     """The spans in a valid JSON text. Each object or array is scanned once, when a place in it is first shown."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
         self._scanned: dict[int, dict[str | int, tuple[Span, Span]]] = {}
+        self._steps: dict[int, list[str | int]] = {}
         start = self._next_value(0)
         self._root = source.span(start, min(start + 1, len(source.text)))
 
@@ -28,15 +36,31 @@ class Places:
         """Like `value`, but the key for a member of an object."""
         return self._entry(path)[0]
 
+    def path_at(self, offset: int) -> Path:
+        """The path of the innermost key or value that is written there."""
+        path: Path = ()
+        start = self._root.start
+        while start < offset:
+            entries = self._entries(start)
+            # A graph's list of nodes is long, and may have a diagnostic for each.
+            steps = self._steps.get(start) or self._steps.setdefault(start, list(entries))
+            index = bisect_right(steps, offset, key=lambda step: entries[step][0].start) - 1
+            if index < 0 or offset >= (value := entries[steps[index]][1]).end:
+                break
+            path, start = (*path, steps[index]), value.start
+        return path
+
+    def _entries(self, start: int) -> dict[str | int, tuple[Span, Span]]:
+        if start not in self._scanned:
+            self._scanned[start] = self._scan(start)
+        return self._scanned[start]
+
     def _entry(self, path: Path) -> tuple[Span, Span]:
         found = self._root, self._root
         for step in path:
-            start = found[1].start
-            if start not in self._scanned:
-                self._scanned[start] = self._scan(start)
-            if step not in self._scanned[start]:
+            if step not in (entries := self._entries(found[1].start)):
                 break
-            found = self._scanned[start][step]
+            found = entries[step]
         return found
 
     def _scan(self, start: int) -> dict[str | int, tuple[Span, Span]]:
