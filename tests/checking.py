@@ -5,8 +5,7 @@ import os
 from pathlib import Path
 
 from pipec_compiler.lower import lower
-from pipec_compiler.validate import validate_graph
-from pipec_compiler.workspace import Workspace
+from pipec_compiler.workspace import Workspace, validate_graph
 from pipec_grammar.source import Source
 from pipec_model.graph.document import graph_bytes
 

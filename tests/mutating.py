@@ -6,9 +6,9 @@ from copy import deepcopy
 
 from checking import MAIN, workspace
 from pipec.api.compile import check_graph
-from pipec_compiler.ir_json import ir_json
 from pipec_compiler.lower import lower
-from pipec_compiler.validate.rewiring import wirings_of
+from pipec_compiler.lower.ir_json import ir_json
+from pipec_compiler.workspace import wirings_of
 from pipec_grammar.diagnostic import has_errors
 from pipec_model.graph.document import graph_bytes
 from pipec_model.graph.fingerprint import fingerprint

@@ -21,12 +21,12 @@ class Limits:
     def __init__(self, found: list[Diagnostic]) -> None:
         self._found = found
         self._literals = Literals()
-        self._errors = self._uses = 0
+        self.errors = self._uses = 0
 
     def report(self, diagnostic: Diagnostic) -> None:
         """Each error may search every name for a suggestion, and nobody reads hundreds."""
-        self._errors += diagnostic.severity == "error"
-        if self._errors > MAX_MISTAKES:
+        self.errors += diagnostic.severity == "error"
+        if self.errors > MAX_MISTAKES:
             self._stop(diagnostic.span, f"{MAX_MISTAKES} errors", "correct the others, and check again")
         self._found.append(diagnostic)
 

@@ -3,22 +3,27 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
-from pipec_compiler import ir, paths
+from pipec_compiler import ir
+from pipec_compiler.check import paths
+from pipec_compiler.check.context import Context
+from pipec_compiler.check.incremental import Memory
+from pipec_compiler.check.module import check_module
+from pipec_compiler.check.names import UNRESOLVED_IMPORT, unreadable
+from pipec_compiler.check.python_modules import PythonModules
+from pipec_compiler.check.suppressions import unknown_codes, without_allowed
+from pipec_compiler.ir.wiring import Wiring
 from pipec_compiler.limits import PastLimit
-from pipec_compiler.python_modules import PythonModules
-from pipec_compiler.resolve import UNRESOLVED_IMPORT, unreadable
-from pipec_compiler.suppressions import unknown_codes, without_allowed
-from pipec_compiler.typecheck import check_file
-from pipec_compiler.typecheck.context import Context
-from pipec_compiler.typecheck.incremental import Memory
+from pipec_compiler.readers.source import read_source
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Diagnostic
 from pipec_grammar.parser.parse import FileParser, ParseError, decode
 from pipec_grammar.source import Source
+from pipec_model.graph.nodes import Graph
 
 
 class Workspace:
@@ -99,7 +104,8 @@ class Workspace:
         try:
             for failure in opened.failures:
                 opened.context.report(failure)
-            check_file(module.tree, imported, opened.context, self._memories[file])
+            read_source(imported, opened.context, self._memories[file])
+            check_module(opened.context, self._memories[file])
         except PastLimit:
             # Half-checked declarations count as broken ones.
             module.names, module.triggers, module.tests = dict.fromkeys(module.names), [], []
@@ -108,6 +114,44 @@ class Workspace:
         module.diagnostics = without_allowed(module.diagnostics, module.tree.allowances)
         module.diagnostics += unknown_codes(module.tree.allowances)
         self._modules[file] = module
+
+
+def validate_graph(source: Source, load: Callable[[Path], bytes] = Path.read_bytes) -> tuple[Graph, list[Diagnostic]]:
+    """The graph that a JSON text holds, with all that may be left out filled in, and what is wrong with it.
+
+    It is fit to run only if no diagnostic is an error. Raises ParseError if the text is no graph at all.
+    """
+    from pipec_compiler.readers.graph import GraphReader
+    from pipec_model.graph.document import read_graph
+
+    graph = read_graph(source)
+    context = _graph_context(graph, source, load)
+    reader = GraphReader(graph, context)
+    with suppress(PastLimit):
+        reader.read()
+        check_module(context, Memory())
+        reader.complete()
+    reader.place_diagnostics()
+    return graph, context.module.diagnostics
+
+
+def wirings_of(graph: Graph) -> dict[str | None, Wiring]:
+    """For those who show a graph that has been checked: its own wiring under None, then that of each callee."""
+    from pipec_compiler.readers.graph import GraphReader
+
+    context = _graph_context(graph, Source("<graph>", ""), Path.read_bytes)
+    context.report = lambda diagnostic: None
+    GraphReader(graph, context, outline=True).read()
+    check_module(context, Memory())
+    pipelines = [(None, context.module.root), *context.module.pipelines.items()]
+    return {name: each.wiring for name, each in pipelines if each and each.wiring}
+
+
+def _graph_context(graph: Graph, source: Source, load: Callable[[Path], bytes]) -> Context:
+    file = paths.identity(Path(source.name))
+    context = Context(file, ir.Module(file=file, tree=syntax.File(source, (), (), ())), load, PythonModules(load))
+    context.is_graph, context.folder = True, file.parent / graph.folder
+    return context
 
 
 def in_source_order(diagnostics: list[Diagnostic]) -> list[Diagnostic]:

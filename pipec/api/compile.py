@@ -113,7 +113,7 @@ def compile_data(graph: Mapping[str, Any], pipeline: str | None = None) -> Compi
 
 def intermediate_form(path: Path, load: Loader) -> tuple[dict[str, Any], list[compiler.Diagnostic]]:
     """The IR of a whole source as JSON data, with its warnings and infos."""
-    from pipec_compiler.ir_json import ir_json
+    from pipec_compiler.lower.ir_json import ir_json
 
     if is_graph_file(path):
         raise invalid(f"{path} is a graph, and only a source has an IR")
@@ -137,7 +137,7 @@ def read_file(path: Path, load: Loader) -> bytes:
 
 
 def check_graph(name: str, data: bytes) -> tuple[Graph | None, list[compiler.Diagnostic]]:
-    from pipec_compiler.validate import validate_graph
+    from pipec_compiler.workspace import validate_graph
 
     try:
         return validate_graph(decode(name, data))

@@ -8,9 +8,9 @@ from pipec.api.compile import check_graph, checked_workspace, choose_pipeline, r
 from pipec.api.diagnostics import GraphInvalid
 from pipec.filesystem import Loader, is_graph_file
 from pipec_compiler import ir
+from pipec_compiler.ir.members import with_callees
 from pipec_compiler.lower import graph_of
-from pipec_compiler.members import with_callees
-from pipec_compiler.naming import GraphNames
+from pipec_compiler.lower.names import GraphNames
 from pipec_compiler.topology.cycles import CYCLE
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Diagnostic, has_errors
@@ -50,7 +50,7 @@ def drawable_file(path: Path, pipeline: str | None) -> Drawable:
 def _groups(pipeline: ir.Pipeline) -> Groups:
     groups: Groups = {}
     pending: list[tuple[syntax.Use | syntax.Parallel, tuple[Span, ...]]]
-    pending = [(connection, ()) for connection in reversed(pipeline.connections)]
+    pending = [(connection, ()) for connection in reversed(pipeline.written.connections)]
     while pending:
         connection, around = pending.pop()
         if isinstance(connection, syntax.Parallel):

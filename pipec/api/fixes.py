@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from pipec.api.compile import check_files
 from pipec.filesystem import Loader, is_graph_file, write_file
-from pipec_compiler.paths import identity
+from pipec_compiler.check.paths import identity
 from pipec_grammar.diagnostic import Diagnostic, Edit, Fix
 from pipec_grammar.source import Source
 

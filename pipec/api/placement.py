@@ -3,7 +3,7 @@
 from functools import partial
 
 from pipec.project import Project
-from pipec_compiler.placement import PlacementPlan, placement_plan
+from pipec_compiler.lower.placement import PlacementPlan, placement_plan
 from pipec_model.graph.nodes import Graph, all_nodes
 from pipec_runtime.backends.choice import transport
 from pipec_runtime.jobs.secrets import secret_names

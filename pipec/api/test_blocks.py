@@ -14,7 +14,7 @@ from pipec.api.diagnostics import GraphInvalid
 from pipec.api.failures import Failure, failures_of
 from pipec.filesystem import Loader, is_graph_file, refusing
 from pipec.project import Project
-from pipec_compiler.lower_tests import lower_tests
+from pipec_compiler.lower.tests import lower_tests
 from pipec_compiler.workspace import Workspace, in_source_order
 from pipec_grammar.diagnostic import Diagnostic, has_errors
 from pipec_model.errors import PipecError

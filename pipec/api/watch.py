@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pipec.api.compile import find_files
 from pipec.filesystem import Loader
-from pipec_compiler.typecheck.python import MODULE_MISSING
+from pipec_compiler.check.python import MODULE_MISSING
 from pipec_grammar.diagnostic import Diagnostic
 from pipec_model.errors import PipecError
 from pipec_model.graph.python_code import locate_module

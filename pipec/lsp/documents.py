@@ -8,8 +8,8 @@ from urllib.parse import quote, unquote_to_bytes, urlsplit
 from msgspec import Struct
 
 from pipec.filesystem import SOURCE_SUFFIX, read_bounded
+from pipec_compiler.check.paths import identity
 from pipec_compiler.ide.drafts import DraftWorkspace
-from pipec_compiler.paths import identity
 
 
 class Buffer(Struct):

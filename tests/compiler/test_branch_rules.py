@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from checking import check
-from pipec_compiler.validate import validate_graph
+from pipec_compiler.workspace import validate_graph
 from pipec_grammar.source import Source
 
 NODES = """

@@ -138,8 +138,8 @@ def test_an_edit_redoes_only_what_it_touches():
     after = kept.module(MAIN)
     assert after.imports == before.imports
     assert after.names["Note"] is before.names["Note"]
-    assert after.names["Main"].connections[0] is before.names["Main"].connections[0]
-    assert after.names["Main"].connections[-1].source.node.text == "Page"
+    assert after.names["Main"].written.body[0] is before.names["Main"].written.body[0]
+    assert after.names["Main"].written.body[-1].source.node.text == "Page"
 
 
 @pytest.mark.parametrize("name", ["lib.pipe", "page.j2"])

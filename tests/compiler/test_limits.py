@@ -7,7 +7,7 @@ import pytest
 from checking import MAIN, build, codes, workspace
 from pipec_compiler import limits
 from pipec_compiler.lower import lower
-from pipec_compiler.validate import validate_graph
+from pipec_compiler.workspace import validate_graph
 from pipec_grammar.errors import MAX_MISTAKES
 from pipec_grammar.source import Source
 from pipec_model.errors import PipecError

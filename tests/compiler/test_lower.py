@@ -5,8 +5,8 @@ import json
 import pytest
 
 from checking import MAIN, build, validated, workspace
-from pipec_compiler.ir_json import ir_json
 from pipec_compiler.lower import lower
+from pipec_compiler.lower.ir_json import ir_json
 from pipec_model.graph.document import graph_bytes
 from pipec_model.graph.nodes import Arguments, Port, Position, Program, Retry
 

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from checking import build, check, codes, validated
-from pipec_compiler import validate
 from pipec_compiler.topology import races
+from pipec_compiler.workspace import validate_graph
 from pipec_grammar.source import Source
 
 TASKS = "state n: Int = 0 task W { set state.n = 1 } task R -> Int { return state.n }"
@@ -43,7 +43,7 @@ pipeline Inner { use Write }
 def graph_codes(*nodes, **fields):
     document = {"format": "pipec.graph/1", "name": "G", "nodes": nodes} | fields
     source = Source("graph.json", json.dumps(document))
-    return [found.code.id for found in validate.validate_graph(source)[1]]
+    return [found.code.id for found in validate_graph(source)[1]]
 
 
 def node(id, **fields):

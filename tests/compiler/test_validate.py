@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 
 from checking import build
-from pipec_compiler.validate import validate_graph
+from pipec_compiler.workspace import validate_graph
 from pipec_grammar.source import Source
 from pipec_model.graph.document import graph_bytes, schema
 
@@ -162,7 +162,7 @@ def looping(**fields):
         (graph(stage(next="it")), "T0001"),
         (graph(stage(next="gone")), "T0002"),
         (looping(body=["gone"]), "T0002"),
-        (graph(fill(id="a"), TAKES_N, edges=[INTO_N]), "T0005"),
+        (graph(fill(id="a"), stage(), edges=[INTO_N]), "T0005"),
         (graph(TAKES_N, edges=[INTO_N | {"from": "input", "port": "times"}]), "T0007"),
         (graph(TAKES_N), "T0009"),
         (graph(stage(id="a", next="it"), stage(), order=["it", "a"]), "G0001"),

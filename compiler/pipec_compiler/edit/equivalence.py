@@ -8,8 +8,8 @@ That each output is then delivered is left to the check of the new pipeline.
 from collections.abc import Set
 
 from pipec_compiler import ir
+from pipec_compiler.ir.wiring import Edge
 from pipec_compiler.topology.shape import Shape
-from pipec_compiler.wiring import Edge
 from pipec_model.graph.nodes import AFTER, ERROR
 from pipec_model.values.types import Nullable
 

@@ -5,7 +5,7 @@ from itertools import chain, count, groupby
 
 from pipec_compiler import ir
 from pipec_compiler.edit.connection_text import comments_in, removal, unwrapping, with_comments
-from pipec_compiler.wiring import Edge
+from pipec_compiler.ir.wiring import Edge
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Edit
 from pipec_model.graph.nodes import AFTER, ERROR, INPUT, OK, OUTPUT, VALUE
@@ -30,7 +30,7 @@ class Extraction:
         self._ports: dict[str, list[str]] = {INPUT: [], OUTPUT: []}
         self._written: set[str] = set()
         self._inner: list[tuple[str, bool]] = []
-        self._rewrite(pipeline.connections, in_parallel=False)
+        self._rewrite(pipeline.written.connections, in_parallel=False)
 
     def declarations(self) -> str:
         parameters, outputs = (", ".join(self._ports[side]) for side in (INPUT, OUTPUT))

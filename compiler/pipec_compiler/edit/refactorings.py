@@ -5,11 +5,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from pipec_compiler import ir, paths
+from pipec_compiler import ir
+from pipec_compiler.check import paths
 from pipec_compiler.edit.connection_text import edited, unwrapping, with_comments
 from pipec_compiler.edit.equivalence import can_be_called, keeps_order
 from pipec_compiler.edit.extract import Extraction
-from pipec_compiler.members import uses
+from pipec_compiler.ide.symbols import uses
 from pipec_compiler.workspace import Workspace
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Edit, Fix, has_errors
@@ -24,7 +25,7 @@ Connections = tuple[syntax.Use | syntax.Parallel, ...]
 def refactorings(workspace: Workspace, path: Path, start: int, end: int) -> list[Fix]:
     """What can be done with the text between two offsets. Each fix replaces the pipeline with formatted text."""
     for pipeline in workspace.module(path).pipelines.values():
-        selected, block = _selection(pipeline.connections, start, end)
+        selected, block = _selection(pipeline.written.connections, start, end)
         if (selected or block) and not has_errors(workspace.check(path)):
             site = _Site(workspace, path, pipeline)
             offers = [site.unwrap(block)] if block else [site.wrap(selected)]
@@ -62,7 +63,7 @@ class _Site(Struct):
 
     def extract(self, selected: Connections) -> Fix | None:
         """Move all the nodes that are named; failing that, leave those that other connections name too."""
-        named, everywhere = _mentions(selected), _mentions(self.pipeline.connections)
+        named, everywhere = _mentions(selected), _mentions(self.pipeline.written.connections)
         only_here = frozenset(name for name in named if named[name] == everywhere[name])
         for moved in dict.fromkeys([frozenset(named), only_here]):
             if moved and can_be_called(self.pipeline, moved):

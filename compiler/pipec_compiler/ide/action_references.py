@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from pipec_compiler import ir, paths
+from pipec_compiler import ir
+from pipec_compiler.check import paths
+from pipec_compiler.check.headers import is_path
 from pipec_compiler.ide import symbols
 from pipec_compiler.ide.expression_references import blocking, in_expression, in_template
 from pipec_compiler.ide.scopes import Names, Scopes, type_of
 from pipec_compiler.ide.symbols import Mention, typed
-from pipec_compiler.typecheck.headers import is_path
 from pipec_grammar import syntax
 from pipec_grammar.parser.recovery import ACTIONS
 from pipec_grammar.source import Source

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pipec_compiler import ir, paths
+from pipec_compiler import ir
+from pipec_compiler.check import paths
 from pipec_compiler.ide import symbols
 from pipec_compiler.ide.completion_items import Offer, declarations, keywords, offered
 from pipec_compiler.ide.connection_targets import targets

@@ -8,12 +8,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from pipec_compiler import ir
-from pipec_compiler.connect import connect
-from pipec_compiler.members import wiring_node
+from pipec_compiler.check.connections import settle
+from pipec_compiler.ir.members import wiring_node
+from pipec_compiler.ir.wiring import Edge, Node, Wiring
 from pipec_compiler.topology.edge_types import check_edge_types, fits_as_element
 from pipec_compiler.topology.guards import Guards
 from pipec_compiler.topology.shape import Shape
-from pipec_compiler.wiring import Edge, Node, Wiring
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Diagnostic
 from pipec_grammar.expression import Name
@@ -25,7 +25,9 @@ from pipec_model.values.types import Channel, Nullable
 def targets(module: ir.Module, wiring: Wiring, source: str, port: str | None) -> Iterator[tuple[str, str, bool]]:
     """Each node and port that may follow a member of the pipeline, and whether that port may be omitted."""
     nodes = {
-        name: wiring_node(name, each, module.file) for name, each in module.names.items() if isinstance(each, ir.Node)
+        name: wiring_node(name, each, module.file)
+        for name, each in module.names.items()
+        if isinstance(each, ir.Definition)
     }
     nodes |= wiring.nodes
     rest = _Rest(wiring, source)
@@ -42,12 +44,14 @@ def _alone(wiring: Wiring, nodes: dict[str, Node], *ends: tuple[str, str | None]
     """The edge that a connection comes to, unless its ports or its types are wrong."""
     span = wiring.span
     start, finish = (syntax.End(span, Name(span, node), Name(span, port) if port else None) for node, port in ends)
-    pipeline = syntax.Pipeline(span, Name(span, wiring.name), (), None, (syntax.Use(span, start, finish),))
     mistakes: list[Diagnostic] = []
-    alone = connect(pipeline, nodes[INPUT], nodes[OUTPUT], nodes, {}, mistakes.append)
-    if not alone.edges:
+    joined = {name: nodes[name] for name in (INPUT, OUTPUT, start.node.text, finish.node.text)}
+    if any(joined[name].kind == "unknown" for name, _ in ends):
         return None
-    shape, (edge,) = Shape(alone), alone.edges
+    edge = settle(ir.Arrow(span, start, finish), nodes[start.node.text], nodes[finish.node.text], mistakes.append)
+    if edge is None:
+        return None
+    shape = Shape(Wiring(name=wiring.name, span=span, nodes=joined, edges=[edge], parallel=set()))
     # With no value, a connection to `end` only orders, and another one may bring the value.
     if shape.carried(edge) is not None or not shape.ends_pass(edge):
         check_edge_types(shape, set(), mistakes.append)

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from pipec_compiler.ide.symbols import Kind
-from pipec_compiler.members import uses
+from pipec_compiler.ide.symbols import Kind, uses
 from pipec_compiler.workspace import Workspace
 from pipec_grammar import syntax
 from pipec_grammar.source import Span
@@ -29,7 +28,7 @@ def omitted_ports(workspace: Workspace, path: Path) -> Iterator[tuple[Span, str]
     """Each end that names no port, with the port that it has been given."""
     for pipeline in workspace.module(path).pipelines.values():
         edges = {edge.span.start: edge for edge in pipeline.wiring.edges} if pipeline.wiring else {}
-        for use in uses(pipeline.connections):
+        for use in uses(pipeline.written.connections):
             if use.target and (edge := edges.get(use.span.start)):
                 ends = ((use.source, edge.port), (use.target, edge.input))
                 yield from ((end.span, port) for end, port in ends if end.port is None)

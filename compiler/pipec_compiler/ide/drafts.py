@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from pipec_compiler.paths import identity
+from pipec_compiler.check.paths import identity
 from pipec_compiler.workspace import Workspace
 from pipec_grammar.parser.parse import ParseError, decode
 from pipec_grammar.source import Source

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from pipec_compiler import ir, paths
+from pipec_compiler import ir
+from pipec_compiler.check import paths
+from pipec_compiler.check.python_modules import Function
 from pipec_compiler.ide.drafts import DraftWorkspace
 from pipec_compiler.ide.references import mentions
-from pipec_compiler.ide.symbols import Mention, Symbol
-from pipec_compiler.members import uses
-from pipec_compiler.python_modules import Function
+from pipec_compiler.ide.symbols import Mention, Symbol, uses
 from pipec_compiler.workspace import Workspace
 from pipec_grammar import syntax
 from pipec_grammar.source import Span
@@ -30,7 +30,7 @@ def mention_at(workspace: DraftWorkspace, path: Path, offset: int) -> Mention | 
 def connection_at(workspace: Workspace, path: Path, offset: int) -> tuple[Span, str] | None:
     """The connection at an offset, with both of its ports and the type that it carries."""
     for pipeline in workspace.module(path).pipelines.values():
-        use = next((each for each in uses(pipeline.connections) if holds(each.span, offset)), None)
+        use = next((each for each in uses(pipeline.written.connections) if holds(each.span, offset)), None)
         if use and pipeline.wiring:
             for edge in pipeline.wiring.edges:
                 if edge.span == use.span:

@@ -8,9 +8,9 @@ from pipec_compiler.ide import symbols
 from pipec_compiler.ide.action_references import in_action, in_arguments
 from pipec_compiler.ide.expression_references import in_expression, in_result
 from pipec_compiler.ide.scopes import Names, Scopes
-from pipec_compiler.ide.symbols import Mention, Symbol
+from pipec_compiler.ide.symbols import Mention, Symbol, uses
 from pipec_compiler.ide.test_references import in_expectation, in_mock
-from pipec_compiler.members import boundary, uses, wiring_node
+from pipec_compiler.ir.members import boundary, wiring_node
 from pipec_grammar import syntax
 from pipec_grammar.expression import Name
 from pipec_model.graph.nodes import INPUT, OUTPUT
@@ -31,7 +31,7 @@ def port_symbol(module: ir.Module, pipeline: ir.Pipeline, name: str, port: str, 
     if name in (INPUT, OUTPUT):
         node = boundary(pipeline)[name == OUTPUT]
         declared = symbols.parameters(pipeline) if name == INPUT else symbols.named_outputs(pipeline)
-    elif isinstance(member := module.names.get(name), ir.Node):
+    elif isinstance(member := module.names.get(name), ir.Definition):
         node = wiring_node(name, member, module.file)
         declared = symbols.parameters(member) if entering else symbols.named_outputs(member)
     else:
@@ -129,7 +129,7 @@ class _Finder:
             yield from in_expression(statement.data, names, self.scopes)
 
     def _connections(self, pipeline: ir.Pipeline) -> Iterator[Mention]:
-        for use in uses(pipeline.connections):
+        for use in uses(pipeline.written.connections):
             for end in filter(None, (use.source, use.target)):
                 name = end.node.text
                 if name in (INPUT, OUTPUT):

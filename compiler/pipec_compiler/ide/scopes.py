@@ -3,10 +3,10 @@
 from functools import cached_property
 
 from pipec_compiler import ir
+from pipec_compiler.check.results import as_record, outputs_type
+from pipec_compiler.check.triggers import event_of
 from pipec_compiler.ide import symbols
 from pipec_compiler.ide.symbols import Symbol, typed
-from pipec_compiler.typecheck.results import as_record, outputs_type
-from pipec_compiler.typecheck.triggers import event_of
 from pipec_grammar import syntax
 from pipec_grammar.expression import Expression, Name
 from pipec_model.graph.testing import STEP

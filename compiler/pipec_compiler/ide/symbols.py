@@ -1,12 +1,13 @@
 """What a name can stand for, and how that is shown."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from msgspec import UNSET, Struct, json
 
 from pipec_compiler import ir
-from pipec_compiler.resolve import kind_of
+from pipec_compiler.check.names import kind_of
+from pipec_grammar import syntax
 from pipec_grammar.source import Span
 from pipec_model.graph import stages
 from pipec_model.graph.nodes import VALUE
@@ -56,6 +57,14 @@ class Mention(Struct, frozen=True):
     written: bool = True
     around: tuple[str, str] = ("", "")
     obstacle: str = ""
+
+
+def uses(connections: Iterable[syntax.Use | syntax.Parallel]) -> Iterator[syntax.Use]:
+    for connection in connections:
+        if isinstance(connection, syntax.Parallel):
+            yield from uses(connection.connections)
+        else:
+            yield connection
 
 
 def declared(named: ir.Named) -> Symbol:

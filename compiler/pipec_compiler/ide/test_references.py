@@ -8,7 +8,7 @@ from pipec_compiler.ide import symbols
 from pipec_compiler.ide.expression_references import in_expression, in_result, spelled
 from pipec_compiler.ide.scopes import Scopes
 from pipec_compiler.ide.symbols import Mention
-from pipec_compiler.members import members_of, with_callees
+from pipec_compiler.ir.members import members_of, with_callees
 from pipec_grammar import syntax
 from pipec_grammar.expression import Binary, Expression, Index, Literal, Name, Select
 from pipec_grammar.source import Span
@@ -59,7 +59,7 @@ def _step_id(node: Expression) -> Span | None:
     return None
 
 
-def _path(step_id: Span | None, owner: ir.Named | None) -> list[tuple[Span, ir.Node]]:
+def _path(step_id: Span | None, owner: ir.Named | None) -> list[tuple[Span, ir.Definition]]:
     """Each node that an id names, on its way through loops and calls."""
     if step_id is None:
         return []

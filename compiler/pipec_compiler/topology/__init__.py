@@ -5,6 +5,7 @@ Importing networkx takes longer than checking a small file, so a pass imports it
 
 from msgspec.structs import replace
 
+from pipec_compiler.ir.wiring import Layout
 from pipec_compiler.topology.channel_groups import check_stalls, find_units
 from pipec_compiler.topology.cycles import find_cycles
 from pipec_compiler.topology.duplicate_edges import check_repeats
@@ -17,7 +18,6 @@ from pipec_compiler.topology.races import check_races
 from pipec_compiler.topology.shape import Shape
 from pipec_compiler.topology.unconnected import check_unconnected
 from pipec_compiler.topology.unreachable import check_unreachable
-from pipec_compiler.wiring import Layout
 from pipec_grammar.diagnostic import Diagnostic, Report
 
 

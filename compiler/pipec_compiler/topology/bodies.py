@@ -6,7 +6,7 @@ target into the body. So a node that does not lead back to `end` is left out if 
 
 from collections.abc import Iterator, Mapping
 
-from pipec_compiler.wiring import Edge, Node
+from pipec_compiler.ir.wiring import Edge, Node
 from pipec_model.graph.nodes import OUTPUT
 from pipec_model.traversal import reach
 

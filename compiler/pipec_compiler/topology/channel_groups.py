@@ -2,9 +2,9 @@
 
 from itertools import pairwise
 
-from pipec_compiler.topology.cycles import MOST_LABELS, find_knots
+from pipec_compiler.ir.wiring import Edge
+from pipec_compiler.topology.cycles import MOST_LABELS, find_knots, shortest_path
 from pipec_compiler.topology.shape import Shape
-from pipec_compiler.wiring import Edge
 from pipec_grammar.diagnostic import Code, Diagnostic, Label, Report, listed
 from pipec_model.values.types import Channel
 
@@ -48,11 +48,8 @@ def _joins(shape: Shape, edge: Edge) -> bool:
 
 
 def _stall(knot: dict[tuple[str, str], Edge], unit_of: dict[str, list[str]]) -> Diagnostic:
-    import networkx as nx
-
     last, leader = next(step for step in reversed(knot) if step[1] in unit_of)
-    graph: nx.DiGraph[str] = nx.DiGraph(list(knot))
-    *earlier, closing = (knot[step] for step in pairwise([*nx.shortest_path(graph, leader, last), leader]))
+    *earlier, closing = (knot[step] for step in pairwise([*shortest_path(knot, leader, last), leader]))
     waited_for = f"`{closing.origin}`" + (f", which waits for `{earlier[0].source}`" if earlier else "")
     return STALL.at(
         closing.span,

@@ -1,13 +1,13 @@
 """Cycles. A knot is a set of nodes that all wait for each other; each gets one report, however many cycles it holds."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import TypeVar
 
+from pipec_compiler.ir.wiring import Edge
 from pipec_compiler.topology.shape import Shape
-from pipec_compiler.wiring import Edge
 from pipec_grammar.diagnostic import Code, Diagnostic, Label, listed
 
 CYCLE = Code("T0001", "graph.cycle", "warning")
@@ -15,6 +15,7 @@ CYCLE = Code("T0001", "graph.cycle", "warning")
 MOST_LABELS = 8
 
 Cause = TypeVar("Cause")
+Key = TypeVar("Key", bound=Hashable)
 
 # For each (first, second) pair: the edge that makes the second wait, and the pipeline that holds it.
 _Waits = dict[tuple[str, str], tuple[Edge, str]]
@@ -33,24 +34,32 @@ def find_cycles(shapes: list[Shape]) -> list[Diagnostic]:
     return [_describe(knot, from_own_body) for knot in find_knots(waits)]
 
 
-def find_knots(waits: dict[tuple[str, str], Cause]) -> list[dict[tuple[str, str], Cause]]:
+def find_knots(waits: dict[tuple[Key, Key], Cause]) -> list[dict[tuple[Key, Key], Cause]]:
     """The waits that are part of a cycle, knot by knot."""
     if not _has_cycle(waits):
         return []
     import networkx as nx
 
-    graph: nx.DiGraph[str] = nx.DiGraph(list(waits))
+    graph: nx.DiGraph[Key] = nx.DiGraph(list(waits))
     components = nx.strongly_connected_components(graph)
     number_of = {name: number for number, component in enumerate(components) for name in component}
-    knots: defaultdict[int, dict[tuple[str, str], Cause]] = defaultdict(dict)
+    knots: defaultdict[int, dict[tuple[Key, Key], Cause]] = defaultdict(dict)
     for (first, second), cause in waits.items():
         if number_of[first] == number_of[second]:
             knots[number_of[first]][first, second] = cause
     return list(knots.values())
 
 
-def _has_cycle(waits: Iterable[tuple[str, str]]) -> bool:
-    sorter: TopologicalSorter[str] = TopologicalSorter()
+def shortest_path(pairs: Iterable[tuple[Key, Key]], start: Key, end: Key) -> list[Key]:
+    import networkx as nx
+
+    graph: nx.DiGraph[Key] = nx.DiGraph(list(pairs))
+    path: list[Key] = nx.shortest_path(graph, start, end)
+    return path
+
+
+def _has_cycle(waits: Iterable[tuple[Key, Key]]) -> bool:
+    sorter: TopologicalSorter[Key] = TopologicalSorter()
     for first, second in waits:
         sorter.add(second, first)
     try:
@@ -62,15 +71,12 @@ def _has_cycle(waits: Iterable[tuple[str, str]]) -> bool:
 
 def _describe(knot: _Waits, from_own_body: set[Edge]) -> Diagnostic:
     """Report at the knot's last connection, since that is the one that closed it."""
-    import networkx as nx
-
     last, first = next(reversed(knot))
-    graph: nx.DiGraph[str] = nx.DiGraph(list(knot))
-    chain = [*nx.shortest_path(graph, first, last), first]
+    chain = [*shortest_path(knot, first, last), first]
     causes = [knot[step] for step in pairwise(chain)]
     message = "these connections form a cycle: " + " -> ".join(f"`{name}`" for name in chain)
     on_chain = set(chain)
-    if others := [name for name in graph if name not in on_chain]:
+    if others := [name for name in dict.fromkeys(name for pair in knot for name in pair) if name not in on_chain]:
         message += f"; further cycles tie in {listed(others, most=len(others))}"
     if len(pipelines := dict.fromkeys(pipeline for _, pipeline in causes)) > 1:
         message += f" (across the pipelines {listed(pipelines)})"

@@ -12,8 +12,8 @@ from operator import and_
 
 from msgspec import Struct
 
+from pipec_compiler.ir.wiring import Edge
 from pipec_compiler.topology.shape import Shape
-from pipec_compiler.wiring import Edge
 from pipec_grammar.diagnostic import listed
 from pipec_model.graph.nodes import ERROR, OK
 

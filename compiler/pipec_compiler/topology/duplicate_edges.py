@@ -2,7 +2,7 @@
 
 import re
 
-from pipec_compiler.wiring import Edge, Wiring
+from pipec_compiler.ir.wiring import Edge, Wiring
 from pipec_grammar.diagnostic import Code, Edit, Fix, Label, Report
 from pipec_grammar.source import Span
 

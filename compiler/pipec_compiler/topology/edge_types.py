@@ -1,7 +1,7 @@
 """Whether what an edge carries fits the port that it enters."""
 
+from pipec_compiler.ir.wiring import Edge, Node
 from pipec_compiler.topology.shape import Shape
-from pipec_compiler.wiring import Edge, Node
 from pipec_grammar.diagnostic import Code, Diagnostic, Label, Report
 from pipec_model.graph.nodes import AFTER, END
 from pipec_model.values.types import UNKNOWN, Channel, ListOf, Nullable, Type, fits, required

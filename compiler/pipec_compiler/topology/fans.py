@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
+from pipec_compiler.ir.wiring import Edge, Node
 from pipec_compiler.topology.shape import Shape
-from pipec_compiler.wiring import Edge, Node
 from pipec_grammar.diagnostic import Code, Report, listed
 from pipec_model.graph.nodes import INPUT, OUTPUT
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import reduce
 from operator import and_, or_
 
+from pipec_compiler.ir.wiring import Edge
 from pipec_compiler.topology.decisions import ANYTHING, Decisions, Guard, lowest_position
 from pipec_compiler.topology.shape import Shape
-from pipec_compiler.wiring import Edge
 from pipec_model.graph.nodes import AFTER, ERROR, INPUT, OUTPUT
 from pipec_model.values.types import UNKNOWN, Nullable
 

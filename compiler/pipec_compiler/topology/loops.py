@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
+from pipec_compiler.ir.wiring import Edge
 from pipec_compiler.topology.shape import Shape
-from pipec_compiler.wiring import Edge
 from pipec_grammar.diagnostic import Code, Diagnostic, Label, Report
 from pipec_model.graph.nodes import BODY_PORTS, END, INPUT, ITEM, START
 from pipec_model.values.types import JSON, Channel, required

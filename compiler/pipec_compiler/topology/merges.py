@@ -1,10 +1,10 @@
 """Several sources of one port: they must be a merge, a gather, or senders on a channel."""
 
+from pipec_compiler.ir.wiring import Edge
 from pipec_compiler.topology.decisions import described, lowest_position
 from pipec_compiler.topology.edge_types import fits_as_element
 from pipec_compiler.topology.guards import Guards
 from pipec_compiler.topology.shape import Shape
-from pipec_compiler.wiring import Edge
 from pipec_grammar.diagnostic import Code, Diagnostic, Label, Report
 from pipec_model.graph.nodes import OUTPUT
 from pipec_model.values.types import UNKNOWN, Channel, Type, fits, parts

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 
+from pipec_compiler.ir.wiring import Edge
 from pipec_compiler.topology.cycles import MOST_LABELS
 from pipec_compiler.topology.decisions import described
 from pipec_compiler.topology.guards import Guards
 from pipec_compiler.topology.scenarios import Scenario, Scenarios, delivers
 from pipec_compiler.topology.shape import Shape
-from pipec_compiler.wiring import Edge
 from pipec_grammar.diagnostic import Code, Diagnostic, Label, Report, listed
 from pipec_grammar.source import Span
 from pipec_model.graph.nodes import END, INPUT, OUTPUT

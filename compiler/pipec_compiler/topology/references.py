@@ -1,8 +1,6 @@
 """Edges that name a node or a port that is not there."""
 
-from collections.abc import Callable
-
-from pipec_compiler.wiring import Node
+from pipec_compiler.ir.wiring import Node
 from pipec_grammar.diagnostic import Code, Diagnostic, Report, listed
 from pipec_grammar.source import Span
 
@@ -11,8 +9,6 @@ UNKNOWN_PORT = Code("T0005", "graph.unknown_port")
 
 # Finding the nearest name reads every declared name, so a file with thousands of slips stops getting suggestions.
 MOST_SUGGESTIONS = 50
-
-PortCheck = Callable[[str, Node, str, Span, Report], bool]
 
 
 def check_source_port(name: str, node: Node, port: str, span: Span, report: Report) -> bool:

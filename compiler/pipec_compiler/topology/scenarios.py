@@ -11,10 +11,10 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from pipec_compiler.ir.wiring import Edge
 from pipec_compiler.topology.decisions import lowest_position
 from pipec_compiler.topology.guards import Guards, Need
 from pipec_compiler.topology.shape import Shape
-from pipec_compiler.wiring import Edge
 from pipec_model.graph.nodes import ERROR, INPUT, OK, OUTPUT
 from pipec_model.traversal import reach
 

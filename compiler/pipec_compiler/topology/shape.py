@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
+from pipec_compiler.ir.wiring import Edge, Wiring
 from pipec_compiler.topology.bodies import find_bodies
 from pipec_compiler.topology.duplicate_edges import distinct
-from pipec_compiler.wiring import Edge, Wiring
 from pipec_grammar.source import Span
 from pipec_model.graph.nodes import INPUT, OUTPUT
 from pipec_model.values.types import Type

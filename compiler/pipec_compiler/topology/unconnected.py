@@ -1,7 +1,7 @@
 """Required parameters and outputs that nothing feeds."""
 
+from pipec_compiler.ir.wiring import Port
 from pipec_compiler.topology.shape import Shape
-from pipec_compiler.wiring import Port
 from pipec_grammar.diagnostic import Code, Diagnostic, Label, Report
 from pipec_model.graph.nodes import AFTER, OUTPUT
 from pipec_model.values.types import UNKNOWN, Channel, Nullable

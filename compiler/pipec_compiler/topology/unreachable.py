@@ -1,10 +1,10 @@
 """A node that needs branches which exclude each other."""
 
+from pipec_compiler.ir.wiring import Edge
 from pipec_compiler.topology.cycles import MOST_LABELS
 from pipec_compiler.topology.decisions import described
 from pipec_compiler.topology.guards import Guards
 from pipec_compiler.topology.shape import Shape
-from pipec_compiler.wiring import Edge
 from pipec_grammar.diagnostic import Code, Label, Report
 from pipec_model.graph.nodes import OUTPUT
 

@@ -7,10 +7,10 @@ from pipec.api.drawing import Drawable, Groups
 from pipec.render.pictures import picture as view
 from pipec.render.pictures.picture import Arrow, Box, Frame, Picture, Port, Stroke
 from pipec.render.text import duration
+from pipec_compiler.ir.wiring import Edge, Wiring
 from pipec_compiler.topology.cycles import find_knots
 from pipec_compiler.topology.shape import Shape
-from pipec_compiler.validate.rewiring import wirings_of
-from pipec_compiler.wiring import Edge, Wiring
+from pipec_compiler.workspace import wirings_of
 from pipec_model.graph import nodes, stages
 from pipec_model.graph.nodes import BODY_PORTS, END, ERROR, INPUT, OUTPUT
 from pipec_model.values.types import Channel

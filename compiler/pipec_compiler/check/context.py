@@ -1,0 +1,158 @@
+"""What the checks of one file share, and what the expressions of one node can see."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from pipec_compiler import ir
+from pipec_compiler.check.names import unreadable
+from pipec_compiler.check.paths import beside
+from pipec_compiler.check.python_modules import PythonModules
+from pipec_compiler.limits import Limits
+from pipec_grammar import syntax
+from pipec_grammar.diagnostic import Code, Diagnostic, listed
+from pipec_grammar.expression import Expression, Name
+from pipec_grammar.parser.parse import ParseError, decode
+from pipec_grammar.source import Source, Span
+from pipec_model.graph.nodes import state_key
+from pipec_model.values.cel.check import Checked, check_expression
+from pipec_model.values.cel.evaluate import ExpressionError, compile_expression
+from pipec_model.values.codes import WRONG_TYPE
+from pipec_model.values.conform import Mismatch
+from pipec_model.values.types import FLOW, UNKNOWN, Record, Type, as_read, parts
+
+INVALID_DECLARATION = Code("S0005", "declaration.invalid")
+
+
+class Context:
+    """`path` is the file as the user names it. `doubtful` holds the names whose declaration was refused.
+
+    `folder` is where the file's Python code is found, and `states` gives the type of `state` in each of a graph's
+    modules. For a graph, `checked` keeps what each expression and datum came to, by its `id`.
+    """
+
+    def __init__(self, path: Path, module: ir.Module, load: Callable[[Path], bytes], python: PythonModules) -> None:
+        self.path = path
+        self.module = module
+        self.python = python
+        self.types: dict[str, Type] = {}
+        self.is_graph = False
+        self.folder = module.file.parent
+        self.states: defaultdict[str, Record] = defaultdict(lambda: Record("state"))
+        self.checked: dict[int, Any] = {}
+        self.doubtful: set[str] = set()
+        self._load = load
+        self._sources: dict[Path, Source] = {}
+        self.limits = Limits(module.diagnostics)
+        self.report = self.limits.report
+
+    def invalid(self, span: Span, message: str, help: str) -> None:
+        self.report(INVALID_DECLARATION.at(span, message, help=help))
+
+    @property
+    def state(self) -> Record:
+        return self.states[""]
+
+    def unknown(self, code: Code, name: Name, message: str, known: Collection[str]) -> None:
+        help = f"use {listed(known, 'or')}" if known else "there are none here, so remove it"
+        self.report(code.unknown(name.span, message, name.text, known, help=help))
+
+    def tolerate(self, diagnostic: Diagnostic) -> None:
+        """Report a mistake that release 0.1.0 let pass in a graph. Such a graph must still run, so there it warns."""
+        self.report(replace(diagnostic, severity="warning") if self.is_graph else diagnostic)
+
+    def advice(self, in_source: str, in_graph: str) -> str:
+        return in_graph if self.is_graph else in_source
+
+    def expression(self, written: Expression, names: dict[str, Type], expected: Type | None) -> Checked:
+        if isinstance(written, ir.Data):
+            return Checked(UNKNOWN, "", frozenset())
+        checked = check_expression(written, names, expected, self.report)
+        if self.is_graph:
+            self.checked[id(written)] = checked.text
+        return checked
+
+    def conform(self, data: ir.Data, type: Type, code: Code = WRONG_TYPE) -> Any:
+        """A graph's datum as a value of that type. A mistake gives None."""
+        value = data.value
+        if value is not UNSET and UNKNOWN not in parts(type):
+            try:
+                self.checked[id(data)] = self.limits.conform(value, type, data.span)
+            except Mismatch as mismatch:
+                help = f"write a value of type `{type}`"
+                self.report(code.at(data.span, f"this is not a valid `{type}`: {mismatch}", help=help))
+        return self.checked.get(id(data))
+
+    def read(self, written: syntax.Text) -> Source | None:
+        """The script or template at a path, or None after a report."""
+        path = beside(self.path, written.value)
+        if path not in self._sources:
+            try:
+                self._sources[path] = decode(str(path), self._load(path))
+            except ParseError as error:
+                self.report(error.diagnostic)
+            except (OSError, ValueError) as error:
+                self.report(unreadable(written, error))
+            else:
+                self.module.files.append(path)
+        return self._sources.get(path)
+
+    def default(self, written: Expression, type: Type, names: dict[str, Type]) -> tuple[Any, str | None]:
+        """A value worked out now, or, if it reads any of `names`, its expression. A mistake gives None."""
+        if isinstance(written, ir.Data):
+            return self.conform(written, type), None
+        before = len(self.module.diagnostics)
+        checked = self.expression(written, names, type)
+        if len(self.module.diagnostics) > before or UNKNOWN in parts(type):
+            return None, None
+        if checked.reads:
+            return UNSET, checked.text
+        try:
+            return self.limits.conform(compile_expression(checked.text)({}), type, written.span), None
+        except (ExpressionError, Mismatch) as error:
+            self.tolerate(WRONG_TYPE.at(written.span, str(error), help=f"write a value of type `{type}`"))
+            return None, None
+
+
+class Scope:
+    """The names that a node's expressions and templates see. It notes on the node the state that they read."""
+
+    def __init__(self, node: ir.Ported, context: Context, names: dict[str, Type] | None = None) -> None:
+        """`names` are seen in place of the node's parameters."""
+        self.node = node
+        self.context = context
+        if names is None:
+            names = {name: port.type for name, port in node.parameters.items()}
+        self.names: dict[str, Type] = {"state": context.states[node.module], "flow": FLOW}
+        if node.frame:
+            self.names["vars"] = node.frame.variables
+        self.names |= {name: as_read(type) for name, type in names.items()}
+
+    def check(self, expression: Expression, expected: Type | None = None) -> Checked:
+        checked = self.context.expression(expression, self.names, expected)
+        self.note(checked.reads)
+        return checked
+
+    def text(self, expression: Expression | None, expected: Type | None = None) -> str | None:
+        return None if expression is None else self.check(expression, expected).text
+
+    def check_template(self, text: str, locate: Callable[[int, int], Span]) -> None:
+        from pipec_model.values.templates import check_template
+
+        self.note(check_template(text, self.names, locate, self.context.report))
+
+    def note(self, reads: frozenset[str]) -> None:
+        """In a graph, an input or an argument may hide `state` or `vars` by having its name."""
+        node, variables, state = self.node, self.context.module.state, self.context.states[self.node.module]
+        for root, _, name in (read.partition(".") for read in reads):
+            if name and node.frame and self.names.get(root) is node.frame.variables:
+                node.frame.reads.add(name)
+            elif name and self.names.get(root) is state:
+                if name == "*":
+                    self.context.limits.use_variables(len(state.fields), node.span)
+                keys = (state_key(node.module, each) for each in (state.fields if name == "*" else [name]))
+                node.reads.update(variables[key] for key in keys if key in variables)

@@ -1,0 +1,91 @@
+"""A task's options, and the actions that each goes with."""
+
+from collections.abc import Iterable, Mapping
+from typing import get_args
+
+from pipec_compiler import ir
+from pipec_compiler.check.context import INVALID_DECLARATION, Context
+from pipec_compiler.check.headers import channel_among
+from pipec_grammar import syntax
+from pipec_grammar.diagnostic import Label, Report, listed
+from pipec_grammar.source import Span
+from pipec_model.errors import StepErrorCode
+from pipec_model.graph.nodes import Retry
+from pipec_model.values.codes import UNKNOWN_NAME
+
+WITHOUT_WORK = ("call", "ask", "wait", "signal", "sleep")
+_STEP_ERRORS: tuple[str, ...] = get_args(StepErrorCode)
+
+
+def check_option(
+    option: syntax.Statement, statements: Mapping[str, syntax.Statement], task: ir.Task, context: Context
+) -> None:
+    """`statements` are the task's, by keyword."""
+    match option, option.keyword.text:
+        case syntax.Retry(), _:
+            backoff = option.backoff.seconds if option.backoff else 1.0
+            task.retry = Retry(times=option.times.value, backoff=backoff, on=[each.value for each in option.on])
+            for cause in (each for each in option.on if isinstance(each, syntax.Text)):
+                _check_cause(cause.value, statements.keys(), cause.locate(0, len(cause.value)), context.report)
+        case syntax.Timed(), _:
+            task.timeout = option.duration.seconds
+            if not task.timeout:
+                help = "allow longer, such as 30 seconds"
+                context.invalid(option.duration.span, "no step can finish in no time", help)
+        case syntax.Slots(), _:
+            task.slots = option.count.value
+            if task.slots < 1:
+                context.invalid(option.count.span, "a task takes at least one slot", "write `slots 1`, or leave it out")
+            else:
+                _exclude(option, statements, WITHOUT_WORK, "only a step that works holds a slot", context)
+        case syntax.Textual(), _:
+            task.secrets.append(option.text.value)
+            if not (option.text.value.isascii() and option.text.value.isidentifier()):
+                help = 'write only the variable\'s name, such as "API_TOKEN"'
+                context.invalid(option.text.span, "this cannot be the name of an environment variable", help)
+        case _, "choices" if "ask" not in statements:
+            context.invalid(option.keyword.span, "`choices` applies only to an `ask`", "add an `ask`, or remove it")
+        case _, "cache":
+            task.cache = True
+            reason = "a reused result would skip what the task is there to do"
+            if channel := channel_among([*task.parameters.values(), *task.outputs.values()]):
+                _conflict(option, "a channel", Label(channel.span, "the channel is here"), reason, context)
+            else:
+                _exclude(option, statements, ("set", *WITHOUT_WORK), reason, context)
+        case _, "idempotent":
+            task.idempotent = True
+        case _, "always":
+            task.always = True
+
+
+def _check_cause(name: str, keywords: Iterable[str], span: Span, report: Report) -> None:
+    """Refuse what can be neither a step's error code nor an exception's class. A few classes are in lower case.
+
+    `keywords` hold that of the task's action.
+    """
+    if name in _STEP_ERRORS:
+        return
+    runs_python = not {"python", "stage", "call"}.isdisjoint(keywords)
+    is_class = not name.islower() or (runs_python and ("." in name or "_" not in name))
+    if is_class and all(part.isidentifier() for part in name.split(".")):
+        return
+    help = f"name an exception's class, an exit code without quotes, or {listed(_STEP_ERRORS, 'or')}"
+    report(UNKNOWN_NAME.unknown(span, f"no failure is called `{name}`", name, _STEP_ERRORS, help=help))
+
+
+def _exclude(
+    option: syntax.Statement,
+    statements: Mapping[str, syntax.Statement],
+    keywords: tuple[str, ...],
+    reason: str,
+    context: Context,
+) -> None:
+    if keyword := next((each for each in keywords if each in statements), None):
+        other = Label(statements[keyword].keyword.span, f"`{keyword}` is here")
+        _conflict(option, f"`{keyword}`", other, reason, context)
+
+
+def _conflict(option: syntax.Statement, what: str, other: Label, reason: str, context: Context) -> None:
+    keyword = option.keyword
+    message, help = f"`{keyword.text}` does not go with {what}", f"remove `{keyword.text}`: {reason}"
+    context.report(INVALID_DECLARATION.at(keyword.span, message, help=help, related=[other]))

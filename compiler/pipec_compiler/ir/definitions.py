@@ -1,0 +1,248 @@
+"""Modules and their declarations. Checked expressions are canonical CEL text.
+
+Whatever failed to check is `UNKNOWN` or absent, so only a module with no errors may be lowered.
+"""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import UNSET, Struct
+
+from pipec_compiler.ir.blocks import Statement
+from pipec_compiler.ir.graph_terms import FrameAccess
+from pipec_compiler.ir.wiring import Layout, Wiring
+from pipec_grammar import syntax
+from pipec_grammar.diagnostic import Diagnostic
+from pipec_grammar.expression import Name
+from pipec_grammar.source import Span
+from pipec_model.graph.nodes import Program, Retry, Send
+from pipec_model.graph.testing import Expectation, Fails, MockForm
+from pipec_model.graph.triggers import Trigger
+from pipec_model.traversal import reach
+from pipec_model.values.types import Record, Type
+
+
+class Port(Struct, frozen=True):
+    """A parameter or an output. On a script's `File` or `Dir` output, the default is the file's name."""
+
+    name: str
+    type: Type
+    span: Span
+    doc: str = ""
+    default: Any = UNSET
+    default_expression: str | None = None
+
+    @property
+    def has_default(self) -> bool:
+        return self.default is not UNSET or self.default_expression is not None
+
+
+class Declared(Struct, kw_only=True, eq=False):
+    """`span` is the name's, and `file` is the absolute path of the file that declares it."""
+
+    name: str
+    span: Span
+    file: Path
+    doc: str
+
+
+class RecordDeclaration(Declared, kw_only=True):
+    written: syntax.Record
+    type: Record
+
+
+class StateVariable(Declared, kw_only=True):
+    type: Type
+    persistent: bool
+    initial: Any = None
+
+
+class Ported(Declared, kw_only=True):
+    """A definition or a pipeline. `reads` and `writes` include the state that its callees and members touch.
+
+    `unnamed` marks `-> T`. With `sound` false its ports are in doubt, and its uses go unchecked. Only a graph
+    has a `frame`, and a `module`: the file whose state and Python code it uses.
+    """
+
+    parameters: dict[str, Port] = {}
+    outputs: dict[str, Port] = {}
+    unnamed: bool = False
+    sound: bool = True
+    never_succeeds: bool = False
+    reads: set[StateVariable] = set()
+    writes: set[StateVariable] = set()
+    module: str = ""
+    frame: FrameAccess | None = None
+
+
+class Argument(Struct, frozen=True):
+    """What an action receives: the parameter called `value`, or if `computed`, the expression `value`."""
+
+    name: str
+    span: Span
+    type: Type
+    value: str
+    computed: bool = False
+
+
+class Run(Struct, frozen=True, tag="run"):
+    """An action that a stage performs."""
+
+    stage: str
+    arguments: tuple[Argument, ...] = ()
+    program: Program | None = None
+
+
+class Call(Struct, frozen=True, tag="call"):
+    callee: "Task | Pipeline"
+    span: Span
+    arguments: tuple[Argument, ...]
+
+
+class Ask(Struct, frozen=True, tag="ask"):
+    question: str
+    choices: str | None
+
+
+class Wait(Struct, frozen=True, tag="wait"):
+    signal: str
+    key: str | None
+
+
+class Signal(Struct, frozen=True, tag="signal"):
+    signal: str
+    key: str | None
+    data: str | None
+
+
+class Sleep(Struct, frozen=True, tag="sleep"):
+    seconds: float
+
+
+Action = Run | Call | Ask | Wait | Signal | Sleep
+
+
+class Task(Ported, kw_only=True):
+    written: syntax.Task
+    # A graph's node may leave its result undeclared, and then any fields may come.
+    has_open_result: bool = False
+    placement: str | None = None
+    action: Action | None = None
+    action_statement: syntax.Statement | None = None
+    # The script or template that `from` names.
+    action_file: Path | None = None
+    # The type of `output`, if the action gives a result.
+    action_type: Type | None = None
+    returns: str | None = None
+    sets: dict[str, str] = {}
+    sends: list[Send] = []
+    retry: Retry | None = None
+    timeout: float | None = None
+    slots: int = 1
+    secrets: list[str] = []
+    idempotent: bool = False
+    cache: bool = False
+    always: bool = False
+
+    @property
+    def action_span(self) -> Span | None:
+        """The action, or the start of its code."""
+        written = self.action_statement
+        if isinstance(written, syntax.Script):
+            return written.text.locate(0, 0)
+        return written.span if written else None
+
+
+class Switch(Ported, kw_only=True):
+    """`cases` gives each case's condition. Its ports are not among `outputs`, as they need not carry a value."""
+
+    written: syntax.Switch
+    cases: list[tuple[Name, str]] = []
+
+
+class Loop(Ported, kw_only=True):
+    """`element` enters the body and `end` comes back from it; each is None if it is no value. `outputs` has `done`."""
+
+    written: syntax.Loop
+    kind: Literal["map", "filter", "foreach", "while"]
+    element: Type | None = None
+    end: Type | None = None
+    concurrency: str | None = None
+    condition: str | None = None
+    limit: str | None = None
+    fail_at_limit: bool = False
+
+
+Definition = Task | Switch | Loop
+
+
+class Pipeline(Ported, kw_only=True):
+    """`members` gives the definition that each node uses. Its `layout` is complete only if it `is_well_wired`."""
+
+    written: syntax.Pipeline
+    body: list[Statement] = []
+    members: dict[str, Definition] = {}
+    is_well_wired: bool = False
+    wiring: Wiring | None = None
+    layout: Layout | None = None
+
+
+Named = RecordDeclaration | Definition | Pipeline
+
+
+class MockValue(Struct, frozen=True):
+    value: str
+    form: MockForm
+    type: Type
+
+
+class Test(Struct, kw_only=True):
+    """`span` is the title's."""
+
+    title: str
+    span: Span
+    pipeline: Pipeline
+    arguments: dict[str, str]
+    given: dict[str, str]
+    mocks: dict[Task, MockValue | Fails]
+    expectations: list[Expectation]
+
+
+class Module(Struct, kw_only=True, eq=False):
+    """One file. `names` holds all that it declares or imports, with None for what is broken.
+
+    `declared` are its own records, definitions and pipelines, and `written` its state, triggers and tests. A graph has
+    a `root` pipeline, and an empty `tree`.
+
+    `files` lists the scripts, templates and Python modules that checking it read. `diagnostics` leave out those of
+    its `imports`. With `readable` false, nothing is known of what it declares.
+    """
+
+    file: Path
+    tree: syntax.File
+    readable: bool = True
+    declared: list[Named] = []
+    written: list[syntax.Declaration] = []
+    root: Pipeline | None = None
+    imports: list["Module"] = []
+    names: dict[str, Named | None] = {}
+    state: dict[str, StateVariable] = {}
+    triggers: list[tuple[Trigger, Pipeline]] = []
+    tests: list[Test] = []
+    files: list[Path] = []
+    diagnostics: list[Diagnostic] = []
+
+    @property
+    def pipelines(self) -> dict[str, Pipeline]:
+        """The pipelines that the file itself declares."""
+        return {
+            name: found for name, found in self.names.items() if isinstance(found, Pipeline) and found.file == self.file
+        }
+
+    def declaring(self, declared: Declared) -> "Module":
+        """The module, this one or an import, whose file declares it."""
+        return next(each for each in self.with_imports() if each.file == declared.file)
+
+    def with_imports(self) -> list["Module"]:
+        """This module and all that it imports, directly or not, each once."""
+        return list(reach([self], lambda module: module.imports))

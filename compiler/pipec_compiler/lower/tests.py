@@ -1,0 +1,38 @@
+"""Lowers a file's `test` blocks, each with the graph of the pipeline that it runs."""
+
+from pathlib import Path
+
+from pipec_compiler import ir
+from pipec_compiler.lower import lower
+from pipec_compiler.lower.names import GraphNames
+from pipec_compiler.workspace import Workspace
+from pipec_grammar.diagnostic import Diagnostic, has_errors
+from pipec_model.graph import testing
+from pipec_model.graph.nodes import Graph
+
+
+def lower_tests(workspace: Workspace, path: Path) -> tuple[list[testing.Test], list[Diagnostic]]:
+    """The tests, unless there are errors, and the diagnostics. Each graph's `folder` is absolute."""
+    diagnostics = workspace.check(path)
+    if has_errors(diagnostics):
+        return [], diagnostics
+    module = workspace.module(path)
+    graphs: dict[ir.Pipeline, Graph] = {}
+    for pipeline in dict.fromkeys(test.pipeline for test in module.tests):
+        graph, found = lower(workspace, pipeline.file, pipeline.name, str(pipeline.file.parent))
+        if graph is None:
+            return [], found
+        graphs[pipeline] = graph
+    return [_test(test, graphs[test.pipeline], module.declaring(test.pipeline)) for test in module.tests], diagnostics
+
+
+def _test(test: ir.Test, graph: Graph, home: ir.Module) -> testing.Test:
+    mocks = [_mock(task, action, GraphNames(home)) for task, action in test.mocks.items()]
+    return testing.Test(test.title, test.span.line, graph, test.arguments, test.given, mocks, test.expectations)
+
+
+def _mock(task: ir.Task, action: ir.MockValue | testing.Fails, names: GraphNames) -> testing.Mock:
+    if isinstance(action, testing.Fails):
+        return testing.Mock(names.position(task), action)
+    type = names.type(action.type)
+    return testing.Mock(names.position(task), testing.Returns(action.value, action.form, type, names.types()))

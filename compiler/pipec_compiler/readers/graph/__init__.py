@@ -1,0 +1,89 @@
+"""Reads a JSON graph into the IR, and after the check completes the graph with what that worked out.
+
+`origins` reads the strings that hold types and expressions, and knows where each part is written. `definitions` turns
+a node into the declaration that a source would write. `layout` compares and fills in what a graph may leave out.
+"""
+
+from pipec_compiler import ir
+from pipec_compiler.check.context import INVALID_DECLARATION, Context
+from pipec_compiler.check.names import Namespace
+from pipec_compiler.readers.graph.definitions import read_node, read_ports
+from pipec_compiler.readers.graph.layout import apply_layout
+from pipec_compiler.readers.graph.origins import Origin, Origins
+from pipec_compiler.readers.source import define
+from pipec_grammar import syntax
+from pipec_grammar.expression import Name
+from pipec_model.graph import nodes
+from pipec_model.graph.nodes import INPUT, OUTPUT, VALUE
+from pipec_model.values.types import GENERIC_TYPES, PLAIN_TYPES, UNKNOWN, UNKNOWN_TYPE, Record
+
+
+class GraphReader:
+    """With `outline`, it leaves out what the nodes do, which is enough to wire a graph that is known to be valid."""
+
+    def __init__(self, graph: nodes.Graph, context: Context, *, outline: bool = False) -> None:
+        self._graph, self._context, self._module = graph, context, context.module
+        self._origins = Origins(graph, context, outline)
+        self._flows: list[tuple[nodes.Flow, ir.Pipeline, Origin]] = []
+
+    def read(self) -> None:
+        graph, root, module = self._graph, Origin(self._origins, ()), self._module
+        self._context.types[""] = UNKNOWN
+        record_names = Namespace("a record", self._context.report, (*PLAIN_TYPES, *GENERIC_TYPES))
+        for name, ports in graph.types.items():
+            here = root.at("types", name)
+            fields = read_ports(ports, here, computed_defaults=False)
+            module.declared.append(record := define(syntax.Record(here.span, here.name(name), fields), module))
+            if record_names.declare(record.written.name):
+                self._context.types[name] = record.type
+        for key, variable in graph.state.items():
+            here = root.at("state", key)
+            type, initial = here.at("type").type(variable.type), here.data(variable, "initial")
+            module.written.append(syntax.State(here.span, here.name(key), type, initial, variable.persistent))
+        for name, flow in graph.pipelines.items():
+            module.names[name] = self._flow(name, flow, root.at("pipelines", name))
+        module.root = self._flow(graph.name, graph, root)
+
+    def complete(self) -> None:
+        """Call this after the check. The graph is then as the runtime needs it, unless there are errors."""
+        self._origins.write_back()
+        if not any(each.code is UNKNOWN_TYPE for each in self._module.diagnostics):
+            for flow, pipeline, origin in self._flows:
+                if pipeline.is_well_wired:
+                    apply_layout(flow, pipeline, origin)
+
+    def place_diagnostics(self) -> None:
+        self._module.diagnostics[:] = self._origins.placed(self._module.diagnostics)
+
+    def _flow(self, name: str, flow: nodes.Flow, here: Origin) -> ir.Pipeline:
+        inputs, outputs = read_ports(flow.inputs, here.at("inputs")), read_ports(flow.outputs, here.at("outputs"))
+        pipeline: ir.Pipeline = define(
+            syntax.Pipeline(here.span, here.name(name), inputs, outputs, (), flow.doc), self._module
+        )
+        pipeline.module, pipeline.unnamed, pipeline.frame = flow.module, flow.unnamed, ir.FrameAccess(Record("vars"))
+        if flow.unnamed and list(flow.outputs) != [VALUE]:
+            message = f"`unnamed` needs exactly one output, called `{VALUE}`"
+            here.at("unnamed").refuse(INVALID_DECLARATION, message, "rename the output, or remove `unnamed`")
+            pipeline.unnamed = False
+        ids = Namespace("a node", self._context.report, (INPUT, OUTPUT))
+        arrows = [_arrow(edge, here.at("edges", number)) for number, edge in enumerate(flow.edges)]
+        for number, node in enumerate(flow.nodes):
+            origin = here.at("nodes", number)
+            id = origin.at("id").name(node.id)
+            if not ids.declare(id):
+                pipeline.sound = False
+                continue
+            pipeline.members[node.id] = read_node(node, id, origin, pipeline.frame.variables)
+            use = ir.Use(id.span, syntax.End(id.span, id, None))
+            pipeline.body.append(ir.Group(id.span, [use]) if node.parallel else use)
+            arrows += [_arrow(edge, origin.at("next")) for edge in nodes.all_edges(nodes.Flow(nodes=[node]))]
+        pipeline.body += arrows
+        self._module.declared += [*pipeline.members.values(), pipeline]
+        self._flows.append((flow, pipeline, here))
+        return pipeline
+
+
+def _arrow(edge: nodes.Edge, here: Origin) -> ir.Arrow:
+    span = here.span
+    source = syntax.End(span, Name(span, edge.source), Name(span, edge.port))
+    return ir.Arrow(span, source, syntax.End(span, Name(span, edge.target), Name(span, edge.input)))
