@@ -11,7 +11,7 @@ from pipec_runtime.options import Options
 from pipec_runtime.plan import Plan
 from pipec_runtime.records.row import Row
 from pipec_runtime.scheduler.messages import ChannelOrder, Forget, JobEnded, Record, Start, Tick
-from pipec_runtime.scheduler.run_state import Setting
+from pipec_runtime.scheduler.run_state import RunStart
 from pipec_runtime.scheduler.scheduler import Scheduler
 from pipec_runtime.stages.perform import perform
 
@@ -29,7 +29,7 @@ class Rehearsal:
     def __init__(self, graph, inputs=None, **options):
         state = {key: variable.initial for key, variable in graph.state.items()}
         place = Place(os.getcwd(), os.getcwd(), os.path.abspath("files"))
-        setting = Setting(run_id="run", started_at="", place=place, inputs=inputs or {}, state=state)
+        setting = RunStart(run_id="run", started_at="", place=place, inputs=inputs or {}, state=state)
         self._run = Plan(graph), setting, Options(**options)
         self.now = 1000.0
         self.started, self.rows, self.orders = [], {}, []
@@ -45,7 +45,9 @@ class Rehearsal:
     def send(self, event):
         instructions = self.scheduler.handle(event, self.now)
         while self.scheduler.busy:
+            self.scheduler.validate_state()
             instructions += self.scheduler.handle(None, self.now)
+        self.scheduler.validate_state()
         for instruction in instructions:
             if isinstance(instruction, Start):
                 self.running[instruction.job.step] = instruction.job
@@ -55,7 +57,7 @@ class Rehearsal:
             elif isinstance(instruction, ChannelOrder):
                 self.orders.append(instruction)
             elif isinstance(instruction, Forget):
-                inside = (f"{instruction.row.id}/", f"{instruction.row.id}[")
+                inside = (f"{instruction.step}/", f"{instruction.step}[")
                 self.rows = {name: row for name, row in self.rows.items() if not name.startswith(inside)}
 
     def end(self, step, outcome=None):

@@ -17,9 +17,8 @@ from pipec_model.values.conform import Mismatch, conformer
 from pipec_model.values.types import Type
 from pipec_runtime.inputs.sheets import Warn
 from pipec_runtime.inputs.values import InputReader
-from pipec_runtime.runs.state import home_of
 from pipec_runtime.store import Store
-from pipec_runtime.store.variables import reset_variable, set_variable, stored_variables
+from pipec_runtime.store.variables import home_of, reset_variable, set_variable, stored_variables
 
 
 class Variable(Struct):

@@ -15,7 +15,7 @@ from pipec_grammar.diagnostic import Diagnostic
 from pipec_model.graph import stages
 from pipec_model.graph.nodes import StageNode, all_nodes
 from pipec_runtime.cache.code import Code
-from pipec_runtime.runs.state import home_of
+from pipec_runtime.store.variables import home_of
 
 
 class Needs(Struct):

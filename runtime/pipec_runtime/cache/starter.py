@@ -36,12 +36,10 @@ class Starter:
         job, node = start.job, start.job.task.node
         known = self._finder.know(node)
         if known.needs_disk or known.has_channels:
-            start.row.seen = None
             return self._after_a_glance(start) if known.needs_disk else None
-        start.row.seen = known.seen
         if self._finder.earlier is not None and (reused := self._reused(start, Seen(known.code))):
             return reused
-        return JobEnded(job.step, perform(job)) if node.stage == EMPTY else None
+        return JobEnded(job.step, perform(job), seen=known.seen) if node.stage == EMPTY else None
 
     def submit(self, start: Start, tell: Tell) -> None:
         """`tell` is called once, from any thread."""
@@ -52,7 +50,7 @@ class Starter:
             threading.Thread(target=self._look, args=(start, tell), name="pipec-reuse", daemon=True).start()
         else:
             with self._lock:
-                self._backend.submit(job, partial(self._ended, start, seen, tell))
+                self._backend.submit(job, partial(self._ended, seen, tell))
 
     def cancel(self, job: Job, tell: Tell) -> None:
         with self._lock:
@@ -89,7 +87,7 @@ class Starter:
                 is_wanted = job.number in self._looking
                 self._looking.discard(job.number)
                 if is_wanted and not reused:
-                    self._backend.submit(job, partial(self._ended, start, seen, tell))
+                    self._backend.submit(job, partial(self._ended, seen, tell))
             if is_wanted and reused:
                 tell(reused)
 
@@ -101,14 +99,15 @@ class Starter:
             result, _ = finder.find(job.step, job.task.node, job.reads, seen, start.follows_work, job.folder, contents)
         except Unusable:
             return None
-        if finder.know(job.task.node).needs_disk:
-            start.row.seen = asdict(result.seen)
-        return JobEnded(job.step, result.outcome, reused=True)
+        known = finder.know(job.task.node)
+        return JobEnded(job.step, result.outcome, True, asdict(result.seen) if known.needs_disk else known.seen)
 
-    def _ended(self, start: Start, seen: Seen | None, tell: Tell, job: Job, outcome: Outcome) -> None:
+    def _ended(self, seen: Seen | None, tell: Tell, job: Job, outcome: Outcome) -> None:
+        known = self._finder.know(job.task.node)
+        ended = JobEnded(job.step, outcome, seen=None if known.needs_disk else known.seen)
         try:
             if seen is not None and isinstance(outcome, Succeeded):
                 seen = self._finder.keep(job.task.node, job.reads, seen, outcome, job.folder)
-                start.row.seen = None if seen is None else asdict(seen)
+                ended.seen = None if seen is None else asdict(seen)
         finally:
-            tell(JobEnded(job.step, outcome))
+            tell(ended)

@@ -1,1 +1,6 @@
-"""Items in flight between the members of a unit. They pass neither the scheduler nor the store."""
+"""Moves items between running steps. Items bypass the scheduler and the store.
+
+When a channel group starts, the `router` makes a `Hub` for it, in the run's process, with one of the `buffers` for each
+connection. A sender's `items` are checked and put there, a reader takes them, and the hub notices if all are blocked.
+A member in another process reaches the hub through `remote`.
+"""

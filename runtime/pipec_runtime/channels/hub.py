@@ -1,6 +1,6 @@
-"""The channels of one try of a unit, in the run's own process.
+"""The channels of one try of a group, in the run's own process.
 
-Every member's sending and reading ends up here, wherever it runs, so one lock sees who is blocked. A unit has stalled
+Every member's sending and reading ends up here, wherever it runs, so one lock sees who is blocked. A group has stalled
 when all its members are, and none of them can go on. A member may have other work in hand while one of its threads or
 pipes is blocked; it is then not `surely` blocked, and the hub waits `DOUBT_SECONDS` for any item to move.
 """
@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from pipec_runtime.channels.buffers import Buffer, SpillingBuffer
 from pipec_runtime.jobs.job import ChannelDropped, StepError
-from pipec_runtime.scheduler.messages import OpenUnit
+from pipec_runtime.scheduler.messages import OpenChannels
 
 DOUBT_SECONDS = 10.0
 _LOOK_SECONDS = 0.2
@@ -32,10 +32,10 @@ class _Wait(Struct, eq=False):
 class Hub:
     """`stalled` is called once, with a member and what each one waits for."""
 
-    def __init__(self, unit: OpenUnit, folder: str, stalled: Callable[[str, str], None]) -> None:
+    def __init__(self, group: OpenChannels, folder: str, stalled: Callable[[str, str], None]) -> None:
         self._lock = threading.Lock()
         self._changed = threading.Condition(self._lock)
-        self._members = dict.fromkeys(unit.members)
+        self._members = dict.fromkeys(group.members)
         self._outputs: dict[str, list[Buffer]] = defaultdict(list)
         self._inputs: dict[str, dict[str, list[Buffer]]] = defaultdict(lambda: defaultdict(list))
         self._waits: list[_Wait] = []
@@ -44,7 +44,7 @@ class Hub:
         self._still_since: float | None = None
         self._dropped = False
         self._stalled: Callable[[str, str], None] | None = stalled
-        for link in unit.links:
+        for link in group.links:
             buffers = self._outputs[link.sender]
             if link.kind != "queue" or not buffers:
                 buffers.append(SpillingBuffer(folder) if link.kind == "stream" else Buffer())

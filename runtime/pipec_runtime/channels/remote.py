@@ -40,7 +40,7 @@ def wire_names(task: Task) -> list[str]:
 
 
 def relay(ends: Ends, wire: Wire) -> None:
-    """On the run's side: answer one wire's calls until it closes or the unit's try is over, and then close it."""
+    """On the run's side: answer one wire's calls until it closes or the group's try is over, and then close it."""
     with closing(wire), suppress(EOFError, OSError, ChannelDropped):
         while True:
             method, arguments = wire.receive()

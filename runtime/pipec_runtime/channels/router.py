@@ -8,35 +8,44 @@ from typing import Any
 
 from pipec_runtime.channels.hub import Hub
 from pipec_runtime.jobs.job import ChannelDropped, Ends
-from pipec_runtime.scheduler.messages import ChannelOrder, CloseUnit, Event, Leave, OpenUnit, Pull, Pulled, Stalled
+from pipec_runtime.scheduler.messages import (
+    ChannelOrder,
+    CloseChannels,
+    Event,
+    Leave,
+    OpenChannels,
+    Pull,
+    Pulled,
+    Stalled,
+)
 
 
-class Switchboard:
+class ChannelRouter:
     """`folder` takes the items that streams spill. `tell` is called from other threads."""
 
     def __init__(self, folder: str, tell: Callable[[Event], None]) -> None:
         self._folder = folder
         self._tell = tell
-        self._units: dict[int, _Unit] = {}
+        self._groups: dict[int, _Group] = {}
 
     def obey(self, order: ChannelOrder) -> None:
-        if isinstance(order, OpenUnit):
-            self._units[order.unit] = _Unit(order, self._folder, self._tell)
-        elif unit := self._units.get(order.unit):
+        if isinstance(order, OpenChannels):
+            self._groups[order.group] = _Group(order, self._folder, self._tell)
+        elif group := self._groups.get(order.group):
             match order:
                 case Leave():
-                    unit.hub.leave(order.step)
+                    group.hub.leave(order.step)
                 case Pull():
-                    unit.pull(order)
-                case CloseUnit():
-                    self._units.pop(order.unit).close()
+                    group.pull(order)
+                case CloseChannels():
+                    self._groups.pop(order.group).close()
 
-    def ends(self, unit: int, step: str) -> Ends:
-        return LocalEnds(self._units[unit].hub, step)
+    def ends(self, group: int, step: str) -> Ends:
+        return LocalEnds(self._groups[group].hub, step)
 
     def close(self) -> None:
-        while self._units:
-            self._units.popitem()[1].close()
+        while self._groups:
+            self._groups.popitem()[1].close()
 
 
 class LocalEnds:
@@ -66,9 +75,9 @@ class LocalEnds:
         self._hub.detach(self._member, input)
 
 
-class _Unit:
-    def __init__(self, order: OpenUnit, folder: str, tell: Callable[[Event], None]) -> None:
-        self.hub = Hub(order, folder, lambda step, message: tell(Stalled(step, order.unit, message)))
+class _Group:
+    def __init__(self, order: OpenChannels, folder: str, tell: Callable[[Event], None]) -> None:
+        self.hub = Hub(order, folder, lambda step, message: tell(Stalled(step, order.group, message)))
         self._inputs = {link.reader: link.input for link in order.links}
         self._tell = tell
         self._feeders: dict[str, _Feeder] = {}
@@ -105,4 +114,4 @@ class _Feeder:
         with suppress(ChannelDropped):
             while order := self.requests.get():
                 items = hub.take(order.step, input, 1, self._is_blocked)
-                tell(Pulled(order.step, order.unit, items[0] if items else None, closed=not items))
+                tell(Pulled(order.step, order.group, items[0] if items else None, closed=not items))

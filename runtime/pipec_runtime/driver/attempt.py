@@ -7,29 +7,23 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, chdir, closing, contextmanager
 from pathlib import Path
-from typing import IO
 
 from msgspec import Struct, field
 
 from pipec_model.errors import PipecError
-from pipec_model.graph.nodes import TaskNode, all_nodes
-from pipec_runtime.backends.choice import open_backend
 from pipec_runtime.cache.earlier_run import Earlier
 from pipec_runtime.cache.lookup import Finder
 from pipec_runtime.cache.starter import Starter
 from pipec_runtime.driver.clock import Clock
 from pipec_runtime.driver.journal import Journal
 from pipec_runtime.driver.loop import Driver, Observer
-from pipec_runtime.history import queries
 from pipec_runtime.jobs.job import Backend, Place
 from pipec_runtime.options import Options
 from pipec_runtime.plan import Plan
 from pipec_runtime.records.row import Row
-from pipec_runtime.records.run import Run, local_time
-from pipec_runtime.runs import cleanup
-from pipec_runtime.runs.background import WokenRuns, hand_over
+from pipec_runtime.records.run import local_time
 from pipec_runtime.scheduler.messages import Stop
-from pipec_runtime.scheduler.run_state import Setting, latest_stamp
+from pipec_runtime.scheduler.run_state import RunStart, latest_stamp
 from pipec_runtime.scheduler.scheduler import Scheduler
 from pipec_runtime.stages.perform import release
 from pipec_runtime.store import Store
@@ -54,29 +48,8 @@ class Attempt(Struct):
     stops: list[Stop] = []
 
 
-def carry_out(store: Store, attempt: Attempt, host: Host, record: Callable[[], tuple[StoredRun, IO[bytes]]]) -> Run:
-    """Take the run to its end, or until it waits, and release its lock.
-
-    `record` stores the attempt, and gives the run with its lock. It is called only once nothing can refuse it.
-    """
-    options = attempt.options
-    if options.sync == "full":
-        store.survive_power_loss()
-    if host.elsewhere:
-        run, lock = record()
-        with lock:
-            hand_over(store, run.id, lock, options.steps, attempt.stops)
-            return queries.outcome_of(store, run.id)
-    with closing(_backend_for(attempt)) as backend, WokenRuns(store) as woken:
-        run, lock = record()
-        with lock:
-            _drive(store, run, attempt, host, backend, woken)
-            cleanup.clear_old_runs(store, run, options.runs_keep)
-            return queries.outcome_of(store, run.id)
-
-
-def setting_of(store: Store, run_id: str, started_at: float, origin: Origin) -> Setting:
-    return Setting(
+def start_of(store: Store, run_id: str, started_at: float, origin: Origin) -> RunStart:
+    return RunStart(
         run_id=run_id,
         started_at=local_time(started_at),
         place=Place(origin.folder, origin.cwd, str(store.run_folder(run_id))),
@@ -87,26 +60,22 @@ def setting_of(store: Store, run_id: str, started_at: float, origin: Origin) -> 
     )
 
 
-def _backend_for(attempt: Attempt) -> Backend:
-    """A run can be stopped when its cluster is gone, unless it has clean-up to do there."""
-    cleans_up = any(isinstance(node, TaskNode) and node.always for node in all_nodes(attempt.plan.graph))
-    only_ends = any(stop.step is None for stop in attempt.stops) and not cleans_up
-    return open_backend(attempt.plan, Path(attempt.origin.folder), Options() if only_ends else attempt.options)
-
-
-def _drive(store: Store, run: StoredRun, attempt: Attempt, host: Host, backend: Backend, woken: WokenRuns) -> None:
+def drive(
+    store: Store, run: StoredRun, attempt: Attempt, host: Host, backend: Backend, wake: Callable[[str], None]
+) -> None:
+    """Take a recorded run to its end, or until it waits. `wake` carries on another run that its signal has woken."""
     plan, origin = attempt.plan, attempt.origin
-    setting = setting_of(store, run.id, run.started_at, origin)
-    _remove_unrecorded_folders(setting.place.files, attempt.past)
+    start = start_of(store, run.id, run.started_at, origin)
+    _remove_unrecorded_folders(start.place.files, attempt.past)
     finder = Finder(store.home, plan, origin, attempt.options, _reused_run(store, origin))
-    scheduler = Scheduler(plan, setting, attempt.options, attempt.past, run.seconds_worked, attempt.stops)
+    scheduler = Scheduler(plan, start, attempt.options, attempt.past, run.seconds_worked, attempt.stops)
     scheduler.allow_jobs(backend.capacity)
     journal = Journal(store, run, plan.graph, Path(origin.folder))
     with ExitStack() as held:
-        held.callback(release, setting.place)
+        held.callback(release, start.place)
         held.enter_context(chdir(origin.cwd))
         starter = held.enter_context(closing(Starter(finder, backend)))
-        driver = Driver(scheduler, journal, starter, host.clock, host.observer, woken.carry_on)
+        driver = Driver(scheduler, journal, starter, host.clock, host.observer, wake)
         held.enter_context(_stopped_by_signals(driver))
         host.observer.began(run.id)
         try:

@@ -11,10 +11,10 @@ class Clock:
     def now(self) -> float:
         return time.time()
 
-    def wait(self, bell: SimpleQueue[None], until: float | None, working: bool) -> None:
-        """Wait for the bell, or until it is time to look around. `working` says if any job is under way."""
+    def wait(self, wakeups: SimpleQueue[None], until: float | None, working: bool) -> None:
+        """Wait for a wake-up, or until it is time to look around. `working` says if any job is under way."""
         with suppress(Empty):
-            bell.get(timeout=LOOK_EVERY if until is None else min(max(until - self.now(), 0), LOOK_EVERY))
+            wakeups.get(timeout=LOOK_EVERY if until is None else min(max(until - self.now(), 0), LOOK_EVERY))
 
 
 class VirtualClock(Clock):
@@ -26,7 +26,7 @@ class VirtualClock(Clock):
     def now(self) -> float:
         return super().now() + self._skipped
 
-    def wait(self, bell: SimpleQueue[None], until: float | None, working: bool) -> None:
-        if until is not None and not working and bell.empty():
+    def wait(self, wakeups: SimpleQueue[None], until: float | None, working: bool) -> None:
+        if until is not None and not working and wakeups.empty():
             self._skipped += max(until - self.now(), 0)
-        super().wait(bell, until, working)
+        super().wait(wakeups, until, working)

@@ -4,12 +4,10 @@ from pathlib import Path
 
 from pipec_model.graph.nodes import Graph
 from pipec_runtime.records.row import Row
-from pipec_runtime.records.step_ids import prefixes_inside
-from pipec_runtime.runs.state import home_of
-from pipec_runtime.scheduler.messages import Change, CloseWait, Ending, Forget, OpenWait, Persist
+from pipec_runtime.scheduler.messages import Change, CloseWait, Ending, Forget, KeepTry, OpenWait, Persist
 from pipec_runtime.store import Store, mail, runs
 from pipec_runtime.store.steps import Steps
-from pipec_runtime.store.variables import set_variable
+from pipec_runtime.store.variables import home_of, set_variable
 
 
 class Journal:
@@ -22,24 +20,26 @@ class Journal:
         self._graph = graph
         self._folder = folder
         self._changes: list[Change] = []
+        self._to_forget: list[Forget] = []
 
-    def add(self, change: Change) -> None:
-        self._changes.append(change)
-        if isinstance(change, Forget):
-            inside = prefixes_inside(change.row.id)
-            self.rows = {name: row for name, row in self.rows.items() if not name.startswith(inside)}
+    def add(self, change: Change | Forget) -> None:
+        self._to_forget.append(change) if isinstance(change, Forget) else self._changes.append(change)
 
     def commit(self, now: float, seconds_worked: float) -> list[Row]:
         """Write all that was gathered, and give the rows. Inside a transaction, this becomes part of it."""
         rows, self.rows = list(self.rows.values()), {}
-        if self._changes or seconds_worked > self.run.seconds_worked + 1:
+        if self._changes or self._to_forget or seconds_worked > self.run.seconds_worked + 1:
             with self.store.transaction():
                 for change in self._changes:
                     self._apply(change, now)
                 self.steps.save(rows)
+                # Last, since some of those rows may be outdated already. A newer row has another position.
+                for forget in self._to_forget:
+                    self.steps.forget(forget)
                 self.run.seconds_worked = seconds_worked
                 runs.update_run(self.store, self.run)
             self._changes.clear()
+            self._to_forget.clear()
         else:
             self.steps.save(rows)
         return rows
@@ -61,8 +61,8 @@ class Journal:
 
     def _apply(self, change: Change, now: float) -> None:
         match change:
-            case Forget(row):
-                self.steps.forget_inside(row)
+            case KeepTry(position, earlier):
+                self.steps.keep_try(position, earlier)
             case Persist(key, value):
                 set_variable(self.store, *home_of(self._graph, self._folder, key), value, self.run.id)
             case OpenWait():

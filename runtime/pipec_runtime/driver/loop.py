@@ -8,7 +8,7 @@ from queue import SimpleQueue
 from msgspec import Struct
 
 from pipec_runtime.cache.starter import Starter
-from pipec_runtime.channels.router import Switchboard
+from pipec_runtime.channels.router import ChannelRouter
 from pipec_runtime.driver.clock import Clock
 from pipec_runtime.driver.journal import Journal
 from pipec_runtime.driver.mailbox import LOOK_EVERY, Mailbox
@@ -17,12 +17,12 @@ from pipec_runtime.records.row import Row
 from pipec_runtime.records.run import Progress
 from pipec_runtime.scheduler.messages import (
     Cancel,
-    CloseUnit,
+    CloseChannels,
     Ending,
     Event,
     JobEnded,
     Leave,
-    OpenUnit,
+    OpenChannels,
     OpenWait,
     Pull,
     Record,
@@ -72,11 +72,11 @@ class Driver:
         self._wake = wake
         self._mailbox = Mailbox(journal.store, journal.run)
         self._arrivals: deque[Event] = deque()
-        # A round is taken by whichever thread has the turn. The one in `drive` sleeps until the bell rings.
+        # A round is taken by whichever thread has the turn. The one in `drive` sleeps until it gets a wake-up.
         self._turn = threading.Lock()
-        self._bell: SimpleQueue[None] = SimpleQueue()
+        self._wakeups: SimpleQueue[None] = SimpleQueue()
         self._fault: BaseException | None = None
-        self._switchboard = Switchboard(str(journal.store.run_folder(journal.run.id)), self._tell)
+        self._router = ChannelRouter(str(journal.store.run_folder(journal.run.id)), self._tell)
         self._events: deque[Event | None] = deque()
         self._to_start: dict[str, Start] = {}
         self._to_cancel: list[Job] = []
@@ -100,15 +100,15 @@ class Driver:
                     deadline, working = scheduler.next_deadline, scheduler.is_working
                     has_more = scheduler.busy or self._events
                 if not (has_more or self._arrivals):
-                    self._clock.wait(self._bell, deadline, working)
+                    self._clock.wait(self._wakeups, deadline, working)
         finally:
             # The turn is never given back, so that no thread takes a round after the end.
             self._turn.acquire()
-            self._switchboard.close()
+            self._router.close()
 
     def _tell(self, event: Event) -> None:
         self._arrivals.append(event)
-        self._bell.put(None)
+        self._wakeups.put(None)
 
     def _job_ended(self, event: JobEnded) -> None:
         """The job's thread takes the next round itself, and so usually the next job: waking another costs more."""
@@ -122,7 +122,7 @@ class Driver:
                 if self._fault is None:
                     self._round()
                 in_flow = scheduler.is_working and not (scheduler.busy or self._events)
-                # The sleeper looks around every moment anyway, so only a deadline before that needs the bell.
+                # `drive` wakes every LOOK_EVERY anyway, so only a deadline before that needs a wake-up.
                 deadline = scheduler.next_deadline
                 in_flow &= deadline is None or deadline > self._clock.now() + LOOK_EVERY
             except BaseException as fault:
@@ -131,7 +131,7 @@ class Driver:
                 self._turn.release()
             if not in_flow:
                 break
-        self._bell.put(None)
+        self._wakeups.put(None)
 
     def _round(self) -> None:
         """Handle what has happened, commit, and act."""
@@ -184,8 +184,8 @@ class Driver:
                     journal.rows.pop(row.id, None)
                     journal.rows[row.id] = row
                 case Start(job):
-                    if instruction.unit is not None:
-                        job.ends = self._switchboard.ends(instruction.unit, job.step)
+                    if instruction.group is not None:
+                        job.ends = self._router.ends(instruction.group, job.step)
                     if ended := self._starter.at_once(instruction):
                         self._events.append(ended)
                     else:
@@ -196,8 +196,8 @@ class Driver:
                     self._events.append(JobEnded(job.step, Cancelled()))
                 case Cancel(job):
                     self._to_cancel.append(job)
-                case OpenUnit() | Leave() | Pull() | CloseUnit():
-                    self._switchboard.obey(instruction)
+                case OpenChannels() | Leave() | Pull() | CloseChannels():
+                    self._router.obey(instruction)
                 case SendSignal():
                     self._to_signal.append(instruction)
                 case _:

@@ -17,7 +17,7 @@ from pipec_runtime.store import Store
 from pipec_runtime.store.runs import StoredRun
 
 
-class Foreseen(Struct):
+class Prediction(Struct):
     id: str
     node: str
     plan: Literal["run", "reuse", "unknown"]
@@ -26,7 +26,7 @@ class Foreseen(Struct):
 
 class DryRun(Struct):
     pipeline: str
-    steps: list[Foreseen]
+    steps: list[Prediction]
 
 
 class Pending(Struct, frozen=True):
@@ -44,7 +44,7 @@ def pending_in(reads: Reads, names: Collection[str] | None = None) -> Pending | 
     return None
 
 
-class Judge:
+class Predictor:
     """The cache knows only keys, so what changed for a `cache` task is found in the `recent` runs, newest first."""
 
     def __init__(self, store: Store, finder: Finder, recent: list[StoredRun]) -> None:
@@ -53,26 +53,29 @@ class Judge:
         self._recent = recent
         self._read: dict[str, Earlier] = {}
 
-    def stage(self, verdict: Foreseen, node: StageNode, reads: Reads, follows_work: bool) -> Succeeded | None:
-        """Fill in the verdict, and give the result if it is reused."""
-        step, finder, earlier = verdict.id, self._finder, self._finder.earlier
+    def stage(self, prediction: Prediction, node: StageNode, reads: Reads, follows_work: bool) -> Succeeded | None:
+        """Fill in the prediction, and give the result if it is reused."""
+        step, finder, earlier = prediction.id, self._finder, self._finder.earlier
         if finder.is_named_by_only(step):
-            verdict.why = "--only names it"
+            prediction.why = "--only names it"
         elif earlier is None and not node.cache:
-            verdict.why = "it has no `cache`, and no run is reused"
+            prediction.why = "it has no `cache`, and no run is reused"
         elif pending := pending_in(reads):
             why = None if node.cache or earlier is None else self._sure_to_run(earlier, step, node, follows_work)
-            verdict.plan, verdict.why = "run" if why else "unknown", why or f"it reads a result of `{pending.step}`"
+            prediction.plan, prediction.why = (
+                "run" if why else "unknown",
+                why or f"it reads a result of `{pending.step}`",
+            )
         else:
             try:
                 seen = finder.look(node, reads)
-                result, verdict.why = finder.find(step, node, reads, seen, follows_work, None)
+                result, prediction.why = finder.find(step, node, reads, seen, follows_work, None)
             except Unusable as unusable:
-                verdict.why = str(unusable)
-                if verdict.why == NOT_CACHED:
-                    verdict.why = self._change_since_last_time(step, node, reads, seen) or NOT_CACHED
+                prediction.why = str(unusable)
+                if prediction.why == NOT_CACHED:
+                    prediction.why = self._change_since_last_time(step, node, reads, seen) or NOT_CACHED
             else:
-                verdict.plan = "reuse"
+                prediction.plan = "reuse"
                 return result.outcome
         return None
 

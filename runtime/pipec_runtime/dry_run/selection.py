@@ -40,7 +40,7 @@ class Selection:
         for flag, names in (("--until", choice.until), ("--only", choice.only)):
             for name in names:
                 self._require_node(flag, name)
-        self.nodes = self._upstream(choice.until) | {each for name in choice.only for each in self._unit(name)}
+        self.nodes = self._upstream(choice.until) | {each for name in choice.only for each in self._group(name)}
         self._entering: dict[tuple[str, str], list[Edge]] = defaultdict(list)
         needed, connected = set(), set()
         for edge in {astuple(edge): edge for edge in all_edges(plan.graph)}.values():
@@ -93,17 +93,17 @@ class Selection:
         advice = f"did you mean `{nearest}`?" if nearest else f"it has {listed(self._top) or 'none'}"
         raise _invalid(f"{flag}: `{self._plan.graph.name}` has no node `{name}`; {advice}")
 
-    def _unit(self, name: str) -> list[str]:
+    def _group(self, name: str) -> list[str]:
         """The nodes that run whenever this one does."""
-        first = self._top[name].first_of_unit
-        return [member.id for member in first.unit] if first else [name]
+        first = self._top[name].first_of_group
+        return [member.id for member in first.group] if first else [name]
 
     def _upstream(self, names: Sequence[str]) -> set[str]:
         earlier: dict[str, list[str]] = defaultdict(list)
         nodes = self._plan.block().nodes
         for planned in nodes:
-            # A unit's first member waits for the sources of all.
-            earlier[planned.id] += (member.id for member in planned.unit or [planned.first_of_unit or planned])
+            # A group's first member waits for the sources of all.
+            earlier[planned.id] += (member.id for member in planned.group or [planned.first_of_group or planned])
             for index in planned.successors:
                 earlier[nodes[index].id].append(planned.id)
         found, pending = set(names), list(names)

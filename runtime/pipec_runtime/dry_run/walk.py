@@ -12,7 +12,7 @@ from pipec_model.errors import PipecError
 from pipec_model.graph import nodes
 from pipec_model.graph.nodes import DONE, ERROR, ITEM, OK, START, state_key
 from pipec_model.values.cel.evaluate import compile_expression
-from pipec_runtime.dry_run.predictions import Foreseen, Judge, Pending, pending_in
+from pipec_runtime.dry_run.predictions import Pending, Prediction, Predictor, pending_in
 from pipec_runtime.jobs.job import Reads, StepError, Succeeded
 from pipec_runtime.jobs.results import Fields
 from pipec_runtime.options import Options
@@ -20,23 +20,23 @@ from pipec_runtime.plan import Block, Inlet, Plan, PlanNode, Source
 from pipec_runtime.records.row import Row
 from pipec_runtime.scheduler import control, joins
 from pipec_runtime.scheduler.readiness import reason_to_skip
-from pipec_runtime.scheduler.run_state import Memory, Setting
+from pipec_runtime.scheduler.run_state import RunStart, RunState
 from pipec_runtime.scheduler.tree import Mark, Scope, Step
 
 # A loop or call yields each scope inside it to be walked, so that nothing recurses.
 _Walk = Generator[Scope, None, Succeeded | Pending]
 
 
-class _Doubt(Mark):
+class _Uncertain(Mark):
     """The mark of a node that may leave by any port, or with an `exit` by that one or by `error`."""
 
     pending: Pending | None = None
 
 
-def foresee(plan: Plan, setting: Setting, options: Options, judge: Judge) -> list[Foreseen]:
+def predict(plan: Plan, start: RunStart, options: Options, predictor: Predictor) -> list[Prediction]:
     """The steps that may run, in lane order."""
-    walker = _Walker(plan, setting, options, judge)
-    stack = [walker.walk(Scope(plan.block(), dict(setting.inputs), None, None, 0))]
+    walker = _Walker(plan, start, options, predictor)
+    stack = [walker.walk(Scope(plan.block(), dict(start.inputs), None, None, 0))]
     while stack:
         inner = next(stack[-1], None)
         stack.pop() if inner is None else stack.append(walker.walk(inner))
@@ -44,10 +44,10 @@ def foresee(plan: Plan, setting: Setting, options: Options, judge: Judge) -> lis
 
 
 class _Walker:
-    def __init__(self, plan: Plan, setting: Setting, options: Options, judge: Judge) -> None:
-        self.steps: list[Foreseen] = []
-        self._plan, self._setting, self._options, self._judge = plan, setting, options, judge
-        self._memory = Memory(plan, setting, {})
+    def __init__(self, plan: Plan, start: RunStart, options: Options, predictor: Predictor) -> None:
+        self.steps: list[Prediction] = []
+        self._plan, self._start, self._options, self._predictor = plan, start, options, predictor
+        self._run = RunState(plan, start, {})
 
     def walk(self, scope: Scope) -> Iterator[Scope]:
         for plan in scope.block.in_running_order():
@@ -55,7 +55,7 @@ class _Walker:
 
     def _visit(self, step: Step) -> Iterator[Scope]:
         scope, plan = step.scope, step.plan
-        if self._setting.leaves_out(step):
+        if self._start.leaves_out(step):
             scope.marks[plan.index] = Mark(None, "not_selected", 0)
             return
         marks = joins.marks_for(scope, plan)
@@ -65,58 +65,58 @@ class _Walker:
             return
         if len(self.steps) >= self._options.max_nodes:
             raise PipecError("input_invalid", f"the run needs more steps than --max-nodes, {len(self.steps):,}")
-        verdict = Foreseen(step.row.id, plan.id, "run", "")
-        self.steps.append(verdict)
+        prediction = Prediction(step.row.id, plan.id, "run", "")
+        self.steps.append(prediction)
         doubt = runs if isinstance(runs, Pending) else None
         outcome: Succeeded | Pending
         if doubt:
-            verdict.plan, verdict.why = "unknown", f"whether it runs hangs on `{doubt.step}`"
+            prediction.plan, prediction.why = "unknown", f"whether it runs hangs on `{doubt.step}`"
             outcome = self._give_up(step, doubt)
         else:
             try:
-                outcome = yield from self._follow(step, verdict)
+                outcome = yield from self._follow(step, prediction)
             except (StepError, PipecError) as error:
-                verdict.plan, verdict.why = "run", f"it would fail: {error}"
+                prediction.plan, prediction.why = "run", f"it would fail: {error}"
                 outcome = doubt = self._give_up(step, Pending(step.row.id))
         self._settle(step, outcome, doubt)
 
-    def _follow(self, step: Step, verdict: Foreseen) -> _Walk:
+    def _follow(self, step: Step, prediction: Prediction) -> _Walk:
         scope, plan, node = step.scope, step.plan, step.plan.node
-        if plan.first_of_unit or (isinstance(node, nodes.StageNode) and plan.binding.has_channels):
-            verdict.why, step.worked = "steps with channels are never reused", True
+        if plan.first_of_group or (isinstance(node, nodes.StageNode) and plan.binding.has_channels):
+            prediction.why, step.worked = "steps with channels are never reused", True
             return self._give_up(step, Pending(step.row.id))
         given = {inlet.port.name: found for inlet in plan.join.inlets if (found := _pending_at(scope, inlet))}
         step.inputs = joins.node_inputs(
-            scope, plan, given | self._memory.given(step), lambda: self._memory.flow(scope.block, step.row.id)
+            scope, plan, given | self._run.given(step), lambda: self._run.flow(scope.block, step.row.id)
         )
-        reads = self._memory.reads(step)
+        reads = self._run.reads(step)
         if isinstance(node, nodes.StageNode):
-            outcome = self._judge.stage(verdict, node, reads, step.follows_work)
+            outcome = self._predictor.stage(prediction, node, reads, step.follows_work)
             step.worked = outcome is None
             return outcome or self._give_up(step, Pending(step.row.id))
         if isinstance(node, nodes.CallNode):
-            verdict.why = "a call is judged by the steps inside it"
+            prediction.why = "a call is judged by the steps inside it"
             return (yield from self._call(step, node, reads))
         if isinstance(node, nodes.TaskNode):
-            verdict.why, step.worked = "questions, waits, signals and sleeps are never reused", True
+            prediction.why, step.worked = "questions, waits, signals and sleeps are never reused", True
             return self._give_up(step, Pending(step.row.id))
         if pending := pending_in(reads):
-            verdict.why = f"what it decides hangs on `{pending.step}`"
+            prediction.why = f"what it decides hangs on `{pending.step}`"
             return self._give_up(step, pending)
         if isinstance(node, nodes.SwitchNode):
             port = step.row.port = control.port_taken(node, reads.variables(), {})
-            verdict.why = f"it takes `{port}`"
+            prediction.why = f"it takes `{port}`"
             return Succeeded({port: next(iter(step.inputs.values()), None)})
         if isinstance(node, nodes.LoopNode):
-            verdict.why = "a loop is judged by the steps inside it"
+            prediction.why = "a loop is judged by the steps inside it"
             return (yield from self._while(step, node) if isinstance(node, nodes.WhileNode) else self._list_loop(step))
-        verdict.why = "it only marks an end"
+        prediction.why = "it only marks an end"
         return Succeeded({})
 
     def _call(self, step: Step, node: nodes.CallNode, reads: Reads) -> _Walk:
         block, binding = self._plan.block(node.pipeline), step.plan.binding
         arguments = binding.arguments(reads, pending_in)
-        flow = partial(self._memory.flow, block, step.row.id)
+        flow = partial(self._run.flow, block, step.row.id)
         frame = control.frame_of_call(block, arguments, flow, lambda name, _: not isinstance(arguments[name], Pending))
         yield (scope := Scope(block, frame, step, None, 0))
         outputs = {
@@ -141,11 +141,11 @@ class _Walker:
 
     def _while(self, step: Step, node: nodes.WhileNode) -> _Walk:
         carrier = next(iter(step.inputs), None)
-        variables = self._memory.reads(step).variables()
+        variables = self._run.reads(step).variables()
         limit = None if node.limit is None else control.whole_number(node.limit, variables, "limit", least=0)
         passes = 0
         while passes != limit or node.fail_at_limit:
-            reads = self._memory.reads(step)
+            reads = self._run.reads(step)
             if node.condition is not None:
                 if pending := pending_in(reads, compile_expression(node.condition).reads):
                     return self._give_up(step, pending)
@@ -172,7 +172,7 @@ class _Walker:
         while unseen:
             path, plan = unseen.pop()
             if plan is not step.plan:
-                self.steps.append(Foreseen(path, plan.id, "unknown", f"whether it runs hangs on `{pending.step}`"))
+                self.steps.append(Prediction(path, plan.id, "unknown", f"whether it runs hangs on `{pending.step}`"))
             self._unsettle_state(plan.node, pending)
             if block := self._block_inside(plan):
                 unseen += ((f"{path}/{each.id}", each) for each in reversed(block.nodes))
@@ -183,7 +183,7 @@ class _Walker:
 
     def _unsettle_state(self, node: nodes.Node, pending: Pending) -> None:
         if isinstance(node, nodes.TaskNode):
-            self._memory.state.update((state_key(node.module, name), pending) for name in node.sets)
+            self._run.state.update((state_key(node.module, name), pending) for name in node.sets)
 
     def _settle(self, step: Step, outcome: Succeeded | Pending, doubt: Pending | None) -> None:
         scope, node = step.scope, step.plan.node
@@ -191,11 +191,11 @@ class _Walker:
         step.pass_on(dict.fromkeys(node.outputs, outcome if isinstance(outcome, Pending) else None) | known)
         exit, worked = step.row.port or OK, step.worked or step.follows_work
         if isinstance(outcome, Succeeded):
-            self._memory.state.update((state_key(node.module, name), value) for name, value in outcome.sets.items())
+            self._run.state.update((state_key(node.module, name), value) for name, value in outcome.sets.items())
         if doubt or (isinstance(outcome, Pending) and isinstance(node, nodes.SwitchNode)):
-            mark: Mark = _Doubt(None, "branch_not_taken", 0, False, worked, doubt or Pending(step.row.id))
+            mark: Mark = _Uncertain(None, "branch_not_taken", 0, False, worked, doubt or Pending(step.row.id))
         elif step.worked or isinstance(outcome, Pending):
-            mark = _Doubt(exit, "branch_not_taken", 0, False, worked, Pending(step.row.id))
+            mark = _Uncertain(exit, "branch_not_taken", 0, False, worked, Pending(step.row.id))
         else:
             mark = Mark(exit, "branch_not_taken", 0, False, worked)
         scope.marks[step.plan.index] = mark
@@ -212,7 +212,7 @@ def _runs(step: Step, marks: dict[Source, Mark]) -> bool | Pending:
 
 
 def _doubt_of(source: Source, mark: Mark) -> Pending | None:
-    return mark.pending if isinstance(mark, _Doubt) and (mark.exit is None or source.exit == ERROR) else None
+    return mark.pending if isinstance(mark, _Uncertain) and (mark.exit is None or source.exit == ERROR) else None
 
 
 def _pending_at(scope: Scope, inlet: Inlet) -> Pending | None:

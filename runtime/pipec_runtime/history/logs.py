@@ -12,6 +12,7 @@ from pipec_runtime.jobs.job import step_log
 from pipec_runtime.jobs.logs import CHUNK_BYTES
 from pipec_runtime.store import Store, runs
 from pipec_runtime.store.runs import StoredRun
+from pipec_runtime.store.steps import Steps
 
 _LEAST_PAUSE = 0.1
 # Looking at a large run takes a while, and following it should leave the machine to the run.
@@ -60,13 +61,12 @@ class _Try(Struct, gc=False):
 
 def _tries(store: Store, run: StoredRun, step: str | None, all_tries: bool) -> list[_Try]:
     """A list, since an open query would keep the database from shrinking for as long as a reader dawdles."""
-    tries = []
+    steps, tries = Steps(store, run.number), []
     for row in queries.rows_of(store, run, step):
-        for attempt, job in enumerate(row.jobs, 1):
-            if attempt == len(row.jobs):
-                tries.append(_Try(row.id, attempt, job, row.status != "running", row.traceback))
-            elif all_tries:
-                tries.append(_Try(row.id, attempt, job, True, None))
+        if all_tries:
+            tries += [_Try(row.id, each.attempt, each.number, True, None) for each in steps.earlier_tries(row)]
+        if last := row.last_try:
+            tries.append(_Try(row.id, last.attempt, last.number, row.status != "running", row.traceback))
     return tries
 
 

@@ -20,7 +20,7 @@ from pipec_runtime.store.steps import Steps
 # A pass takes the last of these that any of its steps has. A skipped step or a handled failure counts as completed.
 _PASS_STATUSES: tuple[StepStatus, ...] = ("completed", "cancelled", "failed", "pending", "waiting", "running")
 _RANK = (
-    "CASE WHEN status = 'failed' AND json_extract(CAST(row AS TEXT), '$.handled') THEN 0 ELSE CASE status"
+    "CASE WHEN status = 'failed' AND handled THEN 0 ELSE CASE status"
     + "".join(f" WHEN '{status}' THEN {rank}" for rank, status in enumerate(_PASS_STATUSES))
     + " ELSE 0 END END"
 )

@@ -92,7 +92,7 @@ def _current_state(store: Store, run: StoredRun, start: dict[str, Any]) -> dict[
         if row.status in ("completed", "failed"):
             stamp, sets = row.ended, row.sets
         else:
-            stamp, sets = row.began, row.sets if row.backing_off else row.earlier_sets
+            stamp, sets = row.began, row.earlier_sets if row.retry_at is None else row.sets
         for name, value in (sets or {}).items():
             if stamp >= stamps.get(name, 0):
                 state[name], stamps[name] = value, stamp
@@ -168,8 +168,8 @@ def summary_of(run: StoredRun) -> dict[str, Any]:
 
 
 def _note(row: Row) -> str | None:
-    if row.status == "waiting" and row.backing_off and row.deadline is not None:
-        return f"try {row.attempts + 1} is due at {local_time(row.deadline)}"
+    if row.status == "waiting" and row.retry_at is not None:
+        return f"try {row.attempts + 1} is due at {local_time(row.retry_at)}"
     return row.note
 
 
@@ -179,7 +179,7 @@ def _awaited(row: Row, wait: mail.Wait | None) -> Awaited | None:
         return None
     if wait is not None:
         return Awaited(wait.kind, wait.text, wait.key, deadline)
-    return Awaited("retry" if row.backing_off else "time", None, None, deadline) if deadline else None
+    return Awaited("time" if row.retry_at is None else "retry", None, None, deadline) if deadline else None
 
 
 def _details(row: Row, run_folder: str, wait: mail.Wait | None) -> StepDetails:
@@ -208,6 +208,6 @@ def _details(row: Row, run_folder: str, wait: mail.Wait | None) -> StepDetails:
         waits_for=_awaited(row, wait),
         replied_by=row.replied_by,
         stopped_by=row.stopped_by,
-        log=if_made(step_log(run_folder, row.jobs[-1])) if row.jobs else None,
-        folder=if_made(step_folder(run_folder, row.jobs[-1])) if row.jobs else None,
+        log=if_made(step_log(run_folder, row.last_try.number)) if row.last_try else None,
+        folder=if_made(step_folder(run_folder, row.last_try.number)) if row.last_try else None,
     )

@@ -1,4 +1,8 @@
-"""A validated graph, indexed so that an event costs only its own edges."""
+"""A validated graph, indexed so that an event costs only its own edges.
+
+A `Plan` gives each pipeline as a `Block` of `PlanNode`s, which `indexing` builds at first use. For `use A -> B`, B has
+a `Join` with one `Inlet`, whose `Source` says where to find the value of A, and A lists B among its successors.
+"""
 
 from collections import defaultdict
 from os import urandom

@@ -69,9 +69,9 @@ class PlanNode:
         )
         self.task: Task | None = None
         self.join = Join([], [], [])
-        # The members of its channel unit, if it is the first of them: that one waits for the sources of all.
-        self.unit: list[PlanNode] = []
-        self.first_of_unit: PlanNode | None = None
+        # The members of its channel group, if it is the first of them: that one waits for the sources of all.
+        self.group: list[PlanNode] = []
+        self.first_of_group: PlanNode | None = None
         self.successors: list[int] = []
         self.releases: list[str] = []
         self.body: Block | None = None
@@ -118,11 +118,11 @@ class Block:
         self.readers: dict[str, int] = {}
 
     def in_running_order(self) -> Iterator[PlanNode]:
-        """Each node after all that it waits for, and a unit's members together."""
+        """Each node after all that it waits for, and a group's members together."""
         ready, unsettled = sorted(self.first), self.sources_to_settle.copy()
         while ready:
             first = self.nodes[heappop(ready)]
-            for planned in first.unit or [first]:
+            for planned in first.group or [first]:
                 yield planned
                 for index in planned.successors:
                     unsettled[index] -= 1

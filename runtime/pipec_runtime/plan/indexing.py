@@ -50,9 +50,9 @@ class _Indexer:
 
         for names in self._flow.units or ():
             members = sorted((self._nodes[name] for name in names), key=lambda member: member.index)
-            members[0].unit = members
+            members[0].group = members
             for member in members:
-                member.first_of_unit = members[0]
+                member.first_of_group = members[0]
 
     def _join_nodes(self) -> None:
         for name, planned in self._nodes.items():
@@ -119,13 +119,13 @@ class _Indexer:
                 planned.body_needs = [need for member in planned.body.nodes if (need := _needs_from_outside(member))]
                 planned.body_sources = _sources_outside(planned.body)
                 inside += planned.body_sources
-            awaited[(planned.first_of_unit or planned).index].update(source.index for source in inside)
+            awaited[(planned.first_of_group or planned).index].update(source.index for source in inside)
             for source in inside:
                 if source.exit == ERROR and not planned.always:
                     block.nodes[source.index].handlers.add(planned.index)
         block.sources_to_settle = [0] * len(block.nodes)
         for waiter, earlier in awaited.items():
-            earlier -= {ENTRY, *(member.index for member in block.nodes[waiter].unit)}
+            earlier -= {ENTRY, *(member.index for member in block.nodes[waiter].group)}
             for index in earlier:
                 block.nodes[index].successors.append(waiter)
             block.sources_to_settle[waiter] = len(earlier)

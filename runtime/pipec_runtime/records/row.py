@@ -7,6 +7,16 @@ from msgspec import Struct
 from pipec_runtime.records.run import Error, Progress, SkipReason, StepStatus
 
 
+class Try(Struct, omit_defaults=True, gc=False):
+    """One try of a stage. `number` is its job's, which names its log and folder. Release 0.1.0 recorded no times."""
+
+    number: int
+    attempt: int
+    started_at: float | None = None
+    ended_at: float | None = None
+    error: Error | None = None
+
+
 class Row(Struct, omit_defaults=True, gc=False):
     """Part of the store's format: a field may be added, but never renamed.
 
@@ -26,8 +36,8 @@ class Row(Struct, omit_defaults=True, gc=False):
     ended_at: float | None = None
     attempts: int = 0
     retries_used: int = 0
-    # The job number of each try, which names its log and folder.
-    jobs: tuple[int, ...] = ()
+    # Earlier tries are in a table of their own, so that a step which needs only one is a single write.
+    last_try: Try | None = None
     arguments: dict[str, Any] | None = None
     read: dict[str, Any] | None = None
     result: dict[str, Any] | None = None
@@ -39,16 +49,19 @@ class Row(Struct, omit_defaults=True, gc=False):
     traceback: str | None = None
     handled: bool = False
     deadline: float | None = None
-    backing_off: bool = False
+    # When the next try is due, from a failed try until the next one begins.
+    retry_at: float | None = None
     # True while work that may not be repeated freely has started and has no known outcome.
     outcome_unknown: bool = False
     reused: bool = False
-    # The digests of its code and files, for a later run to compare: a `reuse.key.Seen`.
+    # The digests of its code and files, for a later run to compare: as `cache` gives them.
     seen: dict[str, Any] | None = None
     # Set by `retry --from`, after which no earlier result may stand in.
     forced: bool = False
     has_scopes: bool = False
     stopped_by: str | None = None
+    # In a pass that is named by a key, the number of that pass.
+    item: int | None = None
     passes: int | None = None
     total: int | None = None
     replied_by: str | None = None
@@ -57,13 +70,22 @@ class Row(Struct, omit_defaults=True, gc=False):
     large: dict[str, str] | None = None
 
     def reopen(self) -> None:
-        self.status, self.handled, self.backing_off, self.retries_used = "pending", False, False, 0
-        self.ended = 0
-        self.result = self.error = self.deadline = self.ended_at = self.note = None
+        self.status, self.handled, self.retries_used, self.ended = "pending", False, 0, 0
+        self.result = self.error = self.deadline = self.retry_at = self.ended_at = self.note = None
+
+    def renewed(self) -> "Row":
+        """A row with only this one's place and tries."""
+        row = Row(self.id, self.node, self.position, "pending", item=self.item)
+        row.attempts, row.last_try, row.forced = self.attempts, self.last_try, self.forced
+        return row
+
+    @property
+    def jobs(self) -> list[int]:
+        return [self.last_try.number] if self.last_try else []
 
     def progress(self) -> Progress:
-        fate = self.id, self.status, self.reason, self.attempts, self.seconds, self.error
-        return Progress(*fate, self.passes, self.total, self.handled, self.reused)
+        fields = self.id, self.status, self.reason, self.attempts, self.seconds, self.error
+        return Progress(*fields, self.passes, self.total, self.handled, self.reused)
 
     @property
     def stays_stopped(self) -> bool:

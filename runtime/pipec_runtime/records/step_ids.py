@@ -20,6 +20,12 @@ def with_enclosing(name: str) -> Iterator[str]:
         name = enclosing(name)
 
 
+def owner_of(step: str) -> str:
+    """The loop or call that a step is directly in, or nothing."""
+    scope = step.rpartition("/")[0]
+    return enclosing(scope) if scope.endswith("]") else scope
+
+
 def owners_of(step: str) -> Iterator[str]:
     """The loops and calls that a step is inside, the innermost first."""
     return (name for name in with_enclosing(enclosing(step)) if not name.endswith("]"))

@@ -15,7 +15,7 @@ from pipec_runtime.store import Store
 LINGER_SECONDS = 5.0
 
 
-class Errand(Struct):
+class Handover(Struct):
     """With `lock`, a file descriptor, the process owns the run from its first moment and its attempt is recorded."""
 
     home: str
@@ -42,23 +42,23 @@ class WokenRuns:
 
     def carry_on(self, run_id: str) -> None:
         self._watchers = [watcher for watcher in self._watchers if watcher.is_alive()]
-        self._watchers.append(_launch(Errand(str(self._store.home), run_id)))
+        self._watchers.append(_launch(Handover(str(self._store.home), run_id)))
 
 
 def hand_over(store: Store, run_id: str, lock: IO[bytes], steps: int | None, stops: list[Stop]) -> None:
     """The lock belongs to the open file, so it stays held when the caller closes its own descriptor."""
     with store.explaining_faults():
-        _launch(Errand(str(store.home), run_id, lock.fileno(), steps, stops))
+        _launch(Handover(str(store.home), run_id, lock.fileno(), steps, stops))
 
 
-def _launch(errand: Errand) -> threading.Thread:
+def _launch(handover: Handover) -> threading.Thread:
     """Gives the thread that reaps the process."""
     process = subprocess.Popen(
-        [sys.executable, "-P", "-m", "pipec_runtime.runs.detached", json.encode(errand).decode()],
+        [sys.executable, "-P", "-m", "pipec_runtime.runs.detached", json.encode(handover).decode()],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        pass_fds=() if errand.lock is None else (errand.lock,),
+        pass_fds=() if handover.lock is None else (handover.lock,),
         start_new_session=True,
     )
     watcher = threading.Thread(target=process.wait, name="pipec-reaper", daemon=True)

@@ -60,7 +60,7 @@ def unknown_outcomes(graph: Graph, past: dict[str, Row], stops: Iterable[Stop]) 
         for row in past.values()
         if row.outcome_unknown
         and not any(past[name].stays_stopped for name in (row.id, *owners_of(row.id)))
-        and not any(past[name].ended or past[name].backing_off for name in owners_of(row.id))
+        and not any(past[name].ended or past[name].retry_at is not None for name in owners_of(row.id))
         and not (stopping and _is_reached(graph, row.id, stopping))
     ]
 
@@ -74,7 +74,7 @@ def nodes_that_may_run(plan: Plan, past: dict[str, Row]) -> Iterator[Node]:
         floors = [0.0] * len(block.nodes)
         for planned in block.in_running_order():
             row = None if prefix is None else past.get(prefix + planned.id)
-            floor = floors[(planned.first_of_unit or planned).index]
+            floor = floors[(planned.first_of_group or planned).index]
             holds = row is not None and row.began > floor
             if holds and row and row.status in ("completed", "failed"):
                 floor = row.ended

@@ -13,7 +13,7 @@ from pipec_grammar.diagnostic import listed
 from pipec_model.errors import PipecError
 from pipec_model.graph.fingerprint import fingerprint
 from pipec_model.graph.nodes import Graph
-from pipec_runtime.driver.attempt import Attempt, Host, carry_out
+from pipec_runtime.driver.attempt import Attempt, Host
 from pipec_runtime.history import queries
 from pipec_runtime.jobs.secrets import require_secrets
 from pipec_runtime.plan import Plan
@@ -21,6 +21,7 @@ from pipec_runtime.records.hints import advice_for, command
 from pipec_runtime.records.run import Run
 from pipec_runtime.records.user import current_user
 from pipec_runtime.runs import redo
+from pipec_runtime.runs.attempt import carry_out
 from pipec_runtime.scheduler.messages import Stop
 from pipec_runtime.store import Store, mail, ownership, runs
 from pipec_runtime.store.runs import StoredRun

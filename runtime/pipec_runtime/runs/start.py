@@ -10,16 +10,17 @@ from pipec_model.graph import nodes
 from pipec_model.graph.nodes import all_nodes
 from pipec_runtime.cache.earlier_run import Earlier
 from pipec_runtime.cache.lookup import Finder
-from pipec_runtime.driver.attempt import Attempt, Host, carry_out, setting_of
+from pipec_runtime.driver.attempt import Attempt, Host, start_of
 from pipec_runtime.driver.clock import Clock
-from pipec_runtime.dry_run.predictions import DryRun, Judge
+from pipec_runtime.dry_run.predictions import DryRun, Predictor
 from pipec_runtime.dry_run.selection import Choice, Selection
-from pipec_runtime.dry_run.walk import foresee
+from pipec_runtime.dry_run.walk import predict
 from pipec_runtime.jobs.secrets import refuse_secrets, require_secrets
 from pipec_runtime.options import Options
 from pipec_runtime.plan import Plan
 from pipec_runtime.records.run import Run, local_time
 from pipec_runtime.records.user import current_user
+from pipec_runtime.runs.attempt import carry_out
 from pipec_runtime.runs.inputs import checked_inputs
 from pipec_runtime.runs.state import starting_state
 from pipec_runtime.scheduler.run_state import flow_facts
@@ -80,8 +81,8 @@ def dry_run(
     origin, _ = _origin(store, plan, inputs, folder, now, choice)
     earlier = Earlier(store, runs.find_run(store, origin.reuse)) if origin.reuse else None
     finder = Finder(store.home, plan, origin, options, earlier, dry=True)
-    judge = Judge(store, finder, runs.all_runs(store, graph.name, _RUNS_SEARCHED_FOR_A_CHANGE))
-    return DryRun(graph.name, foresee(plan, setting_of(store, "", now, origin), options, judge))
+    predictor = Predictor(store, finder, runs.all_runs(store, graph.name, _RUNS_SEARCHED_FOR_A_CHANGE))
+    return DryRun(graph.name, predict(plan, start_of(store, "", now, origin), options, predictor))
 
 
 def _origin(

@@ -1,4 +1,4 @@
-"""A graph's state variables at the start of a run, and the file that each persistent one belongs to."""
+"""A graph's state variables at the start of a run."""
 
 import shlex
 from pathlib import Path
@@ -9,13 +9,7 @@ from pipec_model.graph.nodes import Graph
 from pipec_model.graph.type_names import GraphTypes
 from pipec_model.values.conform import Mismatch, conformer
 from pipec_runtime.store import Store
-from pipec_runtime.store.variables import stored_variables
-
-
-def home_of(graph: Graph, folder: Path, key: str) -> tuple[Path, str]:
-    """The file and name that a variable is stored under. A graph with no source goes by its own name."""
-    module, _, name = key.rpartition(":")
-    return folder / (module or graph.file or graph.name), name
+from pipec_runtime.store.variables import home_of, stored_variables
 
 
 def starting_state(store: Store, graph: Graph, types: GraphTypes, folder: Path) -> dict[str, Any]:

@@ -12,11 +12,11 @@ from itertools import count
 from pipec_runtime.scheduler.tree import Scope, Step, Turn
 
 
-class Turns:
+class Admission:
     def __init__(self, jobs: int) -> None:
         self.jobs = jobs
-        self._slots_held = 0
-        self._stirred: dict[Scope, None] = {}
+        self.slots_held = 0
+        self._changed: dict[Scope, None] = {}
         self._slotless: deque[Step] = deque()
         self._slot_queue: list[tuple[tuple[int, ...], int, int, Step]] = []
         self._tie_breaker = count()
@@ -33,7 +33,7 @@ class Turns:
                 step.scope.parallel_queue.append(step)
             else:
                 heappush(step.scope.lane_queue, step.plan.index)
-            self._stirred[step.scope] = None
+            self._changed[step.scope] = None
 
     def hold(self, step: Step) -> None:
         """Give a turn at once, with no lane and no slots."""
@@ -46,12 +46,12 @@ class Turns:
         """Give up a turn, held or queued, with its slots."""
         if step.turn is Turn.HELD:
             scope = step.scope
-            self._slots_held -= step.slots_held
+            self.slots_held -= step.slots_held
             step.slots_held = 0
             if scope.lane_holder is step:
                 scope.lane_holder = None
                 if scope.lane_queue:
-                    self._stirred[scope] = None
+                    self._changed[scope] = None
             if scope.owner is not None:
                 scope.owner.turns_inside -= 1
                 if not scope.owner.turns_inside:
@@ -60,8 +60,8 @@ class Turns:
 
     def next(self) -> Step | None:
         """A step that may start now."""
-        while self._stirred:
-            self._admit(self._stirred.popitem()[0])
+        while self._changed:
+            self._admit(self._changed.popitem()[0])
         while self._slotless:
             step = self._slotless.popleft()
             if step.turn is Turn.HELD:
@@ -69,12 +69,12 @@ class Turns:
         while self._slot_queue:
             step = self._slot_queue[0][-1]
             slots = min(step.slots, self.jobs)
-            if step.turn is Turn.HELD and self._slots_held + slots > self.jobs:
+            if step.turn is Turn.HELD and self.slots_held + slots > self.jobs:
                 return None
             heappop(self._slot_queue)
             if step.turn is Turn.HELD:
                 step.slots_held = slots
-                self._slots_held += slots
+                self.slots_held += slots
                 return step
         return None
 
@@ -86,7 +86,7 @@ class Turns:
         """Take the turn from a loop or call in which nothing has one. Call it only once nothing else can move."""
         while self._maybe_idle:
             step = self._maybe_idle.pop()
-            if step.turn is Turn.HELD and step.scopes and not step.turns_inside and step.unit is None:
+            if step.turn is Turn.HELD and step.scopes and not step.turns_inside and step.group is None:
                 self.release(step)
                 return True
         return False
@@ -109,7 +109,7 @@ class Turns:
             return False
         self.hold(step)
         if step.activity is not None:
-            self._stirred.update(step.scopes)
+            self._changed.update(step.scopes)
             self.watch(step)
         elif step.slots:
             heappush(self._slot_queue, (step.scope.priority, step.plan.index, next(self._tie_breaker), step))

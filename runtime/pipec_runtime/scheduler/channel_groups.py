@@ -1,6 +1,6 @@
 """Nodes that channels join start, fail, retry and resume as one.
 
-One member takes the unit's turn and slots, and the others start with it. A member's outcome is held back until all
+One member takes the group's turn and slots, and the others start with it. A member's outcome is held back until all
 have ended, so that they are committed together and nothing acts on the reading of a sender that goes on to fail.
 """
 
@@ -9,11 +9,11 @@ from pipec_runtime.jobs.job import Failed, Succeeded
 from pipec_runtime.records.run import Error
 from pipec_runtime.scheduler.cancellation import halt_steps
 from pipec_runtime.scheduler.engine import Engine
-from pipec_runtime.scheduler.messages import CloseUnit, Leave, Link, OpenUnit
-from pipec_runtime.scheduler.tree import Step, Together
+from pipec_runtime.scheduler.messages import CloseChannels, Leave, Link, OpenChannels
+from pipec_runtime.scheduler.tree import Group, Step, StepState
 
 
-class Unit(Together):
+class ChannelGroup(Group):
     def __init__(self, engine: Engine, members: list[Step]) -> None:
         self._engine = engine
         self._members = members
@@ -22,44 +22,44 @@ class Unit(Together):
         self._aborted = False
 
     def admit(self) -> None:
-        """Replay the unit if it has settled before, or else queue a whole new try."""
+        """Replay the group if it has settled before, or else queue a whole new try."""
         engine, members = self._engine, self._members
         floor = max(step.floor for step in members)
         if any(step.row.began <= floor for step in members):
             for step in members:
                 engine.renew(step)
         settled = all(step.row.ended for step in members)
-        waiting = next((step for step in members if step.row.backing_off), None)
+        waiting = next((step for step in members if step.row.retry_at is not None), None)
         for step in members:
             if not settled and waiting is None:
                 step.row.sets = step.row.earlier_sets
             if step.row.sets:
-                engine.memory.write(step, step.row.sets)
+                engine.run.write(step, step.row.sets)
         if settled:
             self._replay()
             return
         for step in members:
-            step.row.ended, step.unit = 0, self
+            step.row.ended, step.group, step.state = 0, self, StepState.QUEUED
             engine.live[step.row.id] = step
         self._lead(waiting or members[0])
-        if any(step.halted or step.row.stays_stopped for step in members):
+        if any(engine.halts(step) or step.row.stays_stopped for step in members):
             self.cancelled(members[0])
         elif waiting is not None:
             engine.back_off(waiting)
         else:
-            engine.turns.request(members[0])
+            engine.queue(members[0])
 
     def begin(self) -> None:
         engine = self._engine
         self._ended, self._failure, self._aborted = {}, None, False
-        self.key = engine.memory.stamp()
-        engine.units.add(self)
-        engine.instructions.append(OpenUnit(self.key, [step.row.id for step in self._members], self._links()))
+        self.key = engine.run.stamp()
+        engine.groups.add(self)
+        engine.instructions.append(OpenChannels(self.key, [step.row.id for step in self._members], self._links()))
         for step in self._members:
-            engine.turns.hold(step)
+            engine.admission.hold(step)
         for step in self._members:
             # A member that cannot start ends the others, and with the last of them the try.
-            if self in engine.units and step not in self._ended:
+            if self in engine.groups and step not in self._ended:
                 engine.begin(step)
 
     def succeeded(self, step: Step, outcome: Succeeded) -> None:
@@ -72,7 +72,7 @@ class Unit(Together):
         self._end(step, None)
 
     def cancelled(self, step: Step) -> None:
-        if self not in self._engine.units:
+        if self not in self._engine.groups:
             self._dissolve()
             for member in self._members:
                 self._engine.cancel(member)
@@ -96,13 +96,13 @@ class Unit(Together):
         ]
 
     def _lead(self, leader: Step) -> None:
-        """A loop's passes need slots of their own, so a unit with one holds none."""
+        """A loop's passes need slots of their own, so a group with one holds none."""
         plans = [step.plan for step in self._members]
         leader.parallel = all(plan.node.parallel for plan in plans)
         leader.slots = 0 if any(plan.has_scopes for plan in plans) else max(plan.slots for plan in plans)
 
     def _end(self, step: Step, outcome: Succeeded | None) -> None:
-        step.activity = step.doom = None
+        step.state, step.activity, step.fault = StepState.ENDED, None, None
         self._ended[step] = outcome
         if len(self._ended) == len(self._members):
             self._conclude()
@@ -111,13 +111,13 @@ class Unit(Together):
 
     def _abort(self) -> None:
         self._aborted = True
-        self._engine.instructions.append(CloseUnit(self.key))
+        self._engine.instructions.append(CloseChannels(self.key))
         halt_steps(self._engine, [step for step in self._members if step not in self._ended], kill=True)
 
     def _conclude(self) -> None:
         engine = self._engine
-        engine.units.remove(self)
-        engine.instructions.append(CloseUnit(self.key))
+        engine.groups.remove(self)
+        engine.instructions.append(CloseChannels(self.key))
         self._dissolve()
         results = {step: outcome for step, outcome in self._ended.items() if outcome is not None}
         if self._failure is not None:
@@ -134,7 +134,8 @@ class Unit(Together):
         others = [step for step in self._members if step is not culprit]
         stopped = any(step.row.stopped_by for step in self._members)
         for step in self._members:
-            step.halted = stopped or engine.halts(step)
+            if stopped or engine.halts(step):
+                step.state = StepState.STOPPING
             step.row.outcome_unknown = False
         engine.fail(culprit, failure, inner)
         for step in others:
@@ -144,10 +145,10 @@ class Unit(Together):
             elif culprit.row.status == "cancelled":
                 engine.cancel(step)
             else:
-                step.unit = culprit.unit = self
+                step.group = culprit.group = self
                 engine.pause(step)
         if culprit.row.status == "waiting":
-            culprit.unit = self
+            culprit.group = self
             self._lead(culprit)
 
     def _replay(self) -> None:
@@ -163,4 +164,4 @@ class Unit(Together):
 
     def _dissolve(self) -> None:
         for step in self._members:
-            step.unit = None
+            step.group = None

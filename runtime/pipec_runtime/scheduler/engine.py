@@ -19,11 +19,11 @@ from pipec_runtime.options import Options
 from pipec_runtime.plan import Block, Plan
 from pipec_runtime.records.row import Row
 from pipec_runtime.records.run import Error, SkipReason, StepStatus
-from pipec_runtime.scheduler.admission import Turns
+from pipec_runtime.scheduler.admission import Admission
 from pipec_runtime.scheduler.joins import node_inputs
-from pipec_runtime.scheduler.messages import Forget, Instruction, Record
-from pipec_runtime.scheduler.run_state import Memory, Setting
-from pipec_runtime.scheduler.tree import Mark, Scope, Step, Together
+from pipec_runtime.scheduler.messages import Instruction, Record
+from pipec_runtime.scheduler.run_state import RunStart, RunState
+from pipec_runtime.scheduler.tree import Group, Mark, Scope, ScopeState, Step, StepState
 
 MAX_BACKOFF = 300.0
 
@@ -32,16 +32,16 @@ class Engine:
     def __init__(
         self,
         plan: Plan,
-        setting: Setting,
+        start: RunStart,
         options: Options,
         past: dict[str, Row],
         activities: Mapping[type, Callable[["Engine", Step], Any]],
     ) -> None:
         self.plan = plan
-        self.setting = setting
+        self.start = start
         self.options = options
-        self.memory = Memory(plan, setting, past)
-        self.turns = Turns(options.jobs or cpu_count() or 1)
+        self.run = RunState(plan, start, past)
+        self.admission = Admission(options.jobs or cpu_count() or 1)
         self.now = 0.0
         self.instructions: list[Instruction] = []
         # A scope with one of its nodes that is ready, or with None once they have all settled.
@@ -51,7 +51,7 @@ class Engine:
         self.live: dict[str, Step] = {}
         self.working: dict[Step, None] = {}
         self.sleeping: set[Step] = set()
-        self.units: set[Together] = set()
+        self.groups: set[Group] = set()
         self.deadlines: list[tuple[float, int, Step]] = []
         # Set by a limit of the whole run, which no `error` route or `retry` may catch.
         self.fatal: Error | None = None
@@ -59,12 +59,12 @@ class Engine:
         self.abandoned = False
         self._activities = activities
         self._tie_breaker = count()
-        self.root = self.open_scope(plan.block(), dict(setting.inputs), None, None, 0)
+        self.root = self.open_scope(plan.block(), dict(start.inputs), None, None, 0)
 
     def allow_jobs(self, count: int) -> None:
         """Run at least so many jobs at once, unless the options say how many."""
         if self.options.jobs is None:
-            self.turns.jobs = max(self.turns.jobs, count)
+            self.admission.jobs = max(self.admission.jobs, count)
 
     def open_scope(
         self, block: Block, frame: dict[str, Any], owner: Step | None, number: int | None, floor: int
@@ -72,13 +72,13 @@ class Engine:
         scope = Scope(block, frame, owner, number, floor)
         if owner is not None:
             owner.scopes[scope] = None
-            self.turns.watch(owner)
+            self.admission.watch(owner)
         for index in block.first or (None,):
             self.agenda.append((scope, index))
         return scope
 
     def halts(self, step: Step) -> bool:
-        return self.abandoned or (step.scope.halted and not step.plan.always)
+        return self.abandoned or (step.scope.state is ScopeState.HALTED and not step.plan.always)
 
     def record(self, row: Row) -> None:
         self.instructions.append(Record(row))
@@ -92,12 +92,16 @@ class Engine:
         except PipecError as error:
             self.fail(step, Failed("step_failed", error.message))
 
+    def queue(self, step: Step) -> None:
+        step.state = StepState.QUEUED
+        self.admission.request(step)
+
     def begin(self, step: Step) -> None:
         """Start a new try."""
         row = step.row
         if row.attempts:
             self._forget_inside(step)
-        row.began = self.memory.stamp()
+        row.began = self.run.stamp()
         row.attempts += 1
         row.earlier_sets, row.has_scopes = row.sets, step.plan.has_scopes
         row.started_at = row.started_at or self.now
@@ -107,20 +111,20 @@ class Engine:
     def carry_on(self, step: Step) -> None:
         """Get the current try going, be it new or left by an earlier attempt."""
         row = step.row
-        row.status, row.backing_off = "running", False
+        step.state, row.status, row.retry_at = StepState.RUNNING, "running", None
         row.error = row.traceback = row.ended_at = row.stopped_by = None
         self.record(row)
-        self.attempt(step, self._start, step)
+        self.attempt(step, self._start_activity, step)
 
     def wait_until(self, step: Step, deadline: float) -> None:
         step.row.deadline = deadline
         heappush(self.deadlines, (deadline, next(self._tie_breaker), step))
 
-    def pause(self, step: Step) -> None:
+    def pause(self, step: Step, state: StepState = StepState.WAITING) -> None:
         """A waiting step holds neither a slot nor the lane."""
-        step.row.status = "waiting"
+        step.state, step.row.status = state, "waiting"
         self.record(step.row)
-        self.turns.release(step)
+        self.admission.release(step)
 
     def wake(self, step: Step) -> None:
         step.row.deadline = None
@@ -128,70 +132,69 @@ class Engine:
         if step.activity is not None:
             self.attempt(step, step.activity.wake)
         else:
-            self.turns.request(step)
+            self.queue(step)
 
     def back_off(self, step: Step) -> None:
-        if step.halted:
+        if step.state is StepState.STOPPING:
             self.cancel(step)
         else:
             self.sleeping.add(step)
-            self.wait_until(step, step.row.deadline or self.now)
-            self.pause(step)
+            self.wait_until(step, step.row.retry_at or self.now)
+            self.pause(step, StepState.BACKING_OFF)
 
     def succeed(self, step: Step, outcome: Succeeded, port: str | None = None) -> None:
-        if step.unit is not None:
-            step.unit.succeeded(step, outcome)
+        if step.group is not None:
+            step.group.succeeded(step, outcome)
             return
         row = step.row
         row.result, row.port = outcome.fields, port
         if outcome.sets:
             sets = {state_key(step.plan.node.module, name): value for name, value in outcome.sets.items()}
             row.sets = (row.sets or {}) | sets
-            self.memory.write(step, sets)
-            self.instructions += self.memory.to_persist(sets)
+            self.run.write(step, sets)
+            self.instructions += self.run.to_persist(sets)
         self.end_row(row, "completed")
         self.settle_completed(step)
 
     def fail(self, step: Step, failure: Failed, inner: Error | None = None) -> None:
         """A try has failed: back off for another, or settle. `inner` is the error of a step inside this one."""
-        if step.unit is not None:
-            step.unit.failed(step, failure, inner)
+        if step.group is not None:
+            step.group.failed(step, failure, inner)
             return
         row, retry = step.row, step.plan.retry
         row.error = inner or Error(failure.code, failure.message, row.id, row.attempts)
         row.causes, row.traceback, row.outcome_unknown = tuple(failure.causes), failure.traceback or None, False
-        step.activity = step.doom = None
+        step.activity = step.fault = None
         if failure.fatal and self.fatal is None:
-            self.fatal, step.halted = row.error, True
+            self.fatal, step.state = row.error, StepState.STOPPING
             self.to_halt.append(self.root)
         if (
             retry is None
             or row.retries_used >= retry.times
             or (retry.on and {failure.code, *failure.causes}.isdisjoint(retry.on))
-            or (self.fatal and step.halted)
+            or (self.fatal and step.state is StepState.STOPPING)
         ):
             self.end_row(row, "failed")
             self.settle_failed(step)
         else:
             doubled = retry.backoff * 2 ** min(row.retries_used, 64)
-            row.deadline = self.now + min(doubled, max(MAX_BACKOFF, retry.backoff))
+            row.retry_at = self.now + min(doubled, max(MAX_BACKOFF, retry.backoff))
             row.retries_used += 1
-            row.backing_off = True
             self.back_off(step)
 
     def cancel(self, step: Step) -> None:
         """A step was stopped, before it began or midway. Its row keeps what a resume needs."""
         row = step.row
-        if step.doom is not None:
-            self.fail(step, step.doom)
-        elif step.unit is not None:
-            step.unit.cancelled(step)
+        if step.fault is not None:
+            self.fail(step, step.fault)
+        elif step.group is not None:
+            step.group.cancelled(step)
         elif not row.began:
             self.skip(step, "run_stopped")
         else:
             row.status, row.ended_at = "cancelled", self.now
             self.record(row)
-            step.scope.cut_short = True
+            step.scope.stopped += 1
             self._settle(step, Mark(None, "run_stopped", row.began, blocks=True))
 
     def skip(self, step: Step, reason: SkipReason) -> None:
@@ -199,12 +202,12 @@ class Engine:
         step.row.status, step.row.reason = "skipped", reason
         self.record(step.row)
         self.skip_body(step)
-        step.scope.cut_short |= reason == "run_stopped"
+        step.scope.stopped += reason == "run_stopped"
         self._settle(step, Mark(None, reason, step.floor, blocks=reason == "run_stopped"))
 
     def skip_body(self, loop: Step) -> None:
         for member in loop.plan.body.nodes if loop.plan.body else ():
-            row = self.memory.row(f"{loop.row.id}/{member.id}", member.id)
+            row = self.run.row(f"{loop.row.id}/{member.id}", member.id)
             row.status, row.reason = "skipped", "loop_body_not_entered"
             self.record(row)
 
@@ -213,9 +216,7 @@ class Engine:
         old = step.row
         if old.attempts or old.reason:
             self._forget_inside(step)
-            step.row = Row(
-                old.id, old.node, old.position, "pending", attempts=old.attempts, jobs=old.jobs, forced=old.forced
-            )
+            step.row = old.renewed()
 
     def settle_completed(self, step: Step) -> None:
         row = step.row
@@ -234,7 +235,7 @@ class Engine:
             self.decide(step, handled=routed)
 
     def settle_beside(self, step: Step, failed: Step) -> None:
-        """Settle a member of a unit in which another has failed."""
+        """Settle a member of a group in which another has failed."""
         blocks = step.scope.marks[failed.plan.index].blocks
         self._settle(step, Mark(None, "upstream_failed", step.row.ended, blocks, worked=True))
 
@@ -250,25 +251,21 @@ class Engine:
         if not scope.catchable and not self.options.keep_going:
             self.to_halt.append(scope.halts or scope)
         if scope.owner is not None and (scope.catchable or not self.options.keep_going):
-            scope.owner.failing = True
+            scope.owner.drain()
 
-    def _start(self, step: Step) -> None:
+    def _start_activity(self, step: Step) -> None:
         scope, row = step.scope, step.row
-        given = self.memory.given(step)
-        row.arguments = step.inputs = node_inputs(
-            scope, step.plan, given, lambda: self.memory.flow(scope.block, row.id)
-        )
-        step.failing = False
+        given = self.run.given(step)
+        row.arguments = step.inputs = node_inputs(scope, step.plan, given, lambda: self.run.flow(scope.block, row.id))
         activity = step.activity = self._activities[type(step.plan.node)](self, step)
         activity.start()
 
     def _forget_inside(self, step: Step) -> None:
         if step.plan.has_scopes:
-            self.memory.forget_inside(step.row.id)
-            self.instructions.append(Forget(step.row))
+            self.instructions.append(self.run.forget_inside(step))
 
     def end_row(self, row: Row, status: StepStatus) -> None:
-        row.status, row.ended, row.ended_at = status, self.memory.stamp(), self.now
+        row.status, row.ended, row.ended_at = status, self.run.stamp(), self.now
         row.deadline, row.outcome_unknown, row.forced = None, False, False
         self.record(row)
 
@@ -281,8 +278,8 @@ class Engine:
         del scope.steps[plan.index]
         self.live.pop(step.row.id, None)
         self.sleeping.discard(step)
-        self.turns.release(step)
-        step.activity = None
+        self.admission.release(step)
+        step.state, step.activity = StepState.SETTLED, None
         for variable in plan.releases:
             scope.readers[variable] -= 1
             if not scope.readers[variable]:

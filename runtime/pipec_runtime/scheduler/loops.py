@@ -10,7 +10,7 @@ from pipec_runtime.scheduler.joins import delivered_value
 from pipec_runtime.scheduler.messages import Report
 from pipec_runtime.scheduler.outcomes import fail_with, first_failure
 from pipec_runtime.scheduler.tasks import NodeActivity
-from pipec_runtime.scheduler.tree import Scope, Step
+from pipec_runtime.scheduler.tree import Scope, Step, StepState
 
 
 class LoopActivity(NodeActivity):
@@ -20,22 +20,22 @@ class LoopActivity(NodeActivity):
         self.opened = 0
         self.floor = self.step.row.began
         self.step.row.passes = 0
-        self._cut_short = False
+        self._stopped_passes = 0
         self._lowest_failure: tuple[int, Step | Failed] | None = None
 
     def scope_ended(self, scope: Scope) -> None:
         assert scope.number is not None
         if failed := first_failure(scope):
             self.note_failure(scope.number, failed)
-        elif scope.cut_short:
-            self._cut_short = True
+        elif scope.stopped:
+            self._stopped_passes += 1
         else:
             try:
                 self.pass_gave(scope, self._value_of(scope))
             except StepError as error:
                 failure = error.failure
                 self.note_failure(scope.number, Failed(failure.code, f"pass {scope.number}: {failure.message}"))
-                self.step.failing = True
+                self.step.drain()
             else:
                 self.step.row.passes = (self.step.row.passes or 0) + 1
                 self.engine.instructions.append(Report(self.step.row))
@@ -56,10 +56,10 @@ class LoopActivity(NodeActivity):
     def finish(self, value: Any, complete: bool) -> None:
         """End the loop, now that no pass is open. It is `complete` if it wanted no further one."""
         engine, step = self.engine, self.step
-        if self._lowest_failure and not (self._cut_short and (step.scope.catchable or step.may_catch())):
+        if self._lowest_failure and not (self._stopped_passes and (step.scope.catchable or step.may_catch())):
             lowest = self._lowest_failure[1]
             engine.fail(step, lowest) if isinstance(lowest, Failed) else fail_with(engine, step, lowest)
-        elif self._cut_short or not complete:
+        elif self._stopped_passes or not complete:
             engine.cancel(step)
         else:
             if not self.opened:
@@ -104,7 +104,7 @@ class ListLoopActivity(LoopActivity):
 
     def go_on(self) -> None:
         step = self.step
-        while self._has_room() and (self._was_running() or (not step.scopes and not step.failing)):
+        while self._has_room() and (self._was_running() or (not step.scopes and step.state is StepState.RUNNING)):
             self.open(ITEM, self._items[self.opened])
         if not step.scopes:
             result = control.result_of_list_loop(self.node, self._items, self._given)
@@ -113,16 +113,21 @@ class ListLoopActivity(LoopActivity):
             self.engine.want_a_pass[step] = None
 
     def open_pass(self) -> None:
-        if self._has_room() and not self.step.failing:
+        if self._has_room() and self.step.state is StepState.RUNNING:
             self.open(ITEM, self._items[self.opened])
             self.go_on()
 
     def _has_room(self) -> bool:
-        return self.opened < len(self._items) and len(self.step.scopes) < self._concurrency and not self.step.halted
+        step = self.step
+        return (
+            self.opened < len(self._items)
+            and len(step.scopes) < self._concurrency
+            and step.state is not StepState.STOPPING
+        )
 
     def _was_running(self) -> bool:
         """Whether an earlier attempt started the next pass beside others, which makes it one that has to finish."""
-        return self._concurrency > 1 and self.engine.memory.has_past(f"{self.step.row.id}[{self.opened}]/")
+        return self._concurrency > 1 and self.engine.run.has_past(f"{self.step.row.id}[{self.opened}]/")
 
 
 class WhileActivity(LoopActivity):
@@ -145,7 +150,7 @@ class WhileActivity(LoopActivity):
             self.finish(None, complete=False)
         elif not self._wants_a_pass():
             self.finish(self._carried if self._carrier else self.opened, complete=True)
-        elif self.step.halted:
+        elif self.step.state is StepState.STOPPING:
             self.finish(None, complete=False)
         else:
             self.open(START, self._carried)

@@ -5,14 +5,18 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from pipec_runtime.jobs.job import Job, Outcome
-from pipec_runtime.records.row import Row
+from pipec_runtime.records.row import Row, Try
 from pipec_runtime.records.run import Error
 
 
 class JobEnded(Struct):
+    """`seen` becomes the step's `Row.seen`, and `warning` its note."""
+
     step: str
     outcome: Outcome
     reused: bool = False
+    seen: dict[str, Any] | None = None
+    warning: str | None = None
 
 
 class Replied(Struct):
@@ -34,16 +38,16 @@ class Pulled(Struct):
     """What a `Pull` brought: an item, or the channel's end."""
 
     step: str
-    unit: int
+    group: int
     item: Any = None
     closed: bool = False
 
 
 class Stalled(Struct):
-    """Every member of the step's unit that has not ended is blocked on a channel."""
+    """Every member of the step's group that has not ended is blocked on a channel."""
 
     step: str
-    unit: int
+    group: int
     message: str
 
 
@@ -73,9 +77,21 @@ class Report(Struct):
 
 
 class Forget(Struct):
-    """Drop the rows inside a loop or call, which belong to an outdated try."""
+    """Drop the rows inside a loop or call, which belong to an outdated try.
 
-    row: Row
+    Those of earlier attempts are at `positions`. Those of this attempt lie `among` the rows of other steps.
+    """
+
+    step: str
+    positions: list[int]
+    among: range
+
+
+class KeepTry(Struct):
+    """Store a try of the step at `position`, whose row is about to hold the next one."""
+
+    position: int
+    earlier: Try
 
 
 class Persist(Struct):
@@ -90,10 +106,9 @@ class Start(Struct):
     """
 
     job: Job
-    row: Row
     follows_work: bool
     forced: bool = False
-    unit: int | None = None
+    group: int | None = None
 
 
 class Cancel(Struct):
@@ -135,10 +150,10 @@ class Link(Struct):
     kind: str
 
 
-class OpenUnit(Struct):
-    """Make the channels of one try of a unit. It comes before its members' starts, whose `unit` is this key."""
+class OpenChannels(Struct):
+    """Make the channels of one try of a group. It comes before its members' starts, whose `group` is this key."""
 
-    unit: int
+    group: int
     members: list[str]
     links: list[Link]
 
@@ -146,28 +161,28 @@ class OpenUnit(Struct):
 class Leave(Struct):
     """A member has succeeded: only now do its channel's readers see the end, and it is detached from those it read."""
 
-    unit: int
+    group: int
     step: str
 
 
 class Pull(Struct):
     """A loop wants its item of that `number`; asking again is harmless. An `idle` loop is blocked meanwhile."""
 
-    unit: int
+    group: int
     step: str
     number: int
     idle: bool
 
 
-class CloseUnit(Struct):
+class CloseChannels(Struct):
     """Drop the channels, so that a member which still uses one gets an error, never an end. May come twice."""
 
-    unit: int
+    group: int
 
 
-ChannelOrder = OpenUnit | Leave | Pull | CloseUnit
-Change = Forget | Persist | OpenWait | CloseWait
-Instruction = Record | Report | Change | Start | Cancel | SendSignal | ChannelOrder
+ChannelOrder = OpenChannels | Leave | Pull | CloseChannels
+Change = KeepTry | Persist | OpenWait | CloseWait
+Instruction = Record | Report | Forget | Change | Start | Cancel | SendSignal | ChannelOrder
 
 
 class Ending(Struct):

@@ -15,7 +15,7 @@ def first_failure(scope: Scope) -> Step | None:
 
     A scope that was cut short has none for a handler to catch: it must finish first, after a resume.
     """
-    if not scope.unhandled or (scope.cut_short and scope.catchable):
+    if not scope.unhandled or (scope.stopped and scope.catchable):
         return None
     return min(scope.unhandled, key=lambda step: step.plan.written)
 
@@ -38,7 +38,7 @@ def outputs_of(engine: Engine, scope: Scope, partial: bool = False) -> dict[str,
             value = port.check(scope.frame[port.name]) if found else None
         else:
             found = port.has_default
-            value = port.when_unconnected(lambda: engine.memory.flow(scope.block, scope.prefix + OUTPUT))
+            value = port.when_unconnected(lambda: engine.run.flow(scope.block, scope.prefix + OUTPUT))
         if found or (port.optional and not partial):
             outputs[port.name] = value
         elif not partial:

@@ -7,7 +7,7 @@ from pipec_model.graph.nodes import ITEM
 from pipec_runtime.jobs.job import StepError
 from pipec_runtime.scheduler.loops import LoopActivity
 from pipec_runtime.scheduler.messages import Pull, Pulled, StepEvent
-from pipec_runtime.scheduler.tree import Scope
+from pipec_runtime.scheduler.tree import Scope, StepState
 
 
 class PoolActivity(LoopActivity):
@@ -17,7 +17,7 @@ class PoolActivity(LoopActivity):
         super().start()
         body = self.step.plan.body
         assert body is not None
-        # The unit's next try repeats every pass.
+        # The group's next try repeats every pass.
         self.step.row.outcome_unknown = not all(each.repeatable and not each.has_scopes for each in body.nodes)
         self._concurrency = self.concurrency()
         self._asked = self._closed = False
@@ -35,7 +35,7 @@ class PoolActivity(LoopActivity):
                 item = self._open_items[self.opened] = self._checked(event.item)
             except StepError as error:
                 self.note_failure(self.opened, error.failure)
-                self.step.failing = True
+                self.step.drain()
             else:
                 self.open(ITEM, item)
         self.go_on()
@@ -73,9 +73,9 @@ class PoolActivity(LoopActivity):
 
     def _has_room(self) -> bool:
         step = self.step
-        return not (self._closed or step.halted or step.failing) and len(step.scopes) < self._concurrency
+        return not self._closed and step.state is StepState.RUNNING and len(step.scopes) < self._concurrency
 
     def _pull(self) -> None:
-        assert self.step.unit is not None
+        assert self.step.group is not None
         self._asked = True
-        self.engine.instructions.append(Pull(self.step.unit.key, self.step.row.id, self.opened, not self.step.scopes))
+        self.engine.instructions.append(Pull(self.step.group.key, self.step.row.id, self.opened, not self.step.scopes))

@@ -7,31 +7,30 @@ from pipec_model.graph.nodes import OK
 from pipec_runtime.plan import PlanNode, Source
 from pipec_runtime.records.run import SkipReason
 from pipec_runtime.scheduler import joins
-from pipec_runtime.scheduler.channel_groups import Unit
+from pipec_runtime.scheduler.channel_groups import ChannelGroup
 from pipec_runtime.scheduler.engine import Engine
 from pipec_runtime.scheduler.tree import Mark, Scope, Step
 
 
 def make_ready(engine: Engine, scope: Scope, index: int) -> None:
     plan = scope.block.nodes[index]
-    if not plan.unit:
+    if not plan.group:
         if step := _unless_skipped(engine, scope, plan):
             _admit(engine, step)
         return
     members = []
-    for member in plan.unit:
+    for member in plan.group:
         if step := _unless_skipped(engine, scope, member):
             members.append(step)
             # A channel is delivered as soon as its sender is known to run.
             scope.marks[member.index] = Mark(OK, "branch_not_taken", step.floor)
     if members:
-        Unit(engine, members).admit()
+        ChannelGroup(engine, members).admit()
 
 
 def _unless_skipped(engine: Engine, scope: Scope, plan: PlanNode) -> Step | None:
     marks = joins.marks_for(scope, plan)
-    step = scope.steps[plan.index] = Step(scope, plan, engine.memory.row(scope.prefix + plan.id, plan.id))
-    step.halted = engine.halts(step)
+    step = scope.steps[plan.index] = engine.run.step(scope, plan)
     all_delivered = True
     for source, mark in marks.items():
         step.floor = max(step.floor, mark.stamp)
@@ -39,7 +38,7 @@ def _unless_skipped(engine: Engine, scope: Scope, plan: PlanNode) -> Step | None
         all_delivered &= mark.exit == source.exit and not mark.blocks
     if not all_delivered and (blocking := [mark for mark in marks.values() if mark.blocks]):
         step.blocked_by = joins.most_telling(blocking)
-    if engine.setting.leaves_out(step):
+    if engine.start.leaves_out(step):
         reason: SkipReason | None = "not_selected"
     else:
         reason = None if all_delivered or plan.always else step.blocked_by or reason_to_skip(step, marks)
@@ -78,20 +77,20 @@ def _admit(engine: Engine, step: Step) -> None:
         engine.renew(step)
     row, plan = step.row, step.plan
     has_result = row.status in ("completed", "failed")
-    if not has_result and not row.backing_off:
+    if not has_result and row.retry_at is None:
         row.sets = row.earlier_sets
     if row.sets:
-        engine.memory.write(step, row.sets)
+        engine.run.write(step, row.sets)
     if has_result:
         step.worked = not row.reused
         (engine.settle_completed if row.status == "completed" else engine.settle_failed)(step)
         return
     engine.live[row.id] = step
-    if step.halted or row.stays_stopped:
+    if engine.halts(step) or row.stays_stopped:
         engine.cancel(step)
-    elif row.backing_off:
+    elif row.retry_at is not None:
         engine.back_off(step)
     elif row.began and plan.resumes:
         engine.carry_on(step)
     else:
-        engine.turns.request(step)
+        engine.queue(step)

@@ -1,5 +1,6 @@
 """What a run knows beyond its frames: who it is, its state variables, and the rows of its earlier attempts."""
 
+from collections import defaultdict
 from posixpath import dirname, exists, join, normpath
 from typing import Any
 
@@ -9,14 +10,14 @@ from pipec_model.graph.nodes import state_key
 from pipec_model.values.conform import paths_in
 from pipec_model.values.types import FLOW
 from pipec_runtime.jobs.job import FatalStepError, Place, Reads
-from pipec_runtime.plan import Block, Join, Plan
+from pipec_runtime.plan import Block, Join, Plan, PlanNode
 from pipec_runtime.records.row import Row
-from pipec_runtime.records.step_ids import prefixes_inside
-from pipec_runtime.scheduler.messages import Instruction, Persist
-from pipec_runtime.scheduler.tree import Step
+from pipec_runtime.records.step_ids import owner_of
+from pipec_runtime.scheduler.messages import Forget, Instruction, Persist
+from pipec_runtime.scheduler.tree import Scope, Step
 
 
-class Setting(Struct, kw_only=True):
+class RunStart(Struct, kw_only=True):
     """What stays the same over all attempts of a run. `state` is every variable's value at the start.
 
     A partial run has only the `selected` nodes, with `given` values for the inputs that this cuts off.
@@ -54,20 +55,27 @@ class FileGone(FatalStepError):
     """A fault of the store, not of the pipeline."""
 
 
-class Memory:
-    def __init__(self, plan: Plan, setting: Setting, past: dict[str, Row]) -> None:
+class RunState:
+    def __init__(self, plan: Plan, start: RunStart, past: dict[str, Row]) -> None:
         self._plan = plan
-        self._setting = setting
+        self._start = start
         self._past = past
         self._past_scopes = {name[: name.rfind("/") + 1] for name in past}
+        # The id and position of each such row, by the loop or call that it is directly in.
+        self._past_inside: dict[str, list[tuple[str, int]]] = defaultdict(list)
+        for name, row in past.items():
+            self._past_inside[owner_of(name)].append((name, row.position))
         self._stamp = latest_stamp(past)
         self._rows = max((row.position + 1 for row in past.values()), default=0)
-        self._makers = {str(row.jobs[-1]): name for name, row in past.items() if row.jobs}
-        self.state = dict(setting.state)
+        self._makers = {str(row.last_try.number): name for name, row in past.items() if row.last_try}
+        self.state = dict(start.state)
 
     def stamp(self) -> int:
         self._stamp += 1
         return self._stamp
+
+    def step(self, scope: Scope, plan: PlanNode) -> Step:
+        return Step(scope, plan, self.row(scope.prefix + plan.id, plan.id), self._rows)
 
     def row(self, step: str, node: str) -> Row:
         """The step's row from an earlier attempt, or a new one."""
@@ -80,30 +88,32 @@ class Memory:
     def has_past(self, prefix: str) -> bool:
         return prefix in self._past_scopes
 
-    def forget_inside(self, step: str) -> None:
-        inside = prefixes_inside(step)
-        if self._past_scopes & {f"{step}/", f"{step}[0]/"}:
-            self._past = {name: row for name, row in self._past.items() if not name.startswith(inside)}
-            self._past_scopes = {prefix for prefix in self._past_scopes if not prefix.startswith(inside)}
+    def forget_inside(self, step: Step) -> Forget:
+        inside = self._past_inside.pop(step.row.id, [])
+        for name, _ in inside:
+            self._past.pop(name, None)
+            self._past_scopes.discard(name[: name.rfind("/") + 1])
+            inside += self._past_inside.pop(name, ())
+        return Forget(step.row.id, [position for _, position in inside], range(step.first_inside, self._rows))
 
     def require_files(self, join: Join, values: dict[str, Any]) -> None:
         """The files that steps of earlier attempts made may have been deleted since."""
-        files = f"{self._setting.place.files}/"
+        files = f"{self._start.place.files}/"
         for inlet in join.inlets if self._makers else ():
             for path in paths_in(values.get(inlet.port.name), inlet.port.type):
                 maker = self._makers.get(path.removeprefix(files).partition("/")[0])
                 if maker is not None and not exists(path):
-                    again = f"pipec retry {self._setting.run_id} --from '{maker}'"
+                    again = f"pipec retry {self._start.run_id} --from '{maker}'"
                     raise FileGone("output_missing", f"{path}, which `{maker}` made, is gone. Make it again: `{again}`")
 
     def flow(self, block: Block, step: str) -> dict[str, Any]:
-        run = self._setting
+        run = self._start
         module = block.flow.module
         return flow_facts(self._plan.graph.name, run.run_id, run.started_at, run.place.folder, step, module)
 
     def given(self, step: Step) -> dict[str, Any]:
         """The values for the step's connections that a partial run cuts off."""
-        return self._setting.given.get(step.plan.id, {}) if step.scope.block.flow is self._plan.graph else {}
+        return self._start.given.get(step.plan.id, {}) if step.scope.block.flow is self._plan.graph else {}
 
     def reads(self, step: Step) -> Reads:
         reads = Reads(step.inputs, {}, {}, {})

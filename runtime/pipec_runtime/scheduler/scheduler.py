@@ -1,4 +1,4 @@
-"""The scheduler's face: take an event, move everything that can move, and give the instructions."""
+"""The scheduler's interface: take an event, move everything that can move, and give the instructions."""
 
 from collections.abc import Callable, Sequence
 from heapq import heappop
@@ -17,12 +17,13 @@ from pipec_runtime.scheduler.engine import Engine
 from pipec_runtime.scheduler.messages import Ending, Event, Instruction, Pulled, Replied, Stalled, Stop, Tick
 from pipec_runtime.scheduler.outcomes import first_failure, outputs_of
 from pipec_runtime.scheduler.readiness import make_ready
-from pipec_runtime.scheduler.run_state import Setting
-from pipec_runtime.scheduler.tree import Activity, Scope, Step
+from pipec_runtime.scheduler.run_state import RunStart
+from pipec_runtime.scheduler.tree import Activity, Scope, ScopeState, Step, StepState
+from pipec_runtime.scheduler.validation import validate_state
 
 
 def _list_loop(engine: Engine, step: Step) -> Activity:
-    return (loops.ListLoopActivity if step.unit is None else pools.PoolActivity)(engine, step)
+    return (loops.ListLoopActivity if step.group is None else pools.PoolActivity)(engine, step)
 
 
 _ACTIVITIES: dict[type, Callable[[Engine, Step], Activity]] = {
@@ -54,13 +55,13 @@ class Scheduler:
     def __init__(
         self,
         plan: Plan,
-        setting: Setting,
+        start: RunStart,
         options: Options,
         past: dict[str, Row],
         seconds_worked: float = 0.0,
         stops: Sequence[Stop] = (),
     ) -> None:
-        self._engine = Engine(plan, setting, options, past, _ACTIVITIES)
+        self._engine = Engine(plan, start, options, past, _ACTIVITIES)
         self.allow_jobs = self._engine.allow_jobs
         self._steps_allowed = options.steps
         self._stopped = False
@@ -71,11 +72,11 @@ class Scheduler:
 
     @property
     def is_working(self) -> bool:
-        return self.busy or bool(self._engine.working or self._engine.units)
+        return self.busy or bool(self._engine.working or self._engine.groups)
 
     @property
     def is_paused(self) -> bool:
-        return self._steps_allowed == 0 and not self._engine.root.halted and not self._engine.units
+        return self._steps_allowed == 0 and self._engine.root.state is ScopeState.OPEN and not self._engine.groups
 
     @property
     def needs_a_process(self) -> bool:
@@ -100,7 +101,7 @@ class Scheduler:
         if step is None or step.activity is None:
             return False
         if isinstance(event, Pulled | Stalled):
-            return step.unit is not None and step.unit.key == event.unit
+            return step.group is not None and step.group.key == event.group
         return not isinstance(event, Replied) or event.began == step.row.began
 
     def handle(self, event: Event | None, now: float) -> list[Instruction]:
@@ -115,8 +116,8 @@ class Scheduler:
             self._stop(event)
         elif event is not None and self.wants(event):
             step = engine.live[event.step]
-            if isinstance(event, Stalled) and step.unit is not None:
-                step.unit.stalled(step, event.message)
+            if isinstance(event, Stalled) and step.group is not None:
+                step.group.stalled(step, event.message)
             elif step.activity is not None:
                 engine.attempt(step, step.activity.receive, event)
         if engine.options.budget is not None:
@@ -127,6 +128,10 @@ class Scheduler:
                 break
         instructions, engine.instructions = engine.instructions, []
         return instructions
+
+    def validate_state(self) -> None:
+        """For tests: it takes as long as the live tree is large. Raises `AssertionError`."""
+        validate_state(self._engine)
 
     def _move(self) -> bool:
         """Make the most urgent move. Their order gives depth-first lanes, and a replay before any halt or start."""
@@ -140,29 +145,29 @@ class Scheduler:
             self._stop(self._stops_after_replay.pop(0))
         elif self.is_paused:
             return False
-        elif step := engine.turns.next():
+        elif step := engine.admission.next():
             self._begin(step)
-        elif engine.want_a_pass and not engine.turns.slots_are_wanted:
+        elif engine.want_a_pass and not engine.admission.slots_are_wanted:
             loop = next(iter(engine.want_a_pass))
             del engine.want_a_pass[loop]
             if loop.activity is not None:
                 loop.activity.open_pass()
         else:
-            return engine.turns.release_idle()
+            return engine.admission.release_idle()
         return True
 
     def _begin(self, step: Step) -> None:
         engine, most = self._engine, self._engine.options.max_nodes
         if step.row.position >= most and engine.fatal is None:
             give_up(engine, Failed("limit_exceeded", f"the run needs more steps than --max-nodes, {most:,}"), step)
-            if step.halted:
+            if step.state is StepState.SETTLED:
                 return
-        if self._steps_allowed and (step.unit or not step.plan.has_scopes):
+        if self._steps_allowed and (step.group or not step.plan.has_scopes):
             self._steps_allowed -= 1
-        if step.unit is None:
+        if step.group is None:
             engine.begin(step)
         else:
-            step.unit.begin()
+            step.group.begin()
 
     def _close(self, scope: Scope) -> None:
         owner = scope.owner
@@ -170,20 +175,20 @@ class Scheduler:
             self.ending = self._ending(scope)
         elif owner.activity is not None:
             del owner.scopes[scope]
-            self._engine.turns.watch(owner)
+            self._engine.admission.watch(owner)
             self._engine.attempt(owner, owner.activity.scope_ended, scope)
 
     def _ending(self, root: Scope) -> Ending:
         engine = self._engine
         if engine.fatal is not None:
             return Ending("failed", error=engine.fatal)
-        if (failed := first_failure(root)) and not (self._stopped and root.cut_short):
+        if (failed := first_failure(root)) and not (self._stopped and root.stopped):
             return Ending("failed", error=failed.row.error)
-        if root.cut_short:
+        if root.stopped:
             return Ending("cancelled")
         try:
-            outputs = outputs_of(engine, root, partial=engine.setting.selected is not None)
-            engine.memory.require_files(root.block.end, outputs)
+            outputs = outputs_of(engine, root, partial=engine.start.selected is not None)
+            engine.run.require_files(root.block.end, outputs)
             return Ending("completed", outputs)
         except StepError as error:
             return Ending("failed", error=Error(error.failure.code, error.failure.message, graph.OUTPUT, 0))

@@ -5,10 +5,12 @@ from typing import Any
 from pipec_model.graph import nodes as graph
 from pipec_runtime.jobs.job import Cancelled, Failed, Job, Reads, Succeeded, Task
 from pipec_runtime.jobs.results import Fields
+from pipec_runtime.records.row import Try
+from pipec_runtime.records.run import Error
 from pipec_runtime.scheduler import control
 from pipec_runtime.scheduler.cancellation import halt_scope
 from pipec_runtime.scheduler.engine import Engine
-from pipec_runtime.scheduler.messages import Cancel, JobEnded, Start, StepEvent
+from pipec_runtime.scheduler.messages import Cancel, JobEnded, KeepTry, Start, StepEvent
 from pipec_runtime.scheduler.outcomes import fail_with, first_failure, outputs_of
 from pipec_runtime.scheduler.tree import Activity, Scope, Step
 
@@ -21,14 +23,14 @@ class NodeActivity(Activity):
 
     def read(self) -> Reads:
         """Take what the step reads, and record the part that its inputs do not show."""
-        reads = self.engine.memory.reads(self.step)
+        reads = self.engine.run.reads(self.step)
         if self.step.plan.reads:
             self.step.row.read = reads.shared()
         return reads
 
     def variables(self) -> dict[str, Any]:
         """What the step's expressions see now."""
-        return self.engine.memory.reads(self.step).variables()
+        return self.engine.run.reads(self.step).variables()
 
     def timed_out(self) -> Failed:
         return Failed.by_timeout(self.node.timeout)
@@ -39,17 +41,19 @@ class StageActivity(NodeActivity):
 
     def start(self) -> None:
         engine, step, row = self.engine, self.step, self.step.row
-        engine.memory.require_files(step.plan.join, step.inputs)
+        engine.run.require_files(step.plan.join, step.inputs)
         if step.plan.task is None:
-            plan, place, prefix = engine.plan, engine.setting.place, engine.options.prefix_of(self.node)
+            plan, place, prefix = engine.plan, engine.start.place, engine.options.prefix_of(self.node)
             key, state_types = f"{plan.identity}/{id(step.plan)}", plan.state_types(self.node.module)
             step.plan.task = Task(key, self.node, plan.graph.types, state_types, place, plan.secrets, prefix)
         self._job = Job(row.id, row.began, row.attempts, step.plan.task, self.read(), step.scope.timed)
-        row.jobs += (row.began,)
+        if row.last_try is not None:
+            engine.instructions.append(KeepTry(row.position, row.last_try))
+        row.last_try, row.seen = Try(row.began, row.attempts, engine.now), None
         row.outcome_unknown = not step.plan.repeatable
         engine.working[step] = None
-        forced, unit = row.forced or step.scope.forced, step.unit.key if step.unit else None
-        engine.instructions.append(Start(self._job, row, step.follows_work, forced, unit))
+        forced = row.forced or any(owner.row.forced for owner in step.ancestors())
+        engine.instructions.append(Start(self._job, step.follows_work, forced, step.group.key if step.group else None))
 
     def interrupt(self, kill: bool) -> None:
         if kill:
@@ -58,12 +62,15 @@ class StageActivity(NodeActivity):
     def receive(self, event: StepEvent) -> None:
         assert isinstance(event, JobEnded)
         del self.engine.working[self.step]
-        self.step.row.reused = event.reused
+        row = self.step.row
+        assert row.last_try is not None
+        row.reused, row.seen, row.note, row.last_try.ended_at = event.reused, event.seen, event.warning, self.engine.now
         self.step.worked = not event.reused
         match event.outcome:
             case Succeeded() as succeeded:
                 self.engine.succeed(self.step, succeeded)
             case Failed() as failed:
+                row.last_try.error = Error(failed.code, failed.message, row.id, row.attempts)
                 self.engine.fail(self.step, failed)
             case Cancelled():
                 self.engine.cancel(self.step)
@@ -79,21 +86,21 @@ class CallActivity(NodeActivity):
         block = engine.plan.block(self.node.pipeline)
         known = step.plan.binding.argument_types
         frame = control.frame_of_call(
-            block, arguments, lambda: engine.memory.flow(block, step.row.id), lambda name, type: known.get(name) != type
+            block, arguments, lambda: engine.run.flow(block, step.row.id), lambda name, type: known.get(name) != type
         )
         if self.node.timeout is not None:
             engine.wait_until(step, step.row.deadline or engine.now + self.node.timeout)
         engine.open_scope(block, frame, step, None, step.row.began)
 
     def wake(self) -> None:
-        self.step.doom = self.timed_out()
+        self.step.abort(self.timed_out())
         for scope in list(self.step.scopes):
             halt_scope(self.engine, scope, kill=True)
 
     def scope_ended(self, scope: Scope) -> None:
-        if self.step.doom is None and (failed := first_failure(scope)):
+        if self.step.fault is None and (failed := first_failure(scope)):
             fail_with(self.engine, self.step, failed)
-        elif scope.cut_short or scope.unhandled:
+        elif scope.stopped or scope.unhandled:
             self.engine.cancel(self.step)
         else:
             outputs = outputs_of(self.engine, scope)

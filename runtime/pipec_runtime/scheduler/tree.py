@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator
-from enum import Enum
+from enum import Enum, auto
 from typing import Any
 
 from msgspec import Struct
@@ -30,7 +30,29 @@ class Mark(Struct):
     worked: bool = False
 
 
+class StepState(Enum):
+    """Where a step is in its life. `validate_state` spells out what holds in each."""
+
+    READY = auto()  # Its connections have settled. It leaves this state in the same move.
+    QUEUED = auto()  # It waits for the lane or for job slots, alone or with its channel group.
+    RUNNING = auto()  # A try is under way: a job, or the scopes of a loop or call.
+    WAITING = auto()  # It waits for a reply, for a time, or for its channel group's next try.
+    BACKING_OFF = auto()  # A try has failed, and the next is not due yet.
+    DRAINING = auto()  # A step inside it has failed, so it opens no more passes.
+    FAILING = auto()  # Its work is being killed for its `fault`, such as a timeout. It may be tried again.
+    STOPPING = auto()  # It was told to stop. Its work has yet to end, and it is not tried again.
+    ENDED = auto()  # Its try is over, but those of the others in its channel group are not.
+    SETTLED = auto()  # Its scope has its mark, and no longer has the step.
+
+
+class ScopeState(Enum):
+    OPEN = auto()
+    HALTED = auto()  # Only `always` tasks may still start.
+
+
 class Turn(Enum):
+    """A step's standing with `Admission`. A running loop or call has no turn while all inside it only wait."""
+
     NONE = 0
     QUEUED = 1
     HELD = 2
@@ -58,8 +80,8 @@ class Activity:
         """There is room for the pass that it asked for."""
 
 
-class Together(ABC):
-    """A channel unit, as the engine sees it. It takes over the start and the end of each member's try."""
+class Group(ABC):
+    """A `ChannelGroup`, as the engine sees it. It takes over the start and the end of each member's try."""
 
     key = 0
 
@@ -80,10 +102,15 @@ class Together(ABC):
 
 
 class Step:
-    def __init__(self, scope: "Scope", plan: PlanNode, row: Row) -> None:
+    def __init__(self, scope: "Scope", plan: PlanNode, row: Row, first_inside: int = 0) -> None:
         self.scope = scope
         self.plan = plan
         self.row = row
+        self.state = StepState.READY
+        # What it fails with once its work has been killed.
+        self.fault: Failed | None = None
+        # The rows that this attempt records inside it have this position or a later one.
+        self.first_inside = first_inside
         # The latest stamp of all that it depends on.
         self.floor = scope.floor
         self.blocked_by: SkipReason | None = None
@@ -92,17 +119,22 @@ class Step:
         self.worked = False
         self.activity: Activity | None = None
         self.scopes: dict[Scope, None] = {}
-        self.unit: Together | None = None
+        self.group: Group | None = None
         self.parallel = plan.node.parallel
         self.slots = plan.slots
         self.turn = Turn.NONE
         self.slots_held = 0
         self.turns_inside = 0
-        self.halted = False
-        # Set on a loop once a pass has failed, and no more may start.
-        self.failing = False
-        # Set when its work is being killed for a fault, which it then fails with.
-        self.doom: Failed | None = None
+
+    def drain(self) -> None:
+        if self.state is StepState.RUNNING:
+            self.state = StepState.DRAINING
+
+    def abort(self, fault: Failed) -> None:
+        """The caller kills its work."""
+        self.fault = fault
+        if self.state is not StepState.STOPPING:
+            self.state = StepState.FAILING
 
     def may_catch(self) -> bool:
         retry = self.plan.retry
@@ -143,17 +175,19 @@ class Scope:
         # The last mark is the entry's, where `ENTRY` finds it.
         self.marks: list[Any] = [None] * len(block.nodes) + [Mark(OK, "branch_not_taken", floor)]
         self.steps: dict[int, Step] = {}
+        self.state = ScopeState.OPEN
         self.unhandled: list[Step] = []
+        # How many of its steps a stop has kept from finishing. With any, the scope has no result until a resume.
+        self.stopped = 0
         # Failed steps whose `error` was delivered, with the handlers that have yet to settle the matter.
         self.undecided: dict[int, tuple[Step, set[int]]] = {}
         self.wrote_state = False
-        self.cut_short = False
         self.lane_holder: Step | None = None
         self.lane_queue: list[int] = []
         self.parallel_queue: deque[Step] = deque()
         self.prefix = ""
         self.priority: tuple[int, ...] = ()
-        self.catchable = self.halted = self.follows_work = self.timed = self.forced = False
+        self.catchable = self.follows_work = self.timed = False
         # A failure that nothing can catch halts this far out: the run, or the enclosing `always` call.
         self.halts: Scope | None = None
         if owner is not None:
@@ -161,10 +195,8 @@ class Scope:
             self.prefix = f"{owner.row.id}/" if number is None else f"{owner.row.id}[{number}]/"
             self.priority = (*outer.priority, owner.plan.index, number or 0)
             self.catchable = outer.catchable or owner.may_catch()
-            self.halted = owner.halted
             self.timed = outer.timed or owner.plan.timed
             self.follows_work = owner.follows_work
-            self.forced = outer.forced or owner.row.forced
             self.halts = None if owner.plan.always else outer.halts or outer
 
     @property

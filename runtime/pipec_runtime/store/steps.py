@@ -6,13 +6,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from pipec_runtime.records.row import Row
+from pipec_runtime.records.row import Row, Try
 from pipec_runtime.records.run import Step
 from pipec_runtime.records.step_ids import prefixes_inside
+from pipec_runtime.scheduler.messages import Forget
 from pipec_runtime.store.database import Store
 
-_SAVE = "INSERT OR REPLACE INTO steps VALUES (?, ?, ?, ?)"
-_SAVE_SEVERAL = [_SAVE + ", (?, ?, ?, ?)" * more for more in range(8)]
+_ONE_ROW = "(?, ?, ?, ?, ?, ?, ?, ?)"
+_SAVE = f"INSERT OR REPLACE INTO steps (key, id, status, row, reason, handled, sets_state, item) VALUES {_ONE_ROW}"
+_SAVE_SEVERAL = [_SAVE + f", {_ONE_ROW}" * more for more in range(8)]
 _RUN_SPAN = 1 << 32
 _LARGE_BYTES = 4096
 _LARGE_REMEMBERED = 8
@@ -39,9 +41,24 @@ class Steps:
             with self._store.transaction() as connection:
                 connection.executemany(_SAVE, [self._columns(row) for row in rows])
 
-    def forget_inside(self, row: Row) -> None:
-        statement = "DELETE FROM steps WHERE key > ? AND key <= ? AND substr(id, 1, ?) IN (?, ?)"
-        self._store.write(statement, self._first + row.position, self._last, len(row.id) + 1, *prefixes_inside(row.id))
+    def keep_try(self, position: int, earlier: Try) -> None:
+        statement = "INSERT OR REPLACE INTO tries VALUES (?, ?, ?)"
+        self._store.write(statement, self._first + position, earlier.number, self._encode(earlier))
+
+    def earlier_tries(self, row: Row) -> list[Try]:
+        """Those before the row's `last_try`, in order."""
+        if row.attempts < 2:
+            return []
+        found = self._store.query("SELECT try FROM tries WHERE step = ? ORDER BY number", self._first + row.position)
+        return [self._store.decode(data, Try) for (data,) in found]
+
+    def forget(self, forget: Forget) -> None:
+        first, step = self._first, forget.step
+        with self._store.transaction() as connection:
+            connection.executemany("DELETE FROM steps WHERE key = ?", [(first + each,) for each in forget.positions])
+            statement = "DELETE FROM steps WHERE key >= ? AND key < ? AND substr(id, 1, ?) IN (?, ?)"
+            among = first + forget.among.start, first + forget.among.stop
+            connection.execute(statement, (*among, len(step) + 1, *prefixes_inside(step)))
 
     def delete(self) -> None:
         with self._store.transaction():
@@ -66,8 +83,8 @@ class Steps:
         return self.matching(clause, *parameters)
 
     def setting_state(self) -> Iterator[Row]:
-        """At least the rows that have `sets` or `earlier_sets`, found without decoding the others."""
-        return self.matching("AND instr(row, ?)", b'sets":')
+        """The rows that have `sets` or `earlier_sets`."""
+        return self.matching("AND sets_state")
 
     def columns(self, columns: str, clause: str, *parameters: Any) -> list[Any]:
         statement = f"SELECT {columns} FROM steps WHERE key BETWEEN ? AND ? {clause}"
@@ -85,7 +102,7 @@ class Steps:
             row.large = None
             yield row
 
-    def _columns(self, row: Row) -> tuple[int, str, str, bytes]:
+    def _columns(self, row: Row) -> tuple[Any, ...]:
         if self._large and not self._large.keys().isdisjoint(map(id, _given_values(row))):
             row = self._apart(row, new=False)
         data = self._encode(row)
@@ -93,7 +110,8 @@ class Steps:
             # It may be huge, and its parts are about to be encoded again.
             del data
             data = self._encode(self._apart(row, new=True))
-        return self._first + row.position, row.id, row.status, data
+        sets_state = bool(row.sets or row.earlier_sets)
+        return self._first + row.position, row.id, row.status, data, row.reason, row.handled, sets_state, row.item
 
     def _select(self, clause: str, *parameters: Any) -> Iterator[bytes]:
         statement = f"SELECT row FROM steps WHERE key BETWEEN ? AND ? {clause} ORDER BY key"

@@ -7,10 +7,17 @@ from typing import Any
 
 from msgspec import UNSET, json
 
+from pipec_model.graph.nodes import Graph
 from pipec_runtime.records.user import current_user, enclosing_run
 from pipec_runtime.store import events
 from pipec_runtime.store.database import Store
 from pipec_runtime.store.ownership import is_served
+
+
+def home_of(graph: Graph, folder: Path, key: str) -> tuple[Path, str]:
+    """The file and name that a variable is stored under. A graph with no source goes by its own name."""
+    module, _, name = key.rpartition(":")
+    return folder / (module or graph.file or graph.name), name
 
 
 def stored_variables(store: Store, file: Path) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import pytest
 
 from pipec_runtime.jobs.job import Cancelled, Failed, Succeeded
-from pipec_runtime.scheduler.messages import Leave, OpenUnit, Pull, Pulled, Stalled, Stop
+from pipec_runtime.scheduler.messages import Leave, OpenChannels, Pull, Pulled, Stalled, Stop
 from scheduling import Rehearsal, graph_of
 
 SENT, READ, FAILURE = Succeeded({}), Succeeded({"value": 1}), Failed("step_failed", "no")
@@ -34,7 +34,7 @@ def last(run, kind):
 
 def feed(run, *items, closed=False):
     for item in (*items, *[None] * closed):
-        run.send(Pulled("Pool", last(run, Pull).unit, item, closed=item is None))
+        run.send(Pulled("Pool", last(run, Pull).group, item, closed=item is None))
 
 
 def test_a_unit_waits_for_every_member_s_sources_then_holds_the_lane_as_one(project):
@@ -87,7 +87,7 @@ def test_a_crash_repeats_a_member_that_had_ended(project):
 
 def test_a_skipped_sender_is_left_out_and_takes_only_a_reader_with_no_other(project):
     run = rehearse(project, "use Gate.open -> Emit use Emit -> Read use More -> Read")
-    assert [(link.sender, link.reader) for link in last(run, OpenUnit).links] == [("More", "Read")]
+    assert [(link.sender, link.reader) for link in last(run, OpenChannels).links] == [("More", "Read")]
     run = rehearse(project, "use Gate.open -> Emit use Emit -> Read")
     assert fates(run) == {"Gate": "completed", "Emit": "branch_not_taken", "Read": "branch_not_taken"}
 
@@ -104,7 +104,7 @@ def test_a_stop_ends_a_running_or_queued_unit(project, body):
 
 def test_a_stall_fails_the_unit(project):
     run = rehearse(project, "use Emit -> Read")
-    run.send(Stalled("Emit", last(run, OpenUnit).unit, "stuck"))
+    run.send(Stalled("Emit", last(run, OpenChannels).group, "stuck"))
     run.end("Read", FAILURE)
     run.end("Emit", Cancelled())
     assert (run.scheduler.ending.error.code, run.scheduler.ending.error.step) == ("channel_stalled", "Emit")

@@ -2,6 +2,7 @@ import pytest
 
 from pipec_runtime.jobs.job import Cancelled, Failed
 from pipec_runtime.scheduler.messages import Stop
+from pipec_runtime.scheduler.tree import StepState
 from scheduling import Rehearsal, graph_of
 
 TASKS = "".join(f"task {name} {{}}\n" for name in "ABCDEJ")
@@ -88,3 +89,10 @@ def test_parameters_may_have_the_names_of_built_in_ports_and_the_frame(project):
         pipeline Main(ok: Int, vars: Int) -> Int { use input.ok -> Add use input.vars -> Add use Add -> output }
     """
     assert project.run(source, {"ok": 1, "vars": 2}).outputs == {"value": 3}
+
+
+def test_a_state_that_does_not_fit_its_step_is_noticed(project):
+    run = rehearse(project, "use A -> B")
+    run.scheduler._engine.live["A"].state = StepState.QUEUED
+    with pytest.raises(AssertionError, match="`A` is QUEUED"):
+        run.scheduler.validate_state()
