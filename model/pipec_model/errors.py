@@ -14,6 +14,9 @@ StepErrorCode = Literal[
     "declined",
     "channel_stalled",
     "worker_lost",
+    "out_of_memory",
+    "out_of_time",
+    "env_failed",
 ]
 
 

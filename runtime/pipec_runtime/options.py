@@ -15,12 +15,17 @@ from msgspec import Struct, structs
 from pipec_grammar.diagnostic import listed, nearest_name
 from pipec_grammar.literals import DURATION_HELP, parse_duration
 from pipec_model.graph.nodes import StageNode
-from pipec_model.graph.stages import SHELL
+from pipec_model.graph.stages import PYTHON, SHELL
 
 DEFAULT_ITERATIONS = 100
 
 ExecutorName = Literal["threads", "processes", "dask"]
 Sync = Literal["normal", "full"]
+ContainerEngine = Literal["apptainer", "podman", "docker", "bwrap"]
+
+# The table of the tasks that have no `@name`.
+DEFAULT_PLACEMENT = "default"
+LOCAL, DASK = "local", "dask"
 
 
 class Kind(Struct, frozen=True):
@@ -113,9 +118,22 @@ ADDRESS = kind(str, "ADDRESS", "an address such as tcp://127.0.0.1:8786", str.st
 
 
 class Placement(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """How the tasks with one `@name` run. `prefix` is the command that wraps their scripts."""
+    """How the tasks with one `@name` run. `prefix` is the command that wraps their scripts.
+
+    With no `backend` they go where the `executor` says. `options` and `max_jobs` are for a batch system.
+    """
 
     prefix: Annotated[tuple[str, ...], Setting(WORDS)] = ()
+    backend: Annotated[str | None, Setting(kind(str, "NAME", 'a backend\'s name, such as "slurm"', str.strip))] = None
+    options: Annotated[tuple[str, ...], Setting(WORDS)] = ()
+    max_jobs: Annotated[int, Setting(count(1))] = 1000
+
+    @property
+    def is_batch(self) -> bool:
+        return self.backend not in (None, LOCAL, DASK)
+
+
+_UNPLACED = Placement()
 
 
 class Options(Struct, kw_only=True, omit_defaults=True):
@@ -146,6 +164,12 @@ class Options(Struct, kw_only=True, omit_defaults=True):
     )
     scheduler: Annotated[str | None, Setting(ADDRESS, "The Dask cluster to run on. It implies --executor dask.")] = None
     placements: Annotated[dict[str, Placement], Setting(named(table_of(Placement)), flag=False)] = {}
+    file_latency: Annotated[float, Setting(DURATION, flag=False)] = 30.0
+    env_dir: Annotated[str | None, Setting(FOLDER, flag=False, variable=True)] = None
+    container_engine: Annotated[
+        ContainerEngine | None, Setting(choice(*get_args(ContainerEngine)), flag=False, variable=True)
+    ] = None
+    no_env: Annotated[bool, Setting(SWITCH, "Use this machine's software in place of each task's `env`.")] = False
 
     # The attempt pauses after it has started this many steps.
     steps: int | None = None
@@ -157,9 +181,14 @@ class Options(Struct, kw_only=True, omit_defaults=True):
             self.placements = {name: Placement(prefix=words) for name, words in self.prefixes.items()}
             self.prefixes = {}
 
+    def placement_of(self, node: StageNode) -> Placement:
+        """Only scripts and Python are placed."""
+        if node.stage not in (SHELL, PYTHON):
+            return _UNPLACED
+        return self.placements.get(node.placement or DEFAULT_PLACEMENT, _UNPLACED)
+
     def prefix_of(self, node: StageNode) -> tuple[str, ...]:
-        placement = self.placements.get(node.placement) if node.placement and node.stage == SHELL else None
-        return placement.prefix if placement else ()
+        return self.placement_of(node).prefix if node.stage == SHELL else ()
 
 
 @cache

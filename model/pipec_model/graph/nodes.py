@@ -4,7 +4,7 @@ A type is written as in a `.pipe` file, an expression is CEL text, and a time is
 `order`, `units`, `body` and `alternatives`; validation works them out for a graph that leaves them absent.
 """
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, field
 
@@ -120,6 +120,18 @@ class Retry(Part, kw_only=True):
     on: list[str | int] = []
 
 
+class Environment(Part, kw_only=True):
+    """The software of a script or of Python code. `file` and a local `image` start at the folder of the node's module.
+
+    `pip` has `requirements` or a `file` of them, `conda` has a `file`, and `container` has an `image`.
+    """
+
+    kind: Literal["pip", "conda", "container"]
+    requirements: list[FilePath] = []
+    file: FilePath | None = None
+    image: FilePath | None = None
+
+
 class Send(Part, kw_only=True):
     value: str
     each: bool = False
@@ -150,7 +162,10 @@ class BaseNode(Part, kw_only=True, tag_field="type"):
 
 
 class TaskNode(BaseNode, kw_only=True):
-    """`result` is one type, which takes the whole result as `value`, or named ports. Absent, any fields may come."""
+    """`result` is one type, which takes the whole result as `value`, or named ports. Absent, any fields may come.
+
+    `needs` gives an expression, over the inputs and `attempt`, for `cpus`, `memory`, `gpus`, `time` or a named count.
+    """
 
     result: str | dict[str, Port] | None = None
     returns: str | None = field(default=None, name="return")
@@ -162,6 +177,7 @@ class TaskNode(BaseNode, kw_only=True):
     idempotent: bool = False
     always: bool = False
     placement: str | None = None
+    needs: dict[str, str] = {}
 
 
 class StageNode(TaskNode, kw_only=True, tag="stage"):
@@ -172,6 +188,7 @@ class StageNode(TaskNode, kw_only=True, tag="stage"):
     arguments: Arguments = field(default_factory=AllInputs)
     slots: Annotated[int, Meta(ge=1, le=MAX_INT)] = 1
     cache: bool = False
+    env: Environment | None = None
 
 
 class CallNode(TaskNode, kw_only=True, tag="call"):

@@ -1,7 +1,7 @@
 """One try of one step, and how it ended. Both can be pickled, so that any backend can take them."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
@@ -83,11 +83,33 @@ class Ends(Protocol):
         """Read no more of this input."""
 
 
+class Software(Struct, frozen=True):
+    """A built environment. `kind` is `pip`, `conda` or a container engine, and `path` is its folder or image.
+
+    `modules` are the files of Python code that a container must show.
+    """
+
+    kind: str
+    path: str
+    modules: tuple[str, ...] = ()
+
+
+class Submission(Struct, frozen=True):
+    """A try that a batch system runs, and that outlives the run's process. `reason` is why it is still queued."""
+
+    backend: str
+    id: str | None = None
+    state: Literal["queued", "running"] = "queued"
+    reason: str | None = None
+
+
 class Job(Struct):
     """`number` is unique to this try within its run. It names the step's folder and log, made only when needed.
 
     `timed` is true inside a call that has a timeout, where the work must be of a kind that can be killed. Whoever
     runs the job fills in `usage`, if it can be measured.
+
+    `submitted` is what an earlier process recorded of this same try, to which the backend then attaches.
     """
 
     step: str
@@ -99,6 +121,8 @@ class Job(Struct):
     ends: Ends | None = None
     needs: Needs = ONE_CPU
     usage: Usage | None = None
+    software: Software | None = None
+    submitted: Submission | None = None
 
     @property
     def folder(self) -> str:
@@ -142,7 +166,9 @@ class Failed(Struct):
 
 
 class Cancelled(Struct):
-    pass
+    """`may_have_acted` is false if the work is sure never to have begun."""
+
+    may_have_acted: bool = True
 
 
 Outcome = Succeeded | Failed | Cancelled
