@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from pipec.api.diagnostics import Diagnostic, GraphInvalid, published
+from pipec.api.diagnostics import Diagnostic, GraphInvalid, published, published_by_path
 from pipec.filesystem import Loader, files_under, invalid, is_graph_file, refusing, refusing_faults
 from pipec_compiler.workspace import Workspace
 from pipec_grammar import diagnostic as compiler
@@ -19,6 +19,7 @@ from pipec_model.graph.stages import PYTHON
 
 AnyPath = str | os.PathLike[str]
 DEFAULT_PIPELINE = "Main"
+_DATA_NAME = "<graph>"
 
 
 class Compiled(msgspec.Struct):
@@ -43,11 +44,14 @@ class Compiled(msgspec.Struct):
 
 
 @refusing_faults()
-def check(path: AnyPath) -> list[Diagnostic]:
+def check(path: AnyPath | Mapping[str, Any]) -> list[Diagnostic]:
     """The diagnostics of a `.pipe` file, a JSON graph, or all of those below a folder. None of their code runs.
 
-    Raises `PipecError` if the path cannot be read.
+    A dict is checked as a graph, and each diagnostic has its `path` in that. Raises `PipecError` if a file cannot be
+    read, or the dict is not JSON data.
     """
+    if isinstance(path, Mapping):
+        return published_by_path(check_graph(_DATA_NAME, _as_json(path))[1])
     return [published(found) for found in check_files(find_files([Path(path)]), Loader())]
 
 
@@ -99,16 +103,20 @@ def compile_pipeline(workspace: Workspace, path: Path, name: str) -> Compiled:
     graph, found = lower(workspace, path, name, os.path.relpath(folder))
     if graph is None:
         raise GraphInvalid.of(found)
-    return Compiled(graph, folder, path.absolute(), found)
+    triggers = [trigger for trigger, _ in workspace.module(path).triggers if trigger.pipeline == name]
+    return Compiled(msgspec.structs.replace(graph, triggers=triggers), folder, path.absolute(), found)
 
 
 def compile_data(graph: Mapping[str, Any], pipeline: str | None = None) -> Compiled:
     """Validate a graph that is given as data."""
+    return _compile_graph(_as_json(graph), None, pipeline)
+
+
+def _as_json(graph: Mapping[str, Any]) -> bytes:
     try:
-        data = msgspec.json.format(msgspec.json.encode(dict(graph)))
+        return msgspec.json.format(msgspec.json.encode(dict(graph)))
     except (TypeError, ValueError, RecursionError) as error:
         raise invalid(f"the graph is not JSON data: {error}") from None
-    return _compile_graph(data, None, pipeline)
 
 
 def intermediate_form(path: Path, load: Loader) -> tuple[dict[str, Any], list[compiler.Diagnostic]]:
@@ -146,10 +154,10 @@ def check_graph(name: str, data: bytes) -> tuple[Graph | None, list[compiler.Dia
 
 
 def _compile_graph(data: bytes, path: Path | None, pipeline: str | None) -> Compiled:
-    name = str(path or "<graph>")
+    name = str(path or _DATA_NAME)
     graph, found = check_graph(name, data)
     if graph is None or has_errors(found):
-        raise GraphInvalid.of(found)
+        raise GraphInvalid.of(found, in_data=path is None)
     choose_pipeline(name, [graph.name], pipeline)
     base = path.resolve().parent if path else Path()
     return Compiled(graph, Path(os.path.realpath(base / graph.folder)), path and path.absolute(), found)

@@ -1,9 +1,11 @@
 """Diagnostics as plain data, for callers and for JSON."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pipec_grammar import diagnostic as compiler
 from pipec_grammar.source import Span
@@ -40,8 +42,11 @@ class Fix(Struct, frozen=True):
     edits: tuple[Edit, ...]
 
 
-class Diagnostic(Location, frozen=True, kw_only=True):
-    """A mistake or remark. `code` (`T0002`) and `name` (`graph.unknown_task`) are stable; `help` says what to do."""
+class Diagnostic(Location, frozen=True, kw_only=True, omit_defaults=True):
+    """A mistake or remark. `code` (`T0002`) and `name` (`graph.unknown_task`) are stable; `help` says what to do.
+
+    In a graph that was given as data, `path` leads to the place, as in `nodes[2].stage`.
+    """
 
     code: str
     name: str
@@ -50,9 +55,11 @@ class Diagnostic(Location, frozen=True, kw_only=True):
     help: str
     related: tuple[Related, ...]
     fix: Fix | None
+    path: str | None = None
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}:{self.column}: {self.severity}[{self.code}]: {self.message}"
+        place = self.file if self.path is not None else f"{self.file}:{self.line}:{self.column}"
+        return f"{place}: {self.severity}[{self.code}]: {self.message}"
 
 
 class GraphInvalid(PipecError):
@@ -61,8 +68,8 @@ class GraphInvalid(PipecError):
     found: Sequence[compiler.Diagnostic] = ()
 
     @classmethod
-    def of(cls, found: Sequence[compiler.Diagnostic]) -> "GraphInvalid":
-        diagnostics = [published(each) for each in found]
+    def of(cls, found: Sequence[compiler.Diagnostic], *, in_data: bool = False) -> "GraphInvalid":
+        diagnostics = published_by_path(found) if in_data else [published(each) for each in found]
         first, *others = (each for each in diagnostics if each.severity == "error")
         refusal = cls("graph_invalid", f"{first} (and {len(others)} more)" if others else str(first), diagnostics)
         refusal.found = found
@@ -80,6 +87,18 @@ def published(found: compiler.Diagnostic) -> Diagnostic:
         fix=None if found.fix is None else _fix(found.fix),
         **_location(found.span),
     )
+
+
+def published_by_path(found: Sequence[compiler.Diagnostic]) -> list[Diagnostic]:
+    """For a graph that was given as data. Its caller never sees the JSON text that lines and columns count in."""
+    from pipec_model.graph.json_spans import Places, path_text
+
+    places, diagnostics = cache(Places), []
+    for each in found:
+        path = path_text(places(each.span.source).path_at(each.span.start))
+        message = f"at `{path}`: {each.message}" if path else each.message
+        diagnostics.append(replace(published(each), path=path, message=message))
+    return diagnostics
 
 
 def _fix(fix: compiler.Fix) -> Fix:

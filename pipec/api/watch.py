@@ -5,7 +5,7 @@ Files are polled: that also works on network and container mounts, and for files
 
 import importlib
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from pipec.api.compile import find_files
@@ -23,8 +23,8 @@ PAUSE_PER_LOOK = 10
 class RecordingLoader(Loader):
     """`stamps` holds each path that was asked for, with its state just before: None if it was not there."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, unsaved: Mapping[Path, bytes] | None = None) -> None:
+        super().__init__(unsaved)
         self.stamps: dict[Path, object] = {}
 
     def __call__(self, path: Path) -> bytes:

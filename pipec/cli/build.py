@@ -13,6 +13,7 @@ from pipec.api.compile import Compiled, compile_file, intermediate_form
 from pipec.api.watch import RecordingLoader
 from pipec.cli import options
 from pipec.cli.console import EXIT_FAILED, command_console
+from pipec.cli.standard_input import DASH, UNNAMED, read_piped
 from pipec.filesystem import invalid, is_graph_file, refuse_replacing, refusing, write_file
 from pipec.render.depfile import depfile_text
 from pipec.render.text import harmless
@@ -30,7 +31,7 @@ class Emit(StrEnum):
 
 @app.command()
 def build(
-    file: options.File,
+    file: options.FileOrDash,
     pipeline: options.Pipeline = None,
     output: options.Output = None,
     emit: Annotated[Emit, typer.Option(help="A pipeline's graph or placement plan, or the file's IR.")] = Emit.GRAPH,
@@ -42,6 +43,7 @@ def build(
         Path | None,
         typer.Option(metavar="FILE", readable=False, help="Also write the files that it needs, as rules for make."),
     ] = None,
+    stdin_filename: options.StdinFilename = UNNAMED,
 ) -> None:
     """Lower a pipeline to a JSON graph."""
     with command_console() as console:
@@ -51,7 +53,8 @@ def build(
             raise invalid("--check writes nothing, so it does not go with --depfile")
         if executor is not None and emit is not Emit.PLAN:
             raise invalid("a graph runs on any executor, so --executor goes only with --emit plan")
-        load = RecordingLoader()
+        file, piped = read_piped(stdin_filename) if file == DASH else (file, {})
+        load = RecordingLoader(piped)
         if emit is Emit.IR:
             text, diagnostics = _ir_text(file, pipeline, load)
         else:
@@ -65,9 +68,10 @@ def build(
             console.out.document(text)
         elif not check:
             refuse_replacing([depfile, output], load.stamps)
+            on_disk = [path for path in load.stamps if path not in piped]
             # The rules come first: an output without them would look up to date for ever.
             if depfile:
-                write_file(depfile, depfile_text(output, load.stamps).encode(errors="surrogateescape"))
+                write_file(depfile, depfile_text(output, on_disk).encode(errors="surrogateescape"))
             write_file(output, text.encode(errors="surrogateescape"))
             if emit is Emit.GRAPH and not is_graph_file(output) and output.is_file():
                 console.err.line(harmless(f"note: to check or run {output}, give it a name that ends in .json"))

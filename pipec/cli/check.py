@@ -1,6 +1,5 @@
 """`pipec check`."""
 
-import sys
 import time
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
@@ -13,7 +12,8 @@ from pipec.api.compile import check_files, find_files
 from pipec.api.diagnostics import published
 from pipec.cli import options
 from pipec.cli.console import EXIT_CANCELLED, EXIT_FAILED, Console, Stream, command_console
-from pipec.filesystem import Loader, invalid, read_bounded
+from pipec.cli.standard_input import UNNAMED, read_piped
+from pipec.filesystem import Loader, invalid
 from pipec.render.diagnostics import closing_count, explain_hint
 from pipec.render.text import counted, harmless
 from pipec_grammar.diagnostic import Diagnostic
@@ -42,18 +42,17 @@ def check(
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     fix: Annotated[bool, typer.Option("--fix", help="First apply the fixes that cannot change the meaning.")] = False,
     watch: Annotated[bool, typer.Option("--watch", help="Check again after each change, until Ctrl-C.")] = False,
-    stdin_filename: options.StdinFilename = "<stdin>",
+    stdin_filename: options.StdinFilename = UNNAMED,
 ) -> None:
     """Report the mistakes in sources and graphs. Nothing runs."""
     with command_console(as_json=format is Format.JSON) as console:
         paths = paths or ["."]
-        piped = Path(stdin_filename) if "-" in paths else None
         if watch:
-            if piped:
+            if "-" in paths:
                 raise invalid("standard input cannot be watched; give --watch files or folders")
             _watch([Path(path) for path in paths], format, fix, console)
-        unsaved = {piped: read_bounded(sys.stdin.buffer)} if piped else {}
-        files = find_files(Path(stdin_filename if path == "-" else path) for path in paths)
+        piped, unsaved = read_piped(stdin_filename) if "-" in paths else (None, {})
+        files = find_files(piped if piped and path == "-" else Path(path) for path in paths)
         report = console.out
         if fix:
             unsaved |= _fix(files, unsaved, console)

@@ -20,6 +20,10 @@ def _file_unless_dash(path: Path | None) -> Path | None:
 
 
 File = Annotated[Path, typer.Argument(metavar="FILE", readable=False, help="A .pipe source or a JSON graph.")]
+FileOrDash = Annotated[
+    Path,
+    typer.Argument(metavar="FILE", readable=False, help="A .pipe source or a JSON graph, or - for standard input."),
+]
 Archive = Annotated[Path, typer.Argument(metavar="ZIP", readable=False, help="An archive from `pipec export`.")]
 Pipeline = Annotated[
     str | None,
