@@ -9,6 +9,8 @@ CACHE = "cache"
 SHARED = "shared"
 DIGESTS = "digests"
 UPLOADS = "uploads"
+# In a run's folder: what a partial run took from other runs.
+GIVEN = "given"
 # In a run's folder, these are on their way to another place. A killed process may leave some behind.
 DRAFT = "draft-"
 
@@ -28,11 +30,13 @@ class WorkFolders(Struct, frozen=True):
         return next((folder for folder in reversed(self.all) if is_within(path, folder)), None)
 
     def step_folder_of(self, path: str) -> str | None:
-        """The `runs/RUN/JOB` that a path is, or lies in."""
+        """The `runs/RUN/JOB` that a path is, or lies in, or the like of it under `given`."""
         if folder := self.holding(path):
             match path.removeprefix(folder).split(os.sep, 4):
                 case ["", "runs", run, job, *_] if job.isdecimal():
                     return f"{folder}/{RUNS}/{run}/{job}"
+                case ["", "runs", run, "given", rest]:
+                    return f"{folder}/{RUNS}/{run}/{GIVEN}/{rest.partition(os.sep)[0]}"
         return None
 
     def is_in_run(self, run_folder: str, real_path: str) -> bool:

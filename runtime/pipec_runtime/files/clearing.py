@@ -1,0 +1,114 @@
+"""Removing files from the work folders, apart from those that something still needs."""
+
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from pipec_runtime.files.companions import beside
+from pipec_runtime.files.folders import all_below, remove
+from pipec_runtime.files.identity import SMALL, Identities, Scan
+from pipec_runtime.files.sharing import holding_trees, trees_of_runs
+from pipec_runtime.files.trees import Entry, next_hop
+from pipec_runtime.files.work import CACHE, DRAFT, SHARED, WorkFolders, new_draft
+
+# How far below a run's folder a `Dir` is looked for, to keep its digest known.
+_DIR_DEPTH = 5
+
+
+def clear(top: str, work: WorkFolders, spared: Iterable[str] = ()) -> int:
+    """Remove a folder, but for the `spared` paths. Gives the bytes freed. What others share keeps its known digest."""
+    identities, shared, alone = Identities(work), [], []
+    folders = set()
+    for path, status in all_below(top):
+        if stat.S_ISREG(status.st_mode):
+            if status.st_nlink > 1:
+                folders.add(os.path.dirname(path))
+            if status.st_size >= SMALL:
+                notes = identities.notes_of(Scan(path, [Entry("", "file", path, status)], False))
+                (shared if status.st_nlink > 1 else alone).extend((path, note) for note in notes.values())
+    for folder in {above for folder in folders for above in _upper_folders(top, folder)}:
+        with suppress(OSError, KeyError):
+            shared.append((folder, identities.notes_of(identities.scan(folder))[None]))
+    freed = remove(top, spared)
+    identities.renew(note for _, note in shared)
+    for path, (note, _) in alone:
+        if not os.path.lexists(path):
+            remove(note)
+    return freed
+
+
+def clear_at_once(folder: str, run_folder: str, work: WorkFolders) -> int:
+    """Remove a folder so that nobody, even after a kill, finds a part of it."""
+    draft = new_draft(run_folder)
+    try:
+        os.rename(folder, draft)
+    except OSError:
+        return 0
+    return clear(draft, work)
+
+
+def clear_drafts(folder: str, work: WorkFolders) -> None:
+    with suppress(OSError):
+        for name in os.listdir(folder):
+            if name.startswith(DRAFT):
+                clear(f"{folder}/{name}", work)
+
+
+def clear_unused_trees(work: WorkFolders) -> int:
+    """Remove the shared trees that no cache entry and no step leads to. If a run is linking one, they go later."""
+    freed = 0
+    for folder in work.owned:
+        with suppress(OSError):
+            if not (unused := [name for name in os.listdir(f"{folder}/{SHARED}") if not _is_cached(folder, name)]):
+                continue
+            with holding_trees(work, alone=True):
+                in_runs = trees_of_runs(folder)
+                unused = [name for name in unused if name not in in_runs and not _is_cached(folder, name)]
+            freed += sum(clear(f"{folder}/{SHARED}/{name}", work) for name in unused)
+    return freed
+
+
+def with_all_they_need(paths: Iterable[str], work: WorkFolders) -> set[str]:
+    """These paths, their companions, and all in the work folders that a link among or inside them leads to."""
+    needed: set[str] = set()
+    pending = set(paths)
+    while pending:
+        with suppress(OSError, ValueError):
+            pending |= set(beside(pending))
+        needed |= pending
+        links = {link for path in pending for link in _links_on(path, work)}
+        needed |= links
+        reached = {target for link in links for target in _target(link, pending) if work.holding(target)}
+        pending = reached - needed
+    return needed
+
+
+def _links_on(path: str, work: WorkFolders) -> Iterator[str]:
+    """Those on the way to a path, and those in it."""
+    with suppress(ValueError):
+        above = os.path.dirname(path)
+        while work.holding(above):
+            if os.path.islink(above):
+                yield above
+            above = os.path.dirname(above)
+        yield from (each for each, status in all_below(path) if stat.S_ISLNK(status.st_mode))
+
+
+def _target(link: str, needed: set[str]) -> Iterator[str]:
+    """Of a link on the way to a needed path, only what that path names is needed."""
+    with suppress(OSError):
+        hop = next_hop(link)
+        yield from [hop + path.removeprefix(link) for path in needed if path.startswith(link + os.sep)] or [hop]
+
+
+def _is_cached(work_folder: str, tree: str) -> bool:
+    """A tree's name begins with its entry's."""
+    with suppress(OSError):
+        return os.readlink(f"{work_folder}/{CACHE}/{tree.partition('-')[0]}/files").endswith(f"/{tree}")
+    return False
+
+
+def _upper_folders(top: str, folder: str) -> Iterator[str]:
+    parts = folder.removeprefix(top).split(os.sep, _DIR_DEPTH + 1)[: _DIR_DEPTH + 1]
+    return (top + os.sep.join(parts[:length]) for length in range(2, len(parts) + 1))

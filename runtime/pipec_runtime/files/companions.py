@@ -1,0 +1,65 @@
+"""The files that go wherever a file goes: those that its type declares, and those that its name suggests."""
+
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+_SETTLED_NANOSECONDS = 20_000_000
+
+
+class Listing:
+    """The names in a folder at one moment."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.names = frozenset(os.listdir(folder))
+
+    def like(self, name: str) -> list[str]:
+        """The paths of those that are the same as this name up to the first dot, itself included."""
+        return self._by_stem.get(stem_of(name), [])
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for name in sorted(self.names):
+            found[stem_of(name)].append(os.path.join(self.folder, name))
+        return found
+
+
+class Listings:
+    """Lists a folder again only once it has changed, since each of a loop's passes may ask about the same one."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, tuple[int, Listing]] = {}
+
+    def of(self, folder: str) -> Listing:
+        """Raises `OSError`."""
+        now, changed = time.time_ns(), os.stat(folder).st_ctime_ns
+        if (known := self._known.get(folder)) and known[0] == changed:
+            return known[1]
+        listing = Listing(folder)
+        if abs(now - changed) > (_SETTLED_NANOSECONDS if changed % 10**9 else 2 * 10**9):
+            self._known[folder] = changed, listing
+        return listing
+
+
+def beside(paths: Iterable[str]) -> Iterator[str]:
+    """The other files whose names are those of these files up to the first dot, as tools name an index.
+
+    Raises `OSError`.
+    """
+    named, listings = set(paths), {}
+    for folder, stem in sorted({(folder, stem_of(name)) for folder, name in map(os.path.split, _files(named))}):
+        if folder not in listings:
+            listings[folder] = Listing(folder)
+        yield from _files(path for path in listings[folder].like(stem) if path not in named)
+
+
+def stem_of(name: str) -> str:
+    return name.partition(".")[0]
+
+
+def _files(paths: Iterable[str]) -> Iterator[str]:
+    return filter(os.path.isfile, paths)
