@@ -1,9 +1,13 @@
 """Keeping and clearing runs, and the space that they take."""
 
+import os
+from pathlib import Path
+
 from pipec.filesystem import invalid
 from pipec.project import Project
 from pipec_grammar.literals import parse_duration
 from pipec_runtime.cache.eviction import trim_cache
+from pipec_runtime.files.work import network_file_system
 from pipec_runtime.history import usage
 from pipec_runtime.runs import cleanup
 from pipec_runtime.store import runs
@@ -33,6 +37,22 @@ def clear_cache(project: Project, unused_for: str | None) -> usage.CacheUsage:
         raise invalid(f"--unused-for: {error}") from None
     with project.store() as store:
         return usage.CacheUsage(*trim_cache(store, seconds))
+
+
+def clear_uploads(project: Project) -> cleanup.RemovedUploads:
+    """Those that nothing needs."""
+    with project.store() as store:
+        return cleanup.clear_uploads(store)
+
+
+def network_warning(project: Project) -> str | None:
+    home = Path(os.path.realpath(project.home))
+    if kind := network_file_system(str(next(folder for folder in (home, *home.parents) if os.path.exists(folder)))):
+        return (
+            f"the run store {home} is on a network file system ({kind}), where its database can be damaged."
+            " Set PIPEC_HOME to a local disk, and `work_dir` to the shared one"
+        )
+    return None
 
 
 def space(project: Project, run: str | None, pipeline: str | None) -> usage.Usage:

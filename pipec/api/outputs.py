@@ -1,7 +1,5 @@
-"""Copying the files among a run's outputs."""
+"""Which files among a run's outputs are published, and under which names."""
 
-import os
-import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -9,12 +7,15 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from pipec.api.inner_types import type_inside
-from pipec.filesystem import refusing, replacing
+from pipec.filesystem import invalid, refusing
 from pipec.project import Project
 from pipec_model.graph.nodes import Graph
 from pipec_model.graph.type_names import GraphTypes
 from pipec_model.values.types import DIR, FILE, JSON, Type, required
+from pipec_runtime.files.publishing import CannotPublish, Published, publish
+from pipec_runtime.files.work import WorkFolders
 from pipec_runtime.records.run import Run
+from pipec_runtime.store import runs
 
 Parts = tuple[str, ...]
 
@@ -27,21 +28,44 @@ class Held(NamedTuple):
     source: Path
 
 
-def copy_outputs(project: Project, graph: Graph, run: Run, folder: Path) -> list[Path]:
-    """Copy each `File` and `Dir` among the outputs into `folder`, and give the copies."""
-    types, runs_folder = GraphTypes(graph.types), project.store().runs_folder
+class Copied(NamedTuple):
+    outputs: int
+    published: Published
+
+
+def copy_outputs(project: Project, graph: Graph, run: Run, folder: Path, prune: bool = False) -> Copied:
+    """Copy each `File` and `Dir` among the outputs of a completed run into `folder`."""
+    if run.outputs is None:
+        return Copied(0, Published())
+    with project.store() as store:
+        work, stored = store.work_folders(), runs.find_run(store, run.run_id)
+        is_partial = runs.values_of(store, stored).origin.selected is not None
+        publisher = f"{store.file_key(Path(stored.file)) if stored.file else ''}:{graph.name}"
+    check_pruning(prune, folder, is_partial)
+    types = GraphTypes(graph.types)
     by_port = {
         port: [
-            Held(trail, _name(source, runs_folder), source)
+            Held(trail, _name(source, work), source)
             for trail, source in _files_in(value, types.resolve(graph.outputs[port].type))
         ]
-        for port, value in (run.outputs or {}).items()
+        for port, value in run.outputs.items()
     }
-    copies = {folder / place: source for place, source in places(by_port).items()}
-    for target, source in copies.items():
-        with refusing(f"copy {source}, an output of run {run.run_id}, to {target}"):
-            _copy(source, target)
-    return list(copies)
+    sources = {str(place): str(source) for place, source in places(by_port).items()}
+    try:
+        with refusing(f"copy the outputs of run {run.run_id} to {folder}"):
+            published = publish(sources, str(folder), publisher, work, prune)
+    except CannotPublish as failure:
+        raise invalid(f"cannot copy {failure.source}, an output of run {run.run_id}, to {failure}") from None
+    if is_partial:
+        published.stale = []
+    return Copied(len(sources), published)
+
+
+def check_pruning(prune: bool, folder: object, is_partial: bool = False) -> None:
+    if prune and folder is None:
+        raise invalid("`--prune` goes with `--output-dir`")
+    if prune and is_partial:
+        raise invalid("`--prune` cannot go with `--until` or `--only`, since a partial run lacks some of the outputs")
 
 
 def places(by_port: Mapping[str, Sequence[Held]]) -> dict[Path, Path]:
@@ -74,12 +98,10 @@ def _files_in(value: Any, type: Type, trail: Parts = ()) -> Iterator[tuple[Parts
             yield from _files_in(item, type_inside(type, str(key)), (*trail, str(key)))
 
 
-def _name(source: Path, runs_folder: Path) -> Parts:
-    """A step's file keeps its path below the step's folder, `runs/RUN/JOB`. Any other keeps its name."""
-    match os.path.relpath(source, runs_folder).split(os.sep):
-        case [run, job, *below] if below and job.isdigit() and run != os.pardir:
-            return tuple(below)
-    return (source.name,)
+def _name(source: Path, work: WorkFolders) -> Parts:
+    """A step's file keeps its path below the step's folder. Any other keeps its name."""
+    folder = work.step_folder_of(str(source))
+    return (source.relative_to(folder).parts if folder else ()) or (source.name,)
 
 
 def _colliding(held: Sequence[Held], depth: int) -> set[Path]:
@@ -100,21 +122,3 @@ def _colliding(held: Sequence[Held], depth: int) -> set[Path]:
 def _folder_name(key: str) -> str:
     # A map's key, or an output of a hand-written graph, may be anything, such as `../x`.
     return key if key.isidentifier() else quote(key, safe="").replace(".", "%2E") or "%"
-
-
-def _copy(source: Path, target: Path) -> None:
-    if target.resolve() == source.resolve():
-        return
-    if not source.is_dir():
-        _copy_file(source, target)
-    elif target.resolve().is_relative_to(source.resolve()):
-        raise OSError("a folder cannot be copied into itself")
-    else:
-        shutil.copytree(source, target, copy_function=_copy_file, dirs_exist_ok=True)
-
-
-def _copy_file(source: str | os.PathLike[str], target: str | os.PathLike[str]) -> None:
-    with replacing(Path(target)) as draft:
-        shutil.copyfile(source, draft)
-        if draft.is_file():
-            shutil.copymode(source, draft)

@@ -6,7 +6,7 @@ from typing import Any
 
 from pipec.api.compile import AnyPath, Compiled, compile_data, compile_file
 from pipec.api.inputs import prepare_inputs
-from pipec.api.outputs import copy_outputs
+from pipec.api.outputs import check_pruning, copy_outputs
 from pipec.filesystem import refusing_faults
 from pipec.project import Project
 from pipec.settings import Keyword
@@ -28,6 +28,7 @@ def run(
     until: str | Sequence[str] = (),
     only: str | Sequence[str] = (),
     output_dir: AnyPath | None = None,
+    prune: bool = False,
     profile: str | None = None,
     **options: Keyword,
 ) -> Run:
@@ -35,8 +36,8 @@ def run(
 
     `inputs` hold JSON data. A `File` or `Dir` may be a `Path`, and a list of records the path of a CSV or TSV file.
 
-    `jobs` bounds the steps that work at once,
-    `keep_going` lets independent branches go on after a failure, and `output_dir` gets copies of the output files.
+    `jobs` bounds the steps that work at once, and `keep_going` lets independent branches go on after a failure.
+    `output_dir` gets copies of the output files, and with `prune` loses the copies that are no longer outputs.
     The run fails if a loop's list is longer than `max_items`, a `while` needs more passes than `max_iterations`, it
     needs more steps than `max_nodes`, or it works for longer than `budget`, a duration such as `"30m"`.
 
@@ -49,6 +50,7 @@ def run(
 
     A run that fails is returned like any other: look at its `status`. A refusal to start raises `PipecError`.
     """
+    check_pruning(prune, output_dir, bool(until or only))
     if isinstance(path_or_graph, Mapping):
         compiled = compile_data(path_or_graph, pipeline)
     else:
@@ -58,7 +60,7 @@ def run(
     chosen = project.options(**options)
     finished = start(project, compiled, prepare_inputs(project, compiled.graph, inputs or {}), chosen, choice=choice)
     if output_dir is not None:
-        copy_outputs(project, compiled.graph, finished, Path(output_dir))
+        copy_outputs(project, compiled.graph, finished, Path(output_dir), prune)
     return finished
 
 

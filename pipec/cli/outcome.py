@@ -17,11 +17,13 @@ from pipec.project import Project
 from pipec.render.failures import MOST_FAILURES_SHOWN, failure_lines
 from pipec.render.next_steps import advice_lines
 from pipec.render.runs import note_lines, summary_line
-from pipec.render.text import counted, path_text
+from pipec.render.text import counted, harmless, path_text
+from pipec_grammar.diagnostic import listed
 from pipec_model.graph.nodes import Graph
 from pipec_runtime.records.hints import command
 from pipec_runtime.records.run import Run
 
+MOST_FILES_NAMED = 20
 _EXITS = {"completed": 0, "waiting": EXIT_WAITING, "cancelled": EXIT_CANCELLED}
 
 
@@ -33,7 +35,7 @@ def conclude(
     if not (outlet.quiet and is_complete):
         report(project, console, graph, run, seconds, paused=paused)
     if outlet.output_dir:
-        _copy_files(project, console, graph, run, outlet.output_dir, outlet.quiet)
+        _copy_files(project, console, graph, run, outlet.output_dir, outlet)
     if outlet.output and is_complete:
         write_file(outlet.output, _result_text(graph, run.outputs, indented=False).encode())
     if console.as_json:
@@ -67,12 +69,28 @@ def show_failures(stream: Stream, failures: Sequence[Failure]) -> None:
         stream.lines(failure_lines(failure, stream.paint))
 
 
-def _copy_files(project: Project, console: Console, graph: Graph, run: Run, folder: Path, quiet: bool) -> None:
+def _copy_files(project: Project, console: Console, graph: Graph, run: Run, folder: Path, outlet: Outlet) -> None:
     if run.status != "completed":
         listing = console.err.paint(command("runs", "files", run.run_id), "cyan")
         console.err.line(f"Nothing is copied to {path_text(folder)} until the run completes. Its files: {listing}")
-    elif (copies := copy_outputs(project, graph, run, folder)) and not quiet:
-        console.err.line(f"Copied {counted(len(copies), 'output')} to {path_text(folder)}")
+        return
+    outputs, published = copy_outputs(project, graph, run, folder, outlet.prune)
+    place = path_text(folder)
+    if outputs and not outlet.quiet:
+        are = "is" if outputs == 1 else "are"
+        unchanged = f"{counted(outputs, 'output')} {are} in {place} already"
+        console.err.line(f"Copied {counted(outputs, 'output')} to {place}" if published.copied else unchanged)
+    if published.pruned and not outlet.quiet:
+        console.err.line(harmless(f"Removed from {place}: {_some(published.pruned)}"))
+    if published.stale:
+        advice = "`--prune` removes such files"
+        console.err.warning(f"{place} still holds what this run no longer gives: {_some(published.stale)}. {advice}")
+    if published.edited:
+        console.err.warning(f"no longer an output, but changed since, so left in {place}: {_some(published.edited)}")
+
+
+def _some(names: list[str]) -> str:
+    return listed(names, most=MOST_FILES_NAMED)
 
 
 def _result_text(graph: Graph, outputs: dict[str, Any] | None, *, indented: bool) -> str:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import NoReturn, TypeVar
 
+from pipec.api.cleanup import network_warning
+from pipec.api.outputs import check_pruning
 from pipec.cli.console import Console
 from pipec.cli.outcome import conclude
 from pipec.cli.prompt import Prompter, can_prompt
@@ -63,6 +65,9 @@ def follow(
     paused: bool = False,
 ) -> NoReturn:
     """Show the progress of the run that `carry` carries, and conclude."""
+    check_pruning(outlet.prune, outlet.output_dir)
+    if warning := network_warning(project):
+        console.err.warning(warning)
     began = time.monotonic()
     with progress(project, console, graph, quiet=outlet.quiet) as host:
         run = carry(host)

@@ -8,6 +8,7 @@ import typer
 
 from pipec.api.compile import compile_file
 from pipec.api.inputs import prepare_inputs, read_inputs
+from pipec.api.outputs import check_pruning
 from pipec.api.run import dry_run, start
 from pipec.cli import options
 from pipec.cli.console import command_console
@@ -57,6 +58,7 @@ def run(
         if context.args:
             raise invalid(f"`{context.args[0]}` is an argument too many; each input needs its own `-i NAME=VALUE`")
         refuse_replacing([outlet.output], [file, inputs_file])
+        check_pruning(outlet.prune, outlet.output_dir, bool(until or only))
         console.reserve_output()
         compiled = compile_file(file, pipeline)
         # What the compiler made stays until the process ends, so it need not be searched for garbage, even then.

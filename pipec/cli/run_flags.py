@@ -29,6 +29,9 @@ class Outlet:
         Path | None,
         typer.Option(metavar="DIR", readable=False, file_okay=False, help="Copy the files among the outputs here."),
     ] = None
+    prune: Annotated[
+        bool, typer.Option("--prune", help="With --output-dir: remove the copies that are no longer outputs.")
+    ] = False
     quiet: Annotated[
         bool, typer.Option("--quiet", "-q", help="Show no progress, and no summary of a run that completes.")
     ] = False

@@ -10,7 +10,7 @@ from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.filesystem import invalid
 from pipec.project import Project
-from pipec.render.cleanup import clearance_lines, trimmed_line, usage_lines
+from pipec.render.cleanup import clearance_lines, trimmed_line, uploads_line, usage_lines
 from pipec_runtime.runs.cleanup import Clearance
 
 commands = typer.Typer()
@@ -36,6 +36,7 @@ def clear(
     pipeline: options.RunsOf = None,
     everything: Annotated[bool, typer.Option("--all", help="Clear the runs of every pipeline.")] = False,
     cache: Annotated[bool, typer.Option("--cache", help="Clear the cache.")] = False,
+    uploads: Annotated[bool, typer.Option("--uploads", help="Clear the uploads that nothing needs.")] = False,
     unused_for: Annotated[
         str | None, typer.Option(metavar="DURATION", help="With --cache: only results unused for so long, such as 30d.")
     ] = None,
@@ -45,24 +46,29 @@ def clear(
     with command_console(as_json) as console:
         project = Project.at()
         some = run is not None or pipeline is not None
-        if some == (everything or cache):
-            raise invalid("say what to clear: either a RUN or `-p PIPELINE`, or else `--all`, `--cache` or both")
-        if unused_for is not None and (everything or not cache):
+        if some == (everything or cache or uploads):
+            raise invalid(
+                "say what to clear: either a RUN or `-p PIPELINE`, or else any of `--all`, `--cache`, `--uploads`"
+            )
+        if unused_for is not None and (everything or uploads or not cache):
             raise invalid("`--unused-for` goes with `--cache` alone")
         trimmed = cleanup.clear_cache(project, unused_for) if cache else None
         clearance = cleanup.clear_runs(project, run, pipeline) if some or everything else None
+        removed = cleanup.clear_uploads(project) if uploads else None
         if as_json:
-            console.out.json(asdict(clearance or Clearance()) | {"cache": trimmed})
+            console.out.json(asdict(clearance or Clearance()) | {"cache": trimmed, "uploads": removed})
             return
         if clearance:
             console.out.lines(clearance_lines(clearance))
         if trimmed:
             console.out.line(trimmed_line(trimmed))
+        if removed:
+            console.out.line(uploads_line(removed))
 
 
 @commands.command()
 def space(run: options.AnyRun = None, pipeline: options.RunsOf = None, as_json: options.Json = False) -> None:
-    """Show the disk space that runs, the cache and the database take."""
+    """Show the disk space that runs, the cache, uploads and the database take."""
     with command_console(as_json) as console:
         usage = cleanup.space(Project.at(), run, pipeline)
         console.show(usage, usage_lines(usage, pipeline is not None, console.out.paint))

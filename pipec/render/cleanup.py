@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pipec.render.runs import run_status
 from pipec.render.text import Paint, counted, harmless, path_text, table
 from pipec_runtime.history.usage import CacheUsage, Usage
-from pipec_runtime.runs.cleanup import Clearance
+from pipec_runtime.runs.cleanup import Clearance, RemovedUploads
 
 LARGEST_RUNS_SHOWN = 5
 
@@ -27,7 +27,13 @@ def usage_lines(usage: Usage, every_run: bool, paint: Paint) -> list[str]:
     if usage.leftovers:
         rows.append(["left by cleared runs", _size(usage.leftovers), "", ""])
     rows.append(["cache", _size(usage.cache.bytes), "", _results(usage.cache)])
+    if (uploads := usage.uploads).count:
+        remark = f"{counted(uploads.count, 'file')}, {_size(uploads.unneeded)} that nothing needs"
+        rows.append(["uploads", _size(uploads.bytes), "", remark])
     rows.append(["database", "", _size(usage.database), ""])
+    rows.append(
+        [paint("on disk", "bold"), _size(usage.total), "", "shared files count once, in the cache or the newest run"]
+    )
     return table(rows)
 
 
@@ -36,11 +42,15 @@ def clearance_lines(clearance: Clearance) -> Iterator[str]:
     for why, count in Counter(each.why for each in clearance.spared).items():
         yield f"Left {counted(count, f'{why} run')}."
     for folder in clearance.left:
-        yield f"Left files in {path_text(folder)}: a run or a variable names them, or they cannot be removed."
+        yield f"Left files in {path_text(folder)}: something still needs them, or they cannot be removed."
 
 
 def trimmed_line(removed: CacheUsage) -> str:
     return f"Cleared {_results(removed)} from the cache, and {_size(removed.bytes)}."
+
+
+def uploads_line(removed: RemovedUploads) -> str:
+    return f"Cleared {counted(removed.count, 'upload')}, and {_size(removed.bytes)}."
 
 
 def _results(cache: CacheUsage) -> str:

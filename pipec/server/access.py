@@ -1,5 +1,6 @@
 """What a request may reach: the served files, their runs, and the files and folders beside them."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import Depends, Request
@@ -13,6 +14,7 @@ from pipec_model.graph.nodes import Graph
 from pipec_model.graph.type_names import GraphTypes
 from pipec_model.values.data import quoted
 from pipec_runtime.files.confinement import Confinement
+from pipec_runtime.files.work import UPLOADS
 from pipec_runtime.store import runs
 from pipec_runtime.store.runs import StoredRun
 
@@ -21,6 +23,12 @@ class Reach(Confinement):
     def __init__(self, project: Project, catalogue: Catalogue) -> None:
         super().__init__(catalogue.roots, project.home)
         self.project, self.catalogue = project, catalogue
+
+    @property
+    def uploads(self) -> Path:
+        """Where new uploads go."""
+        with self.project.store() as store:
+            return store.work_folder() / UPLOADS
 
     def file(self, name: str) -> Served:
         for served in self.catalogue.files:

@@ -15,7 +15,7 @@ from pipec_runtime.history.queries import run_details
 from pipec_runtime.history.usage import Usage
 from pipec_runtime.options import settings_of
 from pipec_runtime.records.run import Run, RunDetails, RunStatus, RunSummary
-from pipec_runtime.runs.cleanup import Clearance
+from pipec_runtime.runs.cleanup import Clearance, RemovedUploads
 from pipec_runtime.store.runs import find_run
 
 routes = Routes()
@@ -129,3 +129,9 @@ def keep_run(project: InProject, run: str, body: Keep) -> Kept:
 @routes.add("GET /space")
 def show_space(project: InProject) -> Usage:
     return cleanup.space(project, None, None)
+
+
+@routes.add("DELETE /uploads")
+def clear_uploads(project: InProject) -> RemovedUploads:
+    """Those that nothing needs."""
+    return cleanup.clear_uploads(project)

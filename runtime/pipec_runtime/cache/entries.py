@@ -9,7 +9,6 @@ from pathlib import Path
 
 from msgspec import DecodeError, Struct
 
-from pipec_runtime.cache.eviction import cache_folder
 from pipec_runtime.cache.key import Key, Seen
 from pipec_runtime.cache.result import Result, Unusable, is_within
 from pipec_runtime.files.digests import Contents
@@ -31,7 +30,7 @@ class _Entry(Struct):
 
 class Cache:
     def __init__(self, home: Path) -> None:
-        self._folder = cache_folder(home)
+        self._folder = home / "cache"
         self._codec = Codec(home)
 
     def find(self, key: Key) -> Result | None:

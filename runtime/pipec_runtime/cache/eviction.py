@@ -1,46 +1,41 @@
-"""The room that the cache takes. Runs get copies of cached files, so trimming it never harms one."""
+"""Trimming the cache. A run has its own links to the files that it took, so this never harms one."""
 
-import shutil
+import os
 import time
 from contextlib import suppress
-from pathlib import Path
 
-from pipec_runtime.files.folders import size_of
+from pipec_runtime.files.clearing import clear, clear_at_once, clear_unused_trees
+from pipec_runtime.files.work import CACHE, DIGESTS, DRAFT, WorkFolders
 from pipec_runtime.store import Store
+from pipec_runtime.store.needed import needed_trees
 
 
-def cache_folder(home: Path) -> Path:
-    """It has a folder for each result, whose modification time is its last use."""
-    return home / "cache"
-
-
-def digests_folder(home: Path) -> Path:
-    return home / "digests"
-
-
-def cache_size(store: Store) -> tuple[int, int]:
-    """The number of cached results, and their bytes."""
-    with store.explaining_faults():
-        entries = _unused(cache_folder(store.home), None)
-        return len(entries), sum(map(size_of, entries))
+def cache_entries(work: WorkFolders, unused_for: float | None = None) -> list[str]:
+    """Each is a folder, whose modification time is its last use."""
+    return [entry for folder in work.owned for entry in _older(f"{folder}/{CACHE}", unused_for)]
 
 
 def trim_cache(store: Store, unused_for: float | None) -> tuple[int, int]:
-    """Remove the results not used for that many seconds, or with None all. Gives their number and bytes."""
+    """Remove the results not used for that many seconds, or with None all. Gives their number and the bytes freed."""
+    work, count, freed = store.work_folders(), 0, 0
     with store.explaining_faults():
-        entries = _unused(cache_folder(store.home), unused_for)
-        freed = sum(map(size_of, entries))
-        for entry in entries:
-            shutil.rmtree(entry, ignore_errors=True)
-        for remembered in _unused(digests_folder(store.home), unused_for):
-            remembered.unlink(missing_ok=True)
-        return len(entries), freed
+        for entry in cache_entries(work, unused_for):
+            if os.path.basename(entry).startswith(DRAFT):
+                freed += clear(entry, work)
+            else:
+                count += 1
+                freed += clear_at_once(entry, os.path.dirname(entry), work)
+        freed += clear_unused_trees(work, lambda: needed_trees(store))
+        for note in (note for folder in work.owned for note in _older(f"{folder}/{DIGESTS}", unused_for)):
+            with suppress(FileNotFoundError):
+                os.remove(note)
+    return count, freed
 
 
-def _unused(folder: Path, seconds: float | None) -> list[Path]:
+def _older(folder: str, seconds: float | None) -> list[str]:
     found = []
-    for path in folder.glob("*"):
+    for name in os.listdir(folder) if os.path.isdir(folder) else ():
         with suppress(FileNotFoundError):
-            if seconds is None or path.lstat().st_mtime <= time.time() - seconds:
-                found.append(path)
+            if seconds is None or os.lstat(f"{folder}/{name}").st_mtime <= time.time() - seconds:
+                found.append(f"{folder}/{name}")
     return found

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from pipec_runtime.files.companions import beside
@@ -27,7 +27,7 @@ def clear(top: str, work: WorkFolders, spared: Iterable[str] = ()) -> int:
             if status.st_size >= SMALL:
                 notes = identities.notes_of(Scan(path, [Entry("", "file", path, status)], False))
                 (shared if status.st_nlink > 1 else alone).extend((path, note) for note in notes.values())
-    for folder in {above for folder in folders for above in _upper_folders(top, folder)}:
+    for folder in {above for each in folders for above in _upper_folders(top, each)}:
         with suppress(OSError, KeyError):
             shared.append((folder, identities.notes_of(identities.scan(folder))[None]))
     freed = remove(top, spared)
@@ -38,9 +38,9 @@ def clear(top: str, work: WorkFolders, spared: Iterable[str] = ()) -> int:
     return freed
 
 
-def clear_at_once(folder: str, run_folder: str, work: WorkFolders) -> int:
-    """Remove a folder so that nobody, even after a kill, finds a part of it."""
-    draft = new_draft(run_folder)
+def clear_at_once(folder: str, drafts: str, work: WorkFolders) -> int:
+    """Remove a folder so that nobody, even after a kill, finds a part of it. It first moves to `drafts`."""
+    draft = new_draft(drafts)
     try:
         os.rename(folder, draft)
     except OSError:
@@ -55,15 +55,18 @@ def clear_drafts(folder: str, work: WorkFolders) -> None:
                 clear(f"{folder}/{name}", work)
 
 
-def clear_unused_trees(work: WorkFolders) -> int:
-    """Remove the shared trees that no cache entry and no step leads to. If a run is linking one, they go later."""
+def clear_unused_trees(work: WorkFolders, named: Callable[[], set[str]]) -> int:
+    """Remove the shared trees that are not `named`, and that no cache entry and no step leads to.
+
+    While a run is linking to one, they are left for the next time.
+    """
     freed = 0
     for folder in work.owned:
         with suppress(OSError):
             if not (unused := [name for name in os.listdir(f"{folder}/{SHARED}") if not _is_cached(folder, name)]):
                 continue
             with holding_trees(work, alone=True):
-                in_runs = trees_of_runs(folder)
+                in_runs = trees_of_runs(folder) | named()
                 unused = [name for name in unused if name not in in_runs and not _is_cached(folder, name)]
             freed += sum(clear(f"{folder}/{SHARED}/{name}", work) for name in unused)
     return freed

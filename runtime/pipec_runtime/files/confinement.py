@@ -10,13 +10,13 @@ from pipec_model.errors import PipecError
 from pipec_model.values.conform import Mismatch, with_paths
 from pipec_model.values.data import quoted
 from pipec_model.values.types import Type
+from pipec_runtime.files.work import MARK, UPLOADS
 
 
 class Confinement:
     def __init__(self, folders: Iterable[Path | str], store_home: Path) -> None:
         self._folders = [_real(folder) for folder in folders]
         self._store = _real(store_home)
-        self.uploads = self._store / "uploads"
 
     def check(self, value: Any, type: Type, what: str) -> None:
         """Refuse a `File` or `Dir` that is out of reach. A value of the wrong type is left for its taker to refuse."""
@@ -51,7 +51,13 @@ class Confinement:
 
     def _allows(self, path: Path) -> bool:
         if path.is_relative_to(self._store):
-            return self.uploads in path.parents
+            return self._store / UPLOADS in path.parents
+        # A `work_dir` is known by its mark, since the setting may have changed, or be another project's.
+        work = next((folder for folder in (path, *path.parents) if os.path.exists(folder / MARK)), None)
+        if work is not None and not any(folder.is_relative_to(work) for folder in self._folders):
+            with suppress(OSError):
+                return work / UPLOADS in path.parents and (work / MARK).read_bytes() == bytes(self._store)
+            return False
         return any(
             path.is_relative_to(folder) and not any(part.startswith(".") for part in path.relative_to(folder).parts)
             for folder in self._folders

@@ -2,11 +2,13 @@
 
 import errno
 import fcntl
+import hashlib
 import os
 import shutil
 import stat
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 # From linux/fs.h. `fcntl` has the name only from Python 3.12.
 _FICLONE = 0x40049409
@@ -29,7 +31,10 @@ def copy_file(source: str, target: str, status: os.stat_result) -> None:
 
 
 def reflink(source: str, target: str, status: os.stat_result) -> bool:
-    """Make a copy that shares the source's blocks until either is written, if the file system can."""
+    """Make a copy that shares the source's blocks until either is written, if the file system can.
+
+    If not, an empty `target` may be left.
+    """
     if sys.platform != "linux" or status.st_dev in _without_reflinks:
         return False
     with open(source, "rb", buffering=0) as old, open(target, "wb", buffering=0, opener=_private) as new:
@@ -38,7 +43,6 @@ def reflink(source: str, target: str, status: os.stat_result) -> bool:
         except OSError as error:
             if error.errno in (errno.EOPNOTSUPP, errno.ENOTTY, errno.ENOSYS):
                 _without_reflinks.add(status.st_dev)
-            os.remove(target)
             return False
         _finish(source, os.fstat(old.fileno()), new.fileno(), status)
     return True
@@ -46,13 +50,20 @@ def reflink(source: str, target: str, status: os.stat_result) -> bool:
 
 def replace_with_copy(source: str, target: str, draft: str, status: os.stat_result) -> None:
     """The copy appears whole or not at all. It is written as `draft`, on the target's file system."""
-    try:
-        copy_file(source, draft, status)
-        os.replace(draft, target)
-    except BaseException:
-        with suppress(OSError):
-            os.remove(draft)
-        raise
+    with _alone_with(draft):
+        try:
+            copy_file(source, draft, status)
+            os.replace(draft, target)
+        except BaseException:
+            with suppress(OSError):
+                os.remove(draft)
+            raise
+
+
+def draft_beside(target: str) -> str:
+    """One name for each target, so that a copy replaces what a killed one left."""
+    folder, name = os.path.split(target)
+    return os.path.join(folder, f".pipec-{hashlib.sha256(os.fsencode(name)).hexdigest()[:16]}.tmp")
 
 
 def take_mode_and_times(target: str | int, status: os.stat_result) -> None:
@@ -66,6 +77,21 @@ def take_mode_and_times(target: str | int, status: os.stat_result) -> None:
 def require_unchanged(path: str, now: os.stat_result, before: os.stat_result) -> None:
     if (now.st_size, now.st_mtime_ns) != (before.st_size, before.st_mtime_ns):
         raise OSError(errno.EBUSY, "it is being written", path)
+
+
+@contextmanager
+def _alone_with(draft: str) -> Iterator[None]:
+    """Two copies to one target take turns, where the file system has locks."""
+    while True:
+        if os.path.lexists(draft) and not os.access(draft, os.W_OK):
+            # A killed copy got as far as making it read-only.
+            os.remove(draft)
+        with open(draft, "ab", opener=_private) as file:
+            with suppress(OSError):
+                fcntl.flock(file, fcntl.LOCK_EX)
+            if os.path.lexists(draft) and os.path.samestat(os.fstat(file.fileno()), os.lstat(draft)):
+                yield
+                return
 
 
 def _finish(source: str, now: os.stat_result, target: int, status: os.stat_result) -> None:

@@ -38,8 +38,11 @@ class Published(Struct):
 
 
 class CannotPublish(Exception):
+    """Its text is the target, and the cause."""
+
     def __init__(self, source: str, target: str, cause: OSError) -> None:
-        super().__init__(f"{source} to {target}: {cause.strerror or cause}")
+        super().__init__(f"{target}: {cause.strerror or cause}")
+        self.source = source
 
 
 def publish(sources: Mapping[str, str], folder: str, publisher: str, work: WorkFolders, prune: bool) -> Published:

@@ -206,7 +206,11 @@ def _place(entry: Entry, target: str, identities: Identities, may_link: bool) ->
 
 def _link(entry: Entry, target: str) -> bool:
     try:
-        os.link(entry.path, target)
+        try:
+            os.link(entry.path, target)
+        except FileExistsError:
+            os.remove(target)
+            os.link(entry.path, target)
     except FileNotFoundError:
         raise
     except OSError:

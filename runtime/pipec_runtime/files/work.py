@@ -1,6 +1,7 @@
 """The folders where a store keeps files, and what lies where in them."""
 
 import os
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -9,10 +10,13 @@ CACHE = "cache"
 SHARED = "shared"
 DIGESTS = "digests"
 UPLOADS = "uploads"
+# A file in a `work_dir`, and in each store's subfolder of it, where it holds the path of the store.
+MARK = ".pipec-work"
 # In a run's folder: what a partial run took from other runs.
 GIVEN = "given"
 # In a run's folder, these are on their way to another place. A killed process may leave some behind.
 DRAFT = "draft-"
+_NETWORK_KINDS = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "glusterfs", "afs", "afp", "panfs", "sshfs")
 
 
 class WorkFolders(Struct, frozen=True):
@@ -42,6 +46,29 @@ class WorkFolders(Struct, frozen=True):
     def is_in_run(self, run_folder: str, real_path: str) -> bool:
         """Whether a path with no links in it is in a run's folder, or in a tree that runs share by a link."""
         return is_within(real_path, run_folder) or is_within(real_path, f"{work_folder_of(run_folder)}/{SHARED}")
+
+
+def mark_as_work_folder(folder: str, home: str) -> None:
+    """Make a store's subfolder of a `work_dir`, unless it is there already. Raises `OSError`."""
+    mark = Path(folder, MARK)
+    if not mark.exists() or mark.read_bytes() != os.fsencode(home):
+        mark.parent.mkdir(parents=True, exist_ok=True)
+        if not mark.parent.with_name(MARK).exists():
+            mark.parent.with_name(MARK).touch()
+        mark.with_name(".gitignore").write_text("*\n", encoding="utf-8")
+        mark.write_bytes(os.fsencode(home))
+
+
+def network_file_system(folder: str) -> str | None:
+    """The kind of network file system that an existing folder is on, if it is on one."""
+    device = os.stat(folder).st_dev
+    if os.path.exists(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}"):
+        return None
+    import psutil
+
+    mounts = [each for each in psutil.disk_partitions(all=True) if is_within(folder, each.mountpoint.rstrip(os.sep))]
+    kind = max(reversed(mounts), key=lambda each: len(each.mountpoint)).fstype if mounts else ""
+    return kind if kind.removeprefix("fuse.").startswith(_NETWORK_KINDS) else None
 
 
 def work_folder_of(run_folder: str) -> str:

@@ -1,11 +1,13 @@
-"""Removing runs.
+"""Removing runs, and uploads.
 
 One commit, under the run's lock, drops its records and lists its folder as a leftover. Every clearing then sweeps
 all leftovers. So a run is either whole or gone, and what a killed clearing left, or what was still in use, goes later.
 """
 
+import fcntl
 import os
 import re
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -14,8 +16,12 @@ from typing import Literal
 from msgspec import Struct
 
 from pipec_model.errors import PipecError
-from pipec_runtime.files.folders import remove_all_but
+from pipec_runtime.files.clearing import clear, clear_unused_trees, with_all_they_need
+from pipec_runtime.files.sharing import forget_use
+from pipec_runtime.files.work import RUNS, WorkFolders
+from pipec_runtime.history.usage import upload_folders
 from pipec_runtime.store import Store, leftovers, ownership, runs
+from pipec_runtime.store.needed import needed_in_runs, needed_trees, needed_uploads
 from pipec_runtime.store.runs import StoredRun
 from pipec_runtime.store.steps import Steps
 
@@ -28,12 +34,17 @@ class Spared(Struct):
 
 
 class Clearance(Struct):
-    """`bytes` counts the files that were removed. `left` has the folders that are in use or could not be removed."""
+    """`bytes` counts what was freed. `left` has the folders that are in use or could not be removed."""
 
     cleared: list[str] = []
     spared: list[Spared] = []
     bytes: int = 0
     left: list[str] = []
+
+
+class RemovedUploads(Struct):
+    count: int = 0
+    bytes: int = 0
 
 
 def clear_run(store: Store, name: str) -> Clearance:
@@ -48,7 +59,7 @@ def clear_runs(store: Store, pipeline: str | None) -> Clearance:
     found = runs.all_runs(store, pipeline)
     if pipeline is None:
         recorded = {run.id for run in found}
-        for folder in store.runs_folder.glob("*"):
+        for folder in (folder for work in store.work_folders().owned for folder in Path(work, RUNS).glob("*")):
             if folder.name not in recorded and re.fullmatch(leftovers.RUN_ID, folder.name):
                 leftovers.add_leftover(store, folder.name)
     return _clear(store, found)
@@ -60,6 +71,29 @@ def clear_old_runs(store: Store, latest: StoredRun, keep: int) -> None:
         old = [run for run in runs.ended_before_the_last(store, latest, keep) if not run.kept]
         reused = runs.being_reused(store) if old else set()
         _clear(store, [run for run in old if run.id not in reused], only_ended=True)
+
+
+def clear_uploads(store: Store, older_than: float = 0.0) -> RemovedUploads:
+    """Those that nothing needs, and that are at least so many seconds old. One that is still coming in stays."""
+    work, removed, before = store.work_folders(), RemovedUploads(), time.time() - older_than
+    with store.explaining_faults():
+        folders = upload_folders(work)
+    needed = needed_uploads(store) if folders else set()
+    for folder in folders:
+        with suppress(OSError):
+            if os.path.basename(folder) not in needed and (not older_than or os.lstat(folder).st_mtime < before):
+                removed.bytes += _clear_unless_locked(folder, work)
+                removed.count += 1
+    return removed
+
+
+def _clear_unless_locked(folder: str, work: WorkFolders) -> int:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        return clear(folder, work)
+    finally:
+        os.close(descriptor)
 
 
 def _clear(store: Store, candidates: Iterable[StoredRun], *, only_ended: bool = False) -> Clearance:
@@ -98,30 +132,30 @@ def _drop(store: Store, run: StoredRun, only_ended: bool) -> Protection | None:
 
 
 def _sweep(store: Store, clearance: Clearance) -> None:
-    run_ids = leftovers.leftover_runs(store)
-    in_use = _in_use(store) if run_ids else {}
+    run_ids, work = leftovers.leftover_runs(store), store.work_folders()
+    needed = _needed_by_run(store, work) if run_ids else {}
     for run_id in run_ids:
-        folder = store.run_folder(run_id)
+        # The folder with the run's lock goes last. A copy of a store leaves its original's folders alone.
+        folders = [f"{folder}/{RUNS}/{run_id}" for folder in reversed(work.owned)]
         with ownership.unowned(store, run_id) as free:
             # A run that is starting has its folder and lock before its record.
             is_leftover = free and not runs.is_recorded(store, run_id)
             if is_leftover:
-                clearance.bytes += remove_all_but(folder, in_use.get(run_id, ()))
-        if is_leftover and os.path.lexists(folder):
-            clearance.left.append(str(folder))
+                forget_use(run_id, work)
+                clearance.bytes += sum(clear(folder, work, needed.get(run_id, ())) for folder in folders)
+        if is_leftover and (left := list(filter(os.path.lexists, folders))):
+            clearance.left += left
         elif is_leftover or runs.is_recorded(store, run_id):
             leftovers.forget_leftover(store, run_id)
+    clearance.bytes += clear_unused_trees(work, lambda: needed_trees(store))
 
 
-def _in_use(store: Store) -> dict[str, list[Path]]:
-    """By run, the paths to leave: those named, and what they link to."""
-    real_root = os.path.realpath(store.runs_folder)
-    found: dict[str, list[Path]] = {}
-    for named in leftovers.paths_in_use(store):
-        with suppress(ValueError):
-            target = os.path.relpath(os.path.realpath(store.runs_folder / named), real_root)
-            for path in (named, target):
-                found.setdefault(path.partition("/")[0], []).append(store.runs_folder / path)
+def _needed_by_run(store: Store, work: WorkFolders) -> dict[str, list[str]]:
+    named = [f"{folder}/{RUNS}/{path}" for path in needed_in_runs(store) for folder in work.owned]
+    found: dict[str, list[str]] = {}
+    for path in with_all_they_need(filter(os.path.lexists, named), work):
+        run_id = path.removeprefix(f"{work.holding(path)}/{RUNS}/").partition(os.sep)[0]
+        found.setdefault(run_id, []).append(path)
     return found
 
 

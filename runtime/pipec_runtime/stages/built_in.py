@@ -1,10 +1,7 @@
 """The functions of the built-in stages, whose specifications are in the model."""
 
-import glob
 import os
 import re
-import shutil
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,6 +9,8 @@ from typing import Any
 import msgspec
 
 from pipec_model.graph import stages
+from pipec_runtime.files.copies import draft_beside, replace_with_copy
+from pipec_runtime.files.patterns import matching_files
 from pipec_runtime.jobs.job import StepError
 
 _PLACEHOLDER = re.compile(r"\{([^\W\d]\w*)\}")
@@ -33,15 +32,16 @@ def _fill(**arguments: Any) -> str:
 def _glob(dir: Path, pattern: str) -> list[str]:
     if os.path.isabs(pattern):
         raise StepError("step_failed", f"the pattern {pattern!r} must be relative to `dir`")
-    matches = {os.path.normpath(dir / name) for name in glob.iglob(pattern, root_dir=dir, recursive=True)}
-    return sorted(filter(os.path.isfile, matches))
+    try:
+        return matching_files(str(dir), pattern)
+    except ValueError as error:
+        raise StepError("step_failed", str(error)) from None
 
 
 def _copy(source: Path, to: str) -> Path:
     target = Path(to, source.name) if to.endswith(os.sep) or Path(to).is_dir() else Path(to)
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".pipec-") as beside:
-        os.replace(shutil.copy(source, beside), target)
+    replace_with_copy(str(source), str(target), draft_beside(str(target)), source.stat())
     return target
 
 

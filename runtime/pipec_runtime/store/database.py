@@ -14,7 +14,7 @@ from typing import Any, Self
 from msgspec import DecodeError
 
 from pipec_model.errors import PipecError
-from pipec_runtime.files.work import RUNS, WorkFolders
+from pipec_runtime.files.work import RUNS, WorkFolders, mark_as_work_folder
 from pipec_runtime.store.codec import DEFAULT_NAME, Codec
 from pipec_runtime.store.connections import Held
 
@@ -118,9 +118,7 @@ class Store:
                 path = os.path.join(work_dir, f"{project or 'pipec'}-{os.urandom(6).hex()}")
                 self.write("INSERT INTO work_folders VALUES (?, ?, ?)", self.encode(path), path, self._inode())
             try:
-                os.makedirs(path, exist_ok=True)
-                if not os.path.exists(ignored := os.path.join(path, ".gitignore")):
-                    Path(ignored).write_text("*\n", encoding="utf-8")
+                mark_as_work_folder(path, str(self.home))
             except OSError as error:
                 message = f"cannot use the `work_dir` {work_dir}: {error.strerror}"
                 raise PipecError("store_unavailable", message) from None

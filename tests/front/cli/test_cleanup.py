@@ -118,7 +118,7 @@ def test_what_a_killed_clearing_left_goes_after_the_next_run(project, command, m
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, Store(Path(".pipec")) as store, pytest.raises(KeyboardInterrupt):
-        patch.setattr(cleanup, "remove_all_but", die)
+        patch.setattr(cleanup, "clear", die)
         cleanup.clear_run(store, "last")
     assert made.exists() and not listed(command)
     run = project.run()

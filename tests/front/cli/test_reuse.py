@@ -10,7 +10,7 @@ import pipec
 from driving import fates, here
 from pipec.api.compile import compile_file
 from pipec.api.run import start
-from pipec_runtime.cache.eviction import cache_size, trim_cache
+from pipec_runtime.cache.eviction import cache_entries, trim_cache
 from pipec_runtime.files.digests import Contents
 from pipec_runtime.options import Options
 from pipec_runtime.store import Store
@@ -86,9 +86,9 @@ def test_no_cache_does_the_work_again_and_replaces_the_entry(project):
 def test_trimming_spares_what_was_used_lately(project, seed):
     project.run(FILES.replace("EDIT", "true"), seed)
     store = Store(project / ".pipec")
-    size = cache_size(store)
-    assert size[0] == 1 and trim_cache(store, 3600) == (0, 0)
-    assert trim_cache(store, None) == size and cache_size(store) == (0, 0)
+    assert trim_cache(store, 3600) == (0, 0)
+    entries, freed = trim_cache(store, None)
+    assert entries == 1 and freed > 0 and not cache_entries(store.work_folders())
 
 
 def test_a_result_outside_the_store_is_verified(project):
