@@ -18,21 +18,25 @@ _DIR_DEPTH = 5
 
 def clear(top: str, work: WorkFolders, spared: Iterable[str] = ()) -> int:
     """Remove a folder, but for the `spared` paths. Gives the bytes freed. What others share keeps its known digest."""
-    identities, shared, alone = Identities(work), [], []
-    folders = set()
+    identities, folders = Identities(work), set()
+    shared: list[tuple[str, str]] = []
+    alone: dict[str, str] = {}
     for path, status in all_below(top):
         if stat.S_ISREG(status.st_mode):
             if status.st_nlink > 1:
                 folders.add(os.path.dirname(path))
             if status.st_size >= SMALL:
                 notes = identities.notes_of(Scan(path, [Entry("", "file", path, status)], False))
-                (shared if status.st_nlink > 1 else alone).extend((path, note) for note in notes.values())
+                if status.st_nlink > 1:
+                    shared += notes.values()
+                elif notes:
+                    alone[path] = notes[""][0]
     for folder in {above for each in folders for above in _upper_folders(top, each)}:
         with suppress(OSError, KeyError):
-            shared.append((folder, identities.notes_of(identities.scan(folder))[None]))
+            shared.append(identities.notes_of(identities.scan(folder))[None])
     freed = remove(top, spared)
-    identities.renew(note for _, note in shared)
-    for path, (note, _) in alone:
+    identities.renew(shared)
+    for path, note in alone.items():
         if not os.path.lexists(path):
             remove(note)
     return freed

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -57,9 +58,10 @@ def _matches(folder: str, pattern: str) -> list[str]:
 
 def _folders_below(tops: list[str]) -> Iterator[str]:
     """Each folder once. Links are followed last, so a folder has its own name if the search can reach that."""
-    pending, links, seen = tops[::-1], [], set()
+    pending, seen = tops[::-1], set()
+    links: deque[str] = deque()
     while pending or links:
-        path = pending.pop() if pending else links.pop(0)
+        path = pending.pop() if pending else links.popleft()
         with suppress(OSError):
             status = os.stat(path)
             if (status.st_dev, status.st_ino) in seen:
