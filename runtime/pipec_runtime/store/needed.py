@@ -6,29 +6,18 @@ own folder, and a cache entry its own links to the files, so neither is found he
 
 import re
 
-from msgspec import json
-
 from pipec_runtime.store.database import Store
-from pipec_runtime.store.leftovers import RUN_ID
+from pipec_runtime.store.leftovers import paths_in_runs
 
 _HELD = {"variables": "value", "waits": "reply", "kept_signals": "reply", "notices": "notice", "events": "event"}
 _OF_RUNS = {"run_values": "origin", "steps": "row", "large_values": "value"}
-# The end of a JSON string. Any work folder will do, since a link may give one a second name.
-_PATH_IN_A_RUN = re.compile(rf'/runs/({RUN_ID}(?:/(?:[^"\\]|\\.)*+)?)"'.encode())
-
-
-def note_borrowed(store: Store, run: int, values: bytes, run_id: str = "") -> None:
-    """Note which files of other runs a run's JSON values name, so that clearing need not read them all."""
-    if borrowed := [(run, path) for path in _paths_in_runs(values) if path.partition("/")[0] != run_id]:
-        with store.transaction() as connection:
-            connection.executemany("INSERT OR IGNORE INTO borrowed_files VALUES (?, ?)", borrowed)
 
 
 def needed_in_runs(store: Store) -> set[str]:
     """As paths that begin with a run's id."""
     # One statement misses no value that moves from one table to another meanwhile.
     found = store.query(f"SELECT path, NULL FROM borrowed_files UNION ALL {_naming(_HELD, '/runs/')}")
-    return {each for path, value in found for each in (_paths_in_runs(value) if path is None else [path])}
+    return {each for path, value in found for each in (paths_in_runs(value) if path is None else [path])}
 
 
 def needed_uploads(store: Store) -> set[str]:
@@ -48,7 +37,3 @@ def _naming(columns: dict[str, str], text: str) -> str:
         f"SELECT NULL, {column} FROM {table} WHERE instr({column}, CAST('{text}' AS BLOB))"
         for table, column in columns.items()
     )
-
-
-def _paths_in_runs(values: bytes) -> set[str]:
-    return {json.decode(b'"%s"' % path) for path in _PATH_IN_A_RUN.findall(values)}
