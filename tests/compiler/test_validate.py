@@ -8,7 +8,8 @@ import pytest
 from checking import build
 from pipec_compiler.workspace import validate_graph
 from pipec_grammar.source import Source
-from pipec_model.graph.document import graph_bytes, schema
+from pipec_model.graph.document import graph_bytes
+from pipec_model.graph.schema import schema
 
 EVERYTHING = """
 type Row { id: Int, weight: Float = 1, next: Row? }

@@ -8,7 +8,8 @@ import pytest
 
 from pipec_grammar.parser.parse import ParseError
 from pipec_grammar.source import Source
-from pipec_model.graph.document import graph_bytes, read_graph, schema
+from pipec_model.graph.document import graph_bytes, read_graph
+from pipec_model.graph.schema import schema
 
 NODE = {"id": "nap", "type": "sleep", "seconds": 1}
 GRAPH = {"format": "pipec.graph/1", "name": "Zażółć", "nodes": [NODE]}
@@ -21,9 +22,21 @@ def refusal(text):
 
 
 def test_the_shipped_schema_is_current():
-    """After changing nodes.py, write `json.dumps(schema(), indent=2)` to graph.schema.json."""
+    """After changing nodes.py, run `pipec schema > model/pipec_model/graph/graph.schema.json`."""
     assert json.loads(files("pipec_model.graph").joinpath("graph.schema.json").read_bytes()) == schema()
     jsonschema.Draft202012Validator.check_schema(schema())
+
+
+def test_every_property_is_described():
+    """A field gets its description from a `#:` comment, after it or above it."""
+    definitions = schema()["$defs"].items()
+    bare = [
+        f"{name}.{key}"
+        for name, each in definitions
+        for key, its in each["properties"].items()
+        if not its.get("description")
+    ]
+    assert bare == []
 
 
 def test_a_graph_survives_writing_and_reading():

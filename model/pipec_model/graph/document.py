@@ -1,4 +1,4 @@
-"""Read and write a graph's JSON text, and describe it as a JSON Schema."""
+"""Read and write a graph's JSON text."""
 
 import json
 import re
@@ -43,12 +43,6 @@ def graph_bytes(graph: Graph) -> bytes:
         problem = f"the graph of `{graph.name}` is too large for a file, at more than {MAX_SOURCE_BYTES >> 20} MiB"
         raise PipecError("input_invalid", f"{problem}; run its source, or repeat work with a `map` or a `call`")
     return text
-
-
-def schema() -> dict[str, Any]:
-    generated = msgspec.json.schema(Graph)
-    generated["$defs"]["Graph"]["properties"]["format"] = {"const": FORMAT}
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **generated}
 
 
 def _decode(source: Source) -> Any:

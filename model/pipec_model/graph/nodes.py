@@ -1,4 +1,4 @@
-"""The process graph as typed data. The JSON Schema is generated from these classes.
+"""The process graph as typed data. `schema` describes it from these classes, and from each field's `#:` comment.
 
 A type is written as in a `.pipe` file, an expression is CEL text, and a time is in seconds. The compiler spells out
 `order`, `units`, `body` and `alternatives`; validation works them out for a graph that leaves them absent.
@@ -45,32 +45,27 @@ class Part(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True)
 
 
 class Position(Part, kw_only=True):
-    """Where a node is declared. `file` is relative to the graph's folder; `action_line` is where its action begins.
+    """Where something is written in a source."""
 
-    `action_file` is where its script or template was read from, if that has a file of its own.
-    """
-
-    file: FilePath
-    line: Line
-    column: Line = 1
-    action_line: Line | None = None
+    file: FilePath  #: Relative to the graph's folder.
+    line: Line  #: Counted from 1.
+    column: Line = 1  #: Counted from 1.
+    action_line: Line | None = None  #: The line where a node's action begins.
+    #: The file that its script or template was read from, if it has one of its own.
     action_file: FilePath | None = None
 
 
 class Port(Part, kw_only=True):
-    """A typed input, output or record field. On a `File` or `Dir` result, the default is the file's name.
+    """A typed input, output or record field."""
 
-    `expression` is an argument: it gives a node's input or a pipeline's output its value, from the edges that enter
-    the port with an `alias`. `source` is where it is written.
-    """
-
-    type: str
-    default: Any = UNSET
-    default_expression: str | None = field(default=None, name="default.$")
+    type: str  #: As in a source, such as `List<Order>` or `Text?`.
+    default: Any = UNSET  #: A literal, for when no edge enters. On a `File` or `Dir` result it is the file's name.
+    default_expression: str | None = field(default=None, name="default.$")  #: The default, as an expression.
+    #: An expression that gives a node's input or a pipeline's output its value, from the edges that enter with `as`.
     expression: str | None = field(default=None, name="value.$")
-    source: Position | None = None
-    gather: bool = False
-    doc: str = ""
+    source: Position | None = None  #: Where that expression is written.
+    gather: bool = False  #: Whether the edges bring single elements of a list.
+    doc: str = ""  #: Documentation.
 
     @property
     def has_default(self) -> bool:
@@ -78,28 +73,23 @@ class Port(Part, kw_only=True):
 
 
 class Edge(Part, kw_only=True):
-    """Into `after` an edge only orders. Into an input it carries the value of its source's `port`.
+    """A connection. Into `after` it only orders, and into an input it carries a value."""
 
-    With an `alias`, it carries that value to the expression of `input`, a port or a case, which reads it by that name.
-    Then `ok` carries a record of all outputs, and each loop that the edge leaves makes a list of its passes' values.
-    """
-
-    source: str = field(name="from")
-    port: str = OK
-    target: str = field(name="to")
-    input: str = AFTER
+    source: str = field(name="from")  #: A node's id, or `input`.
+    port: str = OK  #: The port that it leaves by. Every node has `ok` and `error`.
+    target: str = field(name="to")  #: A node's id, or `output`.
+    input: str = AFTER  #: The input that it enters, or a switch's case.
+    #: The name by which the expression of `input` reads the value. With it, `ok` carries a record of all outputs, and
+    #: each loop that the edge leaves makes a list of its passes' values.
     alias: str | None = field(default=None, name="as")
 
 
 class Arguments(Part, kw_only=True):
-    """What a stage or callee receives. `vars` names the node's inputs or, failing that, frame variables.
+    """What a stage or a called pipeline receives. A key that ends in `.$` holds an expression."""
 
-    `types` gives the type of a computed argument, so that a file in it arrives as one.
-    """
-
-    const: dict[str, Any] = {}
-    vars: dict[str, str] | list[str] = {}
-    types: dict[str, str] = {}
+    const: dict[str, Any] = {}  #: Literals, by the argument's name.
+    vars: dict[str, str] | list[str] = {}  #: For each argument, an input of the node or else a variable.
+    types: dict[str, str] = {}  #: The type of a computed argument, so that a file in it arrives as one.
 
 
 class AllInputs(Arguments):
@@ -107,156 +97,153 @@ class AllInputs(Arguments):
 
 
 class Program(Part, kw_only=True):
-    """The code of a shell, Python, template or fail stage: `text` itself, or a Python `module:function`."""
+    """The code of a shell, Python, template or fail stage."""
 
-    text: str | None = None
-    function: str | None = None
-    html: bool = False
+    text: str | None = None  #: The script, the body of a Python function, or the template.
+    function: str | None = None  #: In place of a body, a Python `module:function`.
+    html: bool = False  #: Whether a template escapes its values for HTML.
 
 
 class Retry(Part, kw_only=True):
-    times: Annotated[int, Meta(ge=0, le=MAX_INT)]
-    backoff: Seconds = 1.0
-    on: list[str | int] = []
+    """How a failed step is tried again."""
+
+    times: Annotated[int, Meta(ge=0, le=MAX_INT)]  #: The most further tries.
+    backoff: Seconds = 1.0  #: The first wait, in seconds. It doubles with each try.
+    on: list[str | int] = []  #: Only for these error codes, exception names or exit codes.
 
 
 class Environment(Part, kw_only=True):
-    """The software of a script or of Python code. `file` and a local `image` start at the folder of the node's module.
+    """The software of a script or of Python code. Its paths start at the folder of the node's module."""
 
-    `pip` has `requirements` or a `file` of them, `conda` has a `file`, and `container` has an `image`.
-    """
-
-    kind: Literal["pip", "conda", "container"]
-    requirements: list[FilePath] = []
-    file: FilePath | None = None
-    image: FilePath | None = None
+    kind: Literal["pip", "conda", "container"]  #: What builds or runs it.
+    requirements: list[FilePath] = []  #: The packages, for `pip`.
+    file: FilePath | None = None  #: The file of requirements for `pip`, or of the environment for `conda`.
+    image: FilePath | None = None  #: The image, for `container`.
 
 
 class Send(Part, kw_only=True):
-    value: str
-    each: bool = False
+    """Items for the node's channel."""
+
+    value: str  #: An expression that gives an item.
+    each: bool = False  #: Whether it gives a list of items instead.
 
 
 class BaseNode(Part, kw_only=True, tag_field="type"):
-    """`outputs` maps a port or a result's field to a frame variable.
+    """What every node has."""
 
-    Each list in `alternatives` holds ordering sources, as `node.port`, any of which stands in for the others.
-    `module` is the imported file that declared the node, relative to the graph's folder: the node's Python code is
-    found beside it, and its state variables and constants are that file's. `uses` names its declaration, where the id
-    does not. `meta` means nothing to a run.
-    """
-
-    id: NodeId
-    uses: str | None = None
-    doc: str = ""
-    meta: Any = None
-    inputs: dict[str, Port] = {}
-    outputs: dict[str, str] = {}
-    consume: list[str] = []
-    expose: dict[str, str] = {}
-    next: str | list[str] | None = None
-    parallel: bool = False
+    id: NodeId  #: Unique in its pipeline, and not `input` or `output`.
+    uses: str | None = None  #: The name of its declaration, if the id is another.
+    doc: str = ""  #: Documentation.
+    meta: Any = None  #: Any data. It means nothing to a run.
+    inputs: dict[str, Port] = {}  #: The ports that edges can enter.
+    outputs: dict[str, str] = {}  #: The variable to write each port or field of the result to. Edges need none.
+    consume: list[str] = []  #: Variables to drop once this node and their other readers have settled.
+    expose: dict[str, str] = {}  #: A second name for each of these variables.
+    next: str | list[str] | None = None  #: Ids of nodes that run after it: short for ordering edges.
+    parallel: bool = False  #: Whether it starts as soon as it is ready, outside the lane.
+    #: Lists of its ordering sources, as `node.port`. Any one in a list stands in for the others.
     alternatives: list[list[str]] | None = None
+    #: The imported file that declared it, relative to the graph's folder. Its Python code is found beside that file,
+    #: and its state and constants are that file's.
     module: FilePath = ""
-    source: Position | None = None
+    source: Position | None = None  #: Where it is declared.
 
 
 class TaskNode(BaseNode, kw_only=True):
-    """`result` is one type, which takes the whole result as `value`, or named ports. Absent, any fields may come.
+    """What every node with an action has."""
 
-    `needs` gives an expression, over the inputs and `attempt`, for `cpus`, `memory`, `gpus`, `time` or a named count.
-    """
-
+    #: One type, which takes the whole result as the port `value`, or named ports. If absent, any fields may come.
     result: str | dict[str, Port] | None = None
-    returns: str | None = field(default=None, name="return")
-    sets: dict[str, str] = field(default={}, name="set")
-    send: list[Send] = []
-    retry: Retry | None = None
-    timeout: Seconds | None = None
-    secrets: list[str] = []
-    idempotent: bool = False
-    always: bool = False
-    placement: str | None = None
+    returns: str | None = field(default=None, name="return")  #: An expression that gives the result.
+    sets: dict[str, str] = field(default={}, name="set")  #: An expression for each state variable to write.
+    send: list[Send] = []  #: What it sends on its channel.
+    retry: Retry | None = None  #: How it is tried again.
+    timeout: Seconds | None = None  #: The most seconds that one try may take.
+    secrets: list[str] = []  #: The environment variables that it needs and that must never be stored.
+    idempotent: bool = False  #: Whether it is safe to repeat after a crash.
+    always: bool = False  #: Whether it also runs after a failure or a stop, to clean up.
+    placement: str | None = None  #: The name under which the settings say where it runs.
+    #: An expression, over the inputs and `attempt`, for `cpus`, `memory`, `gpus`, `time` or a named count.
     needs: dict[str, str] = {}
 
 
 class StageNode(TaskNode, kw_only=True, tag="stage"):
     """Does work, by running a registered stage."""
 
-    stage: str
-    program: Program | None = None
-    arguments: Arguments = field(default_factory=AllInputs)
-    slots: Annotated[int, Meta(ge=1, le=MAX_INT)] = 1
-    cache: bool = False
-    env: Environment | None = None
+    stage: str  #: Its name, such as `ShellStage`. `pipec stages` lists them.
+    program: Program | None = None  #: The code, for a stage that takes any.
+    arguments: Arguments = field(default_factory=AllInputs)  #: If absent, the node's inputs.
+    slots: Annotated[int, Meta(ge=1, le=MAX_INT)] = 1  #: How many of `--jobs` it takes.
+    cache: bool = False  #: Whether later runs may reuse its result.
+    env: Environment | None = None  #: The software that it runs in.
 
 
 class CallNode(TaskNode, kw_only=True, tag="call"):
     """Runs one of the graph's `pipelines`."""
 
-    pipeline: str
-    arguments: Arguments = field(default_factory=AllInputs)
+    pipeline: str  #: A key of `pipelines`.
+    arguments: Arguments = field(default_factory=AllInputs)  #: If absent, the node's inputs.
 
 
 class AskNode(TaskNode, kw_only=True, tag="ask"):
-    """Waits for a person. `question` is a template and `choices` an expression."""
+    """Waits for a person."""
 
-    question: str
-    choices: str | None = None
+    question: str  #: A template.
+    choices: str | None = None  #: An expression that gives the answers to offer.
 
 
 class WaitNode(TaskNode, kw_only=True, tag="wait"):
-    """Waits for a signal. `key` is an expression."""
+    """Waits for a signal."""
 
-    signal: str
-    key: str | None = None
+    signal: str  #: The signal's name.
+    key: str | None = None  #: An expression that gives the key which the signal must have.
 
 
 class SignalNode(TaskNode, kw_only=True, tag="signal"):
-    """Wakes a waiter. `key` and `data` are expressions."""
+    """Wakes a waiter."""
 
-    signal: str
-    key: str | None = None
-    data: str | None = None
+    signal: str  #: The signal's name.
+    key: str | None = None  #: An expression that gives the waiter's key.
+    data: str | None = None  #: An expression that gives what the waiter receives.
 
 
 class SleepNode(TaskNode, kw_only=True, tag="sleep"):
     """Waits for a time."""
 
-    seconds: Seconds
+    seconds: Seconds  #: How long.
 
 
 class Case(Part, kw_only=True):
-    """The nodes of `body` are skipped unless this case is taken."""
+    """One way out of a switch."""
 
-    name: str
-    when: str
-    body: list[str] = []
-    source: Position | None = None
+    name: str  #: The port that the switch then leaves by.
+    when: str  #: The condition, as an expression.
+    body: list[str] = []  #: The nodes that are skipped unless this case is taken.
+    source: Position | None = None  #: Where the condition is written.
 
 
 class ControlNode(BaseNode, kw_only=True):
-    """With several inputs, `first` names the first, since tools reorder a JSON object. Validation puts it there."""
+    """What a switch and a loop have."""
 
-    first: str | None = None
+    first: str | None = None  #: Which of several inputs is the first, since an object's keys have no order.
 
 
 class SwitchNode(ControlNode, kw_only=True, tag="switch"):
     """Leaves by the port of the first true case, or by `otherwise`, which carries its first input."""
 
-    cases: list[Case]
-    otherwise: list[str] = []
+    cases: list[Case]  #: They are tried in order.
+    otherwise: list[str] = []  #: The nodes that are skipped unless no case is taken.
 
 
 class LoopNode(ControlNode, kw_only=True):
-    """Runs the nodes of `body` once a pass. `end` is the value that a pass gives back, if it gives one."""
+    """What every loop has."""
 
-    body: list[str] | None = None
-    end: Port | None = None
+    body: list[str] | None = None  #: The nodes that run in each pass, less those of inner loops.
+    end: Port | None = None  #: The value that a pass gives back, if it gives one.
 
 
 class ListLoopNode(LoopNode, kw_only=True):
-    concurrency: str | None = None
+    concurrency: str | None = None  #: An expression that gives the most passes at once.
 
 
 class MapNode(ListLoopNode, kw_only=True, tag="map"):
@@ -274,9 +261,9 @@ class ForeachNode(ListLoopNode, kw_only=True, tag="foreach"):
 class WhileNode(LoopNode, kw_only=True, tag="while"):
     """Repeats while `condition` holds, carrying its first input from pass to pass."""
 
-    condition: str | None = None
-    limit: str | None = None
-    fail_at_limit: bool = False
+    condition: str | None = None  #: An expression, tried before each pass.
+    limit: str | None = None  #: An expression that gives the most passes.
+    fail_at_limit: bool = False  #: Whether reaching `limit` fails the loop.
 
 
 class ForNode(LoopNode, kw_only=True, tag="for"):
@@ -286,7 +273,7 @@ class ForNode(LoopNode, kw_only=True, tag="for"):
     `variable`.
     """
 
-    variable: str = ITEM
+    variable: str = ITEM  #: The name by which the expression of `key` reads the element.
 
 
 class LetNode(BaseNode, kw_only=True, tag="let"):
@@ -316,55 +303,52 @@ Node = (
 
 
 class Flow(Part, kw_only=True):
-    """One pipeline. `nodes` are in written order, and `order` lists them as the lane takes them.
+    """One pipeline."""
 
-    Edges may start at `input` and finish at `output`. An output with no edge is read from the frame by its name.
-    `unnamed` marks the one output of `-> T`. Each of `units` lists nodes that channels join.
-    """
-
-    doc: str = ""
-    meta: Any = None
-    module: FilePath = ""
-    inputs: dict[str, Port] = {}
-    outputs: dict[str, Port] = {}
-    unnamed: bool = False
-    nodes: list[Node]
-    edges: list[Edge] = []
-    order: list[str] | None = None
-    units: list[list[str]] | None = None
+    doc: str = ""  #: Documentation.
+    meta: Any = None  #: Any data. It means nothing to a run.
+    module: FilePath = ""  #: The imported file that declared it, relative to the graph's folder.
+    inputs: dict[str, Port] = {}  #: What it takes. Edges leave them from `input`.
+    outputs: dict[str, Port] = {}  #: What it gives. One that no edge enters is read from the variable of its name.
+    unnamed: bool = False  #: Whether its only output, `value`, is the whole result, as with `-> T`.
+    nodes: list[Node]  #: In written order.
+    edges: list[Edge] = []  #: In written order.
+    order: list[str] | None = None  #: Every node's id, as the lane takes them.
+    units: list[list[str]] | None = None  #: Lists of the nodes that channels join.
 
 
 class StateVariable(Part, kw_only=True):
-    type: str
-    initial: Any
-    persistent: bool = False
-    doc: str = ""
+    """A variable that expressions read as `state.NAME`."""
+
+    type: str  #: As in a source.
+    initial: Any  #: Its value until one is set.
+    persistent: bool = False  #: Whether its value is kept between runs.
+    doc: str = ""  #: Documentation.
 
 
 class Constant(Part, kw_only=True):
-    type: str
-    value: Any
-    doc: str = ""
+    """A value that every expression of its module can read."""
+
+    type: str  #: As in a source.
+    value: Any  #: A literal.
+    doc: str = ""  #: Documentation.
 
 
 class Graph(Flow, kw_only=True):
-    """A pipeline with all that it calls.
+    """A pipeline with all that it calls."""
 
-    `folder` holds its Python code, and is relative to the graph's file or, with none, to the current folder. `file`
-    is the source's name there. The keys of `state` and `constants` come from `state_key`.
-    """
-
-    schema: str | None = field(default=None, name="$schema")
-    format: str
-    name: NodeId
+    schema: str | None = field(default=None, name="$schema")  #: For editors. It means nothing to a run.
+    format: str  #: The format, and its version.
+    name: NodeId  #: The pipeline's name.
     # A factory has it always written. msgspec omits a default by identity, which for text hangs on Python's version.
+    #: Where its Python code is, relative to the graph's file or else to the current folder.
     folder: FilePath = field(default_factory=lambda: ".")
-    file: FilePath | None = None
-    types: dict[str, dict[str, Port]] = {}
-    state: dict[str, StateVariable] = {}
-    constants: dict[str, Constant] = {}
-    pipelines: dict[str, Flow] = {}
-    triggers: list[Trigger] = []
+    file: FilePath | None = None  #: The name of its source, in that folder.
+    types: dict[str, dict[str, Port]] = {}  #: The fields of each record.
+    state: dict[str, StateVariable] = {}  #: By name, or as `module:name` for an imported file's.
+    constants: dict[str, Constant] = {}  #: By name, or as `module:name` for an imported file's.
+    pipelines: dict[str, Flow] = {}  #: Those that `call` nodes run, by name.
+    triggers: list[Trigger] = []  #: What starts this pipeline while the graph is served.
 
 
 def state_key(module: str, name: str) -> str:

@@ -14,29 +14,24 @@ RUN_EVENTS: tuple[RunEventKind, ...] = get_args(RunEventKind)
 DEFAULT_SETTLE_SECONDS = 5.0
 
 
-class Trigger(Struct, kw_only=True):
-    """`subject` is the schedule, the file pattern, or the name of the message, variable, webhook or watched pipeline.
+class Trigger(Struct, kw_only=True, forbid_unknown_fields=True):
+    """An event that starts a pipeline while its file is served."""
 
-    `subject_file` holds a watched pipeline that is imported, and is relative to the folder of the trigger's own file.
-    `name` is unique in the file, and stays the same when the trigger moves or its arguments change. `catchup` and
-    `settle` are in seconds, and `secret` names an environment variable.
-    """
-
-    name: str = ""
-    kind: TriggerKind
-    subject: str
-    subject_file: str | None = None
-    zone: str | None = None
-    catchup: float | None = None
-    secret: str | None = None
-    settle: float | None = None
-    when: str | None = None
-    key: str | None = None
-    pipeline: str
-    arguments: dict[str, str] = {}
-    overlap: Overlap = "queue"
-    line: int = 0
-    doc: str = ""
+    name: str = ""  #: Unique in the file. It stays the same when the trigger moves or its arguments change.
+    kind: TriggerKind  #: The kind of event.
+    subject: str  #: The schedule, the file pattern, or the name of the message, variable, webhook or watched pipeline.
+    subject_file: str | None = None  #: The file of a watched pipeline that is imported, from the trigger's own folder.
+    zone: str | None = None  #: A schedule's time zone.
+    catchup: float | None = None  #: For how many seconds a missed tick is still run.
+    secret: str | None = None  #: The environment variable that holds a webhook's secret.
+    settle: float | None = None  #: For how many seconds a file must stay the same.
+    when: str | None = None  #: An expression. An event is ignored unless it holds.
+    key: str | None = None  #: An expression. An event is ignored if an earlier one had its value.
+    pipeline: str  #: The pipeline to run. In a graph it is the graph's own.
+    arguments: dict[str, str] = {}  #: An expression over `event` for each input.
+    overlap: Overlap = "queue"  #: What happens to an event while an earlier run is under way.
+    line: int = 0  #: Where it is declared.
+    doc: str = ""  #: Documentation.
 
 
 def event_type(data: Type) -> Record:
