@@ -14,12 +14,13 @@ from pipec import filesystem
 from pipec.filesystem import invalid
 from pipec.project import Project
 from pipec_model.graph.nodes import Graph
+from pipec_model.graph.stages import row_type
 from pipec_model.graph.type_names import GraphTypes
 from pipec_model.values.conform import Mismatch
 from pipec_model.values.data import check_containers
 from pipec_model.values.types import TEXT, ListOf, MapOf, Nullable, Record, Type, required
 from pipec_runtime.files.confinement import Confinement
-from pipec_runtime.inputs.sheets import SHEET_SUFFIXES, Warn, row_type
+from pipec_runtime.inputs.sheets import SHEET_SUFFIXES, Warn
 from pipec_runtime.inputs.text import read_text
 from pipec_runtime.inputs.values import InputReader, name_meant
 

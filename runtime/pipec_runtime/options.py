@@ -173,6 +173,8 @@ class Options(Struct, kw_only=True, omit_defaults=True):
 
     # The attempt pauses after it has started this many steps.
     steps: int | None = None
+    # The served folders, if a server's client gave the run its inputs.
+    within: tuple[str, ...] = ()
     # How the runs of 0.1.0 stored their placements.
     prefixes: dict[str, tuple[str, ...]] = {}
 

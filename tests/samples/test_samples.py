@@ -50,7 +50,7 @@ def test_the_sales_report_runs_from_its_built_graph(project):
 
 def test_the_sales_report_reads_a_file_saved_by_a_spreadsheet(project):
     saved = project / "März sales.csv"
-    text = '\ufeffRegion,Note,Quantity,Price\r\nZürich,"two\nlines, ""quoted""",3,0.10\r\n,,,\r\n\r\n'
+    text = '\ufeffRegion;Note;Quantity;Price\r\nZürich;"two\nlines, ""quoted""";3;0.10\r\n;;;\r\nTotal;;3;0.30\r\n'
     saved.write_bytes(text.encode())
 
     assert pipec.run(REPORT, {"sales": saved}).outputs["totals"] == {
@@ -63,8 +63,8 @@ def test_the_sales_report_reads_a_file_saved_by_a_spreadsheet(project):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("region,amount\nNorth,3", "bad.csv lacks the columns: quantity, price"),
-        ("region,quantity,price\nNorth,1,2\nSouth,1,free", "bad.csv, line 3: expected a whole quantity and a price"),
+        ("region,amount\nNorth,3", "bad.csv: it has no column `quantity` or `price`"),
+        ("region,quantity,price\nNorth,1,2\nSouth,1,free", "line 3, column 3 (`price`): expected Float"),
     ],
 )
 def test_the_sales_report_names_what_is_wrong_with_a_file(project, text, message):

@@ -85,6 +85,11 @@ def _stage(written: syntax.Invoke, task: ir.Task, scope: Scope) -> Result | None
     task.action = ir.Run(name, check_arguments(written.arguments, scope, contract))
     if name == stages.EMPTY:
         return None
+    types = [port.type for port in task.outputs.values()]
+    if name == stages.SHEET and task.sound and not (len(types) == 1 and stages.row_type(types[0])):
+        message = f"`{name}` reads the task's one result, which must be a list of records"
+        help = scope.context.advice("declare it as in `-> List<Row>`", 'write it as in `"result": "List<Row>"`')
+        scope.context.report(BROKEN_CONTRACT.at(span, message, help=f"{help}, where `Row` has a field for each column"))
     return Result(JSON) if spec.outputs is None else Result(as_record(spec.outputs), spec.outputs, f"`{name}`")
 
 

@@ -16,36 +16,42 @@ from pipec_model.graph.nodes import Graph, Part, Position, StageNode
 from pipec_model.graph.stages import PYTHON
 
 _WITHOUT_MEANING = ("doc", "meta", "schema", "triggers", "uses")
-_UNORDERED = ("types", "state", "pipelines")
+_LITERALS = ("default", "initial", "value")
 
 
 def fingerprint(data: Any) -> str:
     """A digest of plain data, or of the meaning of the graph parts in it."""
-    return digest(meaning(data))
+    return digest(meaning(data, as_written=False))
 
 
 def digest(plain_data: Any) -> str:
     return hashlib.sha256(json.encode(plain_data)).hexdigest()
 
 
-def meaning(value: Any) -> Any:
-    """Plain data. Fields at their default are left out, so that adding one to the format changes no fingerprint."""
+def meaning(value: Any, as_written: bool = True) -> Any:
+    """Plain data. Fields at their default are left out, so that adding one to the format changes no fingerprint.
+
+    The order of ports, record fields and arguments is left out too, unless `as_written`, as in the keys of 0.1.0. The
+    order inside a literal always stays.
+    """
     if isinstance(value, str):
         return value
     if isinstance(value, dict):
-        return {key: meaning(each) for key, each in value.items()}
+        is_of_parts = not as_written and isinstance(next(iter(value.values()), None), Part)
+        return {key: meaning(value[key], as_written) for key in (sorted(value) if is_of_parts else value)}
     if isinstance(value, (list, tuple)):
-        return [meaning(each) for each in value]
+        return [meaning(each, as_written) for each in value]
     if not isinstance(value, Part):
         return value
     found: dict[str, Any] = {"type": tag} if (tag := value.__struct_config__.tag) else {}
     for name, attribute, default in _fields_of(type(value)):
         if (field := getattr(value, attribute)) != default and not isinstance(field, Position):
-            found[name] = meaning(field)
+            if isinstance(field, dict) and not as_written and attribute not in _LITERALS:
+                field = dict(sorted(field.items()))
+            found[name] = meaning(field, as_written)
     if isinstance(value, Graph):
         found.pop("folder", None)
         found.pop("file", None)
-        found |= {name: meaning(sorted(getattr(value, name).items())) for name in _UNORDERED}
     if isinstance(value, StageNode) and value.stage == PYTHON and value.program and value.program.text:
         found["program"] = python_meaning(python_tree(value.program.text)) or found["program"]
     return found

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import Struct
 
-from pipec_model.values.types import DIR, FILE, TEXT, Field, ListOf, Type
+from pipec_model.values.types import DIR, FILE, TEXT, Field, ListOf, Record, Type, required
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -20,6 +20,7 @@ EMPTY = "EmptyStage"
 PLACEHOLDERS = "TemplateStage"
 GLOB = "GlobStage"
 COPY = "CopyStage"
+SHEET = "SheetStage"
 # Only a test's rewrite of a graph holds this one, which no source, graph or package can name.
 MOCK = "(mock)"
 
@@ -28,8 +29,9 @@ KEYWORDS = {SHELL: "shell", PYTHON: "python", TEMPLATE: "template", FAIL: "fail"
 
 # The variable that holds the path of a script's unnamed `File` or `Dir` output.
 UNNAMED_FILE = "out"
+SHEET_ARGUMENT = "sheet"
 # Repeating one of these is harmless, whatever its task says.
-WITHOUT_EFFECTS = frozenset({TEMPLATE, FAIL, EMPTY, PLACEHOLDERS, GLOB})
+WITHOUT_EFFECTS = frozenset({TEMPLATE, FAIL, EMPTY, PLACEHOLDERS, GLOB, SHEET})
 
 ENTRY_POINT_GROUP = "pipec.stages"
 
@@ -59,6 +61,13 @@ def stage(function: Function) -> Function:
     """
     vars(function)[_MARK] = True
     return function
+
+
+def row_type(type: Type) -> Record | None:
+    """The record of each row, if a sheet can give this type."""
+    whole = required(type)
+    record = required(whole.element) if isinstance(whole, ListOf) else None
+    return record if isinstance(record, Record) else None
 
 
 def find_stage(name: str) -> StageSpec | None:
@@ -146,6 +155,13 @@ _BUILT_IN = {
             },
             False,
             {"value": FILE},
+        ),
+        StageSpec(
+            SHEET,
+            "Reads a CSV or TSV file as the task's result, which is a list of records.",
+            {SHEET_ARGUMENT: Field(FILE, doc="The file to read.")},
+            False,
+            None,
         ),
     )
 }

@@ -48,11 +48,11 @@ class Attempt(Struct):
     stops: list[Stop] = []
 
 
-def start_of(store: Store, run_id: str, started_at: float, origin: Origin) -> RunStart:
+def start_of(store: Store, run_id: str, started_at: float, origin: Origin, within: tuple[str, ...] = ()) -> RunStart:
     return RunStart(
         run_id=run_id,
         started_at=local_time(started_at),
-        place=Place(origin.folder, origin.cwd, str(store.run_folder(run_id))),
+        place=Place(origin.folder, origin.cwd, str(store.run_folder(run_id)), str(store.home), within),
         inputs=origin.inputs,
         state=origin.state,
         selected=origin.selected,
@@ -65,7 +65,7 @@ def drive(
 ) -> None:
     """Take a recorded run to its end, or until it waits. `wake` carries on another run that its signal has woken."""
     plan, origin = attempt.plan, attempt.origin
-    start = start_of(store, run.id, run.started_at, origin)
+    start = start_of(store, run.id, run.started_at, origin, attempt.options.within)
     _remove_unrecorded_folders(start.place.files, attempt.past)
     finder = Finder(store.home, plan, origin, attempt.options, _reused_run(store, origin))
     scheduler = Scheduler(plan, start, attempt.options, attempt.past, run.seconds_worked, attempt.stops)

@@ -12,7 +12,7 @@ from pipec_grammar.errors import MAX_SOURCE_BYTES
 from pipec_grammar.parser.parse import ParseError, decode
 from pipec_model.values.conform import Mismatch, conformer, with_paths
 from pipec_model.values.data import MAX_ELEMENTS, quoted
-from pipec_model.values.types import INT, JSON, Field, ListOf, Record, Type, required
+from pipec_model.values.types import INT, JSON, Field, Record, required
 from pipec_runtime.files.confinement import Confinement
 from pipec_runtime.inputs.paths import DESCRIPTOR, located
 from pipec_runtime.inputs.table import SEPARATORS, Header, Row, find_header, resembling, rows_of
@@ -29,13 +29,6 @@ _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _TOTALS = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 _NO_VALUE = ("na", "n/a", "#n/a", "nan", "none", "null", "-")
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}")
-
-
-def row_type(type: Type) -> Record | None:
-    """The record of each row, if a sheet can give this type."""
-    whole = required(type)
-    record = required(whole.element) if isinstance(whole, ListOf) else None
-    return record if isinstance(record, Record) else None
 
 
 def read_sheet(path: str, record: Record, warn: Warn, confinement: Confinement | None = None) -> list[dict[str, Any]]:

@@ -9,14 +9,17 @@ from typing import Any
 
 from pipec_grammar.diagnostic import listed, nearest_name
 from pipec_model.errors import PipecError
+from pipec_model.graph.stages import row_type
 from pipec_model.values.conform import Mismatch, holds_paths
 from pipec_model.values.data import MAX_DEPTH, MAX_ELEMENTS, quoted
 from pipec_model.values.types import INT, ListOf, MapOf, Record, Type, required
 from pipec_runtime.files.confinement import Confinement
 from pipec_runtime.inputs.paths import DESCRIPTOR, located
-from pipec_runtime.inputs.sheets import SHEET_SUFFIXES, WORKBOOK_SUFFIXES, Warn, read_sheet, row_type
+from pipec_runtime.inputs.sheets import SHEET_SUFFIXES, WORKBOOK_SUFFIXES, Warn, read_sheet
 
 MAX_WARNINGS = 20
+# How the folder of a copied stream begins, among the uploads.
+PIPED = "piped-"
 
 
 class InputReader:
@@ -107,7 +110,7 @@ class InputReader:
         if os.path.isdir(path) or os.path.isfile(os.path.realpath(path)):
             return os.path.realpath(path)
         if path not in self._copies:
-            copy = self._spool() / secrets.token_hex(12) / os.path.basename(path)
+            copy = self._spool() / (PIPED + secrets.token_hex(12)) / os.path.basename(path)
             copy.parent.mkdir(parents=True)
             with open(path, "rb") as stream, copy.open("wb") as file:
                 shutil.copyfileobj(stream, file)

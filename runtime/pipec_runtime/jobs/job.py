@@ -29,11 +29,16 @@ class Reads(Struct):
 
 
 class Place(Struct, frozen=True):
-    """Where a run works, as absolute paths: the graph's `folder`, where steps run, and where they keep files."""
+    """Where a run works, as absolute paths: the graph's `folder`, where steps run, and where they keep files.
+
+    `home` is the store's folder. If a server's client gave the run its inputs, `within` holds the served folders.
+    """
 
     folder: str
     cwd: str
     files: str
+    home: str = ""
+    within: tuple[str, ...] = ()
 
 
 class Task(Struct, frozen=True, eq=False):
@@ -146,6 +151,7 @@ class Succeeded(Struct):
 
     fields: dict[str, Any]
     sets: dict[str, Any] = {}
+    warning: str | None = None
 
 
 class Failed(Struct):

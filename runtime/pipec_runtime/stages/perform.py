@@ -14,6 +14,7 @@ from pipec_runtime.stages.python.action import python_action
 from pipec_runtime.stages.python.process_state import surroundings
 from pipec_runtime.stages.python.tracebacks import failure_of
 from pipec_runtime.stages.registered import registered_action
+from pipec_runtime.stages.sheet import sheet_action
 from pipec_runtime.stages.shell import ShellAction
 from pipec_runtime.stages.templates import fail_action, template_action
 
@@ -57,6 +58,7 @@ _ACTIONS: dict[str, Callable[[Task, Binding, RunResources], Action]] = {
     stages.PYTHON: python_action,
     stages.TEMPLATE: template_action,
     stages.FAIL: fail_action,
+    stages.SHEET: sheet_action,
     stages.MOCK: mock_action,
 }
 _resources: dict[Place, RunResources] = {}
