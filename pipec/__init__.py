@@ -7,8 +7,10 @@ __all__ = [
     "Delivery",
     "Diagnostic",
     "Error",
+    "Firing",
     "PipecError",
     "Run",
+    "RunSummary",
     "Step",
     "StepContext",
     "answer",
@@ -16,9 +18,11 @@ __all__ = [
     "check",
     "context",
     "evaluate",
+    "message",
     "resume",
     "retry",
     "run",
+    "runs",
     "signal",
     "stage",
     "stop",
@@ -28,21 +32,25 @@ if TYPE_CHECKING:
     from pipec.api.compile import build, check
     from pipec.api.diagnostics import Diagnostic
     from pipec.api.expressions import evaluate
+    from pipec.api.history import runs
     from pipec.api.replies import Delivery, answer, signal
     from pipec.api.resume import resume, retry, stop
     from pipec.api.run import run
+    from pipec.api.triggers import Firing, message
     from pipec_model.errors import PipecError
     from pipec_model.graph.stages import stage
     from pipec_runtime.jobs.context import StepContext, context
-    from pipec_runtime.records.run import Error, Run, Step
+    from pipec_runtime.records.run import Error, Run, RunSummary, Step
 else:
     # Every command and every plug-in imports this package, so a name is loaded only when it is first used.
     _HOMES = {
         "Delivery": "pipec.api.replies",
         "Diagnostic": "pipec.api.diagnostics",
         "Error": "pipec_runtime.records.run",
+        "Firing": "pipec.api.triggers",
         "PipecError": "pipec_model.errors",
         "Run": "pipec_runtime.records.run",
+        "RunSummary": "pipec_runtime.records.run",
         "Step": "pipec_runtime.records.run",
         "StepContext": "pipec_runtime.jobs.context",
         "answer": "pipec.api.replies",
@@ -50,9 +58,11 @@ else:
         "check": "pipec.api.compile",
         "context": "pipec_runtime.jobs.context",
         "evaluate": "pipec.api.expressions",
+        "message": "pipec.api.triggers",
         "resume": "pipec.api.resume",
         "retry": "pipec.api.resume",
         "run": "pipec.api.run",
+        "runs": "pipec.api.history",
         "signal": "pipec.api.replies",
         "stage": "pipec_model.graph.stages",
         "stop": "pipec.api.resume",

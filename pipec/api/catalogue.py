@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 
 from msgspec import Struct
@@ -16,6 +16,7 @@ from pipec_grammar.diagnostic import listed
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import Graph
 from pipec_model.graph.triggers import Trigger
+from pipec_runtime.triggers.server_log import is_transient
 from pipec_runtime.triggers.trigger import Armed
 
 
@@ -52,22 +53,32 @@ class Catalogue:
                 read_file(path, Loader())
         self.roots = list(dict.fromkeys((path if path.is_dir() else path.parent).resolve() for path in self._paths))
         self.files: list[Served] = []
+        self._compiled: dict[str, Served] = {}
         self._loaders: dict[Path, RecordingLoader] = {}
+        self._found: list[Path] = []
         self._refreshing = threading.Lock()
+        self.search()
         self.refresh()
+
+    def search(self) -> None:
+        """Look for new files, for the next `refresh`. In a folder that also holds data this may take long."""
+        paths: dict[str, Path] = {}
+        for path in find_files(each for each in self._paths if os.path.exists(each)):
+            paths.setdefault(os.path.realpath(path), path)
+        self._found = list(paths.values())
 
     def refresh(self) -> bool:
         """Compile again what has changed on disk, and tell whether anything had."""
         with self._refreshing:
-            before = {served.name: served for served in self.files}
-            paths: dict[str, Path] = {}
-            for path in find_files(each for each in self._paths if os.path.exists(each)):
-                paths.setdefault(os.path.realpath(path), path)
-            files = [self._current(path, before.get(str(path))) for path in paths.values()]
-            self._loaders = {path: self._loaders[path] for path in paths.values()}
+            before = self._compiled
+            paths = [path for path in self._found if os.path.exists(path)]
+            files = [self._current(path, before.get(str(path))) for path in paths]
+            self._loaders = {path: self._loaders[path] for path in paths}
             if len(files) == len(before) and all(each is before.get(each.name) for each in files):
                 return False
-            self.files = files
+            self._compiled = {served.name: served for served in files}
+            listed_before, real_paths = {each.name: each for each in self.files}, set(map(os.path.realpath, paths))
+            self.files = [_without_repeats(each, real_paths, listed_before.get(each.name)) for each in files]
             return True
 
     def find(self, pipeline: str, file: str | None = None) -> Compiled:
@@ -92,15 +103,31 @@ class Catalogue:
         return None
 
     def _current(self, path: Path, before: Served | None) -> Served:
-        if before and not self._loaders[path].is_out_of_date():
+        if before and path in self._loaders and not self._loaders[path].is_out_of_date():
             return before
         load = self._loaders[path] = RecordingLoader()
         try:
             return compile_served(path, load)
         except PipecError as refusal:
+            # The file is not at fault, so it must be read again without an edit.
+            if is_transient(refusal):
+                del self._loaders[path]
+                raise
             last = before or Served(name=str(path), path=path.absolute())
             stale = before is not None and before.was_ever_good
             return replace(last, diagnostics=refusal.diagnostics, problem=refusal.message, stale=stale)
+
+
+def _without_repeats(served: Served, real_paths: Container[str], before: Served | None) -> Served:
+    """A graph's triggers would fire a second time if its source were served too, so then it has none."""
+    if not (served.armed and is_graph_file(served.path)):
+        return served
+    graph, folder = served.armed[0].graph, served.armed[0].folder
+    source = graph.file and os.path.realpath(folder / graph.file)
+    if not source or source not in real_paths or source == os.path.realpath(served.path):
+        return served
+    # A file counts as unedited for as long as it is the same object.
+    return before if (quiet := replace(served, armed=[])) == before and before is not None else quiet
 
 
 def compile_served(path: Path, load: Loader) -> Served:
@@ -108,7 +135,13 @@ def compile_served(path: Path, load: Loader) -> Served:
     armed = []
     if is_graph_file(path):
         compiled = compile_file(path, None, load)
-        pipelines, found = {compiled.graph.name: compiled}, compiled.diagnostics
+        graph, folder = compiled.graph, compiled.folder
+        pipelines, found = {graph.name: compiled}, compiled.diagnostics
+        for trigger in graph.triggers:
+            initial = graph.state[trigger.subject].initial if trigger.kind == "change" else None
+            armed.append(
+                Armed(trigger=trigger, file=path, graph=graph, folder=folder, source=compiled.file, initial=initial)
+            )
     else:
         workspace, found = checked_workspace(path, load)
         module = workspace.module(path)

@@ -1,33 +1,67 @@
 """Reading what the store holds of past and live runs."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from msgspec.structs import asdict
 
+from pipec.api.times import read_time
+from pipec.filesystem import invalid, refusing_faults
 from pipec.project import Project
+from pipec_grammar.diagnostic import listed
 from pipec_model.graph.nodes import Graph, WhileNode, all_nodes
 from pipec_runtime.history import logs, queries, summary
-from pipec_runtime.records.run import RunDetails, RunSummary, StepDetails
+from pipec_runtime.records.run import RunDetails, RunStatus, RunSummary, StepDetails
 from pipec_runtime.records.step_ids import is_within
 from pipec_runtime.runs.reply import Question, open_questions
-from pipec_runtime.store import runs
+from pipec_runtime.store import runs as stored
 
 STEPS_PER_BATCH = 1_000
 
 
 def run_id_of(project: Project, run: str, pipeline: str | None) -> str:
     with project.store() as store:
-        return runs.find_run(store, run, pipeline).id
+        return stored.find_run(store, run, pipeline).id
 
 
-def list_runs(project: Project, pipeline: str | None = None) -> list[RunSummary]:
+@refusing_faults()
+def runs(
+    pipeline: str | None = None,
+    *,
+    status: RunStatus | None = None,
+    since: str | datetime | None = None,
+    limit: int | None = None,
+) -> list[RunSummary]:
+    """The stored runs, the newest first: at most `limit`, of that pipeline and status.
+
+    `since` leaves out those that started earlier. It is a time, or a duration such as `"7d"` for that long ago.
+    """
+    return list_runs(Project.at(), pipeline, status, since, limit)
+
+
+def list_runs(
+    project: Project,
+    pipeline: str | None = None,
+    status: str | None = None,
+    since: str | datetime | None = None,
+    limit: int | None = None,
+) -> list[RunSummary]:
+    if status not in (None, *get_args(RunStatus)):
+        raise invalid(f"a run's status is {listed(get_args(RunStatus), 'or')}, not `{status}`")
+    if limit is not None and limit < 0:
+        raise invalid(f"`limit` must be 0 or more, not {limit}")
+    start = -math.inf if since is None else read_time(since, "since")
     with project.store() as store:
-        return queries.list_runs(store, pipeline)
+        found = [
+            run for run in stored.all_runs(store, pipeline) if status in (None, run.status) and run.started_at >= start
+        ]
+    return [RunSummary(**queries.summary_of(run)) for run in found[:limit]]
 
 
 def show_run(project: Project, run: str, step: str | None = None) -> RunDetails:
@@ -41,7 +75,7 @@ def reading_run(
 ) -> Iterator[tuple[dict[str, Any], Iterator[list[StepDetails]]]]:
     """What `show_run` gives, as the run's own fields and batches of its steps."""
     with project.store() as store:
-        found = runs.find_run(store, run)
+        found = stored.find_run(store, run)
         rows = queries.rows_of(store, found, step)
         # A live loop's count of passes is right only once all rows are read. Reading the first refuses a wrong `step`.
         first = list(islice(rows, STEPS_PER_BATCH if found.ended_at else None))
@@ -72,7 +106,7 @@ def questions_of(
 ) -> list[Question]:
     with project.store() as store:
         if run is not None:
-            run = runs.find_run(store, run, pipeline).id
+            run = stored.find_run(store, run, pipeline).id
             if step is not None:
                 # This refuses a step that the run does not have.
                 queries.show_run(store, run, step)

@@ -7,19 +7,28 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Self
 
+from msgspec.structs import replace
+
 from pipec.api.catalogue import Catalogue, Served
 from pipec.api.watch import PAUSE_PER_LOOK
 from pipec.project import Project
-from pipec_runtime.store import ownership
+from pipec_model.errors import PipecError
+from pipec_runtime.store import ownership, runs
 from pipec_runtime.triggers.dispatcher import Dispatcher
-from pipec_runtime.triggers.error_log import Log
-from pipec_runtime.triggers.recovery import Keeper
+from pipec_runtime.triggers.file_watcher import PAUSE_PER_SEARCH
+from pipec_runtime.triggers.queues import Server
+from pipec_runtime.triggers.recovery import Recovery
+from pipec_runtime.triggers.server_log import Log
+from pipec_runtime.triggers.webhooks import Webhooks
 
 __all__ = ["Catalogue", "Served", "Service"]
 
 TURN_SECONDS = 0.1
 # Between looks at the files, and for runs that have lost their process.
 LOOK_SECONDS = 0.5
+# With no turn for this long, or a fault of the store or the machine since this long ago, it is not healthy.
+STALLED_SECONDS = 60.0
+AILING_SECONDS = 2.0
 
 
 class Service:
@@ -29,11 +38,15 @@ class Service:
         self._catalogue = catalogue
         self._log = Log(log)
         self._store = project.store()
-        self._keeper = Keeper(self._store, catalogue.graph_of, self._log)
-        self._dispatcher = Dispatcher(self._store, self._keeper, project.options, self._log)
+        self._project = project
+        self._recovery = Recovery(self._store, catalogue.graph_of, self._log)
+        server = Server(self._store, self._log, project.options, self._recovery.is_abandoned, catalogue.roots)
+        self._dispatcher = Dispatcher(server)
+        self.webhooks = Webhooks(replace(server, store=project.store(), log=Log(log)))
         self._armed: list[Served] | None = None
         self._lock: IO[bytes] | None = None
-        self._next_look = 0.0
+        self._next_look = self._next_search = 0.0
+        self._last_turn = time.monotonic()
         self._ending = threading.Event()
         self._thread = threading.Thread(target=self._work, name="pipec-triggers", daemon=True)
 
@@ -51,8 +64,22 @@ class Service:
         self._thread.join()
         self._release()
 
+    def is_healthy(self) -> bool:
+        """May be called from any thread."""
+        try:
+            with self._project.store() as store:
+                runs.is_recorded(store, "")
+        except PipecError:
+            return False
+        now = time.monotonic()
+        is_turning = self._lock is not None and now - self._last_turn < STALLED_SECONDS
+        return is_turning and now - self._log.last_transient_fault > AILING_SECONDS
+
     def _work(self) -> None:
         while not self._ending.wait(TURN_SECONDS):
+            self._last_turn = time.monotonic()
+            if time.monotonic() >= self._next_search:
+                self._search()
             if time.monotonic() >= self._next_look:
                 self._look()
             if self._lock is not None:
@@ -60,7 +87,13 @@ class Service:
                     self._arm()
                     self._dispatcher.turn(time.time())
                 with self._log.surviving("waiting runs"):
-                    self._keeper.wake(time.time())
+                    self._recovery.wake(time.time())
+
+    def _search(self) -> None:
+        began = time.thread_time()
+        with self._log.surviving("served files"):
+            self._catalogue.search()
+        self._next_search = time.monotonic() + max(LOOK_SECONDS, PAUSE_PER_SEARCH * (time.thread_time() - began))
 
     def _look(self) -> None:
         began = time.thread_time()
@@ -68,7 +101,7 @@ class Service:
             self._catalogue.refresh()
         with self._log.surviving("interrupted runs"):
             self._hold_store()
-            self._keeper.revive()
+            self._recovery.revive(time.time())
         self._next_look = time.monotonic() + max(LOOK_SECONDS, PAUSE_PER_LOOK * (time.thread_time() - began))
 
     def _hold_store(self) -> None:
@@ -78,6 +111,8 @@ class Service:
             self._lock, self._armed = ownership.claim_server(self._store), None
 
     def _release(self) -> None:
+        self._dispatcher.close()
+        self.webhooks.close()
         self._store.close()
         if self._lock is not None:
             self._lock.close()
@@ -88,6 +123,7 @@ class Service:
         if files is self._armed:
             return
         self._dispatcher.arm({Path(each.name): each.armed for each in files if each.was_ever_good}, time.time())
+        self.webhooks.arm(armed for each in files for armed in each.armed)
         if self._armed is not None:
             self._tell_of_edits({each.name: each for each in self._armed}, files)
         self._armed = files

@@ -1,7 +1,9 @@
-"""Sending events to a server's triggers, and listing and switching a file's."""
+"""Sending events to a server's triggers; listing, switching and clearing a file's."""
 
+import os
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,32 +12,48 @@ from msgspec.structs import asdict
 
 from pipec.api.catalogue import Served, compile_served
 from pipec.api.compile import read_file
-from pipec.filesystem import Loader, invalid
+from pipec.filesystem import Loader, invalid, refusing_faults
 from pipec.project import Project
 from pipec_grammar.diagnostic import listed
+from pipec_model.errors import PipecError
+from pipec_model.graph.nodes import all_nodes
 from pipec_model.graph.triggers import Trigger
 from pipec_model.schedules import next_tick
-from pipec_runtime.records.run import local_time
-from pipec_runtime.store import events, ownership
-from pipec_runtime.store.events import Firing, Notice
-from pipec_runtime.triggers.sending import event_for, send
+from pipec_runtime.files.confinement import Confinement
+from pipec_runtime.jobs.secrets import require_secrets
+from pipec_runtime.records.run import RunStatus, local_time
+from pipec_runtime.store import Store, events, firings, ownership, runs, triggers
+from pipec_runtime.store.events import Firing as Firing
+from pipec_runtime.store.events import Notice
+from pipec_runtime.store.firings import FiringStatus
+from pipec_runtime.triggers.file_arrivals import pattern_of, refusal_of
+from pipec_runtime.triggers.notices import event_for, send
+from pipec_runtime.triggers.trigger import Armed
 
-__all__ = [
-    "Firing",
-    "Listed",
-    "Switched",
-    "Triggers",
-    "fire",
-    "is_served",
-    "list_triggers",
-    "send_message",
-    "switch_triggers",
-]
+RECENT_FIRINGS = 10
+
+
+class PastFiring(Struct):
+    """An entry of a trigger's history. `time` is the event's, and `at` is when it came to its `status`."""
+
+    number: int
+    time: str
+    at: str
+    cause: str
+    status: FiringStatus
+    reason: str | None
+    run_id: str | None
+    run_status: RunStatus | None
 
 
 class Listed(Trigger, kw_only=True):
+    """`problem` says why the server cannot start its runs now. `history` has its latest firings, the newest first."""
+
+    on: bool
     queued: int
     next_tick: str | None
+    problem: str | None
+    history: list[PastFiring]
 
 
 class Switched(Struct):
@@ -45,6 +63,20 @@ class Switched(Struct):
 
 class Triggers(Switched):
     triggers: list[Listed]
+
+
+class Cleared(Struct):
+    file: str
+    cleared: int
+
+
+@refusing_faults()
+def message(name: str, data: Any = None) -> list[Firing]:
+    """Send a message, whose `data` is JSON data, to the triggers that `pipec serve` serves on this store.
+
+    It gives what came of it for each trigger, or one `no_receiver`. A refusal raises `PipecError`.
+    """
+    return send_message(Project.at(), name, data)
 
 
 def send_message(
@@ -68,27 +100,53 @@ def fire(
     """Fire the file's first trigger for that pipeline, or the one at `line`. The rest is as for `send_message`."""
     with project.store() as store:
         event = event_for(store, "fired", data, by, within)
-        firings = send(store, Notice("fire", pipeline, event, store.file_key(_path_of(file)), line))
+        fired = send(store, Notice("fire", pipeline, event, store.file_key(_path_of(file)), line))
     # The server may have an earlier version, so the file is consulted only to explain why nothing fired.
-    if firings[0].trigger is None:
+    if fired[0].trigger is None:
         _require_trigger(_served(file), pipeline, line)
-    return firings
+    return fired
 
 
-def list_triggers(project: Project, file: Path | Served) -> Triggers:
-    served, now = _served(file), time.time()
+def list_triggers(
+    project: Project,
+    file: Path | Served,
+    confinement: Confinement | None = None,
+    *,
+    line: int | None = None,
+    most: int = RECENT_FIRINGS,
+) -> Triggers:
+    """Only the server can tell a trigger's `problem`, which hangs on its environment. It gives its `confinement`."""
+    served, now, found = _served(file), time.time(), []
     with project.store() as store:
-        key = store.file_key(served.path)
-        on = events.is_on(store, key)
-        found = [
-            Listed(
-                **asdict(each),
-                queued=events.length_of(store, events.Queue(key, each.name)),
-                next_tick=local_time(next_tick(each.subject, now)) if on and each.kind == "schedule" else None,
+        for armed in served.armed if line is None else _at_line(served, line):
+            id, trigger = armed.id_in(store), armed.trigger
+            on = triggers.is_on(store, id)
+            ticks = on and trigger.kind == "schedule"
+            found.append(
+                Listed(
+                    **asdict(trigger),
+                    on=on,
+                    queued=events.length_of(store, id),
+                    next_tick=armed.time_text(next_tick(trigger.subject, now, trigger.zone)) if ticks else None,
+                    problem=_problem(armed, confinement) if confinement else None,
+                    history=_history(store, armed, most),
+                )
             )
-            for each in served.triggers
-        ]
-    return Triggers(served.name, on, found)
+        return Triggers(served.name, triggers.file_is_on(store, store.file_key(served.path)), found)
+
+
+def history_of(project: Project, file: Served, line: int, most: int, before: int | None) -> list[PastFiring]:
+    with project.store() as store:
+        return _history(store, _at_line(file, line)[0], most, before)
+
+
+def source_problem(armed: Armed, confinement: Confinement) -> str | None:
+    """Why none of the trigger's events can reach it."""
+    if armed.trigger.kind == "webhook" and not armed.webhook_secret():
+        return f"every request is refused, since the environment variable `{armed.trigger.secret}` is unset or empty"
+    if armed.trigger.kind == "file" and refusal_of(os.path.join(root := pattern_of(armed).root, "any"), confinement):
+        return f"every file is refused, since {root} is hidden or not in a served folder"
+    return None
 
 
 def is_served(project: Project) -> bool:
@@ -96,11 +154,62 @@ def is_served(project: Project) -> bool:
         return ownership.is_served(store)
 
 
-def switch_triggers(project: Project, file: Path | Served, on: bool) -> Switched:
-    """A file with errors can be switched too, since its last good version may be serving."""
+def switch_triggers(project: Project, file: Path | Served, on: bool, line: int | None = None) -> Switched:
+    """A whole file can be switched even if it has errors, since its last good version may be serving."""
     with project.store() as store:
-        events.switch(store, store.file_key(_path_of(file)), on)
-    return Switched(file.name if isinstance(file, Served) else str(file), on)
+        if line is None:
+            triggers.switch_file(store, store.file_key(_path_of(file)), on, time.time())
+        else:
+            served = _served(file)
+            chosen = _at_line(served, line)
+            others = [each.trigger.name for each in served.armed if each not in chosen]
+            for armed in chosen:
+                triggers.switch_one(store, armed.id_in(store), on, others, time.time())
+    return Switched(_name_of(file), on)
+
+
+def clear_queues(project: Project, file: Path | Served, line: int | None = None) -> Cleared:
+    """Drop the queued events of a file's triggers, or of the one on that line."""
+    with project.store() as store:
+        if line is None:
+            key = store.file_key(_path_of(file))
+            ids = [each for each in events.busy_queues(store) if each.file == key]
+        else:
+            ids = [armed.id_in(store) for armed in _at_line(_served(file), line)]
+        return Cleared(_name_of(file), sum(events.empty(store, each, "its queue was cleared") for each in ids))
+
+
+def _at_line(served: Served, line: int) -> list[Armed]:
+    found = [each for each in served.armed if each.trigger.line == line]
+    if not found:
+        lines = listed(str(each.line) for each in served.triggers)
+        advice = f"its triggers' lines are {lines}" if lines else "it has none"
+        raise invalid(f"{served.name} has no trigger at line {line}; {advice}")
+    return found
+
+
+def _history(store: Store, armed: Armed, most: int, before: int | None = None) -> list[PastFiring]:
+    found = []
+    for each in firings.latest(store, armed.id_in(store), most, before):
+        status = each.outcome
+        # Its run may have been cleared.
+        with suppress(PipecError):
+            status = runs.find_run(store, each.run_id).status if each.run_id else None
+        times = armed.time_text(each.time), local_time(each.at)
+        found.append(PastFiring(each.number, *times, each.cause, each.status, each.reason, each.run_id, status))
+    return found
+
+
+def _problem(armed: Armed, confinement: Confinement) -> str | None:
+    try:
+        require_secrets(all_nodes(armed.graph))
+    except PipecError as refusal:
+        return refusal.message
+    return source_problem(armed, confinement)
+
+
+def _name_of(file: Path | Served) -> str:
+    return file.name if isinstance(file, Served) else str(file)
 
 
 def _served(file: Path | Served) -> Served:

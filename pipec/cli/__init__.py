@@ -30,6 +30,7 @@ COMMANDS = (
     "message",
     "fire",
     "triggers",
+    "backfill",
     "runs",
     "state",
     "export",

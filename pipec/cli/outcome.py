@@ -42,7 +42,11 @@ def conclude(
         console.out.json(run)
     elif not outlet.output:
         console.out.document(_result_text(graph, run.outputs, indented=console.out.is_terminal))
-    raise typer.Exit(_EXITS.get(run.status, EXIT_FAILED))
+    raise typer.Exit(exit_status(run))
+
+
+def exit_status(run: Run) -> int:
+    return _EXITS.get(run.status, EXIT_FAILED)
 
 
 def report(

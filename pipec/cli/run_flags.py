@@ -58,7 +58,7 @@ def with_run_flags(command: Callable[..., None]) -> Callable[..., None]:
     def gathering(**given: Any) -> None:
         for group, shared in groups.items():
             given[group] = {name: value for name in shared if (value := given.pop(name)) != shared[name].default}
-        command(**given | {"outlet": Outlet(**given["outlet"])})
+        command(**given | ({"outlet": Outlet(**given["outlet"])} if "outlet" in groups else {}))
 
     parameters = [each for name in own for each in groups.get(name, {name: own[name]}).values()]
     return with_parameters(gathering, command, parameters)

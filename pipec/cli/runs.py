@@ -28,13 +28,25 @@ app.add_typer(runs, name="runs")
 
 
 @runs.command("list")
-def list_runs(pipeline: options.RunsOf = None, as_json: options.Json = False) -> None:
+def list_runs(
+    pipeline: options.RunsOf = None,
+    status: Annotated[
+        str | None, typer.Option("--status", metavar="STATUS", help="Only those that are, say, failed.")
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Only those that started since a time, or within one such as 7d.")
+    ] = None,
+    limit: Annotated[int | None, typer.Option(metavar="N", min=0, help="Only the newest N.")] = None,
+    as_json: options.Json = False,
+) -> None:
     """List the runs, newest first."""
     with command_console(as_json) as console:
         project = Project.at()
-        found = history.list_runs(project, pipeline)
+        found = history.list_runs(project, pipeline, status, since, limit)
         lines = run_list_lines(found, console.out.paint) if found else ()
-        console.show({"runs": found}, lines, otherwise=f"No runs in {project.home}.")
+        console.show(
+            {"runs": found}, lines, otherwise=f"No {'such ' if status or since else ''}runs in {project.home}."
+        )
 
 
 @runs.command()

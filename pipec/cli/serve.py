@@ -32,11 +32,12 @@ def serve(
 ) -> None:
     """Fire triggers, and serve the HTTP API and the web page."""
     with command_console() as console:
-        if not (find_spec("fastapi") and find_spec("uvicorn")):
-            raise invalid("serving needs FastAPI and uvicorn; run `pip install '.[serve]'` in pipec's clone")
+        if not all(map(find_spec, ("fastapi", "uvicorn", "watchfiles", "prometheus_client"))):
+            raise invalid("serving needs FastAPI, uvicorn and more; run `pip install '.[serve]'` in pipec's clone")
         from pipec.api.service import Catalogue, Service
         from pipec.server import app as server
         from pipec.server.access import Reach
+        from pipec.server.connections import Listener
         from pipec.server.middleware import Access
 
         # Taken out, so that no run inherits it.
@@ -58,7 +59,9 @@ def serve(
         def log(line: str) -> None:
             console.err.lines(harmless_lines(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {line}"))
 
-        with server.listen(host, port) as listener, Service(project, catalogue, log):
+        with Listener(host, port, log) as listener, Service(project, catalogue, log) as service:
             address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
             page = address if given else f"{address}#token={access.token}"
-            server.serve(Reach(project, catalogue), access, listener, log, ready=lambda: console.out.line(page))
+            server.serve(
+                Reach(project, catalogue), service, access, listener, log, ready=lambda: console.out.line(page)
+            )

@@ -24,13 +24,15 @@ def signal(
     key: Annotated[str | None, typer.Option(metavar="K", help="The key of the `wait`, as text.")] = None,
     data: Annotated[str | None, typer.Option(metavar="JSON", help="What the `wait` gives as its result.")] = None,
     keep: Annotated[bool, typer.Option("--keep", help="If nobody waits yet, keep it for the next who does.")] = False,
+    run: Annotated[str | None, typer.Option("--run", metavar="RUN", help="Only a wait of this run takes it.")] = None,
+    step: Annotated[str | None, typer.Option("--step", metavar="STEP", help="Only this step of that run does.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Wake the longest waiter for a signal, and carry its run on."""
     with command_console(as_json) as console:
         project = Project.at()
         console.reserve_output()
-        sent = leave_signal(project, name, key, None if data is None else Typed(data), keep)
+        sent = leave_signal(project, name, key, None if data is None else Typed(data), keep, run, step)
         if sent.run_id is None:
             delivery = follow_signal(project, sent)
             keeping = signal_command(name, key, *(() if data is None else ("--data", data)), "--keep")

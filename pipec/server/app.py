@@ -1,7 +1,6 @@
 """The application, and the process that serves it."""
 
 import signal
-import socket
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,39 +11,55 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from pipec.filesystem import invalid
+from pipec.api.service import Service
 from pipec.server.access import Reach
+from pipec.server.connections import Listener
 from pipec.server.errors import handle_refusal
 from pipec.server.maintenance import Upkeep
 from pipec.server.middleware import Access, Gate
 from pipec.server.openapi import document
-from pipec.server.routes import events, files, pipelines, replies, runs, state, steps, uploads
+from pipec.server.routes import (
+    events,
+    files,
+    health,
+    metrics,
+    pipelines,
+    replies,
+    runs,
+    state,
+    steps,
+    triggers,
+    uploads,
+    webhooks,
+)
 from pipec_model.errors import PipecError
 
 PARTING_SECONDS = 2
-_SUBJECTS = (pipelines, runs, steps, files, uploads, replies, state, events)
+_SUBJECTS = (pipelines, triggers, webhooks, runs, steps, files, uploads, replies, state, events, health, metrics)
 _ROUTES = [route for each in _SUBJECTS for route in each.routes]
 
 
-def listen(host: str, port: int) -> socket.socket:
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        cause = str(error.strerror).partition(" (while")[0]
-        raise invalid(f"cannot listen on {host}, port {port}: {cause}. Give another --host or --port") from None
-    # Connections inherit this. Without it, a reply's body waits for its headers to be acknowledged.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
 def serve(
-    reach: Reach, access: Access, listener: socket.socket, log: Callable[[str], None], ready: Callable[[], None]
+    reach: Reach,
+    service: Service,
+    access: Access,
+    listener: Listener,
+    log: Callable[[str], None],
+    ready: Callable[[], None],
 ) -> None:
     """Until SIGTERM or Ctrl-C."""
     upkeep = Upkeep(reach, log)
-    app = _application(reach, lambda: server.should_exit)
+    app = _application(reach, service, lambda: server.should_exit)
+
+    async def each_second() -> None:
+        listener.close_slow()
+        await run_in_threadpool(upkeep.turn)
+
     config = uvicorn.Config(
-        Gate(app, access),
+        listener.timed(Gate(app, access)),
+        # Another event loop would not accept through the listener's own method.
+        loop="asyncio",
+        interface="asgi3",
         ws="none",
         lifespan="off",
         log_level="error",
@@ -54,7 +69,7 @@ def serve(
         workers=1,
         timeout_graceful_shutdown=PARTING_SECONDS,
         # Uvicorn then calls it once a second.
-        callback_notify=lambda: run_in_threadpool(upkeep.turn),
+        callback_notify=each_second,
         timeout_notify=0,
     )
     server: uvicorn.Server = uvicorn.Server(config)
@@ -65,9 +80,10 @@ def serve(
     server.run([listener])
 
 
-def _application(reach: Reach, is_ending: Callable[[], bool]) -> FastAPI:
+def _application(reach: Reach, service: Service, is_ending: Callable[[], bool]) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.reach, app.state.is_ending, app.state.streams = reach, is_ending, set()
+    app.state.service, app.state.upload_space = service, uploads.UploadSpace()
     for route in _ROUTES:
         route.add_to(app)
     for refusal in (PipecError, RequestValidationError, HTTPException):

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pipec.server.access import Reach
-from pipec.server.run_log import Chronicle, introduction
+from pipec.server.run_log import RunLog, introduction
 from pipec_runtime.history import pages
 from pipec_runtime.store import Store
-from pipec_runtime.triggers.error_log import Log
+from pipec_runtime.triggers.server_log import Log
 
 UNUSED_UPLOAD_SECONDS = 24 * 3600
 _SWEEP_SECONDS = 3600
@@ -20,14 +20,14 @@ class Upkeep:
         self._project, self._uploads, self._log = reach.project, reach.uploads, Log(log)
         self._next_sweep = 0.0
         with self._project.store() as store:
-            self._chronicle = Chronicle(store, reach)
+            self._run_log = RunLog(store, reach)
         for served in reach.catalogue.files:
-            for line in introduction(reach.project, served):
+            for line in introduction(reach, served):
                 log(line)
 
     def turn(self) -> None:
         with self._log.surviving("upkeep"), self._project.store() as store:
-            for line in self._chronicle.news(store):
+            for line in self._run_log.news(store):
                 self._log.write(line)
             if time.monotonic() >= self._next_sweep:
                 self._next_sweep = time.monotonic() + _SWEEP_SECONDS

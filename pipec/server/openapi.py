@@ -28,6 +28,8 @@ def document(app: FastAPI, routes: list[Route]) -> dict[str, Any]:
             str(route.status): {"description": "Done", **content(route.gives)},
             "default": {"$ref": "#/components/responses/Refusal"},
         }
+        if not route.is_api:
+            operation["security"] = []
         if route.takes:
             operation["requestBody"] = content(route.takes)
     made["components"] = {

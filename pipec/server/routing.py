@@ -15,6 +15,7 @@ from pipec_grammar.diagnostic import listed
 from pipec_model.errors import PipecError
 from pipec_model.values.data import check_containers, quoted
 
+API = "/api"
 MAX_BODY_BYTES = 16 * 2**20
 # Who started, stopped or answered: the token names no person.
 BY = "api"
@@ -39,8 +40,13 @@ class Route(Struct):
     takes: Any
     gives: Any
 
+    @property
+    def is_api(self) -> bool:
+        return self.path.startswith(f"{API}/")
+
     def add_to(self, app: FastAPI) -> None:
-        checks = [Depends(_refuse_unknown_parameters)]
+        # Other programs add parameters of their own to the address of a webhook or a probe.
+        checks = [Depends(_refuse_unknown_parameters)] if self.is_api else []
         app.add_api_route(self.path, self._endpoint(), methods=[self.method], dependencies=checks)
 
     def _endpoint(self) -> Handler:
@@ -73,8 +79,14 @@ class Route(Struct):
 
 
 class Routes(list[Route]):
+    """Those of the API are under `/api`, where a request needs the token."""
+
+    def __init__(self, *, is_api: bool = True) -> None:
+        super().__init__()
+        self._prefix = API if is_api else ""
+
     def add(
-        self, address: str, status: int = 200, *, takes: str | None = None, gives: str | None = None
+        self, address: str, status: int = 200, *, takes: str | None = None, gives: Any = None
     ) -> Callable[[Handler], Handler]:
         """`address` is as in `GET /runs`. The parameter `body` and the result have the types of the two bodies."""
         method, path = address.split()
@@ -82,7 +94,7 @@ class Routes(list[Route]):
         def register(handler: Handler) -> Handler:
             types = handler.__annotations__
             self.append(
-                Route(method, f"/api{path}", status, handler, types.get("body", takes), gives or types["return"])
+                Route(method, self._prefix + path, status, handler, types.get("body", takes), gives or types["return"])
             )
             return handler
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from pipec.api.service import Served
-from pipec.api.triggers import list_triggers
-from pipec.project import Project
+from pipec.api.triggers import list_triggers, source_problem
 from pipec.render.text import counted
 from pipec.server.access import Reach
 from pipec_model.errors import PipecError
@@ -16,16 +15,19 @@ from pipec_runtime.store import Store, runs
 from pipec_runtime.store.runs import StoredRun
 
 
-def introduction(project: Project, served: Served) -> Iterator[str]:
+def introduction(reach: Reach, served: Served) -> Iterator[str]:
     if served.problem:
         yield f"{served.name}: not served: {served.problem}"
         return
-    listed = list_triggers(project, served)
+    listed = list_triggers(reach.project, served)
     line = f"{served.name}: serving {counted(len(served.pipelines), 'pipeline')}"
     if listed.triggers:
         line += f" and {counted(len(listed.triggers), 'trigger')}{'' if listed.on else ', switched off'}"
     ticks = [each.next_tick for each in listed.triggers if each.next_tick]
     yield f"{line}; the next tick is at {min(ticks)}" if ticks else line
+    for armed in served.armed:
+        if problem := source_problem(armed, reach):
+            yield f"{armed}: warning: {problem}"
     graphs = [*(each.graph for each in served.pipelines.values()), *(each.graph for each in served.armed)]
     for graph in {graph.name: graph for graph in graphs}.values():
         try:
@@ -34,7 +36,7 @@ def introduction(project: Project, served: Served) -> Iterator[str]:
             yield f"{served.name}: warning: `{graph.name}` cannot start: {refusal.message}"
 
 
-class Chronicle:
+class RunLog:
     """It tells of the runs that wait when it is made, but not of those that have ended by then."""
 
     def __init__(self, store: Store, reach: Reach) -> None:

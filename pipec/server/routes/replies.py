@@ -23,18 +23,24 @@ routes = Routes()
 
 
 class Answer(Body):
-    """Either a `value` or `decline`. Among several questions, `step` names one."""
+    """Either a `value` or `decline`. Among several questions, `step` names one. `by` says who answers."""
 
     step: str | None = None
     value: Any = UNSET
     decline: bool = False
+    by: str | None = None
 
 
 class Signal(Body):
+    """With `run`, and perhaps `step`, only a wait of theirs takes it. `by` says who sends it."""
+
     name: str
     key: Any = None
     data: Any = None
     keep: bool = False
+    run: str | None = None
+    step: str | None = None
+    by: str | None = None
 
 
 class Ask(Question):
@@ -79,7 +85,7 @@ def answer_question(project: InProject, reach: Within, run: str, body: Answer) -
         for wait in mail.open_waits(store, time.time(), found.number, body.step):
             if wait.kind == "ask" and body.value is not UNSET:
                 reach.check(body.value, reply_type(graph, wait.step), f"the answer to `{wait.step}`")
-        replies.answer_in(store, found.id, body.step, body.value, body.decline, BY)
+        replies.answer_in(store, found.id, body.step, body.value, body.decline, replies.named(body.by, BY))
     return resume.carry_on(project, found.id, Host(elsewhere=True))
 
 
@@ -87,11 +93,12 @@ def answer_question(project: InProject, reach: Within, run: str, body: Answer) -
 def send_signal(project: InProject, reach: Within, body: Signal) -> replies.Delivery:
     what = "the signal's data"
     with project.store() as store, store.transaction():
-        if waiter := waiter_for(store, body.name, body.key):
+        if waiter := waiter_for(store, body.name, body.key, body.run, body.step):
             reach.check(body.data, reply_type(stored_graph(store, reach.run(waiter.run_id)), waiter.step), what)
         elif body.keep:
             _check_for_later_waiters(reach, body, what)
-        sent = leave_signal(store, body.name, body.key, body.data, keep=body.keep, by=BY)
+        by = replies.named(body.by, BY)
+        sent = leave_signal(store, body.name, body.key, body.data, keep=body.keep, by=by, run=body.run, step=body.step)
     return replies.follow_signal(project, sent, Host(elsewhere=True))
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from pipec_model.graph.nodes import Graph
 from pipec_runtime.records.row import Row
 from pipec_runtime.scheduler.messages import Change, CloseWait, Ending, Forget, KeepTry, OpenWait, Persist
-from pipec_runtime.store import Store, mail, runs
+from pipec_runtime.store import Store, mail, run_events, runs
 from pipec_runtime.store.steps import Steps
 from pipec_runtime.store.variables import home_of, set_variable
 
@@ -58,6 +58,7 @@ class Journal:
                 self.steps.save(left)
             runs.update_run(self.store, run)
             runs.set_outcome(self.store, run, ending.outputs, ending.error)
+            run_events.announce_run(self.store, run, run_events.source_of(self._graph, self._folder), ending.error, now)
 
     def _apply(self, change: Change, now: float) -> None:
         match change:

@@ -227,6 +227,9 @@ class Store:
         # SQLite takes an empty file for a new database, which it is only if no run was ever started here.
         if (facts := self._stat()) and not facts.st_size and self.runs_folder.exists():
             raise self.unavailable(_ADVICE[sqlite3.SQLITE_CORRUPT])
+        if facts is None:
+            # SQLite's own mode is 644 at most, which would keep out a group that the umask lets in.
+            self.path.touch()
         connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         try:
             version = self._format_of(connection)

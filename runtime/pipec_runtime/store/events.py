@@ -1,4 +1,4 @@
-"""What triggers keep: notices to the server, each trigger's queue and runs, and which files are switched off.
+"""Notices to the server, and each trigger's queue and runs.
 
 A *notice* tells the server that something happened. The server turns it into an *event* for each trigger that it
 concerns, and an event stays queued until the transaction that records its run. Files go by their `Store.file_key`.
@@ -8,16 +8,19 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from pipec_runtime.store import firings as history
 from pipec_runtime.store.database import Store
+from pipec_runtime.store.firings import FiringStatus
+from pipec_runtime.store.triggers import TriggerId
 
-FiringStatus = Literal["started", "queued", "dropped", "refused", "no_receiver"]
 _OF = "WHERE file = ? AND trigger = ?"
 
 
-class Event(Struct, kw_only=True):
+class Event(Struct, kw_only=True, omit_defaults=True):
     """`cause` is as `started_by` tells it. `chain` counts the triggered runs that led to it, one after another.
 
-    Unless `within` is None, `data` may lead only to paths in those folders.
+    Unless `within` is None, `data` may lead only to paths in those folders. A tick that came due while no server
+    could take it is `caught_up`. `key` is the digest of the trigger's `key`, and `digest` that of a watched file.
     """
 
     data: Any = None
@@ -25,6 +28,10 @@ class Event(Struct, kw_only=True):
     cause: str
     chain: int = 0
     within: list[str] | None = None
+    is_tick: bool = False
+    caught_up: bool = False
+    key: str | None = None
+    digest: str | None = None
 
 
 class Notice(Struct):
@@ -48,9 +55,10 @@ class Firing(Struct):
     reason: str | None = None
 
 
-class Queue(Struct, frozen=True):
-    file: str
-    trigger: str
+class TriggeredRun(Struct):
+    id: str
+    tick: float | None
+    caught_up: bool
 
 
 def post(store: Store, notice: Notice) -> int:
@@ -89,52 +97,62 @@ def forget_answers(store: Store, before: float) -> None:
     store.write("DELETE FROM notices WHERE firings IS NOT NULL AND posted_at < ?", before)
 
 
-def enqueue(store: Store, queue: Queue, event: Event) -> int:
-    return store.insert("INSERT INTO events VALUES (NULL, ?, ?, ?)", queue.file, queue.trigger, store.encode(event))
+def enqueue(store: Store, trigger: TriggerId, event: Event) -> int:
+    number = store.insert("INSERT INTO events VALUES (NULL, ?, ?, ?)", trigger.file, trigger.name, store.encode(event))
+    history.add(store, trigger, event.time, event.cause, "queued", event=number)
+    return number
 
 
-def busy_queues(store: Store) -> list[Queue]:
-    return [Queue(*columns) for columns in store.query("SELECT DISTINCT file, trigger FROM events")]
+def busy_queues(store: Store) -> list[TriggerId]:
+    return [TriggerId(*columns) for columns in store.query("SELECT DISTINCT file, trigger FROM events")]
 
 
-def length_of(store: Store, queue: Queue) -> int:
-    return len(store.query(f"SELECT 1 FROM events {_OF}", queue.file, queue.trigger))
+def length_of(store: Store, trigger: TriggerId) -> int:
+    return sum(count for (count,) in store.query(f"SELECT count(*) FROM events {_OF}", trigger.file, trigger.name))
 
 
-def oldest(store: Store, queue: Queue) -> tuple[int, Event] | None:
-    found = store.query(f"SELECT number, event FROM events {_OF} ORDER BY number LIMIT 1", queue.file, queue.trigger)
+def oldest(store: Store, trigger: TriggerId) -> tuple[int, Event] | None:
+    found = store.query(f"SELECT number, event FROM events {_OF} ORDER BY number LIMIT 1", trigger.file, trigger.name)
     return (found[0][0], store.decode(found[0][1], Event)) if found else None
 
 
-def dequeue(store: Store, number: int) -> None:
-    store.write("DELETE FROM events WHERE number = ?", number)
+def queued(store: Store, trigger: TriggerId) -> list[tuple[int, Event]]:
+    found = store.query(f"SELECT number, event FROM events {_OF} ORDER BY number", trigger.file, trigger.name)
+    return [(number, store.decode(event, Event)) for number, event in found]
 
 
-def empty(store: Store, queue: Queue) -> int:
-    """Gives how many events it held."""
-    return store.write(f"DELETE FROM events {_OF}", queue.file, queue.trigger).rowcount
+def dequeue(
+    store: Store, number: int, status: FiringStatus, *, reason: str | None = None, run_id: str | None = None
+) -> bool:
+    """False if another process has cleared the event meanwhile."""
+    history.settle(store, number, status, reason, run_id)
+    return bool(store.write("DELETE FROM events WHERE number = ?", number).rowcount)
 
 
-def note_run(store: Store, queue: Queue, run_id: str, chain: int) -> None:
-    statement = "INSERT INTO triggered_runs SELECT number, ?, ?, ? FROM runs WHERE id = ?"
-    store.write(statement, queue.file, queue.trigger, chain, run_id)
+def empty(store: Store, trigger: TriggerId, reason: str) -> int:
+    """Drop a queue's events, and give how many it held."""
+    with store.transaction():
+        found = store.query(f"SELECT number FROM events {_OF}", trigger.file, trigger.name)
+        return sum(dequeue(store, number, "dropped", reason=reason) for (number,) in found)
 
 
-def unfinished_runs(store: Store, queue: Queue) -> list[str]:
-    statement = f"SELECT id FROM runs WHERE ended_at IS NULL AND number IN (SELECT run FROM triggered_runs {_OF})"
-    return [run_id for (run_id,) in store.query(statement, queue.file, queue.trigger)]
+def note_run(store: Store, trigger: TriggerId, run_id: str, event: Event) -> None:
+    store.write(
+        "INSERT INTO triggered_runs SELECT number, ?, ?, ?, ?, ? FROM runs WHERE id = ?",
+        *(trigger.file, trigger.name, event.chain + 1, event.time if event.is_tick else None, event.caught_up, run_id),
+    )
+
+
+def unfinished_runs(store: Store, trigger: TriggerId) -> list[TriggeredRun]:
+    # The cross join has SQLite begin with the unfinished runs, which are few.
+    statement = (
+        "SELECT id, tick, caught_up FROM runs CROSS JOIN triggered_runs ON run = number"
+        " WHERE ended_at IS NULL AND triggered_runs.file = ? AND trigger = ?"
+    )
+    return [TriggeredRun(*columns) for columns in store.query(statement, trigger.file, trigger.name)]
 
 
 def chain_of(store: Store, run_id: str | None) -> int:
     """How many triggered runs led to this one, itself included."""
     found = store.query("SELECT chain FROM triggered_runs JOIN runs ON number = run WHERE id = ?", run_id)
     return found[0][0] if found else 0
-
-
-def is_on(store: Store, file: str) -> bool:
-    return not store.query("SELECT 1 FROM switched_off WHERE file = ?", file)
-
-
-def switch(store: Store, file: str, on: bool) -> None:
-    statement = "DELETE FROM switched_off WHERE file = ?" if on else "INSERT OR IGNORE INTO switched_off VALUES (?)"
-    store.write(statement, file)

@@ -1,82 +1,103 @@
-"""Hands ticks and notices to the triggers that they concern. It reads no clock: each turn is given the time."""
+"""Gives each source of events, and each queue, its turn. It waits for nothing, and each turn is given the time."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from pipec_model.schedules import next_tick
-from pipec_runtime.options import Options
-from pipec_runtime.records.run import local_time
-from pipec_runtime.store import Store, events
-from pipec_runtime.store.events import Event, Firing, Notice, Queue
+from pipec_runtime.store import events, firings, run_events, triggers
+from pipec_runtime.store.events import Firing, Notice
+from pipec_runtime.store.triggers import TriggerId
 from pipec_runtime.store.variables import watch_variables
-from pipec_runtime.triggers.error_log import Log
-from pipec_runtime.triggers.queues import TriggerQueue
-from pipec_runtime.triggers.recovery import Keeper
-from pipec_runtime.triggers.sending import PATIENCE
+from pipec_runtime.triggers.file_arrivals import FileArrivals
+from pipec_runtime.triggers.notices import PATIENCE
+from pipec_runtime.triggers.queues import Server, TriggerQueue
+from pipec_runtime.triggers.recovery import announce_interruptions
+from pipec_runtime.triggers.schedule import Schedule
 from pipec_runtime.triggers.trigger import Armed
 
-# A tick that is found later than this was missed, while the machine slept or its clock was set forward.
-LATE_SECONDS = 30.0
-_NOTICES_PER_TURN = 200
+_EVENTS_PER_TURN = 200
+_TRIM_SECONDS = 60.0
 
 
 class Dispatcher:
     """Only the process that holds the store's server lock may have one."""
 
-    def __init__(self, store: Store, keeper: Keeper, options: Callable[[], Options], log: Log) -> None:
-        self._store = store
-        self._keeper = keeper
-        self._options = options
-        self._log = log
-        self._queues: dict[Queue, TriggerQueue] = {}
-        self._ticks: dict[Queue, float] = {}
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._store = server.store
+        self._log = server.log
+        self._queues: dict[TriggerId, TriggerQueue] = {}
+        self._schedules: dict[TriggerId, Schedule] = {}
+        self._arrivals: dict[TriggerId, FileArrivals] = {}
+        self._next_trim = 0.0
 
     def arm(self, files: Mapping[Path, Iterable[Armed]], now: float) -> None:
-        """Serve just these triggers. The queues of other files stay as they are, for when those are served again."""
-        store = self._store
-        made = (
-            TriggerQueue(armed, store, self._keeper, self._options, self._log)
-            for triggers in files.values()
-            for armed in triggers
-        )
-        self._queues = {queue.key: queue for queue in made}
-        self._ticks = {
-            key: self._ticks.get(key) or next_tick(armed.trigger.subject, now) for key, armed in self._of("schedule")
+        """Serve just these triggers. Those of other files keep their queues, for when they are served again."""
+        made = (TriggerQueue(armed, self._server) for each in files.values() for armed in each)
+        queues = {queue.id: queue for queue in made}
+        # A new `on interrupted` trigger is not to hear of the runs that were interrupted before it.
+        announce_interruptions(self._store, now)
+        with self._server.transaction():
+            for file in files:
+                self._register(file, queues, now)
+            changes = _of_kind("change", queues).items()
+            watch_variables(self._store, {(id.file, q.armed.trigger.subject): q.armed.initial for id, q in changes})
+        self._queues = queues
+        self._schedules = {
+            id: Schedule(queue, self._schedules[id].since if id in self._schedules else now)
+            for id, queue in _of_kind("schedule", queues).items()
         }
-        watch_variables(store, {(key.file, armed.trigger.subject): armed.initial for key, armed in self._of("change")})
-        served = {store.file_key(file): file for file in files}
-        for key in events.busy_queues(store):
-            if key.file in served and key not in self._queues:
-                count = events.empty(store, key)
-                self._log.write(f"{served[key.file]}: {key.trigger} is gone, so its queue of {count} was dropped")
+        for id, arrivals in list(self._arrivals.items()):
+            if id not in queues or queues[id].armed is not arrivals.queue.armed:
+                self._arrivals.pop(id).close()
+        for id, queue in _of_kind("file", queues).items():
+            if id not in self._arrivals:
+                self._arrivals[id] = FileArrivals(queue)
+
+    def close(self) -> None:
+        while self._arrivals:
+            self._arrivals.popitem()[1].close()
 
     def turn(self, now: float) -> None:
-        for key, due in self._ticks.items():
-            if due <= now:
-                with self._log.surviving(self._queues[key].armed):
-                    self._tick(self._queues[key], due, now)
-        for number in events.unread(self._store, _NOTICES_PER_TURN):
+        sources: list[Schedule | FileArrivals] = [*self._schedules.values(), *self._arrivals.values()]
+        for source in sources:
+            with self._log.surviving(source.queue.armed):
+                source.turn(now)
+        for number in events.unread(self._store, _EVENTS_PER_TURN):
             with self._log.surviving("triggers"):
                 self._deliver(number, now)
-        for key in events.busy_queues(self._store):
-            if key in self._queues:
-                self._advance(self._queues[key])
+        for queue in self._served(run_events.triggers_with_events(self._store)):
+            with self._log.surviving(queue.armed):
+                self._offer_run_events(queue)
+        for queue in self._served(events.busy_queues(self._store)):
+            self._advance(queue)
+        if now >= self._next_trim:
+            self._next_trim = now + _TRIM_SECONDS
+            with self._store.transaction():
+                triggers.forget_old_keys(self._store, now)
+                for id in self._queues:
+                    firings.trim(self._store, id)
 
-    def _of(self, kind: str) -> list[tuple[Queue, Armed]]:
-        return [(key, queue.armed) for key, queue in self._queues.items() if queue.armed.trigger.kind == kind]
+    def _register(self, file: Path, queues: Mapping[TriggerId, TriggerQueue], now: float) -> None:
+        store, key = self._store, self._store.file_key(file)
+        triggers.register(store, key, {id.name: q.registration for id, q in queues.items() if id.file == key}, now)
+        for id in events.busy_queues(store):
+            if id.file == key and id not in queues:
+                count = events.empty(store, id, "the trigger was removed")
+                self._log.write(f"{file}: {id.name} is gone, so its queue of {count} was dropped")
 
-    def _tick(self, queue: TriggerQueue, due: float, now: float) -> None:
-        schedule = queue.armed.trigger.subject
-        if due < now - LATE_SECONDS:
-            self._log.write(f"{queue.armed}: missed the ticks from {local_time(due)} on")
-            self._ticks[queue.key] = next_tick(schedule, now - 1)
-        else:
-            queue.offer(Event(time=due, cause=f"due at {local_time(due)}"))
-            self._ticks[queue.key] = next_tick(schedule, due)
+    def _served(self, ids: Iterable[TriggerId]) -> list[TriggerQueue]:
+        return [self._queues[id] for id in ids if id in self._queues]
+
+    def _offer_run_events(self, queue: TriggerQueue) -> None:
+        for _ in range(min(queue.room(), _EVENTS_PER_TURN)):
+            with self._server.transaction():
+                if (event := run_events.take_oldest(self._store, queue.id)) is None:
+                    return
+                queue.offer(event)
 
     def _deliver(self, number: int, now: float) -> None:
         store = self._store
-        with store.transaction():
+        with self._server.transaction():
             if (notice := events.read(store, number)) is None:
                 return
             offers = [(queue, *queue.offer(notice.event)) for queue in self._receivers(notice)]
@@ -85,25 +106,26 @@ class Dispatcher:
             else:
                 events.forget_answers(store, before=now - 2 * PATIENCE)
                 events.answer(store, number, [firing for *_, firing in offers] or _unreceived(notice), final=False)
-        firings = [
+        final = [
             firing if event is None else self._advance(queue).get(event, firing) for queue, event, firing in offers
         ]
-        events.answer(store, number, firings or _unreceived(notice), final=True)
+        events.answer(store, number, final or _unreceived(notice), final=True)
 
     def _receivers(self, notice: Notice) -> list[TriggerQueue]:
-        queues = [queue for key, queue in self._queues.items() if notice.file in (None, key.file)]
-        triggers = [(queue, queue.armed.trigger) for queue in queues]
+        queues = [(queue, queue.armed.trigger) for id, queue in self._queues.items() if notice.file in (None, id.file)]
         if notice.kind != "fire":
-            return [queue for queue, each in triggers if (each.kind, each.subject) == (notice.kind, notice.subject)]
-        chosen = [
-            queue for queue, each in triggers if each.pipeline == notice.subject and notice.line in (None, each.line)
-        ]
-        return chosen[:1]
+            return [queue for queue, each in queues if (each.kind, each.subject) == (notice.kind, notice.subject)]
+        chosen = (q for q, each in queues if each.pipeline == notice.subject and notice.line in (None, each.line))
+        return list(chosen)[:1]
 
     def _advance(self, queue: TriggerQueue) -> dict[int, Firing]:
         with self._log.surviving(queue.armed):
             return queue.advance()
         return {}
+
+
+def _of_kind(kind: str, queues: Mapping[TriggerId, TriggerQueue]) -> dict[TriggerId, TriggerQueue]:
+    return {id: queue for id, queue in queues.items() if queue.armed.trigger.kind == kind}
 
 
 def _unreceived(notice: Notice) -> list[Firing]:

@@ -3,86 +3,171 @@
 An event that meets a lasting fault of any kind is refused, since it would hold up those behind it.
 """
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from pipec_runtime.driver.attempt import Host
+from pipec_runtime.jobs.secrets import refuse_secrets
 from pipec_runtime.options import Options
+from pipec_runtime.records.run import Error
 from pipec_runtime.runs import resume, start
 from pipec_runtime.scheduler.messages import Stop
-from pipec_runtime.store import Store, events, mail
-from pipec_runtime.store.events import Event, Firing, FiringStatus
+from pipec_runtime.store import Store, events, firings, mail, run_events, triggers
+from pipec_runtime.store.events import Event, Firing
+from pipec_runtime.store.firings import FiringStatus
 from pipec_runtime.store.runs import StoredRun, find_run
-from pipec_runtime.triggers.error_log import Log, is_passing, told
-from pipec_runtime.triggers.recovery import Keeper
+from pipec_runtime.store.triggers import TriggerId
+from pipec_runtime.triggers.file_watcher import stamp_of
+from pipec_runtime.triggers.server_log import Log, is_transient, message_of
 from pipec_runtime.triggers.trigger import Armed
 
 MAX_QUEUED = 1000
 MAX_CHAIN = 100
 MAX_PARALLEL = 32
+QUEUE_IS_FULL = "the queue is full"
+
+
+class Server(Struct):
+    """What the triggers of one thread share. `roots` are the served folders, to which outside data is confined.
+
+    `is_abandoned` tells whether an interrupted run will stay so, in which case it does not hold up its trigger.
+    """
+
+    store: Store
+    log: Log
+    options: Callable[[], Options]
+    is_abandoned: Callable[[StoredRun], bool]
+    roots: list[Path]
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self.log.on_success(), self.store.transaction():
+            yield
+
+
+class _Cleared(Exception):
+    """`pipec triggers clear` took the event while its run was being made ready."""
 
 
 class TriggerQueue:
-    def __init__(self, armed: Armed, store: Store, keeper: Keeper, options: Callable[[], Options], log: Log) -> None:
+    def __init__(self, armed: Armed, server: Server) -> None:
         self.armed = armed
-        self.key = events.Queue(store.file_key(armed.file), armed.trigger.name)
-        self._store = store
-        self._keeper = keeper
-        self._options = options
-        self._log = log
+        self.server = server
+        self.id = armed.id_in(server.store)
+        self.registration = armed.registration(server.store)
+        self._store = server.store
         self._asked_to_stop: set[tuple[str, int]] = set()
 
+    def is_on(self) -> bool:
+        return triggers.is_on(self._store, self.id)
+
+    def room(self) -> int:
+        """How many more events it takes now. A source whose events can wait where they are offers no more."""
+        return MAX_QUEUED - events.length_of(self._store, self.id) if self.is_on() else 0
+
     def offer(self, event: Event) -> tuple[int | None, Firing]:
-        """Queue an event and give its number, or say why not."""
-        store, overlap = self._store, self.armed.trigger.overlap
-        if not events.is_on(store, self.key.file):
-            return None, self._firing("no_receiver", reason="the file's triggers are switched off")
-        if event.chain >= MAX_CHAIN:
-            return None, self._turn_away("dropped", event, f"{MAX_CHAIN} runs in a row have each fired the next")
+        """Queue an event and give its number, or say why not. Call it inside `Server.transaction`."""
+        store, armed, now = self._store, self.armed, time.time()
+        if not self.is_on():
+            which = "the trigger is" if triggers.file_is_on(store, self.id.file) else "the file's triggers are"
+            return None, self._firing("no_receiver", reason=f"{which} switched off")
         try:
-            self.armed.inputs(event, store.home)
+            refuse_secrets(self.registration.secrets, event.data, "the data")
+            if not armed.wants(event):
+                return None, self.turn_away(event, "ignored", "`when` does not hold")
+            event = replace(event, key=armed.key_of(event))
+            if event.key and triggers.has_had_key(store, self.id, event.key, now):
+                return None, self.turn_away(event, "ignored", "an earlier event had the same `key`")
+            armed.inputs(event, store.home, lambda line: self.server.log.write_seldom(f"{armed}: warning: {line}"))
         except Exception as fault:
-            return None, self._turn_away("refused", event, told(fault))
-        queued = events.length_of(store, self.key)
-        if overlap == "drop" and (queued or self._unfinished()):
-            return None, self._turn_away("dropped", event, "its last run has not ended")
-        if overlap == "restart":
-            if events.empty(store, self.key):
-                self._log.write(f"{self.armed}: dropped a queued event, for a newer one")
-        elif queued >= MAX_QUEUED:
-            return None, self._turn_away("dropped", event, f"{MAX_QUEUED} events are queued already")
-        if overlap == "queue" and (run := next((run for run in self._unfinished() if run.status == "waiting"), None)):
-            self._log.write(f"{self.armed}: queued an event ({event.cause}) behind the run {run.id}, which is waiting")
-        return events.enqueue(store, self.key, event), self._firing("queued")
+            if is_transient(fault):
+                raise
+            return None, self.turn_away(event, "refused", message_of(fault))
+        if reason := self._make_room(event):
+            return None, self.turn_away(event, "dropped", reason)
+        if event.key:
+            triggers.remember_key(store, self.id, event.key, now)
+        return events.enqueue(store, self.id, event), self._firing("queued")
+
+    def turn_away(self, event: Event, status: FiringStatus, reason: str, number: int | None = None) -> Firing:
+        """Record that no run will come of an event. `number` is its place in the queue, if it has one."""
+        store, armed, log = self._store, self.armed, self.server.log
+        with self.server.transaction():
+            if number is None:
+                firings.add(store, self.id, event.time, event.cause, status, reason=reason)
+            else:
+                events.dequeue(store, number, status, reason=reason)
+            if event.is_tick and status != "ignored":
+                message = f"the tick {event.cause} was {status}: {reason}"
+                source = run_events.source_of(armed.graph, armed.folder)
+                error = Error(f"tick_{status}", message, "", 0)
+                run_events.announce_missed_tick(store, source, armed.graph.name, event, error)
+            if reason == QUEUE_IS_FULL:
+                log.write_seldom(f"{armed}: dropping events, since {MAX_QUEUED} are queued already")
+            elif status in ("dropped", "refused"):
+                log.write(f"{armed}: {status} an event ({event.cause}): {reason}")
+        return self._firing(status, reason=reason)
 
     def advance(self) -> dict[int, Firing]:
         """Start what may start now, and tell what came of each event that left the queue."""
-        if not events.is_on(self._store, self.key.file):
-            return {}
-        unfinished, overlap = self._unfinished(), self.armed.trigger.overlap
-        if overlap == "restart" and events.length_of(self._store, self.key):
-            for run in unfinished:
-                self._stop(run)
-        if overlap == "parallel":
-            room = MAX_PARALLEL - sum(run.status != "waiting" for run in unfinished)
-        else:
-            room = 1 - len(unfinished)
-        if not unfinished:
-            self._asked_to_stop.clear()
         left: dict[int, Firing] = {}
-        while len(left) < room and (oldest := events.oldest(self._store, self.key)):
-            left[oldest[0]] = self._start(*oldest)
+        overlap = self.armed.trigger.overlap
+        while self.is_on() and len(left) < MAX_PARALLEL:
+            unfinished = self._unfinished()
+            if not unfinished:
+                self._asked_to_stop.clear()
+            elif overlap in ("queue", "drop") or sum(run.status != "waiting" for run, _ in unfinished) >= MAX_PARALLEL:
+                break
+            if (oldest := events.oldest(self._store, self.id)) is None:
+                break
+            number, event = oldest
+            if unfinished and (event.caught_up or overlap == "restart"):
+                for run, caught_up in unfinished:
+                    if not (event.caught_up or caught_up):
+                        self._stop(run)
+                break
+            left[number] = self._start(number, event)
         return left
 
-    def _unfinished(self) -> list[StoredRun]:
-        found = (find_run(self._store, run_id) for run_id in events.unfinished_runs(self._store, self.key))
-        return [run for run in found if run.ended_at is None and not self._keeper.has_given_up(run)]
+    def _make_room(self, event: Event) -> str | None:
+        """Apply `overlap` and the limits. Gives the reason if the event is to be dropped."""
+        store, overlap = self._store, "queue" if event.caught_up else self.armed.trigger.overlap
+        if event.chain >= MAX_CHAIN:
+            return f"{MAX_CHAIN} runs in a row have each fired the next"
+        if overlap == "drop" and (events.length_of(store, self.id) or self._unfinished()):
+            return "its last run has not ended"
+        if overlap == "restart":
+            for number, older in events.queued(store, self.id):
+                if not older.caught_up:
+                    self.turn_away(older, "dropped", "a newer event took its place", number)
+        if events.length_of(store, self.id) >= MAX_QUEUED:
+            return QUEUE_IS_FULL
+        if overlap == "queue" and (run := next((r for r, _ in self._unfinished() if r.status == "waiting"), None)):
+            self.server.log.write_seldom(f"{self.armed}: queued an event behind the run {run.id}, which is waiting")
+        return None
+
+    def _unfinished(self) -> list[tuple[StoredRun, bool]]:
+        """Each with whether it is a tick that is being caught up."""
+        store = self._store
+        found = ((find_run(store, each.id), each.caught_up) for each in events.unfinished_runs(store, self.id))
+        return [(run, late) for run, late in found if run.ended_at is None and not self.server.is_abandoned(run)]
 
     def _start(self, number: int, event: Event) -> Firing:
         store, armed = self._store, self.armed
+        if event.is_tick and has_a_run(store, self.id, event.time):
+            return self.turn_away(event, "ignored", "`pipec backfill` has run it", number)
+        if event.digest and (reason := self._what_became_of_file(event.data, event.digest)):
+            return self._give_up(number, event, "dropped", reason)
 
         def recorded(run_id: str) -> None:
-            events.dequeue(store, number)
-            events.note_run(store, self.key, run_id, event.chain + 1)
+            if not events.dequeue(store, number, "started", run_id=run_id):
+                raise _Cleared
+            events.note_run(store, self.id, run_id, event)
 
         try:
             run = start.start(
@@ -91,18 +176,35 @@ class TriggerQueue:
                 armed.inputs(event, store.home),
                 folder=armed.folder,
                 file=armed.source,
-                options=self._options(),
+                options=self.server.options(),
                 host=Host(elsewhere=True),
                 by=f"{armed.trigger.name}, {event.cause}",
                 recorded=recorded,
             )
+        except _Cleared:
+            return self._firing("dropped", reason="its queue was cleared")
         except Exception as fault:
-            if is_passing(fault):
+            if is_transient(fault):
                 raise
-            events.dequeue(store, number)
-            return self._turn_away("refused", event, told(fault))
-        self._log.write(f"{armed}: started the run {run.run_id} ({event.cause})")
+            return self._give_up(number, event, "refused", message_of(fault))
+        self.server.log.write(f"{armed}: started the run {run.run_id} ({event.cause})")
         return self._firing("started", run_id=run.run_id)
+
+    def _what_became_of_file(self, path: str, digest: str) -> str | None:
+        """A file that changed while its event was queued may be half written, so its run must not read it."""
+        stamp = stamp_of(path)
+        if stamp == triggers.stamp_of_taken(self._store, self.id, self.armed.watched_name(path), digest):
+            return None
+        return "the file is gone" if stamp is None else "the file has changed since, and fires once it has settled"
+
+    def _give_up(self, number: int, event: Event, status: FiringStatus, reason: str) -> Firing:
+        """The event had no run, so the same key or file may come again."""
+        with self.server.transaction():
+            if event.key:
+                triggers.forget_key(self._store, self.id, event.key)
+            if event.digest:
+                triggers.forget_file(self._store, self.id, self.armed.watched_name(event.data), event.digest)
+            return self.turn_away(event, status, reason, number)
 
     def _stop(self, run: StoredRun) -> None:
         """Without waiting for it to end."""
@@ -115,10 +217,12 @@ class TriggerQueue:
             mail.request_stop(self._store, run.number, Stop(by, None))
             self._asked_to_stop.add((run.id, run.attempts))
 
-    def _turn_away(self, status: FiringStatus, event: Event, reason: str) -> Firing:
-        self._log.write(f"{self.armed}: {status} an event ({event.cause}): {reason}")
-        return self._firing(status, reason=reason)
-
     def _firing(self, status: FiringStatus, run_id: str | None = None, reason: str | None = None) -> Firing:
         trigger = self.armed.trigger
         return Firing(status, str(self.armed.file), trigger.name, trigger.pipeline, run_id, reason)
+
+
+def has_a_run(store: Store, trigger: TriggerId, tick: float) -> bool:
+    """Whether a run of that tick has completed, or still may."""
+    is_under_way = any(run.tick == tick for run in events.unfinished_runs(store, trigger))
+    return is_under_way or triggers.is_completed(store, trigger, tick)

@@ -1,22 +1,23 @@
 """Gives a process to the runs that need one: those that were interrupted, and those whose wait is over."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import Graph
 from pipec_runtime.driver.attempt import Host
 from pipec_runtime.records.hints import advice_for
 from pipec_runtime.runs import resume
-from pipec_runtime.store import Store, mail, runs
+from pipec_runtime.store import Store, mail, run_events, runs
 from pipec_runtime.store.runs import StoredRun
-from pipec_runtime.triggers.error_log import Log, is_passing
+from pipec_runtime.triggers.server_log import Log, is_transient
 
 MAX_REVIVALS = 3
 # Whoever leaves a reply carries the run on, and wants to see it through. The server steps in only if they did not.
 REPLY_SECONDS = 3.0
 
 
-class Keeper:
+class Recovery:
     """`served` gives the graph that a file's pipeline has now, or None if it is not served."""
 
     def __init__(self, store: Store, served: Callable[[str, str], Graph | None], log: Log) -> None:
@@ -28,7 +29,7 @@ class Keeper:
         # By the wait's number. A wait wakes its run once, even if it stays open.
         self._wake_at: dict[int, float | None] = {}
 
-    def has_given_up(self, run: StoredRun) -> bool:
+    def is_abandoned(self, run: StoredRun) -> bool:
         if run.status != "interrupted":
             return False
         is_served = run.file is not None and self._served(run.file, run.pipeline) is not None
@@ -45,15 +46,15 @@ class Keeper:
                     resume.carry_on(self._store, run_id, Host(elsewhere=True))
                     self._wake_at[number] = None
 
-    def revive(self) -> None:
-        for run in runs.interrupted_runs(self._store):
-            if self.has_given_up(run):
+    def revive(self, now: float) -> None:
+        for run in announce_interruptions(self._store, now):
+            if self.is_abandoned(run):
                 continue
             with self._log.surviving(f"the run {run.id}"):
                 try:
                     self._revive(run)
                 except PipecError as refusal:
-                    if is_passing(refusal):
+                    if is_transient(refusal):
                         raise
                     self._left_alone[run.id] = run.attempts
                     self._log.write(f"the run {run.id} stays interrupted: {refusal.message}")
@@ -69,3 +70,15 @@ class Keeper:
             resume.resume(self._store, run.id, resume.Request(rebuild=self._served, host=host))
         runs.note_revival(self._store, run)
         self._log.write(f"resumed the interrupted run {run.id}")
+
+
+def announce_interruptions(store: Store, now: float) -> list[StoredRun]:
+    """Tell the `on interrupted` triggers of each run that has newly lost its process. Gives all interrupted runs."""
+    interrupted = runs.interrupted_runs(store)
+    for run in interrupted:
+        if not run_events.interruption_is_announced(store, run):
+            folder = Path(runs.values_of(store, run).origin.folder)
+            source = run_events.source_of(runs.stored_graph(store, run), folder)
+            with store.transaction():
+                run_events.announce_run(store, run, source, None, now)
+    return interrupted

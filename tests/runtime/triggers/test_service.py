@@ -11,7 +11,7 @@ from pipec_runtime.options import Options
 from pipec_runtime.store import Store, runs
 from pipec_runtime.triggers import queues, recovery
 from pipec_runtime.triggers.dispatcher import Dispatcher
-from pipec_runtime.triggers.error_log import Log
+from pipec_runtime.triggers.server_log import Log
 
 MAIN = Path("main.pipe")
 HOLD = """
@@ -114,8 +114,7 @@ def test_missed_ticks_are_not_run(project, log):
     project.write("main.pipe", HOLD + 'on schedule "* * * * *" run Quick with n = 1 overlap parallel')
     catalogue, start = Catalogue([MAIN]), 1_800_000_001
     with Store(Path(".pipec")) as store:
-        faults = Log(log.append)
-        dispatcher = Dispatcher(store, recovery.Keeper(store, catalogue.graph_of, faults), Options, faults)
+        dispatcher = Dispatcher(queues.Server(store, Log(log.append), Options, lambda _: False, []))
         dispatcher.arm({MAIN: catalogue.files[0].armed}, start)
         counts = []
         for seconds in 58, 59, 60, 3645, 3646, 3660:

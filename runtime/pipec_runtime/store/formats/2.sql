@@ -52,3 +52,87 @@ UPDATE steps SET (reason, handled, sets_state, row) = (
     ) FROM old_fields WHERE old_fields.key = steps.key
 ) WHERE key IN (SELECT key FROM old_fields);
 DROP TABLE old_fields;
+
+-- Each trigger that was ever served, backfilled or switched. `served_since` is null unless its file declared it when
+-- a server last read that. `last_tick` is the time up to which its ticks are dealt with. A trigger on a run event has
+-- the watched pipeline in `subject` and `subject_file`. `secrets` names the variables that its events may not hold.
+CREATE TABLE triggers (
+    number INTEGER PRIMARY KEY,
+    file TEXT NOT NULL,
+    name TEXT NOT NULL,
+    is_on INTEGER NOT NULL DEFAULT 1,
+    served_since REAL,
+    last_tick REAL,
+    kind TEXT,
+    subject TEXT,
+    subject_file TEXT,
+    secrets TEXT NOT NULL DEFAULT '',
+    UNIQUE (file, name)
+);
+
+-- The triggers' histories. `event` is the row of `events` while it is queued, and `outcome` outlasts the run's record.
+CREATE TABLE firings (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    trigger INTEGER NOT NULL,
+    time REAL NOT NULL,
+    at REAL NOT NULL,
+    cause TEXT NOT NULL,
+    status TEXT NOT NULL,
+    reason TEXT,
+    event INTEGER,
+    run_id TEXT,
+    outcome TEXT
+);
+CREATE INDEX firings_by_trigger ON firings (trigger);
+CREATE INDEX firings_by_event ON firings (event) WHERE event IS NOT NULL;
+CREATE INDEX firings_by_run ON firings (run_id) WHERE run_id IS NOT NULL;
+
+CREATE TABLE firing_totals (
+    trigger INTEGER NOT NULL,
+    status TEXT NOT NULL,
+    total INTEGER NOT NULL,
+    PRIMARY KEY (trigger, status)
+) WITHOUT ROWID;
+
+-- The digest of each `key` that a trigger has had lately.
+CREATE TABLE event_keys (
+    trigger INTEGER NOT NULL,
+    key TEXT NOT NULL,
+    at REAL NOT NULL,
+    PRIMARY KEY (trigger, key)
+) WITHOUT ROWID;
+CREATE INDEX event_keys_by_age ON event_keys (at);
+
+-- The files that have fired a trigger. `stamp` is how the file last looked with that content.
+CREATE TABLE taken_files (
+    trigger INTEGER NOT NULL,
+    path BLOB NOT NULL,
+    digest TEXT NOT NULL,
+    stamp TEXT NOT NULL,
+    PRIMARY KEY (trigger, path, digest)
+) WITHOUT ROWID;
+
+-- Apart from the runs, which `runs_keep` clears while a long backfill is still going.
+CREATE TABLE completed_ticks (
+    trigger INTEGER NOT NULL,
+    time REAL NOT NULL,
+    PRIMARY KEY (trigger, time)
+) WITHOUT ROWID;
+
+ALTER TABLE triggered_runs ADD COLUMN tick REAL;
+ALTER TABLE triggered_runs ADD COLUMN caught_up INTEGER NOT NULL DEFAULT 0;
+
+-- Run events that the server has not offered to their triggers yet.
+CREATE TABLE run_events (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    trigger INTEGER NOT NULL,
+    event BLOB NOT NULL
+);
+CREATE INDEX run_events_by_trigger ON run_events (trigger);
+
+-- The waits and interruptions of a run that have been announced, so that none is announced twice.
+CREATE TABLE announcements (
+    run INTEGER NOT NULL,
+    what TEXT NOT NULL,
+    PRIMARY KEY (run, what)
+) WITHOUT ROWID;

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from pipec_model.values.types import JSON, TEXT
+from pipec_runtime.jobs.secrets import Secrets
 from pipec_runtime.records.user import current_user, enclosing_run
 from pipec_runtime.runs.reply import checked
-from pipec_runtime.store import Store, events
+from pipec_runtime.store import Store, events, triggers
 from pipec_runtime.store.events import Event, Firing, Notice
 from pipec_runtime.store.ownership import is_served
 
@@ -34,6 +35,10 @@ def send(store: Store, notice: Notice) -> list[Firing]:
     unserved = [Firing("no_receiver", reason=f"no `pipec serve` is running on the store {store.home}")]
     if not is_served(store):
         return unserved
+    # The server would refuse it too, but by then the notice has put the secret on the disk.
+    names = triggers.secrets_of_receivers(store, notice.subject if notice.kind == "message" else None, notice.file)
+    if problem := Secrets(names).objection(notice.event.data, "the data"):
+        return [Firing("refused", reason=problem)]
     number, give_up = events.post(store, notice), time.monotonic() + PATIENCE
     try:
         while not events.is_answered(store, number) and is_served(store) and time.monotonic() < give_up:
