@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 
 from pipec.api.compile import compile_file
 from pipec.api.inputs import prepare_inputs, read_inputs
@@ -14,7 +15,8 @@ from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.cli.progress import follow
 from pipec.cli.run_flags import Outlet, RunFlags, with_run_flags
-from pipec.filesystem import invalid, refuse_replacing
+from pipec.cli.standard_input import DASH, UNNAMED, read_piped
+from pipec.filesystem import Loader, invalid, refuse_replacing
 from pipec.project import Project
 from pipec.render.dry_run import dry_run_lines
 from pipec_runtime.dry_run.selection import Choice
@@ -27,7 +29,7 @@ app = typer.Typer()
 def run(
     *,
     context: typer.Context,
-    file: options.File,
+    file: options.FileOrDash,
     pipeline: options.Pipeline = None,
     assignments: Annotated[
         list[str] | None,
@@ -47,6 +49,7 @@ def run(
         typer.Option(metavar="NODE", help="Run only this node, fed by --reuse or -i NODE.PORT=VALUE. May be repeated."),
     ] = None,
     is_dry: Annotated[bool, typer.Option("--dry-run", "-n", help="Only say which steps would run, and why.")] = False,
+    stdin_filename: options.StdinFilename = UNNAMED,
     profile: options.Profile = None,
     flags: RunFlags,
     outlet: Outlet,
@@ -60,7 +63,14 @@ def run(
         refuse_replacing([outlet.output], [file, inputs_file])
         check_pruning(outlet.prune, outlet.output_dir, bool(until or only))
         console.reserve_output()
-        compiled = compile_file(file, pipeline)
+        if file != DASH:
+            compiled = compile_file(file, pipeline)
+        elif any(str(each).endswith("/dev/stdin") for each in (inputs_file, *(assignments or ()))):
+            raise invalid("standard input holds the pipeline, so it cannot hold an input too")
+        else:
+            name, piped = read_piped(stdin_filename)
+            # With no file, a resume has nothing to compare the run's graph with.
+            compiled = replace(compile_file(name, pipeline, Loader(piped)), file=None)
         # What the compiler made stays until the process ends, so it need not be searched for garbage, even then.
         gc.freeze()
         console.warnings(compiled.diagnostics)
