@@ -33,12 +33,18 @@ _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 def read_sheet(path: str, record: Record, warn: Warn, confinement: Confinement | None = None) -> list[dict[str, Any]]:
     """The rows, checked. Raises `Mismatch`, which names every bad cell. Their paths stay within `confinement`."""
+    warnings: list[str] = []
     try:
         text = _text_of(path)
         header = find_header(text, record, "\t" if path.lower().endswith(".tsv") else ",")
-        return _Sheet(path, header, record, lambda line: warn(f"{path}: {line}"), confinement).read(text)
+        rows = _Sheet(path, header, record, warnings.append, confinement).read(text)
     except Mismatch as mismatch:
         raise Mismatch(f"cannot read the sheet {path}: {mismatch}") from None
+    if (more := len(warnings) - MAX_FAULTS_SHOWN) > 0:
+        warnings[MAX_FAULTS_SHOWN:] = [f"and {more:,} more warnings"]
+    for line in warnings:
+        warn(f"{path}: {line}")
+    return rows
 
 
 class _Sheet:
@@ -58,8 +64,7 @@ class _Sheet:
             records.append(self._read_row(last))
             if len(records) * (len(fields) + 1) > MAX_ELEMENTS:
                 raise Mismatch(f"it gives more than {MAX_ELEMENTS:,} values; pass it as a File")
-        has_totals = last is not None and _TOTALS.fullmatch(next(filter(None, last.cells)))
-        totals = f"line {last.line} looks like a row of totals" if last and has_totals else None
+        totals = f"line {last.line} looks like a row of totals" if last and _is_of_totals(last) else None
         if self._faults:
             if (more := self._fault_count - len(self._faults)) > 0:
                 self._faults.append(f"and {more:,} more")
@@ -68,10 +73,13 @@ class _Sheet:
             raise Mismatch("\n  ".join([f"it has {count}", *self._faults, *advice]))
         if totals:
             self._warn(f"{totals}, and is read as any other row")
+        if not records:
+            self._warn("it has a header and no rows")
         return records
 
     def _rows(self, text: str) -> Iterator[Row]:
         header, width = self._header, len(self._header.cells)
+        needed = [name for name, field in self._record.fields.items() if field.is_required]
         for row in dropwhile(lambda row: row.line <= header.line, rows_of(text, header.separator)):
             if row.fault:
                 self._note(f"line {row.line}: {row.fault}")
@@ -82,19 +90,25 @@ class _Sheet:
                 self._note(f"line {row.line}: it has {len(row.cells)} cells, and the header has {width}; {cause}")
             elif width > 1 and row.cells == header.cells:
                 self._warn(f"line {row.line} repeats the header, and is left out")
+            elif _is_of_totals(row) and not all(self._cell(row, name) for name in needed):
+                self._warn(f"line {row.line} is taken for a row of totals, and is left out")
             else:
                 yield row
 
     def _read_row(self, row: Row) -> dict[str, Any]:
         values = {}
         for name, field in self._record.fields.items():
-            index = self._header.columns.get(name, [len(row.cells)])[0]
             try:
-                values[name] = self._read_cell(row.cells[index] if index < len(row.cells) else "", field)
+                values[name] = self._read_cell(self._cell(row, name), field)
             except Mismatch as mismatch:
-                column = f"column {index + 1} (`{name}`)" if name in self._header.columns else f"`{name}`"
+                indices = self._header.columns.get(name)
+                column = f"column {indices[0] + 1} (`{name}`)" if indices else f"`{name}`"
                 self._note(f"line {row.line}, {column}: {mismatch}")
         return values
+
+    def _cell(self, row: Row, name: str) -> str:
+        indices = self._header.columns.get(name)
+        return row.cells[indices[0]] if indices and indices[0] < len(row.cells) else ""
 
     def _read_cell(self, text: str, field: Field) -> Any:
         type = field.type
@@ -119,6 +133,10 @@ class _Sheet:
         self._fault_count += 1
         if self._fault_count <= MAX_FAULTS_SHOWN:
             self._faults.append(fault)
+
+
+def _is_of_totals(row: Row) -> bool:
+    return _TOTALS.fullmatch(next(filter(None, row.cells))) is not None
 
 
 def _text_of(path: str) -> str:

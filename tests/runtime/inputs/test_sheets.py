@@ -70,7 +70,7 @@ def test_any_way_of_saving_gives_the_same_records(read, rows, data):
         lines += [separator.join(cell(row.get(name, "x")) for name in columns), *one_of([], [""], [separator * 4])]
     text = one_of("", "\ufeff") + "\n".join(lines).replace("\n", newline) + one_of("", newline)
     assert read(text, name=one_of("plants.csv", "my plants.TSV")) == rows
-    assert read.warnings == []
+    assert len(read.warnings) == (0 if rows else 1)
 
 
 def test_cells_are_read_by_their_types(read):
@@ -94,6 +94,11 @@ def test_totals_are_pointed_out_and_a_repeated_header_is_left_out(read):
     assert "line 3 repeats the header" in read.warnings[0] and "line 4 looks like a row of totals" in read.warnings[1]
 
 
+def test_totals_that_are_no_record_are_left_out(read):
+    assert len(read("plot_id,stems\nA,1\nSubtotal:,\nB,2")) == 2
+    assert "line 3 is taken for a row of totals" in read.warnings[0]
+
+
 def test_the_first_twenty_bad_cells_are_named_and_the_rest_counted(read):
     lines = refusal(read, 'Title\n\nplot_id,stems\n"two\nlines",x\n' + "A,many\n" * 24).splitlines()
     assert lines[0].endswith("plants.csv: it has 25 mistakes")
@@ -113,7 +118,7 @@ def test_the_first_twenty_bad_cells_are_named_and_the_rest_counted(read):
         ("plot_id;stems\nA;1.000", "thousands"),
         ("plot_id,stems\n,1", "the cell is empty"),
         ("plot_id,stems,height\nA,1,NA", "leave the cell empty"),
-        ("plot_id,stems\nA,1\nTotal,", "line 3 looks like a row of totals"),
+        ("plot_id,stems\nA,1\nTotal,x", "line 3 looks like a row of totals"),
         ('plot_id,stems\n"A,1\n"B,2\nC,3', "line 2: a cell begins with a quote"),
         ('stems,plot_id\n1,"A\n2,B', "line 2: a cell begins with a quote"),
         ("plot_id,stems\n" + "A" * 200_000 + ",1", "line 2: a cell has more than"),
