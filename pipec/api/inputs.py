@@ -1,7 +1,6 @@
 """Reading a run's inputs from text and files, by their declared types. The run itself checks what is read."""
 
 import json
-import logging
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -23,10 +22,7 @@ from pipec_runtime.files.confinement import Confinement
 from pipec_runtime.inputs.sheets import SHEET_SUFFIXES, Warn
 from pipec_runtime.inputs.text import read_text
 from pipec_runtime.inputs.values import InputReader, name_meant
-
-
-def log_warning(message: str) -> None:
-    logging.getLogger("pipec").warning("%s", message)
+from pipec_runtime.inputs.values import log_warning as log_warning
 
 
 def prepare_inputs(

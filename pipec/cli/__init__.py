@@ -19,6 +19,7 @@ COMMANDS = (
     "list",
     "stages",
     "build",
+    "schema",
     "graph",
     "test",
     "run",
@@ -74,6 +75,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         app.add_typer(import_module(f"{__name__}.{name}").app)
     command = typer.main.get_command(app)
     if COMPLETION_VARIABLE in os.environ:
+        from pipec.cli.completion import enable_completion
+
         enable_completion()
     gc.freeze()
     try:
@@ -81,11 +84,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except OSError as error:
         # This is from what typer prints itself, such as the help. A command reports its own faults.
         _refuse(f"cannot write to standard output: {error.strerror}")
-
-
-def enable_completion() -> None:
-    """Typer learns the shells as it makes its own completion options, which `pipec completion` replaces."""
-    typer.main.get_install_completion_arguments()
 
 
 def _leave_ascii() -> None:

@@ -1,4 +1,4 @@
-"""`pipec completion`."""
+"""`pipec completion`. Typer documents no way to print its script, so this module alone uses its undocumented ones."""
 
 from enum import StrEnum
 from typing import Annotated
@@ -6,9 +6,14 @@ from typing import Annotated
 import typer
 from typer.completion import shell_complete
 
-from pipec.cli import COMPLETION_VARIABLE, enable_completion
+from pipec.cli import COMPLETION_VARIABLE
 
 app = typer.Typer()
+
+
+def enable_completion() -> None:
+    """Typer learns the shells as it makes its own completion options, which `pipec completion` replaces."""
+    typer.main.get_install_completion_arguments()
 
 
 class Shell(StrEnum):

@@ -26,7 +26,6 @@ from pipec_runtime.runs import reply
 from pipec_runtime.runs.reply import Question, Typed
 
 DECLINE = "/decline"
-_BOOLS = {"y": "true", "yes": "true", "n": "false", "no": "false"}
 _LOOK_EVERY = 0.05
 
 
@@ -101,9 +100,8 @@ class Prompter:
         err.lines(question_lines(question, err.paint))
         err.line(err.paint(f"  Type {DECLINE} to decline, or Ctrl-D to answer later.", "dim"))
         while (text := self._read_line("y/n> " if is_bool else "> ", change)) is not None:
-            value = Typed(_BOOLS.get(text.strip().lower(), text) if is_bool else text)
             try:
-                reply.answer(self._store, question.run_id, question.step, value, decline=text.strip() == DECLINE)
+                reply.answer(self._store, question.run_id, question.step, Typed(text), decline=text.strip() == DECLINE)
                 return
             except PipecError as refusal:
                 if refusal.code == "ask_closed":

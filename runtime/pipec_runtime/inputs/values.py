@@ -1,5 +1,6 @@
 """Reading a whole input as its author means it, before it is checked against its type."""
 
+import logging
 import os
 import secrets
 import shutil
@@ -123,6 +124,11 @@ class InputReader:
             nearest = nearest_name(key, record.fields)
             advice = f"did you mean `{nearest}`?" if nearest else f"it has {listed(record.fields) or 'none'}"
             self._warn(f"{self._what}: `{key[:200]}` is ignored, since {record} has no such field; {advice}")
+
+
+def log_warning(message: str) -> None:
+    """For a caller with nowhere better to warn. Unless logging is set up, it goes to standard error."""
+    logging.getLogger("pipec").warning("warning: %s", message)
 
 
 def name_meant(key: Any, names: Mapping[str, Any]) -> Any:

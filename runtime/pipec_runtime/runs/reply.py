@@ -11,9 +11,11 @@ from pipec_grammar.diagnostic import listed
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import Graph, TaskNode, WaitNode, all_nodes
 from pipec_model.graph.type_names import GraphTypes
-from pipec_model.values.conform import Mismatch, conformer, read_typed
+from pipec_model.values.conform import Mismatch, conformer
 from pipec_model.values.types import JSON, Field, Record, Type
 from pipec_runtime.history import queries
+from pipec_runtime.inputs.text import read_text
+from pipec_runtime.inputs.values import InputReader, log_warning
 from pipec_runtime.jobs.secrets import refuse_secrets, secret_names
 from pipec_runtime.records.hints import advice_for, answer_command, signal_command
 from pipec_runtime.records.run import local_time
@@ -175,7 +177,9 @@ def _question(store: Store, run: runs.StoredRun, step: str | None) -> mail.Wait:
 
 def checked(value: Any, type: Type, what: str) -> Any:
     try:
-        return read_typed(value.text, type) if isinstance(value, Typed) else conformer(type)(value)
+        if isinstance(value, Typed):
+            value = InputReader(log_warning).read(read_text(value.text, type), type, what)
+        return conformer(type)(value)
     except Mismatch as mismatch:
         raise PipecError("input_invalid", f"{what}: {mismatch}") from None
 

@@ -1,9 +1,10 @@
-"""Carrying a stored run on: resume, retry and stop, with their refusals."""
+"""Every way in which a stored run goes on: resume, retry, stop, a reply and a handover, with their refusals."""
 
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO, Any
 
 from msgspec import Struct, field
@@ -14,15 +15,16 @@ from pipec_model.errors import PipecError
 from pipec_model.graph.fingerprint import fingerprint
 from pipec_model.graph.nodes import Graph
 from pipec_runtime.driver.attempt import Attempt, Host
+from pipec_runtime.driver.journal import Journal
 from pipec_runtime.history import queries
 from pipec_runtime.jobs.secrets import require_secrets
 from pipec_runtime.plan import Plan
 from pipec_runtime.records.hints import advice_for, command
-from pipec_runtime.records.run import Run
+from pipec_runtime.records.run import Error, Run
 from pipec_runtime.records.user import current_user
 from pipec_runtime.runs import redo
 from pipec_runtime.runs.attempt import carry_out
-from pipec_runtime.scheduler.messages import Stop
+from pipec_runtime.scheduler.messages import Ending, Stop
 from pipec_runtime.store import Store, mail, ownership, runs
 from pipec_runtime.store.runs import StoredRun
 from pipec_runtime.store.steps import Steps
@@ -98,6 +100,22 @@ def stop(store: Store, name: str, host: Host, step: str | None = None, by: str |
         time.sleep(_LOOK_EVERY)
         run = runs.find_run(store, run.id)
     return queries.outcome_of(store, run.id)
+
+
+def take_over(store: Store, run_id: str, descriptor: int, steps: int | None, stops: list[Stop]) -> None:
+    """Carry out an attempt that another process has recorded. `descriptor` holds the run's lock."""
+    run = runs.find_run(store, run_id)
+    values, graph = runs.values_of(store, run), runs.stored_graph(store, run)
+    past = {row.id: row for row in Steps(store, run.number).rows()}
+    attempt = Attempt(Plan(graph), values.origin, replace(values.options, steps=steps), past, stops)
+    with ownership.inherit(descriptor) as lock:
+        try:
+            carry_out(store, attempt, Host(), lambda: (run, lock))
+        except PipecError as refusal:
+            # Nobody sees this process's output, so the run itself has to say why it did not start.
+            if refusal.code != "store_unavailable":
+                ending = Ending("failed", error=Error("step_failed", refusal.message, "", 0))
+                Journal(store, run, graph, Path(values.origin.folder)).end(ending, time.time(), run.seconds_worked)
 
 
 def _take_up(store: Store, run: StoredRun, host: Host, stop: Stop | None = None) -> Run | None:

@@ -1,0 +1,78 @@
+"""Graphs that a program writes: on standard input, as a dict, and with triggers."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import pipec
+from pipec.api.catalogue import Catalogue
+
+DOUBLE = (
+    "task Twice(n: Int) -> Int { return n * 2 } pipeline Main(n: Int) -> Int { use input -> Twice use Twice -> output }"
+)
+NIGHTLY = """
+    persistent state level: Int = 3
+    pipeline Main {}
+    pipeline Other {}
+    on schedule "0 2 * * *" run Main
+    on change state.level run Main
+    on message "go" run Other
+"""
+
+
+def test_a_source_is_built_from_standard_input_and_its_graph_checked_and_run_from_there(command):
+    assert command("run", "-", "-i", "n=2", "-q", stdin=DOUBLE).out == "4\n"
+    graph = "\ufeff " + command("build", "-", stdin=DOUBLE).out
+    assert command("check", "-", stdin=graph).status == 0
+    assert command("run", "-", "-i", "n=3", "-q", stdin=graph).out == "6\n"
+    assert "cannot hold an input too" in command("run", "-", "--inputs", "/dev/stdin", stdin=graph).err
+
+
+def test_a_piped_source_imports_from_where_it_is_said_to_be_and_can_be_retried(project, command):
+    project.write("flows/lib.pipe", """task Once { shell "test -e seen || { touch seen; false; }" }""")
+    project.write("flows/main.pipe", "what is on disk has no part in it")
+    source = 'import Once from "lib.pipe" pipeline Main { use Once }'
+    assert command("run", "-", "--stdin-filename", "flows/main.pipe", stdin=source).status == 1
+    assert command("retry", "last").status == 0
+
+
+@pytest.mark.parametrize(
+    ("node", "path"),
+    [
+        ({"stage": "GlobStag"}, "nodes[1].stage"),
+        ({"inputs": {"n": {"type": "List<Int"}}}, "nodes[1].inputs.n.type"),
+        ({"inputs": {"a b": {"type": 3}}}, 'nodes[1].inputs["a b"].type'),
+        ({"retyr": {}}, "nodes[1].retyr"),
+    ],
+)
+def test_a_mistake_in_a_dict_is_named_by_its_path(project, node, path):
+    empty = {"type": "stage", "stage": "EmptyStage"}
+    graph = {"format": "pipec.graph/1", "name": "G", "nodes": [empty | {"id": "a"}, empty | {"id": "b"} | node]}
+    (found,) = [each for each in pipec.check(graph) if each.severity == "error"]
+    assert found.path == path and str(found).startswith(f"<graph>: error[{found.code}]: at `{path}`: ")
+    with pytest.raises(pipec.PipecError) as refused:
+        pipec.run(graph)
+    assert refused.value.message == str(found)
+
+
+def test_a_graph_keeps_its_pipelines_triggers_and_yields_them_to_its_source(project, command):
+    source = project.write("main.pipe", NIGHTLY)
+    assert command("build", "main.pipe", "-o", "built/main.json").status == 0
+    assert [each["kind"] for each in json.loads((project / "built/main.json").read_text())["triggers"]] == [
+        "schedule",
+        "change",
+    ]
+    catalogue = Catalogue([Path()])
+
+    def armed():
+        return {each.name: len(each.armed) for each in catalogue.files}
+
+    assert armed() == {"built/main.json": 0, "main.pipe": 3} and not catalogue.refresh()
+    source.unlink()
+    assert catalogue.refresh() and armed() == {"built/main.json": 2}
+    assert catalogue.files[0].armed[1].initial == 3
+
+
+def test_the_schema_is_printed(command):
+    assert command("schema").json["$defs"]["Edge"]["properties"]["from"]["description"] == "A node's id, or `input`."
