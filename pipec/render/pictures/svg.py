@@ -1,5 +1,6 @@
 """A picture as SVG. Graphviz draws it, and then each box and arrow gets its tooltip and its `data-` attributes."""
 
+import json
 import signal
 import subprocess
 import sys
@@ -21,10 +22,12 @@ _ADVICE = "`pipec graph --format list` and `--format dot` have no limit"
 
 def as_svg(picture: Picture) -> str:
     """Raises `PipecError` for a picture that is too large to lay out."""
-    root = ElementTree.fromstring(_laid_out(picture))
+    layout = json.loads(_laid_out(picture))
+    root = ElementTree.fromstring(layout["svg"])
     for element in root.iter():
         element.tag = element.tag.removeprefix(f"{{{_NAMESPACE}}}")
     root.attrib |= {"xmlns": _NAMESPACE, "role": "group", "aria-label": attribute(f"The pipeline {picture.name}")}
+    _fix_widths(root, layout["widths"])
     boxes, arrows = {}, {}
     for group in root.findall(".//g[title]"):
         title, id = group[0], group.attrib.pop("id")
@@ -49,6 +52,14 @@ def as_svg(picture: Picture) -> str:
 def attribute(id: str) -> str:
     """An id as a `data-` attribute holds it."""
     return label(id, LONGEST_TIP)
+
+
+def _fix_widths(root: Element, measured: list[tuple[str, float, float]]) -> None:
+    """A reader's font may be wider than the one that Graphviz measured, so each text is held to its measured width."""
+    widths = {(tuple(text.split()), size): width for text, size, width in measured}
+    for text in root.iter("text"):
+        if width := widths.get((tuple((text.text or "").replace("\\", "/").split()), float(text.attrib["font-size"]))):
+            text.attrib |= {"textLength": f"{width:g}", "lengthAdjust": "spacingAndGlyphs"}
 
 
 def _describe(group: Element, tip: list[str], data: dict[str, str]) -> None:

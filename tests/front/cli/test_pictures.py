@@ -85,6 +85,15 @@ def test_the_svg_names_its_nodes_and_shows_ports_and_docs(draw):
     assert "Doubles it." in nodes["Again"].findtext("{*}title")
 
 
+def test_each_text_has_a_fixed_width_that_fits_its_box(draw):
+    text = draw(EVERYTHING.replace("n > 150", r'string(n) != "WW  \\N <&> ] 日本"'), "svg")
+    assert all(each.get("textLength") for each in ElementTree.fromstring(text).iterfind(".//{*}text"))
+    for node in nodes_in(text).values():
+        xs = [float(x) for x in re.findall(r"(-?[\d.]+),", node.find("{*}path").get("d"))]
+        for each in node.iterfind("{*}text"):
+            assert min(xs) <= float(each.get("x")) <= max(xs) - float(each.get("textLength"))
+
+
 def test_groups_nest_and_each_kind_of_connection_looks_different(draw):
     graph = pygraphviz.AGraph(string=draw(EVERYTHING, "dot"))
     outer, loop, callee = sorted(graph.subgraphs(), key=lambda each: int(each.name.removeprefix("cluster")))
