@@ -31,7 +31,7 @@ class Project(Struct, frozen=True):
 
     def store(self) -> Store:
         """A connection of the caller's own, to use in a `with` block."""
-        return Store(self.home)
+        return Store(self.home, lambda: self.options().work_dir)
 
     def options(self, **given: Any) -> Options:
         """Flags or keywords, over the environment, over the files. Those are read anew, so a server follows edits."""

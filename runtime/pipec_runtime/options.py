@@ -155,6 +155,7 @@ class Options(Struct, kw_only=True, omit_defaults=True):
     ] = None
     max_nodes: Annotated[int, Setting(count(1), "The most steps in the run ({default:,}).")] = 1_000_000
     budget: Annotated[float | None, Setting(DURATION, "The most time that the run may work, such as 30m.")] = None
+    work_dir: Annotated[str | None, Setting(FOLDER, flag=False, variable=True)] = None
     runs_keep: Annotated[int, Setting(count(1), flag=False)] = 100
     sync: Annotated[Sync, Setting(choice(*get_args(Sync)), "With full, finished steps survive a loss of power.")] = (
         "normal"

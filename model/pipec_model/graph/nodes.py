@@ -176,6 +176,8 @@ class StageNode(TaskNode, kw_only=True, tag="stage"):
     slots: Annotated[int, Meta(ge=1, le=MAX_INT)] = 1  #: How many of `--jobs` it takes.
     cache: bool = False  #: Whether later runs may reuse its result.
     env: Environment | None = None  #: The software that it runs in.
+    temp: bool = False  #: Whether its files are deleted once the steps that read them have ended.
+    isolated: bool = False  #: Whether it works in its own folder, with links to its input files.
 
 
 class CallNode(TaskNode, kw_only=True, tag="call"):

@@ -123,13 +123,31 @@ def _imports_of(tree: ast.Module | None, root: Path, package: Path) -> _Imports:
             for alias in node.names:
                 imports.add(root, alias.name)
         elif isinstance(node, ast.ImportFrom):
-            for name in (f"{node.module}.{alias.name}" if node.module else alias.name for alias in node.names):
+            start = Path(os.path.normpath(package.joinpath(*[os.pardir] * (node.level - 1)))) if node.level else root
+            names = [alias.name for alias in node.names]
+            if names == ["*"]:
+                names += _star_imports(start.joinpath(*(node.module or "").split(".")))
+            for name in (f"{node.module}.{each}" if node.module else each for each in names):
                 if node.level:
-                    start = Path(os.path.normpath(package.joinpath(*[os.pardir] * (node.level - 1))))
                     imports.files += _files_of(start, name)
                 else:
                     imports.add(root, name)
     return imports
+
+
+def _star_imports(package: Path) -> list[str]:
+    """The modules that `from package import *` may load: those in `__all__`, or all of them if that is computed."""
+    source = _read(package / "__init__.py")
+    if b"__all__" not in source:
+        return []
+    names = sorted(path.stem for path in package.iterdir() if path.suffix == ".py" or path.is_dir())
+    tree = python_tree(source)
+    for statement in tree.body if tree and source.count(b"__all__") == 1 else ():
+        match statement:
+            case ast.Assign([ast.Name("__all__")], value):
+                with suppress(ValueError, TypeError):
+                    return sorted(set(ast.literal_eval(value)) & set(names))
+    return names
 
 
 def _files_of(folder: Path, dotted: str) -> Iterator[Path]:

@@ -1,5 +1,8 @@
 """The results of an earlier run, by step."""
 
+from contextlib import suppress
+from pathlib import Path
+
 from msgspec import convert
 
 from pipec_model.graph.nodes import StageNode, state_key
@@ -13,6 +16,9 @@ from pipec_runtime.records.step_ids import node_of, without_passes
 from pipec_runtime.store import Store, runs
 from pipec_runtime.store.steps import Steps
 
+# In a run's folder: the step folders of those whose input was found, too late for their rows, to have changed.
+UNRELIABLE = "changed-inputs"
+
 
 class Earlier:
     """It reads all that it needs from the store at once, so any thread may use it."""
@@ -23,6 +29,9 @@ class Earlier:
         self._plan = Plan(runs.stored_graph(store, run))
         self._options = runs.values_of(store, run).options
         self._files = str(store.run_folder(run.id))
+        self._unreliable: set[str] = set()
+        with suppress(OSError):
+            self._unreliable = set(Path(self._files, UNRELIABLE).read_text(encoding="ascii").split())
         self._subjects: dict[str, Subject | None] = {}
 
     def has_completed(self, step: str) -> bool:
@@ -40,7 +49,7 @@ class Earlier:
         if old_key != key:
             raise Unusable(what_changed(subject.node, old_key, node, key, seen.files))
         sets = {name: (row.sets or {})[state_key(subject.node.module, name)] for name in node.sets}
-        folder = step_folder(self._files, row.jobs[-1])
+        folder = step_folder(self._files, row.folder_number)
         return Result(Succeeded(row.result or {}, sets), old_seen, folder, folder)
 
     def change_of_meaning(self, step: str, subject: Subject, code: dict[str, str]) -> str | None:
@@ -59,8 +68,8 @@ class Earlier:
         subject = self._subject(step)
         if subject is None:
             raise Unusable(f"it was another kind of step in the run {self.id}")
-        if row.seen is None and subject.touches_files:
-            raise Unusable(f"its files could not be read in the run {self.id}")
+        if (row.seen is None and subject.touches_files) or str(row.folder_number) in self._unreliable:
+            raise Unusable(f"its files changed, or could not be read, in the run {self.id}")
         return row, subject
 
     def _subject(self, step: str) -> Subject | None:

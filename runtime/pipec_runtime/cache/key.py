@@ -6,38 +6,43 @@ when a later run asks for it, so a step that reads no file pays almost nothing.
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from msgspec import Struct, json
+from msgspec.structs import replace
 
 from pipec_model.graph import stages
 from pipec_model.graph.fingerprint import digest, meaning
 from pipec_model.graph.nodes import ERROR, EXPRESSION_SUFFIX, OK, StageNode, variable_arguments
-from pipec_model.values.conform import holds_paths, paths_in, with_paths
+from pipec_model.values.conform import holds_paths, with_paths
 from pipec_model.values.types import Record, Type, parts
-from pipec_runtime.files.digests import Contents
+from pipec_runtime.files.companions import with_declared
 from pipec_runtime.jobs.job import Reads
 from pipec_runtime.plan import Plan
 
 # These decide when a step runs and where its values go, but never what they are.
 _NO_PART_OF_A_KEY = (
     *("id", "module", "consume", "expose", "next", "parallel", "alternatives", "placement"),
-    *("retry", "timeout", "idempotent", "always", "slots", "cache"),
+    *("retry", "timeout", "idempotent", "always", "slots", "cache", "temp"),
 )
 
 # The files among each value, as their path, name and digest.
 FilesRead = dict[str, list[tuple[str, str, str]]]
 
 
-class Seen(Struct):
-    """`Row.seen`. `made` holds the digest of each file in the step's result, and of its companions."""
+class Seen(Struct, omit_defaults=True):
+    """`Row.seen`. `made` holds the digest of each file in the step's result, and of its companions.
+
+    Only a graph with `temp` steps needs their `sizes`, which outlive the files.
+    """
 
     code: dict[str, str] = {}
     files: FilesRead = {}
     made: dict[str, str] = {}
+    sizes: dict[str, int] = {}
 
 
 class Key(Struct):
@@ -78,18 +83,28 @@ class Subject:
         self.field_paths, self.set_paths = _with_paths(binding.result_types), _with_paths(self._set_types)
         self.touches_files = bool(self._path_types or self._path_arguments or self.field_paths or self.set_paths)
 
-    def files_read(self, reads: Reads, contents: Contents, cwd: str) -> FilesRead:
-        """Raises `OSError` for a file that cannot be digested, and `StepError` or `Mismatch` as the step would."""
+    def paths_read(self, reads: Reads, cwd: str) -> dict[str, list[str]]:
+        """By label, with their declared companions. Raises `StepError` or `Mismatch` as the step would."""
         values = _named(reads)
-        paths = {label: list(paths_in(values[label], type)) for label, type in self._path_types.items()}
+        paths = {label: with_declared(values[label], type) for label, type in self._path_types.items()}
         arguments = self._binding.arguments(reads) if self._path_arguments else {}
         for name, type in self._path_arguments.items():
-            written = paths_in(arguments.get(name), type)
+            written = with_declared(arguments.get(name), type)
             paths[f"argument.{name}"] = [os.path.normpath(os.path.join(cwd, path)) for path in written]
-        return {
-            label: [(path, _name_of(path, contents), contents.digest(path)) for path in found]
-            for label, found in paths.items()
-        }
+        return paths
+
+    def files_given(self, reads: Reads) -> list[str]:
+        """Each `File` among the step's inputs and state, with its declared companions."""
+        values = _named(reads)
+        paths = (path for label, type in self._path_types.items() for path in with_declared(values[label], type))
+        return [path for path in dict.fromkeys(paths) if not os.path.isdir(path)]
+
+    def with_files_given(self, reads: Reads, change: Callable[[str], str]) -> Reads:
+        def changed(root: str, values: dict[str, Any]) -> dict[str, Any]:
+            types = {name: self._path_types.get(f"{root}.{name}") for name in values}
+            return values | {name: with_paths(values[name], type, change) for name, type in types.items() if type}
+
+        return replace(reads, inputs=changed("input", reads.inputs), state=changed("state", reads.state))
 
     def key(self, reads: Reads, seen: Seen) -> Key:
         values = _named(reads)
@@ -145,9 +160,3 @@ def _with_paths(types: Mapping[str, Type]) -> dict[str, Type]:
 
 def _named(reads: Reads) -> dict[str, Any]:
     return {f"input.{name}": value for name, value in reads.inputs.items()} | reads.shared()
-
-
-def _name_of(path: str, contents: Contents) -> str:
-    """A step's own folder has another name in each run, and in the cache."""
-    above, name = os.path.split(path)
-    return "" if os.path.dirname(os.path.dirname(above)) == str(contents.home) else name

@@ -1,25 +1,35 @@
 """Whether an earlier result may stand in for a step: the one rule behind a run and a dry run."""
 
-import shutil
+import os
 from contextlib import suppress
-from pathlib import Path
 
 from msgspec import Struct
 
-from pipec_model.graph.nodes import StageNode
+from pipec_model.graph import stages
+from pipec_model.graph.nodes import StageNode, all_nodes
 from pipec_model.values.conform import Mismatch
 from pipec_runtime.cache.code import Code
 from pipec_runtime.cache.earlier_run import Earlier
 from pipec_runtime.cache.entries import Cache
-from pipec_runtime.cache.key import Seen, Subject
+from pipec_runtime.cache.key import Key, Seen, Subject
 from pipec_runtime.cache.result import Result, Unusable, files_in, restore
-from pipec_runtime.files.digests import Contents, FewContents, TooMuch
+from pipec_runtime.files.identity import SMALL, Identities, Identity, released_digest
+from pipec_runtime.files.work import UPLOADS, work_folder_of
 from pipec_runtime.jobs.job import Reads, StepError, Succeeded
 from pipec_runtime.options import Options
 from pipec_runtime.plan import Plan
+from pipec_runtime.store import Store
 from pipec_runtime.store.runs import Origin
 
 NOT_CACHED = "the cache has no result for it"
+
+
+class Look(Struct):
+    """What a step is about to read, with each file's identity. If it `is_rough`, a large folder may have changed."""
+
+    seen: Seen
+    identities: dict[str, Identity]
+    is_rough: bool
 
 
 class Known(Struct):
@@ -33,50 +43,71 @@ class Known(Struct):
     seen: dict[str, object] | None
     has_channels: bool
     needs_disk: bool
+    touches_disk: bool
 
 
 class Finder:
-    """`earlier` is the run that `--reuse` names."""
+    """`earlier` is the run that `--reuse` names. A dry run has no `run_id`, and writes nothing."""
 
     def __init__(
-        self, home: Path, plan: Plan, origin: Origin, options: Options, earlier: Earlier | None, dry: bool = False
+        self, store: Store, plan: Plan, origin: Origin, options: Options, earlier: Earlier | None, run_id: str = ""
     ) -> None:
         self.earlier = earlier
+        self.identities = Identities(store.work_folders(), read_only=not run_id)
+        self.cache = Cache(self.identities.work, store.codec, str(store.run_folder(run_id or "none")))
         self._plan = plan
         self._origin = origin
         self._options = options
-        self._contents = Contents(home, read_only=dry)
-        self._cache = Cache(home)
         self._code = Code(origin.folder)
         self._known: dict[int, Known] = {}
+        self._nodes_seen: set[int] = set()
+        self._has_temp = any(isinstance(node, StageNode) and node.temp for node in all_nodes(plan.graph))
+        # The digest that 0.1.0 gave each folder with links in it, once it is needed.
+        self._released: dict[str, str | None] = {}
 
     def know(self, node: StageNode) -> Known:
         known = self._known.get(id(node))
         if known is None:
             code, subject = self._code.behind(node), Subject(self._plan, node, self._options.prefix_of(node))
             has_channels = self._plan.binding(node).has_channels
-            needs_disk = (node.cache or subject.touches_files) and not has_channels
+            touches_disk = node.cache or node.isolated or node.temp or subject.touches_files
             known = self._known[id(node)] = Known(
-                subject, code, {"code": code} if code else None, has_channels, needs_disk
+                subject,
+                code,
+                {"code": code} if code else None,
+                has_channels,
+                touches_disk and not has_channels,
+                touches_disk,
             )
         return known
 
-    def look(self, node: StageNode, reads: Reads, contents: Contents | None = None) -> Seen:
+    def look(self, node: StageNode, reads: Reads) -> Seen:
         """What the disk shows of the step's code and files. Raises `Unusable`."""
-        known = self.know(node)
-        try:
-            return Seen(known.code, known.subject.files_read(reads, contents or self._contents, self._origin.cwd))
-        except OSError as error:
-            raise Unusable(f"{error.filename} cannot be compared: {error.strerror}") from None
-        except (StepError, Mismatch) as error:
-            raise Unusable(f"its arguments are at fault: {error}") from None
+        return self.look_closely(node, reads, self.identities).seen
 
-    def few_contents(self) -> Contents:
-        """For `look` and `find`, which then raise `TooMuch` rather than take long."""
-        return FewContents(self._contents.home)
+    def look_closely(self, node: StageNode, reads: Reads, identities: Identities) -> Look:
+        return self._look(node, reads, identities, roughly=False)
+
+    def look_roughly(self, node: StageNode, reads: Reads, identities: Identities) -> Look:
+        """Good enough to tell that a step must run, since its inputs are checked again when it has."""
+        look = self._look(node, reads, identities, roughly=id(node) in self._nodes_seen)
+        self._nodes_seen.add(id(node))
+        return look
+
+    def paths_read(self, node: StageNode, reads: Reads) -> list[str]:
+        with suppress(StepError, Mismatch):
+            by_label = self.know(node).subject.paths_read(reads, self._origin.cwd)
+            return [path for paths in by_label.values() for path in paths]
+        return []
 
     def is_named_by_only(self, step: str) -> bool:
         return step.partition("/")[0].partition("[")[0] in self._origin.only
+
+    def has_result(self, node: StageNode, reads: Reads, seen: Seen) -> bool:
+        """False if `find` is sure to find none."""
+        return (
+            self.earlier is not None or self._cached(self.know(node).subject, reads, seen, self.identities) is not None
+        )
 
     def find(
         self,
@@ -86,49 +117,107 @@ class Finder:
         seen: Seen,
         follows_work: bool,
         folder: str | None,
-        contents: Contents | None = None,
+        identities: Identities | None = None,
     ) -> tuple[Result, str]:
-        """A verified result with its files in `folder`, and where it is from. Raises `Unusable`."""
-        subject = self.know(node).subject
-        key, why = subject.key(reads, seen), NOT_CACHED
+        """A verified result with its files in `folder`, and where it is from. Raises `Unusable`.
+
+        If the cache has the same files, they are in the result's `kept_in`.
+        """
+        subject, identities, why = self.know(node).subject, identities or self.identities, NOT_CACHED
+        if node.stage == stages.SHEET:
+            raise Unusable("a sheet is always read again, since its paths start at its folder")
         if self.earlier is not None:
             try:
-                result = self.earlier.result(step, node, key, seen)
+                result = self.earlier.result(step, node, subject.key(reads, seen), seen)
                 if not follows_work:
-                    result = self._restore(result, subject, seen, folder, contents)
+                    result = restore(result, subject, seen, identities, folder)
                     return result, f"unchanged since the run {self.earlier.id}"
                 why = "it is ordered after a step that runs"
             except Unusable as unusable:
                 why = str(unusable)
         if node.cache and self._options.no_cache:
             raise Unusable("--no-cache is given" if why == NOT_CACHED else why)
-        if node.cache and (found := self._cache.find(key)):
-            result = self._restore(found, subject, seen, folder, contents)
-            if folder:
-                self._cache.note_use(key)
-            return result, "its result is in the cache"
-        raise Unusable(why)
+        if not node.cache or (found := self._cached(subject, reads, seen, identities)) is None:
+            raise Unusable(why)
+        is_current = self.cache.is_current(found)
+        if folder and not is_current:
+            identities.spend(SMALL)
+        result = restore(found, subject, seen, identities, folder)
+        if folder and is_current:
+            self.cache.note_use(found)
+            result.kept_in = found.kept_in
+        elif folder:
+            # The entry follows `work_dir`, so that its files are copied between file systems only once.
+            result.kept_in = self._keep_in_cache(subject.key(reads, seen), result, node) or folder
+        return result, "its result is in the cache"
 
-    def keep(self, node: StageNode, reads: Reads, seen: Seen, outcome: Succeeded, folder: str) -> Seen | None:
-        """Digest the files of a new result, if they can be, and cache it if its task says so."""
+    def keep(
+        self, node: StageNode, reads: Reads, seen: Seen, outcome: Succeeded, folder: str
+    ) -> tuple[Seen | None, str | None]:
+        """Digest the files of a new result, if they can be. If it is cached, also give the folder of the entry's."""
         subject = self.know(node).subject
         try:
-            made = {path: self._contents.digest(path) for path in files_in(subject, outcome, folder)}
-        except OSError:
-            return None
-        result = Result(outcome, Seen(seen.code, seen.files, made), folder, folder)
-        # The step has succeeded, whatever becomes of the cache.
-        with suppress(OSError, Unusable):
-            if node.cache and not self._code.was_edited(node) and self.look(node, reads) == seen:
-                self._cache.keep(subject.key(reads, seen), result, self._contents)
-        return result.seen
+            made = {path: self.identities.of(path) for path in files_in(subject, outcome, folder)}
+            "".join(made).encode()
+        except (OSError, UnicodeEncodeError):
+            return None, None
+        sizes = {path: identity.size for path, identity in made.items()} if self._has_temp else {}
+        seen = Seen(seen.code, seen.files, {path: identity.digest for path, identity in made.items()}, sizes)
+        if self._code.was_edited(node):
+            return None, None
+        if not node.cache or node.stage == stages.SHEET:
+            return seen, None
+        return seen, self._keep_in_cache(subject.key(reads, seen), Result(outcome, seen, folder, folder), node)
 
-    def _restore(
-        self, result: Result, subject: Subject, seen: Seen, folder: str | None, contents: Contents | None
-    ) -> Result:
+    def _keep_in_cache(self, key: Key, result: Result, node: StageNode) -> str | None:
+        # The step has succeeded, whatever becomes of the cache.
+        with suppress(OSError):
+            return self.cache.keep(key, result, self.identities, with_files=not node.temp)
+        return None
+
+    def _look(self, node: StageNode, reads: Reads, identities: Identities, roughly: bool) -> Look:
+        known, found = self.know(node), {}
         try:
-            return restore(result, subject, seen, contents or self._contents, folder)
-        except (Unusable, TooMuch):
-            if folder:
-                shutil.rmtree(folder, ignore_errors=True)
-            raise
+            by_label = known.subject.paths_read(reads, self._origin.cwd)
+            for path in (path for paths in by_label.values() for path in paths if path not in found):
+                identity = found[path] = identities.of(path, roughly)
+                if identity.has_links:
+                    self._released.setdefault(identity.digest, None)
+        except OSError as error:
+            raise Unusable(f"{error.filename} cannot be compared: {error.strerror}") from None
+        except (StepError, Mismatch) as error:
+            raise Unusable(f"its arguments are at fault: {error}") from None
+        files = {
+            label: [(path, self._name_of(path), found[path].digest) for path in paths]
+            for label, paths in by_label.items()
+        }
+        return Look(Seen(known.code, files), found, roughly and any(map(identities.examined, found)))
+
+    def _name_of(self, path: str) -> str:
+        """A step's own folder has another name in each run, and in the cache."""
+        above, name = os.path.split(path)
+        return "" if work_folder_of(above) in self.identities.work.all and not self._is_upload(path) else name
+
+    def _is_upload(self, path: str) -> bool:
+        return path.startswith(f"{self.identities.work.holding(path)}/{UPLOADS}/")
+
+    def _cached(self, subject: Subject, reads: Reads, seen: Seen, identities: Identities) -> Result | None:
+        """0.1.0 had other keys for steps that read an upload, or a folder with links in it. Its entries still count."""
+        if found := self.cache.find(subject.key(reads, seen)):
+            return found
+        with suppress(OSError):
+            files = {
+                label: [self._as_released(*each, identities) for each in read] for label, read in seen.files.items()
+            }
+            if files != seen.files:
+                return self.cache.find(subject.key(reads, Seen(seen.code, files)), only_released=True)
+        return None
+
+    def _as_released(self, path: str, name: str, digest: str, identities: Identities) -> tuple[str, str, str]:
+        if digest in self._released:
+            if self._released[digest] is None:
+                identities.spend(SMALL)
+                self._released[digest] = digest
+                self._released[digest] = released_digest(path, identities)
+            digest = self._released[digest] or digest
+        return path, "" if self._is_upload(path) else name, digest

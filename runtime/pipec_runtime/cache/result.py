@@ -1,15 +1,22 @@
 """An earlier result, and how it is brought to a new step."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct, json
 
-from pipec_model.values.conform import paths_in, with_paths
+from pipec_model.values.conform import with_paths
 from pipec_runtime.cache.key import Seen, Subject
-from pipec_runtime.files.digests import Contents
+from pipec_runtime.files.clearing import clear
+from pipec_runtime.files.companions import beside, with_declared
+from pipec_runtime.files.identity import Identities, Identity, TooMuch, released_digest
+from pipec_runtime.files.sharing import bring
+from pipec_runtime.files.work import RUNS, SHARED, WorkFolders, is_within
 from pipec_runtime.jobs.job import Succeeded
+
+__all__ = ["Result", "Unusable", "files_in", "is_within", "restore"]
+companions = beside
 
 
 class Unusable(Exception):
@@ -17,79 +24,139 @@ class Unusable(Exception):
 
 
 class Result(Struct):
-    """`folder` is the step's own, as the result's paths name it. Its files now lie in `kept_in`."""
+    """`folder` is the step's own, as the result's paths name it. Its files now lie in `kept_in`.
+
+    The result of a `temp` step can stand in without them, and then `lacks_files`.
+    """
 
     outcome: Succeeded
     seen: Seen
     folder: str
     kept_in: str
+    lacks_files: bool = False
+
+    @property
+    def own_files(self) -> list[str]:
+        return [path for path in self.seen.made if is_within(path, self.folder)]
 
 
 def files_in(subject: Subject, outcome: Succeeded, folder: str) -> list[str]:
-    """Those that a result names, and their companions in the folders of runs. Raises `OSError`."""
+    """Those that a result names, with their declared companions, and all companions of the step's own.
+
+    Raises `OSError`.
+    """
     named = [
         path
         for values, types in ((outcome.fields, subject.field_paths), (outcome.sets, subject.set_paths))
         for name, type in types.items()
-        for path in paths_in(values.get(name), type)
+        for path in with_declared(values.get(name), type)
     ]
-    runs = os.path.dirname(os.path.dirname(folder))
-    return [*named, *companions(path for path in named if is_within(path, runs))]
+    return [*named, *beside(path for path in named if is_within(path, folder))]
 
 
-def companions(paths: Iterable[str]) -> Iterator[str]:
-    """The files beside these files whose names are the same up to the first dot, as tools name a file's index."""
-    named = set(paths)
-    stems = set(map(_stem, filter(os.path.isfile, named)))
-    for folder in {folder for folder, _ in stems}:
-        beside = (os.path.join(folder, name) for name in os.listdir(folder))
-        yield from (path for path in beside if path not in named and _stem(path) in stems and os.path.isfile(path))
-
-
-def restore(result: Result, subject: Subject, seen: Seen, contents: Contents, folder: str | None) -> Result:
+def restore(result: Result, subject: Subject, seen: Seen, identities: Identities, folder: str | None) -> Result:
     """The result as a step with the same key would give it now, with each file verified. Raises `Unusable`.
 
-    Its own files are copied into `folder`, or with None stay where they are. A path that it only passed on from an
-    input follows that input, and so do its companions.
+    Its own files are shared into `folder`, or with None stay where they are. A path that it only passed on from an
+    input follows that input.
     """
-    own, store = folder or result.kept_in, str(contents.home)
+    own = folder or result.kept_in
+    places = _new_places(result, subject, seen, identities.work, own)
+    made, sizes = result.seen.made, result.seen.sizes
+    mine = result.own_files
+    for path in sorted(made.keys() - set(mine)):
+        if identities.lacks(places[path]):
+            # The step's key shows that the deleted folder held the same as before.
+            identities.absent.setdefault(places[path], Identity(made[path], sizes.get(path, 0)))
+        else:
+            _verify(places[path], made[path], identities)
+    lacks_files = False
+    try:
+        _bring_own(result, result.kept_in, places, identities, folder)
+    except Unusable:
+        if not subject.node.temp or not sizes.keys() >= set(mine):
+            raise
+        lacks_files = not _bring_from_first_run(result, places, identities, folder)
+    if lacks_files:
+        identities.absent |= {places[path]: Identity(made[path], sizes[path]) for path in mine}
+    now = Seen(
+        seen.code,
+        seen.files,
+        {places[path]: digest for path, digest in made.items()},
+        {places[path]: size for path, size in sizes.items()},
+    )
+    return Result(_moved(subject, result.outcome, places.__getitem__), now, own, own, lacks_files)
+
+
+def _new_places(result: Result, subject: Subject, seen: Seen, work: WorkFolders, own: str) -> dict[str, str]:
     moves = {
         old[0]: new[0]
         for label, files in result.seen.files.items()
         for old, new in zip(files, seen.files[label], strict=True)
     }
     # Files in the store move with every run. Other moved inputs may have led the step to what lay around them.
-    left = [old for old, new in moves.items() if old != new and not (is_within(old, store) and is_within(new, store))]
+    left = [old for old, new in moves.items() if old != new and not (work.holding(old) and work.holding(new))]
     texts = json.encode(_moved(subject, result.outcome, lambda _: ""))
-    if json.encode(f"{store}/runs/")[1:-1] in texts:
+    if any(json.encode(f"{folder}/{part}/")[1:-1] in texts for folder in work.all for part in (RUNS, SHARED)):
         raise Unusable("its result names a path in an earlier run's folder, as text")
     if any(json.encode(place)[1:-1] in texts for place in set(map(os.path.dirname, left))):
         raise Unusable("its result names the place that an input has left, as text")
-    homes = {_stem(old): os.path.dirname(new) for old, new in moves.items() if is_within(old, store)}
+    # What lies beside a step's file goes where that file goes.
+    homes = {_stem(old): os.path.dirname(new) for old, new in moves.items() if work.holding(old)}
     for path in result.seen.made:
         if home := homes.get(_stem(path)):
             moves.setdefault(path, os.path.join(home, os.path.basename(path)))
     moves[result.folder] = own
-    places, made = {}, {}
-    # A folder sorts before the files in it, which are then copied with it.
-    for path, digest in sorted(result.seen.made.items()):
-        name, followed = os.path.basename(path), _follow(path, moves, store)
+    places = {}
+    for path in result.seen.made:
+        followed = _follow(path, moves, work)
         if followed is None and left:
+            name = os.path.basename(path)
             raise Unusable(f"its result {name} may belong with {left[0]}, which is no longer the input")
-        place = places[path] = followed or path
-        try:
-            if folder and is_within(path, result.folder) and not os.path.exists(place):
-                contents.copy(result.kept_in + path.removeprefix(result.folder), place)
-            made[place] = contents.digest(place)
-        except OSError as error:
-            raise Unusable(f"its result {name} cannot be used: {error.strerror or error}") from None
-        if made[place] != digest:
-            raise Unusable(f"its result {name} has changed since it was made")
-    return Result(_moved(subject, result.outcome, places.__getitem__), Seen(seen.code, seen.files, made), own, own)
+        places[path] = followed or path
+    return places
 
 
-def is_within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder + os.sep)
+def _bring_own(result: Result, source: str, places: dict[str, str], identities: Identities, folder: str | None) -> None:
+    mine = result.own_files
+    try:
+        if folder and mine:
+            try:
+                bring([source + path.removeprefix(result.folder) for path in mine], source, folder, identities)
+            except OSError as error:
+                raise _unusable(error.filename or source, error) from None
+        for path in mine:
+            place = places[path] if folder else source + path.removeprefix(result.folder)
+            _verify(place, result.seen.made[path], identities)
+    except (Unusable, TooMuch):
+        if folder:
+            clear(folder, identities.work)
+        raise
+
+
+def _bring_from_first_run(result: Result, places: dict[str, str], identities: Identities, folder: str | None) -> bool:
+    """The cache keeps no `temp` file, but the run that made one does if it failed, or if that was an output."""
+    if not folder or result.folder == result.kept_in or not os.path.isdir(result.folder):
+        return False
+    try:
+        _bring_own(result, result.folder, places, identities, folder)
+    except Unusable:
+        return False
+    return True
+
+
+def _verify(path: str, digest: str, identities: Identities) -> None:
+    try:
+        found = identities.of(path)
+        is_same = found.digest == digest or (found.has_links and released_digest(path, identities) == digest)
+    except OSError as error:
+        raise _unusable(path, error) from None
+    if not is_same:
+        raise Unusable(f"its result {os.path.basename(path)} has changed since it was made")
+
+
+def _unusable(path: str, error: OSError) -> Unusable:
+    return Unusable(f"its result {os.path.basename(path)} cannot be used: {error.strerror or error}")
 
 
 def _stem(path: str) -> tuple[str, str]:
@@ -97,11 +164,11 @@ def _stem(path: str) -> tuple[str, str]:
     return folder, name.partition(".")[0]
 
 
-def _follow(path: str, moves: dict[str, str], store: str) -> str | None:
+def _follow(path: str, moves: dict[str, str], work: WorkFolders) -> str | None:
     """Where a path is now, or None if it lies neither in an input nor in the step's folder."""
     above = path
     while above not in moves:
-        if above == store:
+        if above in work.all:
             raise Unusable(f"its result {os.path.basename(path)} belongs to another step of an earlier run")
         if above == os.path.dirname(above):
             return None

@@ -5,14 +5,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from msgspec.structs import asdict
+from msgspec import to_builtins
 
 from pipec_model.graph.stages import EMPTY
+from pipec_runtime.cache.execution import Execution, Executions
 from pipec_runtime.cache.key import Seen
-from pipec_runtime.cache.lookup import Finder
+from pipec_runtime.cache.lookup import Finder, Look
 from pipec_runtime.cache.result import Unusable
-from pipec_runtime.files.digests import Contents, TooMuch
-from pipec_runtime.jobs.job import Backend, Cancelled, Job, Outcome, Succeeded
+from pipec_runtime.files.identity import Identities, TooMuch
+from pipec_runtime.jobs.job import Backend, Cancelled, Failed, Job, Outcome, Succeeded
 from pipec_runtime.scheduler.messages import JobEnded, Start
 from pipec_runtime.stages.perform import perform
 
@@ -20,94 +21,129 @@ Tell = Callable[[JobEnded], None]
 
 
 class Starter:
-    """A job that needs much of the disk for its key first has a thread of its own, which a stop abandons."""
+    """A job that needs much of the disk before it can run first has a thread of its own, which a stop abandons."""
 
-    def __init__(self, finder: Finder, backend: Backend) -> None:
+    def __init__(self, finder: Finder, backend: Backend, executions: Executions) -> None:
         self._finder = finder
         self._backend = backend
+        self._executions = executions
         # The jobs on such a thread. The lock makes handing one to the backend and cancelling it exclusive.
-        self._looking: set[int] = set()
+        self._preparing: set[int] = set()
         self._lock = threading.Lock()
-        # What a glance saw of the jobs that have to run.
-        self._seen: dict[int, Seen] = {}
+        # What a quick look saw of the jobs that have to run.
+        self._looks: dict[int, Look] = {}
 
     def at_once(self, start: Start) -> JobEnded | None:
-        """How the job ends, if that takes no effect and no more than a few small files."""
+        """How the job ends, if that takes no effect and little of the disk."""
         job, node = start.job, start.job.task.node
         known = self._finder.know(node)
-        if known.needs_disk or known.has_channels:
-            return self._after_a_glance(start) if known.needs_disk else None
-        if self._finder.earlier is not None and (reused := self._reused(start, Seen(known.code))):
+        if known.needs_disk:
+            with suppress(TooMuch):
+                found = self._look_up(start, self._finder.identities.quick())
+                if isinstance(found, JobEnded):
+                    return found
+                if found is not None:
+                    self._looks[job.number] = found
+            return None
+        if not known.has_channels and (reused := self._reused(start, Seen(known.code), self._finder.identities)):
             return reused
-        return JobEnded(job.step, perform(job), seen=known.seen) if node.stage == EMPTY else None
+        if start.lacks_files:
+            return JobEnded(job.step, Cancelled(), needs_files=True)
+        return (
+            JobEnded(job.step, perform(job), seen=known.seen)
+            if node.stage == EMPTY and not known.has_channels
+            else None
+        )
 
     def submit(self, start: Start, tell: Tell) -> None:
         """`tell` is called once, from any thread."""
-        job = start.job
-        seen = self._seen.pop(job.number, None)
-        if seen is None and self._finder.know(job.task.node).needs_disk:
-            self._looking.add(job.number)
-            threading.Thread(target=self._look, args=(start, tell), name="pipec-reuse", daemon=True).start()
-        else:
+        job, execution = start.job, None
+        look, known = self._looks.pop(job.number, None), self._finder.know(job.task.node)
+        if look is not None:
+            with suppress(TooMuch, OSError):
+                execution = self._executions.before(job, look, self._finder.identities.quick())
+        if execution or (not known.touches_disk and self._executions.is_plain(job)):
             with self._lock:
-                self._backend.submit(job, partial(self._ended, seen, tell))
+                self._backend.submit(job, partial(self._ended, execution, tell))
+        else:
+            self._preparing.add(job.number)
+            threading.Thread(target=self._prepare, args=(start, look, tell), name="pipec-files", daemon=True).start()
 
     def cancel(self, job: Job, tell: Tell) -> None:
         with self._lock:
-            if job.number in self._looking:
-                self._looking.remove(job.number)
+            if job.number in self._preparing:
+                self._preparing.remove(job.number)
                 tell(JobEnded(job.step, Cancelled()))
             else:
                 self._backend.cancel(job)
 
     def close(self) -> None:
         with self._lock:
-            self._looking.clear()
+            self._preparing.clear()
             self._backend.close()
+        self._executions.close()
 
-    def _after_a_glance(self, start: Start) -> JobEnded | None:
-        job, contents = start.job, self._finder.few_contents()
+    def _prepare(self, start: Start, look: Look | None, tell: Tell) -> None:
+        job, identities = start.job, self._finder.identities
+        ready: Execution | JobEnded = JobEnded(job.step, Failed("step_failed", "its files could not be prepared"))
         try:
-            seen = self._finder.look(job.task.node, job.reads, contents)
-            reused = self._reused(start, seen, contents)
-        except (Unusable, TooMuch):
-            return None
-        if reused is None:
-            self._seen[job.number] = seen
-        return reused
-
-    def _look(self, start: Start, tell: Tell) -> None:
-        job, seen, reused = start.job, None, None
-        try:
-            with suppress(Unusable):
-                seen = self._finder.look(job.task.node, job.reads)
-                reused = self._reused(start, seen)
+            is_unseen = look is None and self._finder.know(job.task.node).needs_disk
+            found = self._look_up(start, identities) if is_unseen else look
+            ready = found if isinstance(found, JobEnded) else self._executions.before(job, found, identities)
+        except OSError as error:
+            ready = JobEnded(
+                job.step, Failed("step_failed", f"cannot prepare its input files: {error.strerror or error}")
+            )
         finally:
             with self._lock:
-                is_wanted = job.number in self._looking
-                self._looking.discard(job.number)
-                if is_wanted and not reused:
-                    self._backend.submit(job, partial(self._ended, seen, tell))
-            if is_wanted and reused:
-                tell(reused)
+                is_wanted = job.number in self._preparing
+                self._preparing.discard(job.number)
+                if is_wanted and isinstance(ready, Execution):
+                    self._backend.submit(job, partial(self._ended, ready, tell))
+            if is_wanted and isinstance(ready, JobEnded):
+                tell(ready)
 
-    def _reused(self, start: Start, seen: Seen, contents: Contents | None = None) -> JobEnded | None:
+    def _look_up(self, start: Start, identities: Identities) -> JobEnded | Look | None:
+        """How the job ends without running, or else what it is about to read, if that can be told."""
+        job, finder, look = start.job, self._finder, None
+        with suppress(Unusable):
+            look = finder.look_roughly(job.task.node, job.reads, identities)
+            if look.is_rough and self._may_reuse(start) and finder.has_result(job.task.node, job.reads, look.seen):
+                look = finder.look_closely(job.task.node, job.reads, identities)
+            if reused := self._reused(start, look.seen, identities):
+                return reused
+        return JobEnded(job.step, Cancelled(), needs_files=True) if start.lacks_files else look
+
+    def _may_reuse(self, start: Start) -> bool:
         job, finder = start.job, self._finder
-        if start.forced or finder.is_named_by_only(job.step) or not (job.task.node.cache or finder.earlier):
+        is_barred = start.forced or job.submitted or job.folder_number or finder.is_named_by_only(job.step)
+        return bool(job.task.node.cache or finder.earlier) and not is_barred
+
+    def _reused(self, start: Start, seen: Seen, identities: Identities) -> JobEnded | None:
+        job, finder, node = start.job, self._finder, start.job.task.node
+        if not self._may_reuse(start):
             return None
         try:
-            result, _ = finder.find(job.step, job.task.node, job.reads, seen, start.follows_work, job.folder, contents)
+            result, _ = finder.find(job.step, node, job.reads, seen, start.follows_work, job.folder, identities)
         except Unusable:
             return None
-        known = finder.know(job.task.node)
-        return JobEnded(job.step, result.outcome, True, asdict(result.seen) if known.needs_disk else known.seen)
+        if not (known := finder.know(node)).needs_disk:
+            return JobEnded(job.step, result.outcome, True, known.seen)
+        if result.seen.made:
+            self._executions.note_shared(job.folder, result.kept_in if result.kept_in != job.folder else None)
+        return JobEnded(job.step, result.outcome, True, to_builtins(result.seen), lacks_files=result.lacks_files)
 
-    def _ended(self, seen: Seen | None, tell: Tell, job: Job, outcome: Outcome) -> None:
+    def _ended(self, execution: Execution | None, tell: Tell, job: Job, outcome: Outcome) -> None:
         known = self._finder.know(job.task.node)
-        ended = JobEnded(job.step, outcome, seen=None if known.needs_disk else known.seen)
+        ended = JobEnded(job.step, outcome)
         try:
-            if seen is not None and isinstance(outcome, Succeeded):
-                seen = self._finder.keep(job.task.node, job.reads, seen, outcome, job.folder)
-                ended.seen = None if seen is None else asdict(seen)
+            if execution is not None:
+                ended = self._executions.after(job, execution, outcome)
+            else:
+                self._finder.identities.note_work()
+            if not known.needs_disk:
+                ended.seen = known.seen
+            if isinstance(outcome, Succeeded):
+                ended.warning = ended.warning or outcome.warning
         finally:
             tell(ended)

@@ -1,7 +1,6 @@
 """One attempt of a stored run, by the process that owns it."""
 
 import os
-import shutil
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -12,11 +11,14 @@ from msgspec import Struct, field
 
 from pipec_model.errors import PipecError
 from pipec_runtime.cache.earlier_run import Earlier
+from pipec_runtime.cache.execution import Executions
 from pipec_runtime.cache.lookup import Finder
 from pipec_runtime.cache.starter import Starter
 from pipec_runtime.driver.clock import Clock
 from pipec_runtime.driver.journal import Journal
 from pipec_runtime.driver.loop import Driver, Observer
+from pipec_runtime.files.clearing import clear, clear_drafts
+from pipec_runtime.files.work import WorkFolders
 from pipec_runtime.jobs.job import Backend, Place
 from pipec_runtime.options import Options
 from pipec_runtime.plan import Plan
@@ -66,15 +68,17 @@ def drive(
     """Take a recorded run to its end, or until it waits. `wake` carries on another run that its signal has woken."""
     plan, origin = attempt.plan, attempt.origin
     start = start_of(store, run.id, run.started_at, origin, attempt.options.within)
-    _remove_unrecorded_folders(start.place.files, attempt.past)
-    finder = Finder(store.home, plan, origin, attempt.options, _reused_run(store, origin))
+    with store.explaining_faults():
+        _remove_unrecorded_folders(start.place.files, attempt.past, store.work_folders())
+    finder = Finder(store, plan, origin, attempt.options, _reused_run(store, origin), run.id)
     scheduler = Scheduler(plan, start, attempt.options, attempt.past, run.seconds_worked, attempt.stops)
     scheduler.allow_jobs(backend.capacity)
     journal = Journal(store, run, plan.graph, Path(origin.folder))
+    executions = Executions(finder, start.place.files, is_resumed=bool(attempt.past or origin.given))
     with ExitStack() as held:
         held.callback(release, start.place)
         held.enter_context(chdir(origin.cwd))
-        starter = held.enter_context(closing(Starter(finder, backend)))
+        starter = held.enter_context(closing(Starter(finder, backend, executions)))
         driver = Driver(scheduler, journal, starter, host.clock, host.observer, wake)
         held.enter_context(_stopped_by_signals(driver))
         host.observer.began(run.id)
@@ -87,12 +91,14 @@ def drive(
             raise PipecError(fault.code, f"{fault.message}. {advice}") from None
 
 
-def _remove_unrecorded_folders(files: str, past: dict[str, Row]) -> None:
-    """Reused files are copied before their step is committed, and after a crash its number goes to another."""
+def _remove_unrecorded_folders(files: str, past: dict[str, Row], work: WorkFolders) -> None:
+    """Reused files are shared before their step is committed, and after a crash its number goes to another."""
     recorded = latest_stamp(past)
+    os.makedirs(files, exist_ok=True)
+    clear_drafts(files, work)
     for name in os.listdir(files):
         if name.isdecimal() and int(name) > recorded:
-            shutil.rmtree(f"{files}/{name}", ignore_errors=True)
+            clear(f"{files}/{name}", work)
 
 
 def _reused_run(store: Store, origin: Origin) -> Earlier | None:

@@ -5,6 +5,10 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from typing import Any
+
+from pipec_model.values.conform import paths_in
+from pipec_model.values.types import Type
 
 _SETTLED_NANOSECONDS = 20_000_000
 
@@ -43,6 +47,11 @@ class Listings:
         if abs(now - changed) > (_SETTLED_NANOSECONDS if changed % 10**9 else 2 * 10**9):
             self._known[folder] = changed, listing
         return listing
+
+
+def with_declared(value: Any, type: Type) -> list[str]:
+    """Each `File` and `Dir` in a conformed value, in order, and after it the companions that its type declares."""
+    return list(paths_in(value, type))
 
 
 def beside(paths: Iterable[str]) -> Iterator[str]:

@@ -109,6 +109,13 @@ class Identities:
         """A step has really run, and may have changed any folder."""
         self._steps_run[0] += 1
 
+    def lacks(self, path: str) -> bool:
+        """Whether a path is absent, or lies in a folder that is."""
+        while self.absent and path not in self.absent:
+            if path == (path := os.path.dirname(path)):
+                return False
+        return bool(self.absent)
+
     def of(self, path: str, roughly: bool = False) -> Identity:
         """A large folder is not examined again soon, unless a step has run since. `roughly` overlooks even that."""
         try:

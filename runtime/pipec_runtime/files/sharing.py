@@ -30,8 +30,31 @@ OWN_COPY = ".own"
 _IN_USE = "in_use"
 
 
-def share(source: str, target: str, identities: Identities, may_link: bool = True) -> None:
-    """Give `target` what `source` has, with its modes, times, links and known digests. Raises `OSError`.
+def bring(paths: list[str], source: str, folder: str, identities: Identities) -> None:
+    """Give a step's folder these files of a cache entry's, or of another step's. Raises `OSError`."""
+    if not is_in_use(source, identities.work):
+        if os.path.islink(source):
+            identities.spend(SMALL)
+        if not link_to_tree(source, folder, identities.work):
+            share_all(paths, source, folder, identities)
+        if not is_in_use(source, identities.work):
+            return
+        remove(folder)
+    share_all(paths, source, folder, identities, may_link=False)
+
+
+def share_all(paths: Iterable[str], source: str, target: str, identities: Identities, may_link: bool = True) -> int:
+    """Share files and folders that lie in `source` into the same places in `target`. Gives the number of entries."""
+    entries, last = 0, None
+    # In this order a folder comes just before all that it holds, which is shared with it.
+    for path in sorted(paths, key=lambda path: path.split(os.sep)):
+        if last is None or not is_within(path, last):
+            entries += share(last := path, target + path.removeprefix(source), identities, may_link)
+    return entries
+
+
+def share(source: str, target: str, identities: Identities, may_link: bool = True) -> int:
+    """Give `target` what `source` has, with its modes, times, links and known digests, and count the entries.
 
     A link into the store is replaced by what it leads to, since that may be cleared. Any other link stays one.
     """
@@ -40,11 +63,11 @@ def share(source: str, target: str, identities: Identities, may_link: bool = Tru
     if stat.S_ISREG(status.st_mode) and status.st_size < SMALL:
         identities.spend()
         copy_file(source, target, status)
-        return
+        return 1
     real = os.path.realpath(source)
     if not work.holding(real):
         os.symlink(real, target)
-        return
+        return 1
     scan = identities.scan(real)
     notes = identities.notes_of(scan)
     top = Entry("", "folder", real, os.stat(real))
@@ -61,6 +84,7 @@ def share(source: str, target: str, identities: Identities, may_link: bool = Tru
             take_mode_and_times(f"{target}/{entry.name}", entry.status)
     if notes:
         identities.inherit(identities.scan(target), notes)
+    return len(entries)
 
 
 def link_to_tree(source: str, folder: str, work: WorkFolders) -> bool:

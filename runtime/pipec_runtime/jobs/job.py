@@ -22,6 +22,9 @@ class Reads(Struct):
         """What the node's expressions see. An input may be called `vars`, and then hides the frame."""
         return {"state": self.state, "flow": self.flow, "vars": self.vars, **self.inputs}
 
+    def values(self) -> list[Any]:
+        return [*self.inputs.values(), *self.vars.values(), *self.state.values()]
+
     def shared(self) -> dict[str, Any]:
         """All but the inputs, by names such as `state.count`."""
         roots = {"vars": self.vars, "state": self.state, "flow": self.flow}
@@ -128,10 +131,14 @@ class Job(Struct):
     usage: Usage | None = None
     software: Software | None = None
     submitted: Submission | None = None
+    # A step that makes its `temp` files again does so in the folder of this earlier job.
+    folder_number: int | None = None
+    # The numbers of the folders with `temp` files that it reads.
+    temp_inputs: tuple[int, ...] = ()
 
     @property
     def folder(self) -> str:
-        return step_folder(self.task.place.files, self.number)
+        return step_folder(self.task.place.files, self.folder_number or self.number)
 
     @property
     def log(self) -> str:

@@ -15,6 +15,8 @@ class Try(Struct, omit_defaults=True, gc=False):
     started_at: float | None = None
     ended_at: float | None = None
     error: Error | None = None
+    # The number of its folder, if it made `temp` files again in that of an earlier try.
+    folder: int | None = None
 
 
 class Row(Struct, omit_defaults=True, gc=False):
@@ -82,6 +84,11 @@ class Row(Struct, omit_defaults=True, gc=False):
     @property
     def jobs(self) -> list[int]:
         return [self.last_try.number] if self.last_try else []
+
+    @property
+    def folder_number(self) -> int:
+        """That of the last try's folder, or 0."""
+        return self.last_try.folder or self.last_try.number if self.last_try else 0
 
     def progress(self) -> Progress:
         fields = self.id, self.status, self.reason, self.attempts, self.seconds, self.error

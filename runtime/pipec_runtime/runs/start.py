@@ -52,6 +52,7 @@ def start(
     origin, selection = _origin(store, plan, inputs, folder, now, choice or Choice())
 
     def record() -> tuple[runs.StoredRun, IO[bytes]]:
+        store.work_folder()
         run_id = runs.new_run_id(store, now)
         facts = flow_facts(graph.name, run_id, local_time(now), str(folder))
         for name in origin.defaulted:
@@ -60,9 +61,10 @@ def start(
         assert lock is not None
         with ExitStack() as unless_recorded:
             unless_recorded.push(lock)
+            run_folder = store.make_run_folder(run_id)
             if selection is not None:
                 with store.explaining_faults():
-                    selection.adopt(origin.given, store.home, store.run_folder(run_id))
+                    selection.adopt(origin.given, store.home, run_folder)
             source = os.path.abspath(file) if file else None
             with store.transaction():
                 run = runs.add_run(store, run_id, graph, source, origin, options, now, by or current_user())
@@ -80,7 +82,7 @@ def dry_run(
     plan, now = Plan(graph), Clock().now()
     origin, _ = _origin(store, plan, inputs, folder, now, choice)
     earlier = Earlier(store, runs.find_run(store, origin.reuse)) if origin.reuse else None
-    finder = Finder(store.home, plan, origin, options, earlier, dry=True)
+    finder = Finder(store, plan, origin, options, earlier)
     predictor = Predictor(store, finder, runs.all_runs(store, graph.name, _RUNS_SEARCHED_FOR_A_CHANGE))
     return DryRun(graph.name, predict(plan, start_of(store, "", now, origin), options, predictor))
 

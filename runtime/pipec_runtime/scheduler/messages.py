@@ -10,13 +10,20 @@ from pipec_runtime.records.run import Error
 
 
 class JobEnded(Struct):
-    """`seen` becomes the step's `Row.seen`, and `warning` its note."""
+    """`seen` becomes the step's `Row.seen`, and `warning` its note.
+
+    A reused `temp` step may stand in though it `lacks_files`. A job that has to run, but reads such files, is
+    cancelled because it `needs_files`. `refers` has those of `Job.temp_inputs` that the job's own files lead to.
+    """
 
     step: str
     outcome: Outcome
     reused: bool = False
     seen: dict[str, Any] | None = None
     warning: str | None = None
+    lacks_files: bool = False
+    needs_files: bool = False
+    refers: list[int] = []
 
 
 class Replied(Struct):
@@ -102,13 +109,15 @@ class Persist(Struct):
 class Start(Struct):
     """`follows_work` is true when an ordering predecessor really ran, which bars `--reuse`.
 
-    A step is `forced` when `retry --from` names it, or a loop or call around it. That bars the cache too.
+    A step is `forced` when `retry --from` names it, or a loop or call around it. That bars the cache too. If it
+    `lacks_files`, some `temp` files that it reads are deleted, so it can be reused but cannot run.
     """
 
     job: Job
     follows_work: bool
     forced: bool = False
     group: int | None = None
+    lacks_files: bool = False
 
 
 class Cancel(Struct):

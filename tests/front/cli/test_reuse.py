@@ -11,7 +11,7 @@ from driving import fates, here
 from pipec.api.compile import compile_file
 from pipec.api.run import start
 from pipec_runtime.cache.eviction import cache_entries, trim_cache
-from pipec_runtime.files.digests import Contents
+from pipec_runtime.files.identity import Identities
 from pipec_runtime.options import Options
 from pipec_runtime.store import Store
 
@@ -154,18 +154,6 @@ def test_a_pipe_is_never_read_for_its_digest(project):
     assert [reused(project.run(source, {"f": "pipe"})) for _ in range(2)] == [set(), set()]
 
 
-def test_a_remembered_digest_does_not_survive_a_disguised_edit(project, monkeypatch):
-    monkeypatch.setattr("pipec_runtime.files.digests._has_settled", lambda *_: True)
-    path = project.write("big", "a" * 300_000)
-    (project / "home").mkdir()
-    before, first = path.stat(), Contents(project / "home").digest(str(path))
-    assert len(os.listdir("home/digests")) == 1 and Contents(project / "home").digest(str(path)) == first
-    while path.stat().st_ctime_ns == before.st_ctime_ns:
-        project.write("big", "b" * 300_000)
-        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert Contents(project / "home").digest(str(path)) != first
-
-
 @pytest.mark.parametrize(
     ("file", "old", "new", "why"),
     [
@@ -303,12 +291,13 @@ def test_a_stop_does_not_wait_for_a_digest(project, monkeypatch):
     seed = {"seed": project.write("large.txt", "x" * 2**20)}
     may_end = threading.Event()
 
-    def endless(*_):
+    def endless(identities, *_):
+        identities.spend(2**20)
         os.kill(os.getpid(), signal.SIGTERM)
         may_end.wait()
-        return ""
+        raise OSError
 
-    monkeypatch.setattr(Contents, "digest", endless)
+    monkeypatch.setattr(Identities, "of", endless)
     run = project.run(FILES, seed)
     may_end.set()
     assert (run.status, fates(run)["Make"]) == ("cancelled", "cancelled")
