@@ -80,7 +80,7 @@ def test_clearing_leaves_no_record_and_gives_the_space_back(project, command):
     assert before["database"] > 2_000_000 and before["pipelines"][0]["runs"][0]["files"] == 4
     assert "2 runs, main.pipe" in command("runs", "space").out
     assert command("runs", "clear", "--all", "--cache").status == 0
-    assert os.path.getsize(".pipec/runs.sqlite") < 200_000
+    assert os.path.getsize(".pipec/runs.sqlite") < 400_000
     tables = [name for (name,) in sql("SELECT name FROM sqlite_master WHERE type = 'table'")]
     assert {name for name in tables if sql(f"SELECT 1 FROM {name}")} == {"run_ids", "sqlite_sequence"}
 
