@@ -58,9 +58,13 @@ class Duration(Node, frozen=True):
 
 
 class TypeName(Node, frozen=True):
+    """Only a graph writes `fields`, as in `{"id": Text}`. The name is then the opening brace."""
+
     name: Name
     argument: "TypeName | None"
     optional: bool
+    fields: "tuple[tuple[Text, TypeName], ...]" = ()
+    depth: int = 1
 
 
 class Field(Node, frozen=True):

@@ -13,7 +13,13 @@ from pipec_model.values.cel.functions import FUNCTIONS, MACROS
 from pipec_model.values.data import kind_of
 from pipec_model.values.types import BOOL, FLOAT, INT, TEXT
 
-TYPES = GraphTypes({"Sale": {"id": Port(type="Int"), "total": Port(type="Float"), "note": Port(type="Text?")}})
+TYPES = GraphTypes(
+    {
+        "Sale": {"id": Port(type="Int"), "total": Port(type="Float"), "note": Port(type="Text?")},
+        "Status": ["tumour", "normal"],
+        "Bam": "File with '.bai'",
+    }
+)
 SCOPE = {
     "n": ("Int", 3),
     "x": ("Float", 2.5),
@@ -27,6 +33,11 @@ SCOPE = {
     "feed": ("chan<Int>", [1, 2]),
     "sale": ("Sale", {"id": 1, "total": 12.0, "note": None}),
     "sales": ("List<Sale>", []),
+    "status": ("Status", "normal"),
+    "bam": ("Bam", "/d/.s1.sorted.bam"),
+    "row": ('{"id": Int, "total": Int, "at": Time}', {"id": 1, "total": 2, "at": "2026-03-01T00:00:00Z"}),
+    "t": ("Time", "2026-03-01T00:00:00.5Z"),
+    "waits": ("List<Duration>", ["10s", "9s"]),
     "state": ("Sale", {"id": 1, "total": 12.0, "note": None}),
 }
 VARIABLES = {name: value for name, (_, value) in SCOPE.items()}
@@ -86,6 +97,29 @@ def evaluate(text):
         ("string(x) + string(c) + string(int('-07'))", "Text", "2.5true-7"),
         ("[[2], [1]].flatten().sort().slice(0, 1)", "List<Int>", [1]),
         ("s.matches('^a.b$')", "Bool", True),
+        ("maybe ?? 0", "Int", 0),
+        ("(c ? null : x) ?? 2", "Float", 2.0),
+        ("[0 ?? 1, null ?? maybe ?? n + 1]", "List<Int>", [0, 4]),
+        ("1.5kB + 1KiB", "Int", 2524),
+        (
+            "dyn(9223372036854775807) < 9223372036854775808.0 || !(dyn(9007199254740993) in [9007199254740992.0])",
+            "Bool",
+            False,
+        ),
+        ("['b1', 'a1', 'b2'].groupBy(e, e.charAt(0)).map(g, g.key + g.items[0])", "List<Text>", ["bb1", "aa1"]),
+        ("[1, true, 1.0, null].groupBy(e, e).map(g, size(g.items))", "List<Int>", [2, 1, 1]),
+        ("['bb', 'c', 'aa', 'a'].sortBy(e, size(e))", "List<Text>", ["c", "a", "bb", "aa"]),
+        ("['bb', 'c', 'aa', 'a'].minBy(e, size(e)) + ['bb', 'c', 'aa'].maxBy(e, size(e))", "Text", "cbb"),
+        ("[bam.name(), bam.stem(), bam.parent(), file.stem()]", "List<Text>", [".s1.sorted.bam", ".s1", "/d", "a"]),
+        ("bam", "File", "/d/.s1.sorted.bam"),
+        ("status in ['normal'] ? 'tumour' : status", "Status", "tumour"),
+        ("status + s", "Text", "normala,b"),
+        ("[[1].map(i, {'id': i, 'total': x})].flatten().filter(e, e.id > 0)", "List<Sale>", [{"id": 1, "total": 2.5}]),
+        ("[row].map(e, e)[0].at < t", "Bool", True),
+        ("t + waits[0] - waits[1] * 2", "Time", "2026-02-28T23:59:52.5Z"),
+        ("[waits.max(), waits.sort()[0], waits.minBy(e, e), '1m']", "List<Duration>", ["10s", "9s", "9s", "60s"]),
+        ("waits == [10s, 9s] && 9s in waits && t != row.at", "Bool", True),
+        ("[{'a': waits[0], 'b': waits[1], 'n': 1}].all(e, e.a > e.b)", "Bool", True),
         ("lists.range(1000000).map(i, i * 2).size()", "Int", 1_000_000),
     ],
 )
@@ -120,10 +154,34 @@ def test_checks_and_evaluates(text, expected, value):
         ("{'id': 1, 'total': 2, 'notes': s}", "Sale", "S0003", "'notes'", "`note`"),
         ("{'id': 1, 'total': 2, 'shop': sael}", "Sale", "S0003", "sael", "`sale`"),
         ("{id: 1}", "Sale", "S0004", "id", "quotes"),
-        ("file.name", None, "S0003", "name", "split"),
-        ("basename(file)", None, "S0003", "basename", "split"),
+        ("file.name", None, "S0003", "name", "`.name()`"),
+        ("basename(file)", None, "S0003", "basename", ".name()"),
         ("file / 'a'", None, "S0004", "file / 'a'", "`+`"),
         ("frobnicate(s)", None, "S0003", "frobnicate", "`upperAscii`"),
+        ("maybe ?? 'a'", None, "S0004", "maybe ?? 'a'", "same type"),
+        ("maybe ?? maybe", "Int", "S0004", "maybe ?? maybe", "may be null"),
+        ("status == 'tumor'", None, "S0004", "'tumor'", '`"tumour"`'),
+        ("status in ['normal', 'x']", None, "S0004", "'x'", "`tumour` and `normal`"),
+        ("'Normal'", "Status?", "S0004", "'Normal'", '`"normal"`'),
+        ("file", "Bam", "S0004", "file", "`.bai`"),
+        ("size(file)", "Int", "S0014", "size(file)", "`.bytes()`"),
+        ("s.bytes()", None, "S0004", "s.bytes()", "`File`"),
+        ("row.totl", None, "S0003", "totl", "`total`"),
+        ("row.id + s", None, "S0004", "row.id + s", "string"),
+        (
+            "[[{'id': s, 'total': x}]].flatten()",
+            "List<Sale>",
+            "S0004",
+            "[[{'id': s, 'total': x}]].flatten()",
+            "its `id`",
+        ),
+        ("[{'id': n, 'name': s}].map(e, e.id * 1.5)", "List<Float>", "S0015", "e.id * 1.5", "double"),
+        ("sales.sortBy(e, e)", None, "S0004", "e", "order by"),
+        ("t > '2026-01-01'", None, "S0004", "t > '2026-01-01'", "timestamp("),
+        ("'soon'", "Time", "S0004", "'soon'", "2026-03-01"),
+        ("90", "Duration", "S0004", "90", "unit"),
+        ("t.format('YYYY')", None, "S0010", "'YYYY'", "%Y"),
+        ("t.getHours('Oslo')", None, "S0010", "'Oslo'", "Europe/Oslo"),
         ("s.matches('(')", None, "S0010", "'('", "RE2"),
     ],
 )
@@ -166,6 +224,25 @@ def test_json_text_beside_a_float_is_no_number():
         evaluate(check("dyn('2') * x")[0].text)
 
 
+def test_a_map_literal_that_version_0_1_accepted_keeps_its_text():
+    checked, found = check("[{'name': s, 'total': x}].map(e, e.total * 2)")
+    assert (checked.text, str(checked.type), found) == (
+        '[{"name": s, "total": x}].map(e, e.total * 2)',
+        "List<Float>",
+        [],
+    )
+
+
+def test_bytes_measures_a_file_or_a_folder(tmp_path):
+    (tmp_path / "inner").mkdir()
+    (tmp_path / "a").write_text("12345")
+    (tmp_path / "inner" / "b").write_text("12")
+    measure = compile_expression("paths.map(p, p.bytes())")
+    assert measure({"paths": [str(tmp_path / "a"), str(tmp_path)]}) == [5, 7]
+    with pytest.raises(ExpressionError, match="No such file"):
+        measure({"paths": [str(tmp_path / "gone")]})
+
+
 def test_reads():
     text = "feed.exists(n, n > state.id) && sale.total > 1"
     assert check(text)[0].reads == compile_expression(text).reads == {"feed", "state", "state.id", "sale"}
@@ -186,13 +263,31 @@ def test_the_deepest_expressions_are_handled():
 def test_a_type_cannot_grow_without_bound():
     deeper = ".map(a, " + "[" * 150 + "a" + "]" * 150 + ")"
     assert {found.code.id for found in check(f"feed{deeper * 4}")[1]} == {"P0003"}
+    assert len(str(check("feed" + ".map(a, {'l': a, 'r': a, 'n': 1})" * 60)[0].type)) < 20_000
 
 
-ATOMS = [*SCOPE, "e", "1", "-1", "0", "0.0", "1e308", "9223372036854775807", "null", "'a'", "''", "'%s%d'", "[]", "{}"]
+ATOMS = [
+    *SCOPE,
+    "e",
+    "1",
+    "-1",
+    "0",
+    "0.0",
+    "1e308",
+    "9223372036854775807",
+    "null",
+    "'a'",
+    "''",
+    "'%s%d'",
+    "[]",
+    "{}",
+    "90s",
+]
 FORMS = [
     "(c ? {} : {})",
     "({} ? 1 : 2)",
     "({} || {})",
+    "({} ?? {})",
     "({} && {})",
     "[{}, {}]",
     "{{{}: {}}}",

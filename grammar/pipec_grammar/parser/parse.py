@@ -55,8 +55,8 @@ def parse_expression(source: Source) -> Expression:
 
 
 def parse_type(source: Source) -> syntax.TypeName:
-    """Raises ParseError."""
-    type_name: syntax.TypeName = _parse_whole("type", source)
+    """A type as a graph writes it. Raises ParseError."""
+    type_name: syntax.TypeName = _parse_whole("graph_type", source)
     return type_name
 
 

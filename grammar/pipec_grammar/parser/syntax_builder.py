@@ -83,12 +83,13 @@ class SyntaxBuilder(ExpressionBuilder):
 
     def type(self, name: Name, *rest: Any) -> syntax.TypeName:
         _, argument, _, optional = rest
-        inner, depth = argument, 1
-        while inner:
-            inner, depth = inner.argument, depth + 1
-        if depth > MAX_DEPTH:
-            raise too_deep(name.span)
-        return syntax.TypeName(_span(name, *rest), name, argument, optional is not None)
+        depth = _depth_around(name.span, [argument] if argument else [])
+        return syntax.TypeName(_span(name, *rest), name, argument, optional is not None, (), depth)
+
+    def shape(self, opening: Token, *rest: Any) -> syntax.TypeName:
+        types = _only(syntax.TypeName, rest)
+        fields, depth = tuple(zip(_only(syntax.Text, rest), types, strict=True)), _depth_around(opening.span, types)
+        return syntax.TypeName(_span(opening, *rest), opening.name, None, rest[-1] is not None, fields, depth)
 
     def task(self, keyword: Token, name: Name, *rest: Any) -> syntax.Task:
         parameters, _, placement, outputs, *body = rest
@@ -300,6 +301,13 @@ def _span(*parts: Any) -> Span:
 
 def _only(kind: type[_Part], parts: Iterable[object]) -> tuple[_Part, ...]:
     return tuple(part for part in parts if isinstance(part, kind))
+
+
+def _depth_around(span: Span, inside: Iterable[syntax.TypeName]) -> int:
+    depth = 1 + max((each.depth for each in inside), default=0)
+    if depth > MAX_DEPTH:
+        raise too_deep(span)
+    return depth
 
 
 def _clauses(parts: Iterable[object]) -> dict[str, Any]:

@@ -26,7 +26,7 @@ def load_parser() -> lark.Lark:
         grammar,
         parser="lalr",
         lexer="basic",
-        start=["declaration", "expr", "type"],
+        start=["declaration", "expr", "graph_type"],
         keep_all_tokens=True,
         transformer=SyntaxBuilder(),
     )

@@ -80,7 +80,9 @@ def _unexpected(stop: Stop) -> Diagnostic:
 def _alternatives(stop: Stop) -> str:
     expected = stop.expected - _OPERATOR_SYMBOLS if stop.in_expression else stop.expected
     before = stop.at(-1).text
-    if "NAME" in expected and (stop.rule == "type" or before in (":", "<") or (before == "->" and "(" in expected)):
+    if "NAME" in expected and (
+        stop.rule == "graph_type" or before in (":", "<") or (before == "->" and "(" in expected)
+    ):
         return "a type"
     words = [_WORDS.get(each, f"`{each}`") for each in sorted(expected)] + ["an operator"] * stop.in_expression
     return f"{', '.join(words[:-1])} or {words[-1]}" if len(words) > 1 else "".join(words)

@@ -2,6 +2,7 @@
 
 import inspect
 from collections import abc
+from datetime import datetime, timedelta
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import (
@@ -21,9 +22,26 @@ from typing import (
 from msgspec import UNSET, to_builtins
 
 from pipec_model.graph.nodes import VALUE
-from pipec_model.values.types import BOOL, DIR, FILE, FLOAT, INT, JSON, TEXT, Field, ListOf, MapOf, Type, nullable
+from pipec_model.values.times import Duration
+from pipec_model.values.types import (
+    BOOL,
+    DIR,
+    DURATION,
+    FILE,
+    FLOAT,
+    INT,
+    JSON,
+    TEXT,
+    TIME,
+    Field,
+    ListOf,
+    MapOf,
+    Type,
+    nullable,
+)
 
 _SCALARS: dict[Any, Type] = {int: INT, float: FLOAT, bool: BOOL, str: TEXT, Path: FILE, Any: JSON, object: JSON}
+_SCALARS |= {datetime: TIME, timedelta: DURATION}
 _LISTS = (list, abc.Sequence, abc.Iterable, abc.Iterator, abc.Generator)
 _ASYNC_LISTS = (abc.AsyncIterable, abc.AsyncIterator, abc.AsyncGenerator)
 _MAPS = (dict, abc.Mapping)
@@ -39,9 +57,13 @@ def read_annotations(function: abc.Callable[..., Any]) -> tuple[str, dict[str, F
         elif parameter.kind is parameter.POSITIONAL_ONLY:
             raise TypeError(f"`{name}` cannot be passed by name")
         elif parameter.kind is not parameter.VAR_POSITIONAL:
-            default = UNSET if parameter.default is parameter.empty else to_builtins(parameter.default, enc_hook=str)
+            default = UNSET if parameter.default is parameter.empty else _as_data(parameter.default)
             arguments[name] = Field(_type(hints.get(name, Any), name), default)
     return inspect.getdoc(function) or "", arguments, takes_others, _outputs(hints.get("return", Any))
+
+
+def _as_data(default: Any) -> Any:
+    return str(Duration.of(default)) if isinstance(default, timedelta) else to_builtins(default, enc_hook=str)
 
 
 def _outputs(hint: Any) -> dict[str, Type] | None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from datetime import date, datetime, timedelta
 from functools import cache, lru_cache
 from math import isfinite
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import UNSET
 
-from pipec_grammar.diagnostic import listed
+from pipec_grammar.diagnostic import listed, nearest_name
 from pipec_model.values.data import (
     KINDS,
     MAX_CHARACTERS,
@@ -23,21 +24,28 @@ from pipec_model.values.data import (
     plain,
     quoted,
 )
+from pipec_model.values.times import Duration, Time
 from pipec_model.values.types import (
     BOOL,
     DIR,
-    FILE,
+    DURATION,
     FLOAT,
     INT,
     JSON,
     NULL,
     TEXT,
+    TIME,
     Channel,
+    Choice,
+    Field,
     ListOf,
     MapOf,
     Nullable,
     Record,
+    Shape,
     Type,
+    is_path,
+    is_written_bare,
     parts,
     required,
 )
@@ -95,11 +103,16 @@ class Literals:
 
 @lru_cache(maxsize=4096)
 def to_python(type: Type) -> Callable[[Any], Any]:
-    """A function that gives a step its own copy of a conformed value, with each `File` and `Dir` as a `Path`."""
-    if not holds_paths(type):
+    """A function that gives a step its own copy of a conformed value, with `Path`, `datetime` and `timedelta` in it."""
+    if not has_python_form(type):
         return _copy
     convert = _converter(type)
-    return lambda value: convert(value, _Walk(lambda path, _: Path(path)))
+    return lambda value: convert(value, _Walk(lambda path, _: Path(path), on_time=lambda time: time.to_python()))
+
+
+def has_python_form(type: Type) -> bool:
+    """Whether Python gets a value of this type as more than plain data."""
+    return any(is_path(part) or part in (TIME, DURATION) for part in parts(type))
 
 
 def paths_in(value: Any, type: Type) -> Iterator[str]:
@@ -117,12 +130,12 @@ def with_paths(value: Any, type: Type, change: Callable[[str], Any]) -> Any:
 
 @lru_cache(maxsize=4096)
 def holds_paths(type: Type) -> bool:
-    return any(part in (FILE, DIR) for part in parts(type))
+    return any(map(is_path, parts(type)))
 
 
 def read_typed(text: str, type: Type) -> Any:
-    """Read what was typed on a command line: text and paths as they are, all else as JSON."""
-    if required(type) in (TEXT, FILE, DIR):
+    """Read what was typed on a command line: text, paths and times as they are, all else as JSON."""
+    if is_written_bare(type):
         return conformer(type)(text)
     try:
         check_containers(text)
@@ -137,12 +150,13 @@ _SPELLINGS: dict[Type, str] = {INT: "a whole number", FLOAT: "a number", BOOL: "
 
 
 class _Walk:
-    """One pass over a value: what it does with paths, and how far it has gone."""
+    """One pass over a value: what it does with paths and times, and how far it has gone."""
 
-    __slots__ = ("characters", "depth", "elements", "most", "on_path")
+    __slots__ = ("characters", "depth", "elements", "most", "on_path", "on_time")
 
-    def __init__(self, on_path: Callable[[str, Type], Any], most: int = 0) -> None:
+    def __init__(self, on_path: Callable[[str, Type], Any], most: int = 0, on_time: Callable[[Any], Any] = str) -> None:
         self.on_path = on_path
+        self.on_time = on_time
         self.most = most or MAX_ELEMENTS
         self.depth = self.elements = self.characters = 0
 
@@ -166,11 +180,15 @@ def _converter(type: Type) -> _Converter:
             return lambda value, walk: None if value is None else convert(value, walk)
         case ListOf(element) | Channel(_, element):
             return _list_of(_converter(element), type)
+        case Shape():
+            return _record(Record(str(type), {name: Field(each) for name, each in type.fields}))
+        case Choice():
+            return _choice(type)
         case MapOf(element):
             return _map_of(_converter(element), type)
         case Record():
             return _record(type)
-    return _path(type) if type in (FILE, DIR) else _SCALARS.get(type, _json)
+    return _path(type) if is_path(type) else _SCALARS.get(type, _json)
 
 
 def _as(kind: type, value: Any, expected: Type) -> Any:
@@ -214,6 +232,37 @@ def _text(value: Any, walk: _Walk) -> Any:
     return value
 
 
+def _choice(expected: Choice) -> _Converter:
+    choices = frozenset(expected.choices)
+
+    def convert(value: Any, _: _Walk) -> Any:
+        text = _as(str, value, expected)
+        if text not in choices:
+            nearest = nearest_name(text, expected.choices)
+            advice = f"; did you mean `{nearest}`?" if nearest else ""
+            raise Mismatch(f"expected {listed(expected.choices, 'or')}, but got {quoted(text)}{advice}")
+        return text
+
+    return convert
+
+
+def _time(value: Any, walk: _Walk) -> Any:
+    try:
+        return walk.on_time(Time.of(value) if isinstance(value, date) else Time.parse(_as(str, value, TIME)))
+    except ValueError as error:
+        raise Mismatch(str(error)) from None
+
+
+def _duration(value: Any, walk: _Walk) -> Any:
+    if type(value) in (int, float):
+        raise Mismatch(f'expected a Duration with its unit, such as "90s", but got {describe(value)}')
+    try:
+        is_python = isinstance(value, timedelta)
+        return walk.on_time(Duration.of(value) if is_python else Duration.parse(_as(str, value, DURATION)))
+    except ValueError as error:
+        raise Mismatch(str(error)) from None
+
+
 def _path(expected: Type) -> _Converter:
     def convert(value: Any, walk: _Walk) -> Any:
         path = os.fsdecode(value) if isinstance(value, os.PathLike) else _as(str, value, expected)
@@ -230,7 +279,7 @@ def _existing_path(written: str, expected: Type) -> str:
         # After a symbolic link, `..` is not the folder that the text suggests.
         folder, name = os.path.split(written)
         path = os.path.normpath(os.path.join(os.path.realpath(folder), name))
-    wanted, other = ("file", "folder") if expected == FILE else ("folder", "file")
+    wanted, other = ("folder", "file") if expected == DIR else ("file", "folder")
     if not os.path.exists(path):
         raise Mismatch(f"the {wanted} {quoted(path, 500)} does not exist")
     if os.path.isdir(path) != (expected == DIR):
@@ -327,6 +376,8 @@ def _json(value: Any, walk: _Walk) -> Any:
 def _json_form(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
+    if isinstance(value, datetime | timedelta):
+        return conformer(DURATION if isinstance(value, timedelta) else TIME)(value)
     if isinstance(value, msgspec.Struct):
         return msgspec.structs.asdict(value)
     if hasattr(type(value), "__dataclass_fields__"):
@@ -343,6 +394,8 @@ _SCALARS: dict[Type, _Converter] = {
     INT: _int,
     FLOAT: _float,
     TEXT: _text,
+    TIME: _time,
+    DURATION: _duration,
     BOOL: lambda value, _: _as(bool, value, BOOL),
     NULL: lambda value, _: _as(type(None), value, NULL),
 }

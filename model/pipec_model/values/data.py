@@ -59,7 +59,7 @@ def plain(value: Any) -> Any:
 
 
 def kind_of(value: Any) -> str:
-    return KINDS.get(type(value)) or f"a Python `{type(value).__name__}`"
+    return KINDS.get(type(value)) or getattr(type(value), "PIPEC_KIND", None) or f"a Python `{type(value).__name__}`"
 
 
 def describe(value: Any) -> str:

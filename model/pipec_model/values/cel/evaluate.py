@@ -1,6 +1,7 @@
 """Evaluate CEL, compiled once to closures. Nothing is assumed of types, so unchecked text is safe to run."""
 
 from collections.abc import Callable, Mapping
+from datetime import timedelta
 from functools import lru_cache, partial
 from itertools import islice
 from typing import Any, NoReturn
@@ -21,10 +22,19 @@ from pipec_grammar.expression import (
 )
 from pipec_grammar.parser.parse import ParseError, parse_expression
 from pipec_grammar.source import Source
-from pipec_model.values.cel.functions import ARITHMETIC, FUNCTIONS, code_by_classes, macro_variable, resolve_call
+from pipec_model.values.cel.functions import (
+    ARITHMETIC,
+    FUNCTIONS,
+    KEYED_MACROS,
+    code_by_classes,
+    macro_variable,
+    resolve_call,
+)
 from pipec_model.values.cel.paths import paths_read
+from pipec_model.values.cel.times import READERS, as_data
 from pipec_model.values.data import describe, kind_of
 from pipec_model.values.reads import reads_of
+from pipec_model.values.times import Duration
 from pipec_model.values.work import (
     ELEMENT_STEPS,
     MAX_STEPS,
@@ -33,9 +43,10 @@ from pipec_model.values.work import (
     TooMuchWork,
     meter,
     spend,
+    weight,
 )
 
-__all__ = ["Compiled", "ExpressionError", "compile_expression", "values_read"]
+__all__ = ["Builder", "Compiled", "ExpressionError", "Run", "compile_expression", "parsed", "values_read"]
 
 Variables = Mapping[str, Any]
 
@@ -43,15 +54,21 @@ Variables = Mapping[str, Any]
 class Compiled:
     """An expression. Call it with its variables, which are plain data."""
 
-    def __init__(self, expression: Expression) -> None:
+    def __init__(self, expression: Expression, builder: "Builder | None" = None) -> None:
         self.paths = paths_read(expression)
         self.reads = reads_of(self.paths)
-        self._run = _Builder().build(expression)
+        builder = builder or Builder()
+        self._run = builder.build(expression)
+        self._makes_times = builder.makes_times
 
     def __call__(self, variables: Variables) -> Any:
         meter.steps = 0
         try:
-            return self._run(variables)
+            value = self._run(variables)
+            if not self._makes_times:
+                return value
+            spend(weight(value))
+            return as_data(value)
         except (TooMuchWork, UnicodeError) as error:
             raise ExpressionError(f"the expression was stopped: {error}") from None
         except RecursionError:
@@ -62,8 +79,13 @@ class Compiled:
 
 @lru_cache(maxsize=16384)
 def compile_expression(text: str) -> Compiled:
+    return Compiled(parsed(text))
+
+
+def parsed(text: str) -> Expression:
+    """Raises `ExpressionError`."""
     try:
-        return Compiled(parse_expression(Source("expression", text)))
+        return parse_expression(Source("expression", text))
     except ParseError as error:
         found = error.diagnostic
         line, column = found.span.source.position(found.span.start)
@@ -84,19 +106,23 @@ def values_read(compiled: Compiled, variables: Variables) -> dict[str, Any]:
     return values
 
 
-_Run = Callable[[Variables], Any]
+Run = Callable[[Variables], Any]
 _HIDDEN_ERROR_STEPS = 5 * NEW_VALUE_STEPS
 
 
-class _Builder:
+class Builder:
     """Builds closures, and adds up the steps that running each once takes, which is what a macro pays for a pass."""
 
     def __init__(self) -> None:
         self.steps = 0
+        self.makes_times = False
 
-    def build(self, node: Expression) -> _Run:
+    def build(self, node: Expression) -> Run:
         self.steps += NEW_VALUE_STEPS if isinstance(node, ListLiteral | MapLiteral) else 1
         match node:
+            case Literal(_, timedelta() as length):
+                self.makes_times, duration = True, Duration.of(length)
+                return lambda _: duration
             case Literal(_, value):
                 return lambda _: value
             case Name(_, name):
@@ -109,6 +135,8 @@ class _Builder:
                 return self._apply(node, operator, (operand,))
             case Binary(_, "&&" | "||" as operator, left, right):
                 return _logical(self.build(left), self.build(right), node, decisive=operator == "||")
+            case Binary(_, "??", left, right):
+                return _fallback(self.build(left), self.build(right))
             case Binary(_, operator, left, right):
                 return self._apply(node, operator, (left, right))
             case Conditional(_, condition, then, otherwise):
@@ -125,7 +153,7 @@ class _Builder:
                 variable = macro_variable(node)
                 return self._macro(node, variable) if variable else self._apply(node, *resolve_call(node))
 
-    def _test(self, node: Expression) -> _Run:
+    def _test(self, node: Expression) -> Run:
         run = self.build(node)
 
         def test(variables: Variables) -> Any:
@@ -134,8 +162,9 @@ class _Builder:
 
         return test
 
-    def _apply(self, node: Expression, name: str, operands: tuple[Expression, ...]) -> _Run:
+    def _apply(self, node: Expression, name: str, operands: tuple[Expression, ...]) -> Run:
         table = code_by_classes(name)
+        self.makes_times |= name in READERS.values()
         runs = list(map(self.build, operands))
         if name in ARITHMETIC and len(runs) == 2:
             table = _with_float_literal(table, operands)
@@ -162,11 +191,11 @@ class _Builder:
 
         return apply_to_two
 
-    def _macro(self, node: Call, variable: str) -> _Run:
+    def _macro(self, node: Call, variable: str) -> Run:
         name, (target, _, *body) = node.function.text, resolve_call(node)[1]
         source = self.build(target)
         outside, self.steps = self.steps, ELEMENT_STEPS
-        transform = self.build(body.pop()) if name == "map" else None
+        transform = self.build(body.pop()) if name == "map" or name in KEYED_MACROS else None
         test = self._test(body[0]) if body else None
         steps, self.steps = self.steps, outside + NEW_VALUE_STEPS
 
@@ -177,8 +206,8 @@ class _Builder:
         if test and name in ("all", "exists"):
             return _quantifier(items_of, variable, test, steps, decisive=name == "exists")
 
-        def collect(variables: Variables) -> list[Any]:
-            items, scope, kept = items_of(variables), dict(variables), []
+        def collect(items: Any, variables: Variables) -> list[Any]:
+            scope, kept = dict(variables), []
             spend(len(items) * steps)
             for item in items:
                 scope[variable] = item
@@ -186,7 +215,17 @@ class _Builder:
                     kept.append(transform(scope) if transform else item)
             return kept
 
-        return (lambda variables: len(collect(variables)) == 1) if name == "exists_one" else collect
+        def by_keys(variables: Variables) -> Any:
+            items = list(items_of(variables))
+            keys = collect(items, variables)
+            try:
+                return KEYED_MACROS[name](items, keys)
+            except ExpressionError as error:
+                raise _within(node, error) from None
+
+        if name == "exists_one":
+            return lambda variables: len(collect(items_of(variables), variables)) == 1
+        return by_keys if name in KEYED_MACROS else lambda variables: collect(items_of(variables), variables)
 
 
 def _with_float_literal(
@@ -199,7 +238,7 @@ def _with_float_literal(
     return table
 
 
-def _variable(name: str) -> _Run:
+def _variable(name: str) -> Run:
     def run(variables: Variables) -> Any:
         try:
             return variables[name]
@@ -209,7 +248,7 @@ def _variable(name: str) -> _Run:
     return run
 
 
-def _select(operand: _Run, field: str, written: Expression) -> _Run:
+def _select(operand: Run, field: str, written: Expression) -> Run:
     def run(variables: Variables) -> Any:
         value = operand(variables)
         try:
@@ -223,7 +262,7 @@ def _select(operand: _Run, field: str, written: Expression) -> _Run:
     return run
 
 
-def _has(operand: _Run, field: str, written: Expression) -> _Run:
+def _has(operand: Run, field: str, written: Expression) -> Run:
     def run(variables: Variables) -> bool:
         value = operand(variables)
         return field in value if isinstance(value, Mapping) else _wrong(written, value, "a record or Map")
@@ -231,7 +270,7 @@ def _has(operand: _Run, field: str, written: Expression) -> _Run:
     return run
 
 
-def _map(entries: list[tuple[_Run, _Run]]) -> _Run:
+def _map(entries: list[tuple[Run, Run]]) -> Run:
     def run(variables: Variables) -> dict[Any, Any]:
         result = {}
         for key_of, value_of in entries:
@@ -246,7 +285,15 @@ def _map(entries: list[tuple[_Run, _Run]]) -> _Run:
     return run
 
 
-def _logical(first: _Run, second: _Run, node: Binary, *, decisive: bool) -> _Run:
+def _fallback(first: Run, second: Run) -> Run:
+    def run(variables: Variables) -> Any:
+        value = first(variables)
+        return second(variables) if value is None else value
+
+    return run
+
+
+def _logical(first: Run, second: Run, node: Binary, *, decisive: bool) -> Run:
     """`&&` and `||`. A decisive value on either side wins, even over an error on the other."""
 
     def run(variables: Variables) -> Any:
@@ -267,7 +314,7 @@ def _logical(first: _Run, second: _Run, node: Binary, *, decisive: bool) -> _Run
     return run
 
 
-def _quantifier(items_of: _Run, variable: str, test: _Run, steps: int, *, decisive: bool) -> _Run:
+def _quantifier(items_of: Run, variable: str, test: Run, steps: int, *, decisive: bool) -> Run:
     """`all` and `exists`, which treat errors as `&&` and `||` do."""
 
     def run(variables: Variables) -> Any:

@@ -9,10 +9,22 @@ from typing import Any
 from msgspec import Struct
 
 from pipec_grammar.expression import Call, Expression, Name
+from pipec_model.values.cel import files, strings, times
 from pipec_model.values.cel import operations as op
-from pipec_model.values.cel import strings
-from pipec_model.values.data import KINDS
-from pipec_model.values.types import BOOL, FLOAT, INT, JSON, TEXT, ListOf, MapOf, Scalar, Type
+from pipec_model.values.types import (
+    BOOL,
+    DURATION,
+    FLOAT,
+    INT,
+    JSON,
+    TEXT,
+    TIME,
+    ListOf,
+    MapOf,
+    Scalar,
+    Type,
+    parts,
+)
 
 # Any type, but the same one wherever it stands in a signature.
 T = Scalar("T")
@@ -21,6 +33,15 @@ NUMBERS = (INT, FLOAT)
 ARITHMETIC = ("+", "-", "*", "/")
 # Macros bind a variable, so the checker and the evaluator each build them; these are their numbers of arguments.
 MACROS = {"all": (2,), "exists": (2,), "exists_one": (2,), "filter": (2,), "map": (2, 3)}
+# These get the list, and the key that their expression gives for each element.
+KEYED_MACROS: dict[str, Callable[[list[Any], list[Any]], Any]] = {
+    "groupBy": op.group_by,
+    "sortBy": op.sort_by,
+    "minBy": lambda items, keys: items[keys.index(min(op.not_empty(op.ordered(keys))))],
+    "maxBy": lambda items, keys: items[keys.index(max(op.not_empty(op.ordered(keys))))],
+}
+MACROS |= dict.fromkeys(KEYED_MACROS, (2,))
+ORDERED = (*NUMBERS, TEXT, BOOL, TIME, DURATION)
 
 
 class Signature(Struct, frozen=True):
@@ -30,6 +51,10 @@ class Signature(Struct, frozen=True):
     parameters: tuple[Type, ...]
     result: Type
     code: Callable[..., Any]
+
+    @property
+    def takes_time(self) -> bool:
+        return any(part in times.READERS for each in self.parameters for part in parts(each))
 
 
 def resolve_call(call: Call) -> tuple[str, tuple[Expression, ...]]:
@@ -61,7 +86,7 @@ def code_by_classes(name: str) -> dict[tuple[type, ...], Callable[..., Any]]:
 
 def _classes(parameter: Type) -> Iterable[type]:
     kind = str(parameter).partition("<")[0]
-    return [each for each, name in KINDS.items() if name == kind] or KINDS
+    return [each for each, name in op.CLASSES.items() if name == kind] or op.CLASSES
 
 
 def _same(value: Any) -> Any:
@@ -69,10 +94,9 @@ def _same(value: Any) -> Any:
 
 
 _LIST, _MAP, _TEXTS = ListOf(T), MapOf(T), ListOf(TEXT)
-_ORDERED = (*NUMBERS, TEXT, BOOL)
-_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_SCALARS = (*NUMBERS, TEXT, BOOL)
 
-_TABLE: list[tuple[str, tuple[Type, ...], Type, Callable[..., Any]]] = [
+_TABLE: list[times.Row] = [
     ("!", (BOOL,), BOOL, operator.not_),
     ("-", (INT,), INT, lambda number: op.in_range(-number)),
     ("-", (FLOAT,), FLOAT, operator.neg),
@@ -90,14 +114,19 @@ _TABLE: list[tuple[str, tuple[Type, ...], Type, Callable[..., Any]]] = [
     ("==", (T, T), BOOL, op.equal),
     ("!=", (T, T), BOOL, lambda left, right: not op.equal(left, right)),
     *[
-        (name, pair, BOOL, strings.compared(code) if TEXT in pair else code)
-        for name, code in _ORDERINGS.items()
+        (
+            name,
+            pair,
+            BOOL,
+            strings.compared(code) if TEXT in pair else code if pair[0] == pair[1] else op.as_floats(code),
+        )
+        for name, code in op.ORDERINGS.items()
         for pair in [*product(NUMBERS, NUMBERS), (TEXT, TEXT), (BOOL, BOOL)]
     ],
     ("in", (T, _LIST), BOOL, op.in_list),
-    *[("in", (key, _MAP), BOOL, op.in_map) for key in _ORDERED],
+    *[("in", (key, _MAP), BOOL, op.in_map) for key in _SCALARS],
     *[("[]", (_LIST, index), T, op.element) for index in NUMBERS],
-    *[("[]", (_MAP, key), T, op.entry) for key in _ORDERED],
+    *[("[]", (_MAP, key), T, op.entry) for key in _SCALARS],
     *[(name, (sized,), INT, len) for name in ("size", ".size") for sized in (TEXT, _LIST, _MAP)],
     ("dyn", (T,), JSON, _same),
     ("int", (INT,), INT, _same),
@@ -105,7 +134,7 @@ _TABLE: list[tuple[str, tuple[Type, ...], Type, Callable[..., Any]]] = [
     ("int", (TEXT,), INT, op.text_to_int),
     *[("double", (number,), FLOAT, float) for number in NUMBERS],
     ("double", (TEXT,), FLOAT, op.text_to_float),
-    *[("string", (scalar,), TEXT, strings.to_text) for scalar in _ORDERED],
+    *[("string", (scalar,), TEXT, strings.to_text) for scalar in _SCALARS],
     ("bool", (BOOL,), BOOL, _same),
     ("bool", (TEXT,), BOOL, op.text_to_bool),
     (".contains", (TEXT, TEXT), BOOL, strings.contains),
@@ -132,14 +161,16 @@ _TABLE: list[tuple[str, tuple[Type, ...], Type, Callable[..., Any]]] = [
     ("strings.quote", (TEXT,), TEXT, strings.quote),
     *[(".reverse", (each,), each, lambda whole: op.part(whole, 0)[::-1]) for each in (TEXT, _LIST)],
     *[(".sum", (ListOf(number),), number, op.total) for number in NUMBERS],
-    *[(".min", (ListOf(each),), T, lambda items: min(op.not_empty(op.ordered(items)))) for each in _ORDERED],
-    *[(".max", (ListOf(each),), T, lambda items: max(op.not_empty(op.ordered(items)))) for each in _ORDERED],
-    *[(".sort", (ListOf(each),), _LIST, op.sort) for each in _ORDERED],
+    *[(".min", (ListOf(each),), T, lambda items: min(op.not_empty(op.ordered(items)))) for each in ORDERED],
+    *[(".max", (ListOf(each),), T, lambda items: max(op.not_empty(op.ordered(items)))) for each in ORDERED],
+    *[(".sort", (ListOf(each),), _LIST, op.sort) for each in ORDERED],
     (".distinct", (_LIST,), _LIST, op.distinct),
     (".flatten", (ListOf(_LIST),), _LIST, op.flatten),
     (".flatten", (_LIST, INT), ListOf(JSON), op.flatten),
     (".slice", (_LIST, INT, INT), _LIST, op.part),
     ("lists.range", (INT,), ListOf(INT), op.count_up),
+    *[(f".{name}", (TEXT,), result, code) for name, (result, code) in files.METHODS.items()],
+    *times.rows(),
 ]
 
 FUNCTIONS: dict[str, list[Signature]] = {}

@@ -1,27 +1,34 @@
-"""What a number, list or map literal means, given its *hint*: the type expected of it, or standing beside it."""
+"""What a number, text, list or map literal means, given its *hint*: the type expected of it, or standing beside it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from pipec_grammar.diagnostic import Diagnostic, Report, listed, nearest_name
 from pipec_grammar.errors import MAX_DEPTH, too_deep
-from pipec_grammar.expression import Conditional, Expression, ListLiteral, Literal, MapLiteral, Name
+from pipec_grammar.expression import Call, Conditional, Expression, ListLiteral, Literal, MapLiteral, Name
 from pipec_grammar.source import Span
-from pipec_model.values.cel.matching import accepts, element_type
+from pipec_model.values.cel.messages import not_a_choice
+from pipec_model.values.cel.times import READERS
 from pipec_model.values.codes import WRONG_TYPE
+from pipec_model.values.times import Duration, Time
 from pipec_model.values.types import (
     FLOAT,
     INT,
     JSON,
     NULL,
     TEXT,
+    TIME,
     UNKNOWN,
+    Choice,
     ListOf,
     MapOf,
     Nullable,
     Record,
     Type,
+    accepts,
+    element_type,
     required,
+    without_shapes,
 )
 
 # An expression's type, and its tree as it is to be evaluated.
@@ -33,16 +40,22 @@ class Checker(Protocol):
 
     @property
     def report(self) -> Report: ...
+    def shape(self, fields: Mapping[str, Type], element: Type) -> MapOf: ...
     def expect(self, node: Expression, expected: Type) -> Typed: ...
     def infer(self, node: Expression, hint: Type | None = None) -> Typed: ...
     def field(self, owner: Type, name: str, span: Span) -> Type: ...
     def refuse(self, node: Expression, diagnostic: Diagnostic) -> Typed: ...
 
 
-def elements(
-    checker: Checker, nodes: Sequence[Expression], hint: Type | None, container: type[ListOf | MapOf] = ListOf
-) -> tuple[Type, tuple[Expression, ...]]:
-    """The elements of a list or map literal, and the type that holds them all."""
+def elements(checker: Checker, nodes: Sequence[Expression], hint: Type | None) -> tuple[Type, tuple[Expression, ...]]:
+    """The elements of a list, and the type that holds them all."""
+    element, typed = _typed_elements(checker, nodes, hint, ListOf)
+    return element, tuple(tree for _, tree in typed)
+
+
+def _typed_elements(
+    checker: Checker, nodes: Sequence[Expression], hint: Type | None, container: type[ListOf | MapOf]
+) -> tuple[Type, list[Typed]]:
     expected = hint.element if isinstance(hint, container) else hint if hint in (JSON, UNKNOWN) else None
     typed = [checker.expect(each, expected) if expected else checker.infer(each) for each in nodes]
     if expected is None and {required(found) for found, _ in typed} - {NULL} == {INT, FLOAT}:
@@ -53,7 +66,7 @@ def elements(
     if nodes and _depth(element) >= MAX_DEPTH:
         # A macro's variable can bring the depth of one literal into the next.
         element, _ = checker.refuse(nodes[0], too_deep(nodes[0].span).diagnostic)
-    return element, tuple(tree for _, tree in typed)
+    return element, typed
 
 
 def as_map(checker: Checker, node: MapLiteral, hint: Type | None) -> Typed:
@@ -62,8 +75,11 @@ def as_map(checker: Checker, node: MapLiteral, hint: Type | None) -> Typed:
         for key, _ in node.entries
     ]
     _refuse_repeats(checker, node)
-    element, values = elements(checker, [value for _, value in node.entries], hint, MapOf)
-    tree = MapLiteral(node.span, tuple(zip((key for _, key in keys), values, strict=True)))
+    element, values = _typed_elements(checker, [value for _, value in node.entries], hint, MapOf)
+    tree = MapLiteral(node.span, tuple(zip((key for _, key in keys), (tree for _, tree in values), strict=True)))
+    names = [key.value for key, _ in node.entries if isinstance(key, Literal) and isinstance(key.value, str)]
+    if len(names) == len(keys):
+        return checker.shape(dict(zip(names, (found for found, _ in values), strict=True)), element), tree
     # CEL allows other keys, but a `Map` has only text.
     return (MapOf(element) if all(accepts(Nullable(TEXT), found) for found, _ in keys) else JSON), tree
 
@@ -101,7 +117,7 @@ def side_by_side(
     swapped = takes_hint(left[1]) and not takes_hint(right[1])
     (first_scope, first_node), (second_scope, second_node) = (right, left) if swapped else (left, right)
     first = first_scope.infer(first_node, hint)
-    beside = required(first[0])
+    beside = without_shapes(required(first[0]))
     if hint in (None, JSON) and takes_hint(second_node) and (beside == FLOAT or not takes_hint(first_node)):
         hint = beside if beside == FLOAT else hint or beside
     second = second_scope.infer(second_node, hint)
@@ -113,6 +129,20 @@ def takes_hint(node: Expression) -> bool:
     if isinstance(node, Conditional):
         return takes_hint(node.then) and takes_hint(node.otherwise)
     return isinstance(node, ListLiteral | MapLiteral) or (isinstance(node, Literal) and type(node.value) is int)
+
+
+def as_text(checker: Checker, node: Literal, text: str, hint: Type | None) -> Typed:
+    """Where a choice, a `Time` or a `Duration` is expected, text that is written out must be one."""
+    if isinstance(hint, Choice):
+        return (hint, node) if text in hint.choices else checker.refuse(node, not_a_choice(node.span, text, hint))
+    if hint is None or hint not in READERS:
+        return TEXT, node
+    try:
+        (Time if hint == TIME else Duration).parse(text)
+    except ValueError as error:
+        problem, _, help = str(error).rpartition("; ") if "; " in str(error) else (str(error), "", "correct it")
+        return checker.refuse(node, WRONG_TYPE.at(node.span, problem, help=help))
+    return hint, Call(node.span, None, Name(node.span, READERS[hint]), (node,))
 
 
 def as_float(node: Expression) -> Typed | None:

@@ -3,27 +3,21 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from pipec_model.values.cel.functions import FUNCTIONS, NUMBERS, Signature, T
+from pipec_model.values.cel.functions import FUNCTIONS, Signature, T
 from pipec_model.values.types import (
-    DIR,
-    FILE,
-    FLOAT,
     JSON,
-    NULL,
     TEXT,
     UNKNOWN,
     ListOf,
     MapOf,
-    Nullable,
     Record,
+    Shape,
     Type,
     as_read,
-    fits,
-    nullable,
+    common_type,
     required,
 )
-
-_TEXTS = (TEXT, FILE, DIR)
+from pipec_model.values.types import accepts as accepts
 
 
 def field_type(owner: Type, name: str) -> Type | None:
@@ -31,6 +25,8 @@ def field_type(owner: Type, name: str) -> Type | None:
     match required(owner):
         case Record(fields=fields) if name in fields:
             return as_read(fields[name].type)
+        case Shape(fields=entries):
+            return dict(entries).get(name)
         case MapOf(element):
             return element
         case other:
@@ -48,53 +44,16 @@ def item_type(collection: Type) -> Type | None:
             return other if other in (JSON, UNKNOWN) else None
 
 
-def accepts(expected: Type, found: Type) -> bool:
-    """Like `fits`, but text is a valid path, and a path valid text."""
-    match expected, found:
-        case Nullable(inner), _:
-            return found == NULL or accepts(inner, required(found))
-        case (ListOf(wanted), ListOf(given)) | (MapOf(wanted), MapOf(given)):
-            return accepts(wanted, given)
-    return fits(found, expected) or (TEXT in (expected, found) and expected in _TEXTS and found in _TEXTS)
-
-
-def common_type(left: Type, right: Type, *, comparing: bool = False) -> Type | None:
-    """The type that holds the values of both, if they have one short of `Json`."""
-    for absorbing in (UNKNOWN, JSON):
-        if absorbing in (left, right):
-            return absorbing
-    match left, right:
-        case _ if left == right:
-            return left
-        case _ if NULL in (left, right):
-            return nullable(right if left == NULL else left)
-        case (Nullable(), _) | (_, Nullable()):
-            inner = common_type(required(left), required(right), comparing=comparing)
-            return inner and nullable(inner)
-        case (ListOf(first), ListOf(second)) | (MapOf(first), MapOf(second)):
-            element = common_type(first, second, comparing=comparing)
-            return element and (ListOf(element) if isinstance(left, ListOf) else MapOf(element))
-        case (Record(), MapOf()) | (MapOf(), Record()) if comparing:
-            return JSON
-    if comparing and left in NUMBERS and right in NUMBERS:
-        return FLOAT
-    return TEXT if left in _TEXTS and right in _TEXTS else None
-
-
-def element_type(types: Sequence[Type]) -> Type:
-    """The element type of a literal that holds these."""
-    result = types[0] if types else JSON
-    for each in types[1:]:
-        result = common_type(result, each) or JSON
-    return result
-
-
 @lru_cache(maxsize=4096)
 def result_type(name: str, *operands: Type) -> Type | None:
     """What the function gives for these operands, or None if no signature takes them."""
     if UNKNOWN in operands:
         return UNKNOWN
-    results = {result for signature in FUNCTIONS[name] if (result := _apply(signature, operands))}
+    signatures = FUNCTIONS[name]
+    # `Json` holds no times, so where another meaning is open, it has that one.
+    for candidates in ([each for each in signatures if not each.takes_time], signatures):
+        if results := {result for signature in candidates if (result := _apply(signature, operands))}:
+            break
     return JSON if len(results) > 1 else next(iter(results), None)
 
 

@@ -1,11 +1,13 @@
 """What CEL's operators, conversions and list functions do with plain data."""
 
 import math
+import operator
 import re
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from pipec_model.values.data import KINDS, MAX_INT, MIN_INT, describe, kind_of, quoted
+from pipec_model.values.times import Duration, Time
 from pipec_model.values.work import (
     ELEMENT_STEPS,
     NEW_VALUE_STEPS,
@@ -16,6 +18,17 @@ from pipec_model.values.work import (
     spend_on_text,
     weight,
 )
+
+# What a value can be while an expression works on it.
+CLASSES = {**KINDS, Time: "Time", Duration: "Duration"}
+ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+# Up to here, every Int is exactly some Float.
+_EXACT = 2**53
+
+
+def as_floats(compare: Callable[[float, float], bool]) -> Callable[[float, float], bool]:
+    """CEL compares an Int with a Float by rounding it to one, where Python would compare them exactly."""
+    return lambda left, right: compare(float(left), float(right))
 
 
 def in_range(number: int) -> int:
@@ -57,6 +70,8 @@ def equal(left: Any, right: Any) -> bool:
             return False
         spend(weight(left) + weight(right))
         return _identity(left) == _identity(right)
+    if (kind is int and type(right) is float) or (kind is float and type(right) is int):
+        return float(left) == float(right)
     if kind is str and type(right) is str and len(left) == len(right):
         spend_on_reading(left)
     return left == right and (kind is bool) == (type(right) is bool)
@@ -69,7 +84,7 @@ def _identity(value: Any) -> Hashable:
         return list, tuple(map(_identity, value))
     if kind is dict:
         return dict, frozenset(zip(map(_identity, value), map(_identity, value.values()), strict=True))
-    if kind not in KINDS:
+    if kind not in CLASSES:
         raise ExpressionError(f"{kind_of(value)} cannot be compared")
     if value != value:  # NaN equals nothing.
         return object()
@@ -77,7 +92,8 @@ def _identity(value: Any) -> Hashable:
 
 
 def in_list(value: Any, items: list[Any]) -> bool:
-    if type(value) in (list, dict) or value in (0, 1) or value != value:
+    is_inexact = type(value) in (int, float) and not abs(value) < _EXACT
+    if type(value) in (list, dict) or value in (0, 1) or is_inexact:
         spend(len(items) * ELEMENT_STEPS)
         return any(equal(value, item) for item in items)
     spend(len(items) * (32 + weight(value)) // 256)
@@ -142,7 +158,7 @@ def total(items: list[Any]) -> Any:
 def ordered(items: list[Any]) -> list[Any]:
     """The list, if its elements can be put in order."""
     kinds = _kinds(items)
-    if not (kinds <= {int, float} or kinds in ({str}, {bool})):
+    if not (kinds <= {int, float} or kinds in ({str}, {bool}, {Time}, {Duration})):
         raise ExpressionError(f"a list that holds {_named(kinds)} has no order")
     if str in kinds:
         spend_on_reading(items)
@@ -152,6 +168,22 @@ def ordered(items: list[Any]) -> list[Any]:
 def sort(items: list[Any]) -> list[Any]:
     spend(len(items) * NEW_VALUE_STEPS // 2)
     return sorted(ordered(items))
+
+
+def sort_by(items: list[Any], keys: list[Any]) -> list[Any]:
+    spend(len(items) * NEW_VALUE_STEPS // 2)
+    return [items[index] for index in sorted(range(len(items)), key=ordered(keys).__getitem__)]
+
+
+def group_by(items: list[Any], keys: list[Any]) -> list[dict[str, Any]]:
+    spend(weight(keys))
+    groups: dict[Hashable, dict[str, Any]] = {}
+    for item, key in zip(items, keys, strict=True):
+        if (identity := _identity(key)) not in groups:
+            spend(3 * NEW_VALUE_STEPS)
+            groups[identity] = {"key": key, "items": []}
+        groups[identity]["items"].append(item)
+    return list(groups.values())
 
 
 def not_empty(items: list[Any]) -> list[Any]:
@@ -166,7 +198,7 @@ def _kinds(items: list[Any]) -> set[type]:
 
 
 def _named(kinds: set[type]) -> str:
-    return " and ".join(sorted(KINDS.get(kind, kind.__name__) for kind in kinds))
+    return " and ".join(sorted(CLASSES.get(kind, kind.__name__) for kind in kinds))
 
 
 def distinct(items: list[Any]) -> list[Any]:

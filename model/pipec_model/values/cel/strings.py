@@ -10,6 +10,7 @@ from typing import Any
 
 from pipec_grammar.literals import ESCAPES
 from pipec_model.values.data import describe, quoted
+from pipec_model.values.times import Nanoseconds
 from pipec_model.values.work import (
     NEW_VALUE_STEPS,
     ExpressionError,
@@ -123,8 +124,8 @@ def quote(text: str) -> str:
 
 
 def to_text(value: Any) -> str:
-    if type(value) is str:
-        return value
+    if type(value) is str or isinstance(value, Nanoseconds):
+        return str(value)
     if type(value) is float:
         return json.dumps(value).removesuffix(".0")
     spend(weight(value))

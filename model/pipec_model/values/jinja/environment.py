@@ -12,9 +12,12 @@ from jinja2.utils import Namespace
 from markupsafe import Markup
 
 from pipec_grammar.diagnostic import listed
+from pipec_model.values.cel import files
+from pipec_model.values.cel.times import format_time
 from pipec_model.values.data import KINDS, describe, kind_of, plain
 from pipec_model.values.jinja.costs import pay_for_call, pay_for_comparison, pay_for_operator, size_of
 from pipec_model.values.jinja.printing import BraceFormat, as_data, percent_format, show
+from pipec_model.values.times import Time, is_time
 from pipec_model.values.work import NEW_VALUE_STEPS, ExpressionError, spend
 
 _DATA = {*KINDS, Markup}
@@ -79,11 +82,19 @@ class Sandbox(ImmutableSandboxedEnvironment):
     def method(self, owner: Any, name: str) -> Any:
         if type(owner) not in _DATA:
             return super().getattr(owner, name)
+        if type(owner) is str and name in files.METHODS:
+            return partial(files.METHODS[name][1], owner)
         if name in _UNBOUNDED_METHODS or not hasattr(owner, name):
             raise ExpressionError(f"{kind_of(plain(owner))} has no method `{name}`")
         if name == "format":
-            return lambda *arguments, **keywords: BraceFormat(self, owner)(arguments, keywords)
+            return partial(self._format, owner)
         return partial(_bounded_method, name, owner, super().getattr(owner, name))
+
+    def _format(self, text: str, /, *arguments: Any, **keywords: Any) -> str:
+        """A `Time` is text here, and no such text has a field for `str.format` to fill."""
+        if is_time(text) and 1 <= len(arguments) <= 2 and all(isinstance(each, str) for each in arguments):
+            return format_time(Time.parse(text), *arguments)
+        return BraceFormat(self, text)(arguments, keywords)
 
     def call(__self, __context: Context, __obj: Any, *args: Any, **kwargs: Any) -> Any:
         copied = sum(map(size_of, args)) if __obj is dict or __obj is Namespace else 0
