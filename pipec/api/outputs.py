@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from pipec.api.inner_types import type_inside
 from pipec.filesystem import invalid, refusing
 from pipec.project import Project
 from pipec_model.graph.nodes import Graph
@@ -14,6 +13,7 @@ from pipec_model.graph.type_names import GraphTypes
 from pipec_model.values.types import DIR, FILE, JSON, Type, required
 from pipec_runtime.files.publishing import CannotPublish, Published, publish
 from pipec_runtime.files.work import WorkFolders
+from pipec_runtime.inputs.values import type_inside
 from pipec_runtime.records.run import Run
 from pipec_runtime.store import runs
 

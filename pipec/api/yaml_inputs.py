@@ -9,10 +9,10 @@ from typing import Any
 import msgspec
 import yaml
 
-from pipec.api.inner_types import type_inside
 from pipec_model.values.data import MAX_DEPTH
 from pipec_model.values.types import BOOL, FLOAT, INT, Field, Record, Type, required
 from pipec_runtime.inputs.text import is_written_as_text, read_number
+from pipec_runtime.inputs.values import type_inside
 
 # The parser takes several hundred bytes for each value.
 MAX_YAML_CHARACTERS = 4_000_000

@@ -18,7 +18,7 @@ from pipec_runtime.cache.code import Code
 from pipec_runtime.store.variables import home_of
 
 
-class Needs(Struct):
+class Dependencies(Struct):
     """Paths are absolute. `folder` holds the entry's Python code, and `imports` are the names not found there."""
 
     entry: Path
@@ -36,54 +36,54 @@ class Needs(Struct):
         return {self.folder, *(file.parent for file in self.files), *(file.parent for file, _ in self.variables)}
 
 
-def needs_of(path: Path) -> Needs:
+def dependencies_of(path: Path) -> Dependencies:
     """Refuses a file with errors."""
-    needs, nodes = _of_graph(path) if is_graph_file(path) else _of_source(path)
-    needs.files.add(needs.entry)
-    code = Code(str(needs.folder))
+    found, nodes = _of_graph(path) if is_graph_file(path) else _of_source(path)
+    found.files.add(found.entry)
+    code = Code(str(found.folder))
     for node in nodes:
-        needs.stages.add(node.stage)
+        found.stages.add(node.stage)
         if node.stage == stages.PYTHON:
             files, imports = code.needs(node)
-            needs.files.update(files)
-            needs.imports |= imports
-    return needs
+            found.files.update(files)
+            found.imports |= imports
+    return found
 
 
-def packages_for(needs: Needs) -> tuple[list[Package], list[str]]:
+def packages_for(found: Dependencies) -> tuple[list[Package], list[str]]:
     """The installed packages behind the stages and imports, and the imports that none provides."""
     offered = metadata.entry_points(group=stages.ENTRY_POINT_GROUP)
-    names = {"pipec", *(entry.dist.name for entry in offered if entry.dist and entry.name in needs.stages)}
-    imports = sorted(needs.imports - sys.stdlib_module_names - {"pipec"})
+    names = {"pipec", *(entry.dist.name for entry in offered if entry.dist and entry.name in found.stages)}
+    imports = sorted(found.imports - sys.stdlib_module_names - {"pipec"})
     providers = metadata.packages_distributions() if imports else {}
     names.update(name for module in imports for name in providers.get(module, ()))
     packages = [Package(name, metadata.version(name)) for name in sorted(names)]
     return packages, [module for module in imports if module not in providers]
 
 
-def _of_source(path: Path) -> tuple[Needs, list[StageNode]]:
+def _of_source(path: Path) -> tuple[Dependencies, list[StageNode]]:
     """Every task counts, used or not: the whole file is checked wherever it goes."""
     workspace, diagnostics = checked_workspace(path)
     root = workspace.module(path)
-    needs, nodes = Needs(root.file, root.file.parent, list(root.pipelines), diagnostics), []
+    found, nodes = Dependencies(root.file, root.file.parent, list(root.pipelines), diagnostics), []
     for module in root.with_imports():
-        needs.files.add(module.file)
-        needs.variables.update((module.file, name) for name, each in module.state.items() if each.persistent)
+        found.files.add(module.file)
+        found.variables.update((module.file, name) for name, each in module.state.items() if each.persistent)
         for task in module.names.values():
             if isinstance(task, ir.Task) and isinstance(run := task.action, ir.Run):
                 if task.action_file:
-                    needs.files.add(_plain(task.action_file))
+                    found.files.add(_plain(task.action_file))
                 nodes.append(StageNode(id=task.name, stage=run.stage, program=run.program, module=str(task.file)))
-    return needs, nodes
+    return found, nodes
 
 
-def _of_graph(path: Path) -> tuple[Needs, list[StageNode]]:
+def _of_graph(path: Path) -> tuple[Dependencies, list[StageNode]]:
     compiled = compile_file(path)
     graph = compiled.graph
-    needs = Needs(path.resolve(), compiled.folder, [graph.name], compiled.diagnostics)
+    found = Dependencies(path.resolve(), compiled.folder, [graph.name], compiled.diagnostics)
     homes = (home_of(graph, compiled.folder, key) for key, each in graph.state.items() if each.persistent)
-    needs.variables = {(_plain(file), name) for file, name in homes}
-    return needs, [node for node in all_nodes(graph) if isinstance(node, StageNode)]
+    found.variables = {(_plain(file), name) for file, name in homes}
+    return found, [node for node in all_nodes(graph) if isinstance(node, StageNode)]
 
 
 def _plain(path: Path) -> Path:

@@ -10,7 +10,7 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from pipec.api.diagnostics import GraphInvalid
-from pipec.archive.dependencies import Needs, needs_of, packages_for
+from pipec.archive.dependencies import Dependencies, dependencies_of, packages_for
 from pipec.archive.manifest import (
     CHUNK_BYTES,
     FORMAT,
@@ -34,23 +34,23 @@ def export_archive(
     """Write the archive, and give its manifest with the file's warnings and infos."""
     if os.path.exists(output) and not os.path.isfile(output):
         raise invalid(f"cannot write {output}: an archive must be a regular file")
-    needs, target = needs_of(path), os.path.realpath(output)
-    files = needs.files | {file for each in includes for file in _included(project, each, target)}
+    found, target = dependencies_of(path), os.path.realpath(output)
+    files = found.files | {file for each in includes for file in _included(project, each, target)}
     if any(os.path.realpath(file) == target for file in files):
         raise invalid(f"the archive would replace {output}, which it must hold")
-    root = Path(os.path.commonpath([*needs.folders, *(file.parent for file in files)]))
+    root = Path(os.path.commonpath([*found.folders, *(file.parent for file in files)]))
     named = dict(sorted((file.relative_to(root).as_posix(), file) for file in files))
     sizes = {name: _size(file) for name, file in named.items()}
     check_contents(list(named), sum(sizes.values()))
-    _require_movable(needs, root)
-    packages, unresolved = packages_for(needs)
-    state = _stored(project, needs, root) if with_state else []
+    _require_movable(found, root)
+    packages, unresolved = packages_for(found)
+    state = _stored(project, found, root) if with_state else []
     with refusing(f"write {output}"), replacing(output) as draft, ZipFile(draft, "w") as archive:
         listed = [_add(archive, name, file, sizes[name]) for name, file in named.items()]
-        entry = needs.entry.relative_to(root).as_posix()
-        manifest = Manifest(FORMAT, entry, needs.pipelines, listed, packages, unresolved, state)
+        entry = found.entry.relative_to(root).as_posix()
+        manifest = Manifest(FORMAT, entry, found.pipelines, listed, packages, unresolved, state)
         archive.writestr(_member(MANIFEST, executable=False), encode_manifest(manifest))
-    return manifest, needs.diagnostics
+    return manifest, found.diagnostics
 
 
 def _included(project: Project, path: Path, output: str) -> Iterator[Path]:
@@ -79,32 +79,32 @@ def _size(file: Path) -> int:
     return status.st_size
 
 
-def _require_movable(needs: Needs, root: Path) -> None:
+def _require_movable(found: Dependencies, root: Path) -> None:
     """A copy in another folder must need the copied files and no others."""
     advice = "name each file by a direct relative path, not an absolute one or one through a link"
     with refusing("make a trial copy"), tempfile.TemporaryDirectory() as scratch:
         moved = Path(scratch).resolve()
-        for file in needs.files:
+        for file in found.files:
             copy = moved / file.relative_to(root)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)
         try:
-            again = needs_of(moved / needs.entry.relative_to(root))
+            again = dependencies_of(moved / found.entry.relative_to(root))
         except GraphInvalid as error:
-            cause = next(found.message for found in error.found if found.severity == "error")
-            raise invalid(f"{needs.entry.name} would not work in another folder ({cause}); {advice}") from None
+            cause = next(each.message for each in error.found if each.severity == "error")
+            raise invalid(f"{found.entry.name} would not work in another folder ({cause}); {advice}") from None
     for path in sorted({again.folder, *again.files}):
         if not path.is_relative_to(moved):
-            raise invalid(f"{needs.entry.name} would still need {path} in another folder; {advice}")
+            raise invalid(f"{found.entry.name} would still need {path} in another folder; {advice}")
 
 
-def _stored(project: Project, needs: Needs, root: Path) -> list[Variable]:
+def _stored(project: Project, found: Dependencies, root: Path) -> list[Variable]:
     with project.store() as store:
         return [
             Variable(file.relative_to(root).as_posix(), name, value)
-            for file in sorted({file for file, _ in needs.variables})
+            for file in sorted({file for file, _ in found.variables})
             for name, value in stored_variables(store, file).items()
-            if (file, name) in needs.variables
+            if (file, name) in found.variables
         ]
 
 

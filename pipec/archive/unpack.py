@@ -30,7 +30,7 @@ def import_archive(project: Project, path: Path, folder: Path) -> tuple[Manifest
         manifest = archive.manifest
         homes = {Path(os.path.realpath(home)) for home in (store.home, project.home)}
         for name in [*(file.path for file in manifest.files), *(each.file for each in manifest.state)]:
-            _check_way(folder, name, homes)
+            _check_route_to(folder, name, homes)
         new = [file for file in manifest.files if _is_new(folder, file)]
         _new_variables(store, folder, manifest.state)
         base = next(each for each in (folder, *folder.parents) if each.exists())
@@ -48,7 +48,7 @@ def import_archive(project: Project, path: Path, folder: Path) -> tuple[Manifest
     return manifest, [file.path for file in new]
 
 
-def _check_way(folder: Path, name: str, homes: set[Path]) -> None:
+def _check_route_to(folder: Path, name: str, homes: set[Path]) -> None:
     target = folder / name
     for step in (target, *target.parents):
         if step.is_symlink():

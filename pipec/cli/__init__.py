@@ -1,4 +1,9 @@
-"""The `pipec` command. Each name in `COMMANDS` is a module here whose `app` holds that command."""
+"""The `pipec` command. Each name in `COMMANDS` is a module here whose `app` holds that command.
+
+A command reads its flags, calls the API inside `command_console`, and writes what `render` gives to that `Console`. A
+refusal there is shown, and sets the exit status. `options` and `run_flags` hold the flags that commands share. Only the
+module of the command that was typed is imported, so `pipec check` loads none of the runtime.
+"""
 
 import gc
 import io

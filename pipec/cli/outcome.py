@@ -1,4 +1,4 @@
-"""How a command that carried a run ends: its report, its result and its exit status."""
+"""How a command that worked on a run ends: its report, its result and its exit status."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from pipec.api.failures import Failure, failures_of
 from pipec.api.history import notes_of, questions_of
 from pipec.api.outputs import copy_outputs
 from pipec.cli.console import EXIT_CANCELLED, EXIT_FAILED, EXIT_WAITING, Console, Stream, json_text
-from pipec.cli.run_flags import Outlet
+from pipec.cli.run_flags import OutputFlags
 from pipec.filesystem import write_file
 from pipec.project import Project
 from pipec.render.failures import MOST_FAILURES_SHOWN, failure_lines
@@ -27,20 +27,27 @@ MOST_FILES_NAMED = 20
 _EXITS = {"completed": 0, "waiting": EXIT_WAITING, "cancelled": EXIT_CANCELLED}
 
 
-def conclude(
-    project: Project, console: Console, graph: Graph, run: Run, seconds: float, outlet: Outlet, *, paused: bool = False
+def finish(
+    project: Project,
+    console: Console,
+    graph: Graph,
+    run: Run,
+    seconds: float,
+    output_flags: OutputFlags,
+    *,
+    paused: bool = False,
 ) -> NoReturn:
     """Report on the run, deliver its result, and exit as its status says."""
     is_complete = run.status == "completed"
-    if not (outlet.quiet and is_complete):
+    if not (output_flags.quiet and is_complete):
         report(project, console, graph, run, seconds, paused=paused)
-    if outlet.output_dir:
-        _copy_files(project, console, graph, run, outlet.output_dir, outlet)
-    if outlet.output and is_complete:
-        write_file(outlet.output, _result_text(graph, run.outputs, indented=False).encode())
+    if output_flags.output_dir:
+        _copy_files(project, console, graph, run, output_flags.output_dir, output_flags)
+    if output_flags.output and is_complete:
+        write_file(output_flags.output, _result_text(graph, run.outputs, indented=False).encode())
     if console.as_json:
         console.out.json(run)
-    elif not outlet.output:
+    elif not output_flags.output:
         console.out.document(_result_text(graph, run.outputs, indented=console.out.is_terminal))
     raise typer.Exit(exit_status(run))
 
@@ -73,18 +80,20 @@ def show_failures(stream: Stream, failures: Sequence[Failure]) -> None:
         stream.lines(failure_lines(failure, stream.paint))
 
 
-def _copy_files(project: Project, console: Console, graph: Graph, run: Run, folder: Path, outlet: Outlet) -> None:
+def _copy_files(
+    project: Project, console: Console, graph: Graph, run: Run, folder: Path, output_flags: OutputFlags
+) -> None:
     if run.status != "completed":
         listing = console.err.paint(command("runs", "files", run.run_id), "cyan")
         console.err.line(f"Nothing is copied to {path_text(folder)} until the run completes. Its files: {listing}")
         return
-    outputs, published = copy_outputs(project, graph, run, folder, outlet.prune)
+    outputs, published = copy_outputs(project, graph, run, folder, output_flags.prune)
     place = path_text(folder)
-    if outputs and not outlet.quiet:
+    if outputs and not output_flags.quiet:
         are = "is" if outputs == 1 else "are"
         unchanged = f"{counted(outputs, 'output')} {are} in {place} already"
         console.err.line(f"Copied {counted(outputs, 'output')} to {place}" if published.copied else unchanged)
-    if published.pruned and not outlet.quiet:
+    if published.pruned and not output_flags.quiet:
         console.err.line(harmless(f"Removed from {place}: {_some(published.pruned)}"))
     if published.stale:
         advice = "`--prune` removes such files"

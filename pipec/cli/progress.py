@@ -1,4 +1,4 @@
-"""What a command shows while it carries a run."""
+"""What a command shows while it works on a run."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -8,9 +8,9 @@ from typing import NoReturn, TypeVar
 from pipec.api.cleanup import network_warning
 from pipec.api.outputs import check_pruning
 from pipec.cli.console import Console
-from pipec.cli.outcome import conclude
+from pipec.cli.outcome import finish
 from pipec.cli.prompt import Prompter, can_prompt
-from pipec.cli.run_flags import Outlet
+from pipec.cli.run_flags import OutputFlags
 from pipec.project import Project
 from pipec.render.progress import LogProgress
 from pipec_model.graph.nodes import Graph
@@ -18,7 +18,7 @@ from pipec_runtime.driver.attempt import Host
 from pipec_runtime.driver.loop import Observer
 from pipec_runtime.records.run import Progress, Run
 
-_News = TypeVar("_News")
+_Event = TypeVar("_Event")
 
 
 def _ignore(_: object) -> None:
@@ -59,24 +59,24 @@ def follow(
     project: Project,
     console: Console,
     graph: Graph,
-    carry: Callable[[Host], Run],
-    outlet: Outlet,
+    work: Callable[[Host], Run],
+    output_flags: OutputFlags,
     *,
     paused: bool = False,
 ) -> NoReturn:
-    """Show the progress of the run that `carry` carries, and conclude."""
-    check_pruning(outlet.prune, outlet.output_dir)
+    """Show the progress of the run that `work` takes forward, and then its outcome."""
+    check_pruning(output_flags.prune, output_flags.output_dir)
     if warning := network_warning(project):
         console.err.warning(warning)
     began = time.monotonic()
-    with progress(project, console, graph, quiet=outlet.quiet) as host:
-        run = carry(host)
-    conclude(project, console, graph, run, time.monotonic() - began, outlet, paused=paused)
+    with progress(project, console, graph, quiet=output_flags.quiet) as host:
+        run = work(host)
+    finish(project, console, graph, run, time.monotonic() - began, output_flags, paused=paused)
 
 
-def _both(first: Callable[[_News], None], second: Callable[[_News], None]) -> Callable[[_News], None]:
-    def tell(news: _News) -> None:
-        first(news)
-        second(news)
+def _both(first: Callable[[_Event], None], second: Callable[[_Event], None]) -> Callable[[_Event], None]:
+    def tell(event: _Event) -> None:
+        first(event)
+        second(event)
 
     return tell

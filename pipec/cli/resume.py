@@ -9,7 +9,7 @@ from pipec.api.resume import id_and_graph, request_for, resume_run
 from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.cli.progress import follow
-from pipec.cli.run_flags import Outlet, RunFlags, with_run_flags
+from pipec.cli.run_flags import OutputFlags, RunFlags, with_run_flags
 from pipec.project import Project
 
 app = typer.Typer()
@@ -24,7 +24,7 @@ def resume(
     confirmed: options.Confirmed = False,
     profile: options.Profile = None,
     flags: RunFlags,
-    outlet: Outlet,
+    output_flags: OutputFlags,
     as_json: options.Json = False,
 ) -> None:
     """Continue an interrupted, cancelled or waiting run."""
@@ -34,5 +34,10 @@ def resume(
         run_id, graph = id_and_graph(project, run)
         request = partial(request_for, project, flags, confirmed, one_step=step)
         follow(
-            project, console, graph, lambda host: resume_run(project, run_id, request(host=host)), outlet, paused=step
+            project,
+            console,
+            graph,
+            lambda host: resume_run(project, run_id, request(host=host)),
+            output_flags,
+            paused=step,
         )

@@ -9,7 +9,7 @@ from pipec.api.resume import id_and_graph, request_for, retry_run
 from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.cli.progress import follow
-from pipec.cli.run_flags import Outlet, RunFlags, with_run_flags
+from pipec.cli.run_flags import OutputFlags, RunFlags, with_run_flags
 from pipec.project import Project
 
 app = typer.Typer()
@@ -26,7 +26,7 @@ def retry(
     confirmed: options.Confirmed = False,
     profile: options.Profile = None,
     flags: RunFlags,
-    outlet: Outlet,
+    output_flags: OutputFlags,
     as_json: options.Json = False,
 ) -> None:
     """Repeat what failed in a run, or redo a part of it."""
@@ -35,4 +35,6 @@ def retry(
         console.reserve_output()
         run_id, graph = id_and_graph(project, run)
         request = partial(request_for, project, flags, confirmed)
-        follow(project, console, graph, lambda host: retry_run(project, run_id, request(host=host), first), outlet)
+        follow(
+            project, console, graph, lambda host: retry_run(project, run_id, request(host=host), first), output_flags
+        )

@@ -14,7 +14,7 @@ from pipec.api.run import dry_run, start
 from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.cli.progress import follow
-from pipec.cli.run_flags import Outlet, RunFlags, with_run_flags
+from pipec.cli.run_flags import OutputFlags, RunFlags, with_run_flags
 from pipec.cli.standard_input import DASH, UNNAMED, read_piped
 from pipec.filesystem import Loader, invalid, refuse_replacing
 from pipec.project import Project
@@ -52,7 +52,7 @@ def run(
     stdin_filename: options.StdinFilename = UNNAMED,
     profile: options.Profile = None,
     flags: RunFlags,
-    outlet: Outlet,
+    output_flags: OutputFlags,
     as_json: options.Json = False,
 ) -> None:
     """Run a pipeline, and print its result."""
@@ -60,8 +60,8 @@ def run(
         project = Project.at(profile=profile)
         if context.args:
             raise invalid(f"`{context.args[0]}` is an argument too many; each input needs its own `-i NAME=VALUE`")
-        refuse_replacing([outlet.output], [file, inputs_file])
-        check_pruning(outlet.prune, outlet.output_dir, bool(until or only))
+        refuse_replacing([output_flags.output], [file, inputs_file])
+        check_pruning(output_flags.prune, output_flags.output_dir, bool(until or only))
         console.reserve_output()
         if file != DASH:
             compiled = compile_file(file, pipeline)
@@ -87,5 +87,5 @@ def run(
                 console,
                 compiled.graph,
                 lambda host: start(project, compiled, inputs, chosen, host, choice),
-                outlet,
+                output_flags,
             )

@@ -1,4 +1,4 @@
-"""The options of every command that carries a run."""
+"""The options of every command that works on a run."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _DEFAULTS = Options()
 
 
 @dataclass(frozen=True)
-class Outlet:
+class OutputFlags:
     """Where a run's result, files and progress go."""
 
     output: Annotated[
@@ -46,19 +46,19 @@ def _parameter(name: str, setting: Setting) -> Parameter:
 
 _GROUPS: dict[str, Mapping[str, Parameter]] = {
     "flags": {name: _parameter(name, setting) for name, setting in FLAGS.items()},
-    "outlet": signature(Outlet).parameters,
+    "output_flags": signature(OutputFlags).parameters,
 }
 
 
 def with_run_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Put options in the place of the command's parameters `flags`, which gets those that were typed, and `outlet`."""
+    """Put options in the place of the parameters `flags`, which gets those that were typed, and `output_flags`."""
     own = signature(command).parameters
     groups = {name: group for name, group in _GROUPS.items() if name in own}
 
     def gathering(**given: Any) -> None:
         for group, shared in groups.items():
             given[group] = {name: value for name in shared if (value := given.pop(name)) != shared[name].default}
-        command(**given | ({"outlet": Outlet(**given["outlet"])} if "outlet" in groups else {}))
+        command(**given | ({"output_flags": OutputFlags(**given["output_flags"])} if "output_flags" in groups else {}))
 
     parameters = [each for name in own for each in groups.get(name, {name: own[name]}).values()]
     return with_parameters(gathering, command, parameters)

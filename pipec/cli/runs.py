@@ -102,7 +102,7 @@ def logs(
         run = history.run_id_of(project, run, pipeline)
         pieces = history.logs_of(project, run, step, all_tries=all_tries, follow=follow, errors=errors)
         if not as_json:
-            texts = log_text(pieces, step, out.paint, tries=all_tries or follow, tame=not as_it_is)
+            texts = log_text(pieces, step, out.paint, tries=all_tries or follow, escape=not as_it_is)
         else:
             texts = (f"{json.encode(piece).decode()}\n" for piece in pieces) if follow else log_json(pieces)
         text = None

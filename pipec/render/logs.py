@@ -8,8 +8,10 @@ from pipec.render.text import Paint, harmless_lines
 from pipec_runtime.history.logs import Piece
 
 
-def log_text(pieces: Iterable[Piece], asked_for: str | None, paint: Paint, *, tries: bool, tame: bool) -> Iterator[str]:
-    """Each log below a heading, unless only the step `asked_for` has one. `tame` makes it fit for a terminal."""
+def log_text(
+    pieces: Iterable[Piece], asked_for: str | None, paint: Paint, *, tries: bool, escape: bool
+) -> Iterator[str]:
+    """Each log below a heading, unless only the step `asked_for` has one. `escape` makes it fit for a terminal."""
     heading, line_is_open = None if tries else asked_for, False
     for piece in pieces:
         name = f"{piece.step} (try {piece.attempt})" if tries and piece.attempt > 1 else piece.step
@@ -20,7 +22,7 @@ def log_text(pieces: Iterable[Piece], asked_for: str | None, paint: Paint, *, tr
             yield paint(f"==> {name}", "bold") + "\n"
         text = piece.traceback or piece.text
         line_is_open = not text.endswith("\n")
-        yield _tamed(text) if tame else text
+        yield _escaped(text) if escape else text
     if line_is_open:
         yield "\n"
 
@@ -42,6 +44,6 @@ def _json(text: str | None) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def _tamed(text: str) -> str:
+def _escaped(text: str) -> str:
     ending = text[len(text.rstrip("\r\n")) :]
     return "\n".join(harmless_lines(text)) + "\n" * (ending.count("\n") or len(ending))

@@ -13,7 +13,7 @@ from pipec_model.errors import PipecError
 from pipec_model.graph.stages import row_type
 from pipec_model.values.conform import Mismatch, holds_paths
 from pipec_model.values.data import MAX_DEPTH, MAX_ELEMENTS, quoted
-from pipec_model.values.types import INT, ListOf, MapOf, Record, Type, required
+from pipec_model.values.types import INT, JSON, ListOf, MapOf, Record, Type, required
 from pipec_runtime.files.confinement import Confinement
 from pipec_runtime.inputs.paths import DESCRIPTOR, located
 from pipec_runtime.inputs.sheets import SHEET_SUFFIXES, WORKBOOK_SUFFIXES, Warn, read_sheet
@@ -136,6 +136,16 @@ def name_meant(key: Any, names: Mapping[str, Any]) -> Any:
     if key not in names and isinstance(key, str) and (name := key.replace("-", "_")) in names:
         return name
     return key
+
+
+def type_inside(type: Type, key: str = "") -> Type:
+    """The type of a list's or map's elements, or of a record's field."""
+    match required(type):
+        case ListOf(element) | MapOf(element):
+            return element
+        case Record() as record if (name := name_meant(key, record.fields)) in record.fields:
+            return record.fields[name].type
+    return JSON
 
 
 def _by_name(entries: Mapping[Any, Any], names: Mapping[str, Any]) -> dict[Any, Any]:
