@@ -10,8 +10,8 @@ import msgspec
 import yaml
 
 from pipec_model.values.data import MAX_DEPTH
-from pipec_model.values.types import BOOL, FLOAT, INT, Field, Record, Type, required
-from pipec_runtime.inputs.text import is_written_as_text, read_number
+from pipec_model.values.types import BOOL, FLOAT, INT, Field, Record, Type, is_written_bare, required
+from pipec_runtime.inputs.text import read_number
 from pipec_runtime.inputs.values import type_inside
 
 # The parser takes several hundred bytes for each value.
@@ -111,12 +111,12 @@ def _text(node: yaml.ScalarNode) -> str:
 def _unquoted(node: yaml.ScalarNode, type: Type) -> Any:
     text, wanted = _text(node), required(type)
     if text in _NULLS:
-        if wanted == type and is_written_as_text(type):
+        if wanted == type and is_written_bare(type):
             word = f"`{text}`" if text else "an empty value"
             advice = f'write "{text}" for that text, or leave the key out'
             raise _mistake(node, f"{word} is null in YAML, but a {type} is wanted; {advice}")
         return None
-    if is_written_as_text(type):
+    if is_written_bare(type):
         return text
     if wanted == BOOL or text in _BOOLS:
         return yaml.SafeLoader.bool_values.get(text.lower(), text)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pipec_grammar.parser.parse import ParseError
 from pipec_model.graph.nodes import Port
 from pipec_model.graph.type_names import GraphTypes
-from pipec_model.values.conform import Literals, Mismatch, conformer, paths_in, read_typed, to_python
+from pipec_model.values.conform import Literals, Mismatch, conformer, paths_in, to_python
 
 TYPES = GraphTypes(
     {
@@ -101,15 +101,6 @@ def test_paths(tmp_path, monkeypatch):
     assert list(paths_in(value, tree)) == [str(file)]
     assert to_python(tree)(value)["children"][0]["file"] == file
     assert Literals().conform("later.txt", TYPES.resolve("File")) == "later.txt"
-
-
-def test_reads_text_by_its_type():
-    assert read_typed("007", TYPES.resolve("Text?")) == "007"
-    assert read_typed("null", TYPES.resolve("Int?")) is None
-    assert read_typed('{"id": 7}', TYPES.resolve("Item")) == ITEM
-    for text, type in [("yes", "Bool"), ("1.5", "Int"), ("NaN", "Float"), ("[" * 100_000, "Json")]:
-        with pytest.raises(Mismatch):
-            read_typed(text, TYPES.resolve(type))
 
 
 @pytest.mark.parametrize("type", ["Nope", "List<", "chan<Int>"])

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipec_model.values.cel.evaluate import ExpressionError, compile_expression
-from pipec_model.values.conform import Mismatch, conformer, read_typed, to_python
+from pipec_model.values.conform import Mismatch, conformer, to_python
 from pipec_model.values.templates import compile_template
 from pipec_model.values.times import Duration, Time
 from pipec_model.values.types import DURATION, JSON, TIME, ListOf
@@ -65,7 +65,7 @@ def test_every_spelling_enters_as_one():
     local = datetime(2026, 3, 1, 1, tzinfo=timezone(timedelta(hours=1)))
     given = ["2026-03-01", "2026-03-01 01:00+0100", "2026-03-01t00:00:00.000z", date(2026, 3, 1), local]
     assert set(conformer(ListOf(TIME))(given)) == {"2026-03-01T00:00:00Z"}
-    assert {read_typed("1.5m", DURATION), conformer(JSON)(timedelta(seconds=90))} == {"90s"}
+    assert {conformer(DURATION)("1.5m"), conformer(JSON)(timedelta(seconds=90))} == {"90s"}
 
 
 @pytest.mark.parametrize(

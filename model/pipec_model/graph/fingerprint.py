@@ -21,14 +21,14 @@ _LITERALS = ("default", "initial", "value")
 
 def fingerprint(data: Any) -> str:
     """A digest of plain data, or of the meaning of the graph parts in it."""
-    return digest(meaning(data, as_written=False))
+    return digest(meaning(data))
 
 
 def digest(plain_data: Any) -> str:
     return hashlib.sha256(json.encode(plain_data)).hexdigest()
 
 
-def meaning(value: Any, as_written: bool = True) -> Any:
+def meaning(value: Any, as_written: bool = False) -> Any:
     """Plain data. Fields at their default are left out, so that adding one to the format changes no fingerprint.
 
     The order of ports, record fields and arguments is left out too, unless `as_written`, as in the keys of 0.1.0. The

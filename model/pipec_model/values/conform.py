@@ -19,7 +19,6 @@ from pipec_model.values.data import (
     MAX_ELEMENTS,
     MAX_INT,
     MIN_INT,
-    check_containers,
     describe,
     plain,
     quoted,
@@ -45,7 +44,6 @@ from pipec_model.values.types import (
     Shape,
     Type,
     is_path,
-    is_written_bare,
     parts,
     required,
 )
@@ -131,22 +129,6 @@ def with_paths(value: Any, type: Type, change: Callable[[str], Any]) -> Any:
 @lru_cache(maxsize=4096)
 def holds_paths(type: Type) -> bool:
     return any(map(is_path, parts(type)))
-
-
-def read_typed(text: str, type: Type) -> Any:
-    """Read what was typed on a command line: text, paths and times as they are, all else as JSON."""
-    if is_written_bare(type):
-        return conformer(type)(text)
-    try:
-        check_containers(text)
-        value = msgspec.json.decode(text)
-    except (ValueError, RecursionError) as error:
-        hint = _SPELLINGS.get(required(type), f"written as JSON ({error})")
-        raise Mismatch(f"expected {type}, {hint}, but got {quoted(text)}") from None
-    return conformer(type)(value)
-
-
-_SPELLINGS: dict[Type, str] = {INT: "a whole number", FLOAT: "a number", BOOL: "`true` or `false`"}
 
 
 class _Walk:

@@ -106,12 +106,13 @@ class Subject:
 
         return replace(reads, inputs=changed("input", reads.inputs), state=changed("state", reads.state))
 
-    def key(self, reads: Reads, seen: Seen) -> Key:
+    def key(self, reads: Reads, seen: Seen, *, as_written: bool = False) -> Key:
+        """`as_written` keeps the order of ports and fields in it, as 0.1.0 did."""
         values = _named(reads)
         for label, type in self._path_types.items():
             values[label] = with_paths(values[label], type, lambda _: "")
         return Key(
-            *self.meaning,
+            *(self.written_meaning if as_written else self.meaning),
             seen.code,
             {label: digest(value) for label, value in values.items()},
             {label: [(name, content) for _, name, content in files] for label, files in seen.files.items()},
@@ -123,18 +124,27 @@ class Subject:
 
         All else that shapes the work, such as a placement's prefix, belongs in the first.
         """
-        node = self.node
-        declared = {name: value for name, value in meaning(node).items() if name not in _NO_PART_OF_A_KEY}
+        return self._meaning(as_written=False)
+
+    @cached_property
+    def written_meaning(self) -> tuple[str, str]:
+        return self._meaning(as_written=True)
+
+    def _meaning(self, as_written: bool) -> tuple[str, str]:
+        node, ordered = self.node, list if as_written else sorted
+        declared = {name: value for name, value in meaning(node, as_written).items() if name not in _NO_PART_OF_A_KEY}
         program = declared.pop("program", None)
-        declared["inputs"] = [(name, port.type) for name, port in node.inputs.items()]
+        declared["inputs"] = ordered((name, port.type) for name, port in node.inputs.items())
         declared["outputs"] = {
             field: text if field.endswith(EXPRESSION_SUFFIX) else None
             for field, text in sorted(node.outputs.items())
             if field.endswith(EXPRESSION_SUFFIX) or (node.result is None and field not in (OK, ERROR))
         }
-        declared["state"] = {name: str(type) for name, type in self._set_types.items()}
+        declared["state"] = dict(ordered((name, str(type)) for name, type in self._set_types.items()))
         records = self._plan.graph.types
-        declared["types"] = {name: meaning(records[name]) for name in sorted(self._records()) if name in records}
+        declared["types"] = {
+            name: meaning(records[name], as_written) for name in sorted(self._records()) if name in records
+        }
         if self._prefix:
             declared["prefix"] = self._prefix
         return digest(sorted(declared.items())), digest(program)

@@ -202,15 +202,15 @@ class Finder:
         return path.startswith(f"{self.identities.work.holding(path)}/{UPLOADS}/")
 
     def _cached(self, subject: Subject, reads: Reads, seen: Seen, identities: Identities) -> Result | None:
-        """0.1.0 had other keys for steps that read an upload, or a folder with links in it. Its entries still count."""
+        """Also under the key of 0.1.0, which differs for unsorted ports, uploads, and folders with links in them."""
         if found := self.cache.find(subject.key(reads, seen)):
             return found
         with suppress(OSError):
             files = {
                 label: [self._as_released(*each, identities) for each in read] for label, read in seen.files.items()
             }
-            if files != seen.files:
-                return self.cache.find(subject.key(reads, Seen(seen.code, files)), only_released=True)
+            if files != seen.files or subject.written_meaning != subject.meaning:
+                return self.cache.find(subject.key(reads, Seen(seen.code, files), as_written=True), only_released=True)
         return None
 
     def _as_released(self, path: str, name: str, digest: str, identities: Identities) -> tuple[str, str, str]:

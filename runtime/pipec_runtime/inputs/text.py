@@ -8,7 +8,15 @@ import msgspec
 
 from pipec_model.values.conform import Mismatch
 from pipec_model.values.data import check_containers, quoted
-from pipec_model.values.types import BOOL, FLOAT, INT, JSON, ListOf, MapOf, Nullable, Record, Type, required
+from pipec_model.values.types import (
+    BOOL,
+    FLOAT,
+    INT,
+    Nullable,
+    Type,
+    is_written_bare,
+    required,
+)
 
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?")
 _WITH_COMMAS = re.compile(r"[+-]?[0-9.' \xa0]*,[0-9.,]+(?:[eE][+-]?[0-9]+)?")
@@ -19,7 +27,7 @@ _MAX_DIGITS = 1000
 def read_text(text: str, type: Type) -> Any:
     """Numbers and booleans as people write them, collections as JSON, and all else as it is. Raises `Mismatch`."""
     wanted = required(type)
-    if is_written_as_text(wanted):
+    if is_written_bare(wanted):
         return text
     if text.strip() == "null" and isinstance(type, Nullable):
         return None
@@ -34,11 +42,6 @@ def read_text(text: str, type: Type) -> Any:
         return msgspec.json.decode(text)
     except (ValueError, RecursionError) as error:
         raise Mismatch(f"expected {type}, written as JSON ({error}), but got {quoted(text)}") from None
-
-
-def is_written_as_text(type: Type) -> bool:
-    wanted = required(type)
-    return not (wanted in (INT, FLOAT, BOOL, JSON) or isinstance(wanted, ListOf | MapOf | Record))
 
 
 def read_number(text: str, type: Type) -> int | float | None:

@@ -11,9 +11,9 @@ from typing import Any
 from pipec_grammar.diagnostic import listed, nearest_name
 from pipec_model.errors import PipecError
 from pipec_model.graph.stages import row_type
-from pipec_model.values.conform import Mismatch, holds_paths
+from pipec_model.values.conform import Mismatch
 from pipec_model.values.data import MAX_DEPTH, MAX_ELEMENTS, quoted
-from pipec_model.values.types import INT, JSON, ListOf, MapOf, Record, Type, required
+from pipec_model.values.types import INT, JSON, ListOf, MapOf, Record, Type, is_path, required
 from pipec_runtime.files.confinement import Confinement
 from pipec_runtime.inputs.paths import DESCRIPTOR, located
 from pipec_runtime.inputs.sheets import SHEET_SUFFIXES, WORKBOOK_SUFFIXES, Warn, read_sheet
@@ -65,7 +65,7 @@ class InputReader:
         if isinstance(value, str | os.PathLike):
             if record := row_type(wanted):
                 return self._sheet(os.fsdecode(value), record, type)
-            if value and holds_paths(wanted) and not isinstance(wanted, ListOf | MapOf | Record):
+            if value and is_path(wanted):
                 return self._file(located(os.fsdecode(value), "", self._confinement))
         elif isinstance(value, list | tuple) and isinstance(wanted, ListOf):
             return list(self._inside(dict(enumerate(value)), lambda _: wanted.element, depth).values())

@@ -76,3 +76,17 @@ def test_a_graph_keeps_its_pipelines_triggers_and_yields_them_to_its_source(proj
 
 def test_the_schema_is_printed(command):
     assert command("schema").json["$defs"]["Edge"]["properties"]["from"]["description"] == "A node's id, or `input`."
+
+
+def test_the_cache_hits_when_a_tool_has_sorted_the_graphs_keys(project):
+    source = """
+        type Size { width: Int, height: Int }
+        task Area(width: Int = 2, height: Int = 3) -> (size: Size, area: Int) {
+            python "return {'size': {'width': width, 'height': height}, 'area': width * height}"
+            cache
+        }
+        pipeline Main { use Area }
+    """
+    graph = pipec.build(project.write("main.pipe", source))
+    noted = json.loads(json.dumps(graph | {"meta": {"by": "a tool"}}, sort_keys=True))
+    assert [pipec.run(each).steps[0].reused for each in (graph, noted)] == [False, True]
