@@ -37,10 +37,48 @@ pipeline Log(n: Int) { use input -> Note }
         ("on change flow.level run Log with n = 1", ["S0003"]),
         ("on change state.passing run Log with n = 1", ["S0005"]),
         ("on change state.level run Log with n = event.data.count", ["S0003"]),
+        ('on schedule "0 2 * * FRI-SUN" zone "Europe/Oslo" catchup 7d run Log with n = 1', []),
+        ('on schedule "0 2 * * *" zone "Oslo" run Log with n = 1', ["S0003"]),
+        ('on schedule "0 2 * * *" zone "../UTC" run Log with n = 1', ["S0003"]),
+        ('on webhook "w" secret "KEY" when event.data.paid key event.data.id run Log with n = event.data.n', []),
+        ('on webhook "a/b" secret "KEY" run Log with n = 1', ["S0005"]),
+        ('on webhook "w" secret "hunter 2" run Log with n = 1', ["S0005"]),
+        ('on message "m" when event.time run Log with n = 1', ["S0004"]),
+        ('on message "m" key state.level run Log with n = 1', ["S0003"]),
+        ('on file "../in/**/*.csv" settle 1s run Log with n = 1', []),
+        ('on file "in/*.csv" run Log with n = event.data', ["S0004"]),
+        ('on file "in/" run Log with n = 1', ["S0010"]),
+        ('on file "in/*.{csv,tsv}" run Log with n = 1', ["S0010"]),
+        ("on failed Log when event.data.question == null run Log with n = event.data.error.attempts", []),
+        ("on completed Log when event.data.run_id != null run Log with n = size(event.data.pipeline)", []),
+        ("on failed Log run Log with n = event.data.attempts", ["S0003"]),
+        ("on missed Lag run Log with n = 1", ["S0003"]),
+        ("on waiting Note run Log with n = 1", ["S0003"]),
     ],
 )
 def test_each_mistake_is_reported_once(project, trigger, codes):
     assert [found.code for found in pipec.check(project.write("main.pipe", BASE + trigger))] == codes
+
+
+@pytest.mark.parametrize(
+    ("fields", "codes"),
+    [
+        ({}, []),
+        ({"kind": "change", "subject": "level"}, []),
+        ({"kind": "failed", "subject": "Elsewhere"}, []),
+        ({"subject": "daily"}, ["S0010"]),
+        ({"zone": "Mars/Olympus"}, ["S0003"]),
+        ({"kind": "webhook", "subject": "w"}, ["S0005"]),
+        ({"settle": 3}, ["S0005"]),
+        ({"when": "1"}, ["S0004"]),
+        ({"pipeline": "Other"}, ["S0003"]),
+        ({"arguments": {}}, ["S0007"]),
+    ],
+)
+def test_a_graph_gets_the_same_checks(project, fields, codes):
+    graph = pipec.build(project.write("main.pipe", BASE + "on change state.level run Log with n = 1"))
+    trigger = {"kind": "schedule", "subject": "0 2 * * *", "pipeline": "Log", "arguments": {"n": "1"}} | fields
+    assert [found.code for found in pipec.check(graph | {"triggers": [*graph["triggers"], trigger]})] == codes
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import get_args
 
 from pipec_compiler import ir
 from pipec_compiler.check.context import Context
@@ -12,33 +13,46 @@ from pipec_compiler.ir.members import members_of, with_callees
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Label, listed
 from pipec_grammar.expression import Expression, Name
+from pipec_model.errors import StepErrorCode
 from pipec_model.graph.stages import SHELL
 from pipec_model.graph.testing import Fails, MockForm
-from pipec_model.values.cel.check import check_expression
 from pipec_model.values.cel.evaluate import compile_expression
 from pipec_model.values.codes import UNKNOWN_NAME
-from pipec_model.values.types import FLOW, JSON, Record, Type, as_read
+from pipec_model.values.types import BOOL, FLOW, INT, JSON, Record, Type, as_read
+
+_CODES: dict[str, StepErrorCode] = {each: each for each in get_args(StepErrorCode)}
 
 
-def check_mocks(
-    statements: Sequence[syntax.Mock], pipeline: ir.Pipeline, context: Context
-) -> dict[ir.Task, ir.MockValue | Fails]:
+def check_mocks(statements: Sequence[syntax.Mock], pipeline: ir.Pipeline, context: Context) -> list[ir.Mock]:
+    """In the order in which they are tried."""
     reached = _tasks_reached(pipeline) if statements else {}
-    mocks: dict[ir.Task, ir.MockValue | Fails] = {}
-    first: dict[ir.Task, Name] = {}
+    mocks: list[ir.Mock] = []
+    unconditional: dict[ir.Task, Name] = {}
     for statement in statements:
         name = statement.task
         task = _task(name, pipeline, reached, context)
         if task is None:
             continue
-        if first.setdefault(task, name) is not name:
-            message, related = f"`{name.text}` is mocked twice", [Label(first[task].span, "the first is here")]
-            context.report(DUPLICATE_NAME.at(name.span, message, help="remove one of them", related=related))
+        if task in unconditional:
+            message, related = f"`{name.text}` is mocked twice", [Label(unconditional[task].span, "the first is here")]
+            help = "remove one of them, or give the first a `when`"
+            context.report(DUPLICATE_NAME.at(name.span, message, help=help, related=related))
+        elif statement.when is None:
+            unconditional[task] = name
+        names: dict[str, Type] = {"flow": FLOW, "attempt": INT}
+        names |= {parameter: port.type for parameter, port in task.parameters.items()}
+        when = context.expression(statement.when, names, BOOL).text if statement.when and task.sound else None
         if statement.fails is not None:
-            mocks[task] = Fails(statement.fails.value)
+            mocks.append(ir.Mock(task, Fails(statement.fails.value, _code(statement.code, context)), when))
         elif statement.returns is not None and task.sound:
-            mocks[task] = _check_value(statement.returns, task, context)
+            mocks.append(ir.Mock(task, _check_value(statement.returns, task, names, context), when))
     return mocks
+
+
+def _code(written: Name | None, context: Context) -> StepErrorCode:
+    if written and written.text not in _CODES:
+        context.unknown(UNKNOWN_NAME, written, f"no failure is called `{written.text}`", _CODES)
+    return _CODES.get(written.text if written else "", "step_failed")
 
 
 def _tasks_reached(pipeline: ir.Pipeline) -> dict[str, dict[ir.Task, None]]:
@@ -77,8 +91,7 @@ def _task(
     return None
 
 
-def _check_value(value: Expression, task: ir.Task, context: Context) -> ir.MockValue:
-    names: dict[str, Type] = {"flow": FLOW} | {name: port.type for name, port in task.parameters.items()}
+def _check_value(value: Expression, task: ir.Task, names: dict[str, Type], context: Context) -> ir.MockValue:
     form = _form(task)
     if form != "outputs":
         expected = arriving = task.action_type or JSON
@@ -89,7 +102,7 @@ def _check_value(value: Expression, task: ir.Task, context: Context) -> ir.MockV
     else:
         # The task itself fills in the defaults of named outputs, so the value arrives as it is.
         expected, arriving = wanted_fields(task.outputs, None) if task.outputs else JSON, JSON
-    return ir.MockValue(check_expression(value, names, expected, context.report).text, form, arriving)
+    return ir.MockValue(context.expression(value, names, expected).text, form, arriving)
 
 
 def _form(task: ir.Task) -> MockForm:

@@ -5,6 +5,7 @@ from pipec_compiler.check.context import Context, Scope
 from pipec_compiler.check.contracts import callee_contract, check_arguments
 from pipec_compiler.check.names import kind_of
 from pipec_grammar import syntax
+from pipec_grammar.expression import Name
 from pipec_model.values.codes import UNKNOWN_NAME
 from pipec_model.values.types import Type
 
@@ -12,17 +13,28 @@ Starter = syntax.Test | syntax.Trigger
 
 
 def started_pipeline(written: Starter, context: Context) -> ir.Pipeline | None:
-    name, names = written.pipeline, context.module.names
+    name, root = written.pipeline, context.module.root
+    if root is None:
+        return named_pipeline(
+            name, "run", "a test runs" if isinstance(written, syntax.Test) else "a trigger runs", context
+        )
+    if name.text != root.name:
+        message = f"a graph's trigger runs the graph's own pipeline, not `{name.text}`"
+        context.report(UNKNOWN_NAME.at(name.span, message, help=f"write `{root.name}`"))
+    return root if root.sound else None
+
+
+def named_pipeline(name: Name, verb: str, who_needs: str, context: Context) -> ir.Pipeline | None:
+    names = context.module.names
     named = names.get(name.text)
     if name.text in context.doubtful:
         return None
     if name.text not in names:
         known = (each for each, found in names.items() if isinstance(found, ir.Pipeline))
-        message = f"there is no pipeline `{name.text}` to run"
+        message = f"there is no pipeline `{name.text}` to {verb}"
         context.report(UNKNOWN_NAME.unknown(name.span, message, name.text, known, help="declare it, or import it"))
     elif named is not None and not isinstance(named, ir.Pipeline):
-        starter = "test" if isinstance(written, syntax.Test) else "trigger"
-        message = f"`{name.text}` is a {kind_of(named)}, and a {starter} runs a pipeline"
+        message = f"`{name.text}` is a {kind_of(named)}, and {who_needs} a pipeline"
         context.report(UNKNOWN_NAME.at(name.span, message, help="name a pipeline that uses it"))
     return named if isinstance(named, ir.Pipeline) and named.sound else None
 

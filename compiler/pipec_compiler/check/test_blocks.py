@@ -47,7 +47,7 @@ def _check_test(written: syntax.Test, pipeline: ir.Pipeline, context: Context) -
     for each in written.statements:
         if isinstance(each, syntax.Valued):
             condition = check_expression(each.value, names, BOOL, context.report).text
-            check_step_ids(each.value, pipeline, mocks, context.report)
+            check_step_ids(each.value, pipeline, {mock.task for mock in mocks if mock.node is None}, context.report)
             expectations.append(Expectation(condition, each.span.line, each.span.text))
     return ir.Test(
         title=written.title.value,

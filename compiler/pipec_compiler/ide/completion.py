@@ -83,8 +83,7 @@ def _outside_body(module: ir.Module, cursor: Cursor) -> list[Offer]:
         )
     if last in (".", "change") or (in_value and not cursor.follows_value):
         if cursor.keyword == "on" and in_value:
-            watched = "".join(words[4:5]) if words[1] == "change" else None
-            return in_expression(cursor.before, scopes.of_trigger(watched), scopes)
+            return in_expression(cursor.before, scopes.of_trigger(words[1], "".join(words[4:5])), scopes)
         return in_expression(cursor.before, scopes.everywhere, scopes)
     is_over = not cursor.open and (last == "}" or (cursor.starts_line and len(words) > 2 and cursor.follows_value))
     if cursor.keyword == "on" and not is_over and len(words) > 2 and cursor.follows_value:

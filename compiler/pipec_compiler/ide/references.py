@@ -144,10 +144,12 @@ class _Finder:
         yield from self._named(written.pipeline)
         takes = symbols.parameters(subject) if isinstance(subject, ir.Ported) else {}
         if isinstance(written, syntax.Trigger):
-            watched = written.subject[1] if isinstance(written.subject, tuple) else None
+            watched = written.subject[-1] if isinstance(written.subject, tuple) else None
             if watched:
-                yield from _among(watched, self.scopes.state)
-            seen = self.scopes.of_trigger(watched.text if watched else None)
+                yield from _among(watched, self.scopes.state) if written.kind == "change" else self._named(watched)
+            seen = self.scopes.of_trigger(written.kind, watched.text if watched else "")
+            yield from in_expression(written.when, seen, self.scopes)
+            yield from in_expression(written.key, seen, self.scopes)
             yield from in_arguments(written.arguments, takes, seen, self.scopes)
             return
         yield from in_arguments(written.arguments, takes, self.scopes.everywhere, self.scopes)

@@ -47,8 +47,8 @@ class Scopes:
             names["output"] = typed("variable", "output", result, "The action's result.")
         return names
 
-    def of_trigger(self, watched: str | None) -> Names:
-        return _by_name(typed("variable", "event", event_of(watched, self.module), "What fired the trigger."))
+    def of_trigger(self, kind: str, subject: str) -> Names:
+        return _by_name(typed("variable", "event", event_of(kind, subject, self.module), "What fired the trigger."))
 
     def of_test(self, subject: ir.Named | None) -> Names:
         output = self._outputs(subject) if isinstance(subject, ir.Ported) else UNKNOWN

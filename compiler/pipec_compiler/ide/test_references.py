@@ -27,6 +27,7 @@ def in_mock(mock: syntax.Mock, pipeline: ir.Named | None, scopes: Scopes) -> Ite
         return
     yield Mention(mock.task.span, symbols.declared(task))
     yield from in_expression(mock.returns, scopes.of_node(task), scopes)
+    yield from in_expression(mock.when, scopes.of_node(task), scopes)
     # With a `return`, the mock gives what that reads, and not the task's outputs.
     giver = task if task.returns is None else task.action.callee if isinstance(task.action, ir.Call) else None
     if mock.returns and giver:

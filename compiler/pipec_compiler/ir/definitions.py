@@ -196,6 +196,15 @@ class MockValue(Struct, frozen=True):
     type: Type
 
 
+class Mock(Struct, frozen=True):
+    """`when` is its condition. With `node`, it is only for the uses of the task that have that name."""
+
+    task: Task
+    action: MockValue | Fails
+    when: str | None = None
+    node: str | None = None
+
+
 class Test(Struct, kw_only=True):
     """`span` is the title's."""
 
@@ -204,7 +213,7 @@ class Test(Struct, kw_only=True):
     pipeline: Pipeline
     arguments: dict[str, str]
     given: dict[str, str]
-    mocks: dict[Task, MockValue | Fails]
+    mocks: list[Mock]
     expectations: list[Expectation]
 
 

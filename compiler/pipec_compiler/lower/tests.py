@@ -27,12 +27,15 @@ def lower_tests(workspace: Workspace, path: Path) -> tuple[list[testing.Test], l
 
 
 def _test(test: ir.Test, graph: Graph, home: ir.Module) -> testing.Test:
-    mocks = [_mock(task, action, GraphNames(home)) for task, action in test.mocks.items()]
+    mocks = [_mock(each, GraphNames(home)) for each in test.mocks]
     return testing.Test(test.title, test.span.line, graph, test.arguments, test.given, mocks, test.expectations)
 
 
-def _mock(task: ir.Task, action: ir.MockValue | testing.Fails, names: GraphNames) -> testing.Mock:
-    if isinstance(action, testing.Fails):
-        return testing.Mock(names.position(task), action)
-    type = names.type(action.type)
-    return testing.Mock(names.position(task), testing.Returns(action.value, action.form, type, names.types()))
+def _mock(mock: ir.Mock, names: GraphNames) -> testing.Mock:
+    action: testing.Returns | testing.Fails
+    if isinstance(mock.action, testing.Fails):
+        action = mock.action
+    else:
+        type = names.type(mock.action.type)
+        action = testing.Returns(mock.action.value, mock.action.form, type, names.types())
+    return testing.Mock(names.position(mock.task), action, mock.node, mock.when)

@@ -4,10 +4,11 @@ from typing import Literal
 
 from msgspec import Struct
 
+from pipec_model.errors import StepErrorCode
 from pipec_model.graph.nodes import Graph, Port, Position
 from pipec_model.values.types import BOOL, ERROR, INT, JSON, TEXT, Field, Nullable, Record
 
-# Its fields are named as in the record of a run.
+# But for `with`, its fields are named as in the record of a run.
 STEP = Record(
     "Step",
     {
@@ -17,6 +18,7 @@ STEP = Record(
         "attempts": Field(INT),
         "passes": Field(Nullable(INT)),
         "arguments": Field(JSON),
+        "with": Field(JSON, doc="What the action was given: its `with`, or else the arguments."),
         "result": Field(JSON),
         "error": Field(Nullable(ERROR)),
         "handled": Field(BOOL),
@@ -38,17 +40,20 @@ class Returns(Struct, tag_field="kind", tag="returns"):
 
 class Fails(Struct, tag_field="kind", tag="fails"):
     message: str
+    code: StepErrorCode = "step_failed"
 
 
 class Mock(Struct):
     """It applies to every node that is declared at `task`, under whatever name and in whichever pipeline.
 
-    With `node`, it applies only to those with that id, and wins over a mock of them all.
+    With `node`, it applies only to those with that id, and wins over a mock of them all. Otherwise the first
+    one whose `when` holds is taken.
     """
 
     task: Position
     action: Returns | Fails
     node: str | None = None
+    when: str | None = None
 
 
 class Expectation(Struct):

@@ -1,14 +1,16 @@
 """An `on` declaration as data, and what its expressions can read. Expressions are CEL text."""
 
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
+from pipec_grammar.errors import MAX_SECONDS
 from pipec_model.values.types import ERROR, FILE, JSON, TEXT, Field, Nullable, Record, Type
 
 RunEventKind = Literal["failed", "completed", "waiting", "interrupted", "missed"]
 TriggerKind = Literal["schedule", "message", "change", "webhook", "file", RunEventKind]
 Overlap = Literal["queue", "drop", "parallel", "restart"]
+_Seconds = Annotated[float, Meta(ge=0, le=MAX_SECONDS)]
 
 RUN_EVENTS: tuple[RunEventKind, ...] = get_args(RunEventKind)
 DEFAULT_SETTLE_SECONDS = 5.0
@@ -22,9 +24,9 @@ class Trigger(Struct, kw_only=True, forbid_unknown_fields=True):
     subject: str  #: The schedule, the file pattern, or the name of the message, variable, webhook or watched pipeline.
     subject_file: str | None = None  #: The file of a watched pipeline that is imported, from the trigger's own folder.
     zone: str | None = None  #: A schedule's time zone.
-    catchup: float | None = None  #: For how many seconds a missed tick is still run.
+    catchup: _Seconds | None = None  #: For how many seconds a missed tick is still run.
     secret: str | None = None  #: The environment variable that holds a webhook's secret.
-    settle: float | None = None  #: For how many seconds a file must stay the same.
+    settle: _Seconds | None = None  #: For how many seconds a file must stay the same.
     when: str | None = None  #: An expression. An event is ignored unless it holds.
     key: str | None = None  #: An expression. An event is ignored if an earlier one had its value.
     pipeline: str  #: The pipeline to run. In a graph it is the graph's own.
@@ -38,7 +40,7 @@ def event_type(data: Type) -> Record:
     return Record("event", {"data": Field(data), "time": Field(TEXT, doc="When it happened, in ISO 8601.")})
 
 
-def data_type(kind: TriggerKind) -> Type:
+def data_type(kind: str) -> Type:
     """The type of `event.data`, for any kind but `change`, where it is the variable's."""
     if kind not in RUN_EVENTS:
         return FILE if kind == "file" else JSON

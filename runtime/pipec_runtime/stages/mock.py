@@ -1,47 +1,70 @@
 """The action that a test puts in a task's place. Its program is a `StandIn`, as JSON."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import UNSET, Struct
+from msgspec.structs import replace
 
-from pipec_model.graph.nodes import VALUE
-from pipec_model.graph.testing import Fails, Returns
+from pipec_model.graph.nodes import VALUE, StageNode
+from pipec_model.graph.testing import Fails, Mock, Returns
 from pipec_model.graph.type_names import GraphTypes
-from pipec_model.values.types import DIR, TEXT, ListOf, Type, required
-from pipec_runtime.jobs.binding import Binding
+from pipec_model.values.cel.evaluate import compile_expression
+from pipec_model.values.types import BOOL, DIR, TEXT, ListOf, Type, required
+from pipec_runtime.jobs.binding import Binding, evaluate
 from pipec_runtime.jobs.job import FatalStepError, Job, StepError, Succeeded, Task
+from pipec_runtime.jobs.process_groups import ProcessGroup
 from pipec_runtime.jobs.results import Fields, OutputPorts, checker, fields_of, is_file
-from pipec_runtime.stages.action import Action, RunResources, program_text
+from pipec_runtime.stages.action import Action, program_text
 from pipec_runtime.stages.channel_task import MemberJob
 
 # The codes of what is wrong with the test itself, rather than with the pipeline.
 UNMOCKED = "unmocked"
 MOCK_INVALID = "mock_invalid"
-
-
-class Unmocked(Struct, tag_field="kind", tag="unmocked"):
-    message: str
+_condition = checker(BOOL, "its `when`")
 
 
 class StandIn(Struct):
-    action: Returns | Fails | Unmocked
+    """If no mock's `when` holds, a try does what `otherwise` does. As text, that says what the test lacks."""
+
+    mocks: list[Mock]
+    otherwise: StageNode | str
     for_script: bool = False
 
 
-def mock_action(task: Task, binding: Binding, _: RunResources) -> Action:
+def mock_action(task: Task, binding: Binding, compile_action: Callable[[Task], Action]) -> Action:
     stand_in = msgspec.json.decode(program_text(task), type=StandIn)
-    action = stand_in.action
-    if isinstance(action, Returns):
-        return _returning(action, stand_in.for_script, task, binding)
+    actions = [
+        _returning(each, stand_in.for_script, task, binding) if isinstance(each, Returns) else _failing(each)
+        for each in (mock.action for mock in stand_in.mocks)
+    ]
 
+    def act(job: Job, group: ProcessGroup | None) -> Succeeded:
+        for mock, action in zip(stand_in.mocks, actions, strict=True):
+            if mock.when is None or _value(mock.when, job, _condition):
+                return action(job, group)
+        if isinstance(stand_in.otherwise, str):
+            raise FatalStepError(UNMOCKED, stand_in.otherwise)
+        real = replace(task, key=f"{task.key}/unmocked", node=stand_in.otherwise)
+        return compile_action(real)(replace(job, task=real), group)
+
+    return act
+
+
+def _value(expression: str, job: Job, check: Callable[[Any], Any]) -> Any:
+    try:
+        return check(evaluate(compile_expression(expression), {"attempt": job.attempt, **job.reads.variables()}))
+    except StepError as error:
+        raise FatalStepError(MOCK_INVALID, f"the mock is at fault: {error}") from None
+
+
+def _failing(mock: Fails) -> Action:
     def fail(*_: object) -> Succeeded:
-        if isinstance(action, Unmocked):
-            raise FatalStepError(UNMOCKED, action.message)
-        text = action.message
+        text = mock.message
         exit_codes = [int(text)] if text.isdecimal() and len(text) <= 3 else []
-        raise StepError("step_failed", text, text, text.partition(":")[0], *exit_codes)
+        raise StepError(mock.code, text, text, text.partition(":")[0], *exit_codes)
 
     return fail
 
@@ -51,14 +74,15 @@ def _returning(mock: Returns, for_script: bool, task: Task, binding: Binding) ->
     ports = binding.result_types
     has_named_outputs = isinstance(task.node.result, dict)
 
+    def check_with_ports(given: Any) -> Any:
+        value = check(given)
+        if mock.form == "outputs" and has_named_outputs and not binding.element_sent:
+            fields = fields_of(value)
+            OutputPorts({name: type for name, type in ports.items() if name in fields}).take(fields)
+        return value
+
     def give(job: Job, _: object) -> Succeeded:
-        try:
-            value = check(binding.arguments(job.reads)[VALUE])
-            if mock.form == "outputs" and has_named_outputs and not binding.element_sent:
-                given = fields_of(value)
-                OutputPorts({name: type for name, type in ports.items() if name in given}).take(given)
-        except StepError as error:
-            raise FatalStepError(MOCK_INVALID, f"the mock is at fault: {error}") from None
+        value = _value(mock.value, job, check_with_ports)
         if isinstance(job, MemberJob) and job.sender and not task.node.send:
             job.sender.send_all(value)
             output = "\n".join(_printed(item, None) for item in value) if for_script else value

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 
 from pipec_model.graph import stages
 from pipec_runtime.jobs.binding import Binding, binding_of
@@ -59,6 +60,6 @@ _ACTIONS: dict[str, Callable[[Task, Binding, RunResources], Action]] = {
     stages.TEMPLATE: template_action,
     stages.FAIL: fail_action,
     stages.SHEET: sheet_action,
-    stages.MOCK: mock_action,
+    stages.MOCK: lambda task, binding, resources: mock_action(task, binding, partial(_compile, resources=resources)),
 }
 _resources: dict[Place, RunResources] = {}

@@ -1,26 +1,30 @@
-"""Runs one test, and judges its run."""
+"""Runs one test, and evaluates its expectations."""
 
 import time
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct, to_builtins
 
 from pipec_model.errors import PipecError
-from pipec_model.graph.nodes import VALUE
+from pipec_model.graph.nodes import VALUE, CallNode, Graph, StageNode
 from pipec_model.graph.testing import STEP, Expectation, Test
 from pipec_model.values.cel.evaluate import ExpressionError, compile_expression, values_read
 from pipec_runtime.driver.attempt import Host
 from pipec_runtime.driver.clock import VirtualClock
 from pipec_runtime.history import queries
+from pipec_runtime.jobs.binding import Binding
+from pipec_runtime.jobs.job import Reads, StepError
 from pipec_runtime.options import Options
-from pipec_runtime.records.run import RunDetails, RunStatus, local_time
+from pipec_runtime.records.run import RunDetails, RunStatus, StepDetails, local_time
+from pipec_runtime.records.step_ids import node_of, without_passes
 from pipec_runtime.runs import start
 from pipec_runtime.scheduler.run_state import flow_facts
 from pipec_runtime.stages.mock import MOCK_INVALID, UNMOCKED
 from pipec_runtime.store import Store
-from pipec_runtime.testing.rewrite import rewritten
+from pipec_runtime.testing.rewrite import binding_in, rewritten
 
 
 class Unmet(Struct):
@@ -53,7 +57,7 @@ def try_test(store: Store, test: Test, options: Options) -> Verdict:
     reads = {name for each in test.expectations for name in compile_expression(each.condition).reads}
     if run.status != "completed" and reads.isdisjoint(("status", "error")):
         return Verdict(run.run_id, run.status, unexpected=True, unmet=[])
-    seen = _seen(queries.show_run(store, run.run_id), graph.unnamed)
+    seen = _variables(queries.show_run(store, run.run_id), test.graph)
     unmet = [found for each in test.expectations if (found := _unmet(each, seen))]
     return Verdict(run.run_id, run.status, unexpected=False, unmet=unmet)
 
@@ -68,15 +72,39 @@ def _values(expressions: Mapping[str, str], variables: Mapping[str, Any], prefix
     return values
 
 
-def _seen(run: RunDetails, unnamed: bool) -> dict[str, Any]:
+def _variables(run: RunDetails, graph: Graph) -> dict[str, Any]:
+    """What an `expect` can read. `graph` is without the mocks."""
+    bindings = cache(lambda step: _binding_of(graph, step))
     return {
         "status": run.status,
-        "output": run.outputs[VALUE] if unnamed and run.outputs else run.outputs,
+        "output": run.outputs[VALUE] if graph.unnamed and run.outputs else run.outputs,
         "error": to_builtins(run.error),
         # The keys of other files' variables start with `file:`.
         "state": {name: value for name, value in run.state.items() if ":" not in name},
-        "steps": {step.id: {name: to_builtins(getattr(step, name)) for name in STEP.fields} for step in run.steps},
+        "steps": {
+            step.id: {name: to_builtins(getattr(step, name)) for name in STEP.fields if name != "with"}
+            | {"with": _given_to_action(step, bindings(without_passes(step.id)))}
+            for step in run.steps
+        },
     }
+
+
+def _binding_of(graph: Graph, step: str) -> Binding | None:
+    return binding_in(graph, node) if isinstance(node := node_of(graph, step), StageNode | CallNode) else None
+
+
+def _given_to_action(step: StepDetails, binding: Binding | None) -> dict[str, Any] | None:
+    """Worked out again from what the step recorded, since a mock leaves `with` out. None if that fails."""
+    if binding is None or step.arguments is None:
+        return None
+    reads = Reads(step.arguments, {}, {}, {})
+    for path, value in (step.read or {}).items():
+        root, _, name = path.partition(".")
+        getattr(reads, root, {})[name] = value
+    try:
+        return binding.arguments(reads)
+    except (StepError, KeyError):
+        return None
 
 
 def _unmet(expectation: Expectation, seen: Mapping[str, Any]) -> Unmet | None:

@@ -176,7 +176,7 @@ class TriggerQueue:
                 armed.inputs(event, store.home),
                 folder=armed.folder,
                 file=armed.source,
-                options=self.server.options(),
+                options=replace(self.server.options(), within=tuple(event.within or ())),
                 host=Host(elsewhere=True),
                 by=f"{armed.trigger.name}, {event.cause}",
                 recorded=recorded,

@@ -10,6 +10,7 @@ from pipec_compiler.check.names import Namespace
 from pipec_compiler.readers.graph.definitions import read_node, read_ports
 from pipec_compiler.readers.graph.layout import apply_layout
 from pipec_compiler.readers.graph.origins import Origin, Origins
+from pipec_compiler.readers.graph.triggers import completed_triggers, read_trigger
 from pipec_compiler.readers.source import define
 from pipec_grammar import syntax
 from pipec_grammar.expression import Name
@@ -43,10 +44,15 @@ class GraphReader:
         for name, flow in graph.pipelines.items():
             module.names[name] = self._flow(name, flow, root.at("pipelines", name))
         module.root = self._flow(graph.name, graph, root)
+        module.written += [read_trigger(each, root.at("triggers", n)) for n, each in enumerate(graph.triggers)]
 
     def complete(self) -> None:
         """Call this after the check. The graph is then as the runtime needs it, unless there are errors."""
         self._origins.write_back()
+        if checked := [trigger for trigger, _ in self._module.triggers]:
+            self._graph.triggers = completed_triggers(
+                self._graph.triggers, checked, Origin(self._origins, ("triggers",))
+            )
         if not any(each.code is UNKNOWN_TYPE for each in self._module.diagnostics):
             for flow, pipeline, origin in self._flows:
                 if pipeline.is_well_wired:
