@@ -3,7 +3,7 @@ const stylistic = require("@stylistic/eslint-plugin");
 const globals = require("globals");
 
 module.exports = [
-  { ignores: ["**/.*/", "**/dist/", "**/out/", "pipec/"] },
+  { ignores: ["**/.*/", "**/dist/", "**/out/"] },
   js.configs.recommended,
   stylistic.configs.customize({ quotes: "double", semi: true, braceStyle: "1tbs", arrowParens: true, jsx: false }),
   {

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pipec.api.compile import Compiled, checked_workspace, compile_file, compile_pipeline, find_files, read_file
-from pipec.api.diagnostics import Diagnostic, published
+from pipec.api.diagnostics import Diagnostic, GraphInvalid, published
 from pipec.api.watch import RecordingLoader
 from pipec.filesystem import Loader, invalid, is_graph_file
 from pipec_grammar.diagnostic import listed
@@ -113,6 +113,7 @@ class Catalogue:
             if is_transient(refusal):
                 del self._loaders[path]
                 raise
+            load.record_missing_modules(refusal.found if isinstance(refusal, GraphInvalid) else ())
             last = before or Served(name=str(path), path=path.absolute())
             stale = before is not None and before.was_ever_good
             return replace(last, diagnostics=refusal.diagnostics, problem=refusal.message, stale=stale)
@@ -152,5 +153,7 @@ def compile_served(path: Path, load: Loader) -> Served:
             armed.append(
                 Armed(trigger=trigger, file=path, graph=run.graph, folder=run.folder, source=run.file, initial=initial)
             )
+    if isinstance(load, RecordingLoader):
+        load.record_missing_modules(found)
     diagnostics = [published(each) for each in found]
     return Served(name=str(path), path=path.absolute(), diagnostics=diagnostics, pipelines=pipelines, armed=armed)

@@ -8,6 +8,7 @@ from pipec.api.failures import Failure, failures_of
 from pipec.project import Project
 from pipec_model.graph.nodes import Graph
 from pipec_runtime.history import queries
+from pipec_runtime.history.critical_path import CriticalPath, Span
 from pipec_runtime.history.summary import with_handling
 from pipec_runtime.records.row import Row
 from pipec_runtime.records.run import RunDetails, StepStatus
@@ -28,6 +29,7 @@ class Report(Struct):
     counts: dict[str, Counter[StepStatus]]
     handled: int
     failures: list[Failure]
+    critical_path: list[Span]
 
 
 def report_of(project: Project, run: str, pipeline: str | None = None) -> Report:
@@ -35,13 +37,16 @@ def report_of(project: Project, run: str, pipeline: str | None = None) -> Report
     selection, kept, handled = _Selection(), [], 0
     with project.store() as store:
         found = runs.find_run(store, run, pipeline)
+        graph = runs.stored_graph(store, found)
+        path = CriticalPath(graph)
         for row in with_handling(queries.rows_of(store, found)):
             counts[without_passes(row.id)][row.status] += 1
             handled += row.handled
+            path.add(row)
             if selection.admits(row):
                 kept.append(row)
-        details, graph = queries.run_details(store, found, kept), runs.stored_graph(store, found)
-    return Report(details, graph, counts, handled, failures_of(project, found.id, MOST_FAILURES)[0])
+        details = queries.run_details(store, found, kept)
+    return Report(details, graph, counts, handled, failures_of(project, found.id, MOST_FAILURES)[0], path.spans())
 
 
 class _Selection:

@@ -1,6 +1,7 @@
 """Reading and changing the persistent variables of a source or a graph."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,13 +9,15 @@ from msgspec import Struct
 
 from pipec.api.compile import checked_workspace, compile_file
 from pipec.api.inputs import log_warning, read_texts
-from pipec.filesystem import invalid, is_graph_file
+from pipec.filesystem import Loader, invalid, is_graph_file
 from pipec.project import Project
+from pipec_compiler.workspace import Workspace
 from pipec_grammar.diagnostic import listed, nearest_name
+from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import state_key
 from pipec_model.graph.type_names import GraphTypes
 from pipec_model.values.conform import Mismatch, conformer
-from pipec_model.values.types import Type
+from pipec_model.values.types import JSON, UNKNOWN, Type, parts
 from pipec_runtime.inputs.sheets import Warn
 from pipec_runtime.inputs.values import InputReader
 from pipec_runtime.store import Store
@@ -35,6 +38,22 @@ def list_state(project: Project, path: Path, name: str | None = None) -> list[Va
     """The declared variables in their written order, then the stored values that nothing declares."""
     with project.store() as store:
         return [slot.variable() for slot in _chosen(path, _slots(store, path), name)]
+
+
+def describe_state(project: Project, path: Path) -> tuple[list[Variable], list[Type], str | None]:
+    """The variables, their types, and what is wrong with the file. Those of a file with errors are as far as known."""
+    problem = None
+    with project.store() as store:
+        try:
+            slots = _slots(store, path)
+        except PipecError as refusal:
+            problem, declared = refusal.message, []
+            with suppress(OSError):
+                declared = [] if is_graph_file(path) else _declared_in(Workspace(Loader()), path)
+            known = [slot for slot in declared if UNKNOWN not in parts(slot.type or JSON)]
+            slots = _with_stored(store, known, {"": path})
+    types = [slot.type for slot in slots.values() if slot.type]
+    return [slot.variable() for slot in slots.values()], types, problem
 
 
 def set_state(project: Project, path: Path, name: str, texts: Sequence[str], warn: Warn = log_warning) -> Variable:
@@ -88,7 +107,12 @@ class _Slot(Struct):
 
 
 def _slots(store: Store, path: Path) -> dict[str, _Slot]:
-    declared, files = _of_graph(path) if is_graph_file(path) else _of_source(path)
+    if is_graph_file(path):
+        return _with_stored(store, *_of_graph(path))
+    return _with_stored(store, _declared_in(checked_workspace(path)[0], path), {"": path})
+
+
+def _with_stored(store: Store, declared: list[_Slot], files: dict[str, Path]) -> dict[str, _Slot]:
     slots = {slot.key: slot for slot in declared}
     for module, file in files.items():
         for name, value in stored_variables(store, file).items():
@@ -98,10 +122,9 @@ def _slots(store: Store, path: Path) -> dict[str, _Slot]:
     return slots
 
 
-def _of_source(path: Path) -> tuple[list[_Slot], dict[str, Path]]:
-    state = checked_workspace(path)[0].module(path).state
-    slots = [_Slot(name, (path, name), each.type, each.initial) for name, each in state.items() if each.persistent]
-    return slots, {"": path}
+def _declared_in(workspace: Workspace, path: Path) -> list[_Slot]:
+    state = workspace.module(path).state
+    return [_Slot(name, (path, name), each.type, each.initial) for name, each in state.items() if each.persistent]
 
 
 def _of_graph(path: Path) -> tuple[list[_Slot], dict[str, Path]]:

@@ -26,6 +26,7 @@ class RecordingLoader(Loader):
     def __init__(self, unsaved: Mapping[Path, bytes] | None = None) -> None:
         super().__init__(unsaved)
         self.stamps: dict[Path, object] = {}
+        self._missing_modules: set[tuple[str, Path]] = set()
 
     def __call__(self, path: Path) -> bytes:
         self.record(path)
@@ -35,8 +36,19 @@ class RecordingLoader(Loader):
         if path not in self.stamps:
             self.stamps[path] = _stamp(path)
 
+    def record_missing_modules(self, diagnostics: Iterable[Diagnostic]) -> None:
+        """A Python module that was not found was never asked for by its path."""
+        self._missing_modules |= {
+            (found.span.text, Path(found.span.source.name).parent)
+            for found in diagnostics
+            if found.code == MODULE_MISSING
+        }
+
     def is_out_of_date(self) -> bool:
-        return any(_stamp(path) != stamp for path, stamp in self.stamps.items())
+        if self._missing_modules:
+            importlib.invalidate_caches()
+        has_changed = any(_stamp(path) != stamp for path, stamp in self.stamps.items())
+        return has_changed or any(locate_module(name, folder) for name, folder in self._missing_modules)
 
 
 class Watch:
@@ -52,21 +64,12 @@ class Watch:
 
     def wait(self, diagnostics: Iterable[Diagnostic]) -> None:
         """Return once the check that gave these diagnostics is out of date."""
-        missing_modules = {
-            (found.span.text, Path(found.span.source.name).parent)
-            for found in diagnostics
-            if found.code == MODULE_MISSING
-        }
+        self.load.record_missing_modules(diagnostics)
         pause = POLL_SECONDS
         while True:
             time.sleep(pause)
             began = time.monotonic()
-            importlib.invalidate_caches()
-            if (
-                self.load.is_out_of_date()
-                or any(locate_module(name, folder) for name, folder in missing_modules)
-                or self._find() != self._files
-            ):
+            if self.load.is_out_of_date() or self._find() != self._files:
                 return
             pause = max(POLL_SECONDS, PAUSE_PER_LOOK * (time.monotonic() - began))
 

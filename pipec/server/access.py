@@ -1,5 +1,6 @@
 """What a request may reach: the served files, their runs, and the files and folders beside them."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,6 +18,8 @@ from pipec_runtime.files.confinement import Confinement
 from pipec_runtime.files.work import UPLOADS
 from pipec_runtime.store import runs
 from pipec_runtime.store.runs import StoredRun
+
+_PAGE = "web page"
 
 
 class Reach(Confinement):
@@ -37,16 +40,32 @@ class Reach(Confinement):
         raise invalid(f"{quoted(name)} is not among the served files")
 
     def serves(self, run: StoredRun) -> bool:
-        return run.file is not None and self.catalogue.graph_of(run.file, run.pipeline) is not None
+        """A run of a file that has errors counts too, since it goes on with the graph that it began with."""
+        if run.file is None:
+            return False
+        return self.catalogue.graph_of(run.file, run.pipeline) is not None or self.problem_of(run) is not None
+
+    def source_of(self, run: StoredRun) -> Served | None:
+        """The served file that the run's pipeline was declared in."""
+        file = run.file and os.path.realpath(run.file)
+        return next((served for served in self.catalogue.files if os.path.realpath(served.path) == file), None)
+
+    def problem_of(self, run: StoredRun) -> str | None:
+        """What is wrong with the run's file now."""
+        served = self.source_of(run)
+        return f"{served.name} has errors now: {served.problem}" if served and served.problem else None
 
     def run(self, name: str) -> StoredRun:
         """A run that may be carried on, which runs its code."""
         with self.project.store() as store:
             run = runs.find_run(store, name)
-        if not self.serves(run):
-            message = f"the run {run.id} is of a pipeline that is not served here; use the command line for it"
+        if message := self.refusal_of(run):
             raise PipecError("resume_not_allowed", message)
         return run
+
+    def refusal_of(self, run: StoredRun) -> str | None:
+        message = f"the run {run.id} is of a pipeline that is not served here; use the command line for it"
+        return None if self.serves(run) else message
 
     def read_inputs(self, graph: Graph, given: dict[str, Any]) -> dict[str, Any]:
         """A request's inputs, with their sheets read, provided that every path is in reach."""
@@ -65,5 +84,11 @@ async def _project_of(request: Request) -> Project:
     return (await _reach_of(request)).project
 
 
+async def _sender_of(request: Request) -> str:
+    """The token names no person, so the record says only which way a request came."""
+    return _PAGE if request.headers.get("pipec-client") == _PAGE else "api"
+
+
+Sender = Annotated[str, Depends(_sender_of)]
 Within = Annotated[Reach, Depends(_reach_of)]
 InProject = Annotated[Project, Depends(_project_of)]

@@ -21,7 +21,9 @@ from pipec.server.openapi import document
 from pipec.server.routes import (
     events,
     files,
+    forms,
     health,
+    logs,
     metrics,
     pipelines,
     replies,
@@ -35,7 +37,22 @@ from pipec.server.routes import (
 from pipec_model.errors import PipecError
 
 PARTING_SECONDS = 2
-_SUBJECTS = (pipelines, triggers, webhooks, runs, steps, files, uploads, replies, state, events, health, metrics)
+_SUBJECTS = (
+    pipelines,
+    triggers,
+    webhooks,
+    runs,
+    steps,
+    logs,
+    files,
+    forms,
+    uploads,
+    replies,
+    state,
+    events,
+    health,
+    metrics,
+)
 _ROUTES = [route for each in _SUBJECTS for route in each.routes]
 
 

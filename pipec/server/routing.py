@@ -17,8 +17,6 @@ from pipec_model.values.data import check_containers, quoted
 
 API = "/api"
 MAX_BODY_BYTES = 16 * 2**20
-# Who started, stopped or answered: the token names no person.
-BY = "api"
 BYTES = "application/octet-stream"
 
 Offset = Annotated[int, Query(ge=0)]

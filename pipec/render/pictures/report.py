@@ -1,9 +1,9 @@
-"""The report of a run: its picture by status, its failures, and its steps along a timeline."""
+"""The report of a run: its failures, its critical path, its picture by status, and its steps along a timeline."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import datetime
-from itertools import groupby
+from heapq import nlargest
 from time import time
 
 from msgspec import Struct
@@ -18,13 +18,15 @@ from pipec.render.pictures.picture import Picture
 from pipec.render.pictures.svg import as_svg, attribute
 from pipec.render.runs import status_counts
 from pipec.render.step_tree import step_remarks
-from pipec.render.text import Paint, duration, value_text
+from pipec.render.text import Paint, counted, duration, value_text
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import CallNode, Graph
+from pipec_runtime.history.critical_path import Span
 from pipec_runtime.records.run import RunDetails, StepDetails, StepStatus
-from pipec_runtime.records.step_ids import enclosing, with_enclosing, without_passes
+from pipec_runtime.records.step_ids import with_enclosing, without_passes
 
 LONGEST_VALUE = 400
+MOST_CRITICAL_STEPS = 12
 
 # A node that has several steps takes the first of these that any has.
 MARKS: dict[StepStatus, str] = {
@@ -62,16 +64,22 @@ def as_report(report: Report) -> str:
         _Line(step, attribute(nodes.get(without_passes(step.id), "")), step.id.count("/"), _bar(step, start, end))
         for step in _in_tree_order(run.steps)
     ]
+    longest = sorted(nlargest(MOST_CRITICAL_STEPS, report.critical_path, key=_length), key=lambda span: span.ended_at)
     return page(
         "report.html.j2",
-        ["viewer.js", "report.js"],
+        "report.js",
         picture,
         svg=svg,
         refusal=refusal,
         run=run,
         summary=status_counts(totals, report.handled),
         failures=["\n".join(failure_lines(failure, Paint(False))).rstrip() for failure in report.failures],
-        scopes=[(scope, list(group)) for scope, group in groupby(lines, lambda line: enclosing(line.step.id))],
+        started=datetime.fromisoformat(run.started_at).strftime("%Y-%m-%d %H:%M:%S %Z"),
+        totals=totals,
+        lines=lines,
+        critical={span.step for span in report.critical_path},
+        path=[(span.step, _length(span), _placed(span.started_at, span.ended_at, start, end)) for span in longest],
+        path_summary=_path_summary(report.critical_path, len(longest), end - start),
         left_out=totals.total() - len(lines),
         limits=reporting,
         length=duration(end - start),
@@ -120,6 +128,16 @@ def _in_tree_order(steps: list[StepDetails]) -> list[StepDetails]:
     return sorted(steps, key=lambda step: paths[step.id])
 
 
+def _path_summary(path: list[Span], shown: int, whole: float) -> str:
+    seconds = sum(map(_length, path))
+    summary = f"{counted(len(path), 'step')}, {duration(seconds)}, {min(seconds / whole, 1):.0%} of the run"
+    return summary if shown == len(path) else f"{summary}; the {shown} longest are listed"
+
+
+def _length(span: Span) -> float:
+    return span.ended_at - span.started_at
+
+
 def _period(run: RunDetails) -> tuple[float, float]:
     start = _seconds(run.started_at)
     times = [run.ended_at, *(each for step in run.steps for each in (step.started_at, step.ended_at))]
@@ -130,7 +148,11 @@ def _period(run: RunDetails) -> tuple[float, float]:
 def _bar(step: StepDetails, start: float, end: float) -> tuple[float, float] | None:
     if step.started_at is None or step.status == "skipped":
         return None
-    began, ended = max(start, _seconds(step.started_at)), _seconds(step.ended_at) if step.ended_at else end
+    return _placed(_seconds(step.started_at), _seconds(step.ended_at) if step.ended_at else end, start, end)
+
+
+def _placed(began: float, ended: float, start: float, end: float) -> tuple[float, float]:
+    began = max(start, began)
     return round(100 * (began - start) / (end - start), 2), round(100 * max(0, ended - began) / (end - start), 2)
 
 

@@ -1,90 +1,87 @@
-// Shows the view that the address names. A view is `{title, element, refresh}`; `refresh` brings it up to date.
-// A view with parts that are costly to ask for gives each an `updater` of its own.
-import { get, token } from "./api.js";
-import { form } from "./controls.js";
-import { h } from "./dom.js";
-import { listen, oneAtATime } from "./live.js";
+// The page: a frame, and in it the view that the address names. A view is a function of the address, the server's state
+// (model/server.js) and what the user has typed (model/drafts.js), and changes things only by actions (ui/actions.js).
+import { addressOf, here } from "./model/address.js";
+import { questions, run } from "./model/resources.js";
+import { changed, connection, follow } from "./model/server.js";
+import { connect, session, tokenIn } from "./model/session.js";
 import { runView } from "./run/view.js";
-import { inboxView } from "./views/inbox.js";
+import { confirmation, outcomeList } from "./ui/actions.js";
+import { TITLE_ID, button, notice } from "./ui/components.js";
+import { focusOn, h, mount, redraw } from "./ui/dom.js";
+import { icon } from "./ui/icons.js";
+import { connectView } from "./views/connect.js";
+import { fileView, pipelineView } from "./views/pipeline.js";
 import { pipelinesView } from "./views/pipelines.js";
+import { inboxView } from "./views/questions.js";
 import { runsView } from "./views/runs.js";
 import { spaceView } from "./views/space.js";
 import { stateView } from "./views/state.js";
 
-const VIEWS = new Map(Object.entries({
-  pipelines: pipelinesView, runs: runsView, inbox: inboxView, state: stateView, space: spaceView,
-}));
-const main = document.querySelector("main"), trouble = document.getElementById("trouble");
-let visit = new AbortController();
+/** @import { Child } from "./ui/dom.js" */
 
-function route() {
-  const given = location.hash.match(/^#token=(.+)/);
-  if (given) {
-    token.set(decodeURIComponent(given[1]));
-    history.replaceState(null, "", "#/pipelines");
+/** @type {[import("./ui/icons.js").IconName, string, () => Child][]} */
+const SECTIONS = [
+  ["pipelines", "Pipelines", pipelinesView],
+  ["runs", "Runs", runsView],
+  ["inbox", "Inbox", inboxView],
+  ["state", "State", stateView],
+  ["space", "Disk space", spaceView],
+];
+/** The views of one thing, whose id is in the address. */
+const DETAILS = new Map([["pipelines", pipelineView], ["files", fileView], ["runs", runView]]);
+
+let lastPlace = "";
+
+function page() {
+  const { view, id } = here(), [section, , list] = SECTIONS.find(([name]) => name === view) ?? SECTIONS[0];
+  const content = session.token && ((id && DETAILS.get(view)) || list)();
+  const watched = session.token && view === "runs" && id ? run(id).data?.run_id : null;
+  return h("div", { class: "page", drawn: () => follow(watched ?? null) },
+    session.token
+      ? [
+          button("Skip to the content", () => focusOn(TITLE_ID), { class: "skip" }),
+          sidebar(section),
+          h("main", { key: `${view} ${id}` },
+            h("div", { class: "trouble", role: "alert" }, connection.trouble && notice("waiting", connection.trouble)),
+            content),
+        ]
+      : connectView(),
+    outcomeList(),
+    confirmation());
+}
+
+/** @param {string} current */
+function sidebar(current) {
+  const waiting = questions({ limit: 1 }).data?.total;
+  return h("header", { class: "sidebar" },
+    h("b", { class: "brand" }, h("span", { class: "logo" }, icon("logo")), "pipec"),
+    h("nav", { "aria-label": "Views" }, SECTIONS.map(([name, text]) =>
+      h("a", { "href": addressOf(name), "aria-current": name === current && "page" },
+        icon(name), h("span", {}, text),
+        name === "inbox" && Boolean(waiting) && h("span", { class: "waiting-count" }, waiting)))),
+    h("p", { "class": "live", "data-status": connection.trouble ? "failed" : "completed" },
+      connection.trouble ? "Offline" : "Live"));
+}
+
+function arrive() {
+  if (location.hash.startsWith("#token=")) {
+    connect(tokenIn(location.hash));
+    history.replaceState(null, "", addressOf("pipelines"));
   }
-  if (!token.get()) return askForToken("");
-  const [, asked, run, search] = location.hash.match(/^#\/(\w+)(?:\/([\w-]+))?(?:\?(.*))?$/) ?? [];
-  const name = VIEWS.has(asked) ? asked : "pipelines", query = new URLSearchParams(search);
-  const signal = leave();
-  const updater = (work) => oneAtATime(async () => {
-    if (signal.aborted) return;
-    try {
-      await work();
-    } catch (error) {
-      if (!signal.aborted) report(error);
-    }
-  });
-  const refresh = updater(async () => {
-    await Promise.all([view.refresh(), countQuestions()]);
-    if (!signal.aborted) trouble.textContent = "";
-  });
-  const view = run ? runView({ run, query, refresh, updater }) : VIEWS.get(name)({ query, refresh });
-  for (const link of document.querySelectorAll("header a")) link.ariaCurrent = link.hash === `#/${name}` ? "page" : null;
-  display(view);
-  listen({ run }, signal, refresh, report);
+  const { view, id } = here(), place = `${view} ${id}`;
+  // On the first load the focus stays at the top, where a reader expects it.
+  if (lastPlace && place !== lastPlace) focusOn(TITLE_ID);
+  if (place !== lastPlace) changed("visit");
+  lastPlace = place;
+  redraw();
 }
 
-async function countQuestions() {
-  const { total } = await get("/asks", { limit: 1 });
-  document.getElementById("open-questions").textContent = total || "";
-}
-
-function leave() {
-  visit.abort();
-  visit = new AbortController();
-  trouble.textContent = "";
-  return visit.signal;
-}
-
-function display({ title, element }) {
-  document.title = `${title} · pipec`;
-  const heading = h("h1", { tabindex: -1 }, title);
-  main.replaceChildren(heading, element);
-  heading.focus();
-}
-
-function report(error) {
-  if (error.status === 401) askForToken("The server does not accept that token.");
-  else if (trouble.textContent !== error.message) trouble.textContent = error.message;
-}
-
-function askForToken(why) {
-  leave();
-  token.forget();
-  trouble.textContent = why;
-  const input = h("input", { type: "password", required: "", autocomplete: "off", pattern: "[ -~]+" });
-  const fields = [
-    h("p", {}, "The token is the end of the address that the server printed, or the value of PIPEC_TOKEN."),
-    h("div", { class: "field" }, h("label", {}, "Token", input)),
-  ];
-  const connect = () => {
-    token.set(input.value.trim());
-    route();
-  };
-  display({ title: "Connect", element: form("Connect", fields, "Connect", connect) });
-  input.focus();
-}
-
-addEventListener("hashchange", route);
-route();
+addEventListener("hashchange", arrive);
+document.addEventListener("visibilitychange", redraw);
+setInterval(() => {
+  if (document.hidden) return;
+  changed("second");
+  redraw();
+}, 1000);
+arrive();
+mount(document.body, page);

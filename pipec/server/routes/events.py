@@ -27,7 +27,7 @@ routes = Routes()
 
 @routes.add("GET /events", gives=_EVENTS)
 def follow_events(request: Request, reach: Within, run: str | None = None) -> StreamingResponse:
-    """`pipelines`, `runs` (with their questions) or `state` when that changes; `run` when its steps may have."""
+    """`pipelines`, `runs` (with questions), `triggers` or `state` when that changes; `run` when its steps may have."""
     changes = _changes(reach, run and run_id_of(reach.project, run, None), request.app.state.is_ending)
     return _CountedStream(changes, headers={"X-Accel-Buffering": "no"}, media_type=_EVENTS)
 
@@ -65,6 +65,7 @@ def _marks(store: Store, reach: Reach, run_id: str | None) -> dict[str, object]:
     marks: dict[str, object] = {"pipelines": list(reach.catalogue.files)}
     try:
         marks["runs"], marks["state"] = pages.runs_mark(store), pages.state_mark(store)
+        marks["triggers"] = pages.triggers_mark(store)
         if run_id:
             marks["run"] = pages.run_mark(store, run_id)
     except PipecError as fault:

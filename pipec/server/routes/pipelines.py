@@ -1,5 +1,6 @@
 """The served files and their pipelines."""
 
+import os
 from pathlib import Path
 
 from msgspec import Struct
@@ -8,19 +9,32 @@ from pipec.api.diagnostics import Diagnostic
 from pipec.api.service import Served
 from pipec.api.triggers import Listed, list_triggers
 from pipec.server.access import Reach, Within
+from pipec.server.forms import NamedTypes
 from pipec.server.pictures import Drawing, drawing_of
 from pipec.server.routing import Routes
-from pipec_model.graph.nodes import Graph, Port
+from pipec_model.errors import PipecError
+from pipec_model.graph.nodes import Graph, Port, all_nodes
+from pipec_runtime.history.queries import summary_of
+from pipec_runtime.history.run_search import latest_runs
+from pipec_runtime.jobs.secrets import require_secrets
+from pipec_runtime.records.run import RunSummary
+from pipec_runtime.store.runs import StoredRun
+
+LAST_RUNS_SHOWN = 12
 
 routes = Routes()
 
 
 class Pipeline(Struct):
+    """`problem` says why no run of it can start now."""
+
     name: str
     doc: str
     inputs: dict[str, Port]
     outputs: dict[str, Port]
-    types: dict[str, dict[str, Port]]
+    types: NamedTypes
+    last_runs: list[RunSummary]
+    problem: str | None
 
 
 class ServedFile(Struct):
@@ -41,7 +55,9 @@ class ServedFiles(Struct):
 
 @routes.add("GET /pipelines")
 def list_pipelines(reach: Within) -> ServedFiles:
-    return ServedFiles([_described(reach, served) for served in reach.catalogue.files])
+    with reach.project.store() as store:
+        latest = latest_runs(store, LAST_RUNS_SHOWN)
+    return ServedFiles([_described(reach, served, latest) for served in reach.catalogue.files])
 
 
 @routes.add("GET /pipelines/{name}/graph")
@@ -54,10 +70,20 @@ def pipeline_picture(reach: Within, name: str, file: str | None = None) -> Drawi
     return drawing_of(reach.catalogue.find(name, file).graph)
 
 
-def _described(reach: Reach, served: Served) -> ServedFile:
+def _described(reach: Reach, served: Served, latest: dict[tuple[str, str], list[StoredRun]]) -> ServedFile:
     listed = list_triggers(reach.project, served, reach)
-    graphs = [compiled.graph for compiled in served.pipelines.values()]
-    pipelines = [Pipeline(each.name, each.doc, each.inputs, each.outputs, each.types) for each in graphs]
+    file = os.path.realpath(served.path)
+    pipelines = [_pipeline(each.graph, latest.get((file, name), [])) for name, each in served.pipelines.items()]
     return ServedFile(
         served.name, served.stale, served.problem, served.diagnostics, listed.on, listed.triggers, pipelines
     )
+
+
+def _pipeline(graph: Graph, last_runs: list[StoredRun]) -> Pipeline:
+    problem = None
+    try:
+        require_secrets(all_nodes(graph))
+    except PipecError as refusal:
+        problem = refusal.message
+    runs = [RunSummary(**summary_of(run)) for run in last_runs]
+    return Pipeline(graph.name, graph.doc, graph.inputs, graph.outputs, {**graph.types}, runs, problem)

@@ -7,11 +7,11 @@ from msgspec import UNSET, Struct
 from msgspec.structs import asdict
 
 from pipec.api import replies, resume
-from pipec.server.access import InProject, Reach, Within
-from pipec.server.routing import BY, Body, Limit, Offset, Routes
-from pipec_model.graph.nodes import Port, WaitNode, all_nodes
+from pipec.server.access import InProject, Reach, Sender, Within
+from pipec.server.forms import NamedTypes, named_types
+from pipec.server.routing import Body, Limit, Offset, Routes
+from pipec_model.graph.nodes import WaitNode, all_nodes
 from pipec_model.graph.type_names import GraphTypes
-from pipec_model.values.types import Record
 from pipec_runtime.driver.attempt import Host
 from pipec_runtime.records.run import Run
 from pipec_runtime.runs.reply import Question, open_questions, reply_type, result_type, waiter_for
@@ -44,9 +44,10 @@ class Signal(Body):
 
 
 class Ask(Question):
-    """`types` has the fields of each record that `type` may name."""
+    """`types` has each type that `type` may name. `problem` says what is wrong with the run's file."""
 
-    types: dict[str, dict[str, Port]]
+    types: NamedTypes
+    problem: str | None
 
 
 class Asks(Struct):
@@ -65,19 +66,15 @@ def list_asks(
         graphs = {digest: stored_graph(store, each) for digest, each in {r.graph: r for r in served.values()}.items()}
         questions = [each for each in open_questions(store, run) if each.run_id in served]
     for question in questions[offset : offset + limit]:
-        graph = graphs[served[question.run_id].graph]
-        type, types = reply_type(graph, question.step), dict(graph.types)
-        if isinstance(type, Record) and question.type not in types:
-            types[question.type] = {
-                name: Port(type=str(field.type), default=field.default, doc=field.doc)
-                for name, field in type.fields.items()
-            }
-        asks.append(Ask(**asdict(question), types=types))
+        its_run = served[question.run_id]
+        graph = graphs[its_run.graph]
+        types = {**graph.types, **named_types([reply_type(graph, question.step)])}
+        asks.append(Ask(**asdict(question), types=types, problem=reach.problem_of(its_run)))
     return Asks(asks, len(questions))
 
 
 @routes.add("POST /runs/{run}/answer")
-def answer_question(project: InProject, reach: Within, run: str, body: Answer) -> Run:
+def answer_question(project: InProject, reach: Within, sender: Sender, run: str, body: Answer) -> Run:
     found = reach.run(run)
     # In one transaction, so that the question which is checked is the one that is answered.
     with project.store() as store, store.transaction():
@@ -85,19 +82,19 @@ def answer_question(project: InProject, reach: Within, run: str, body: Answer) -
         for wait in mail.open_waits(store, time.time(), found.number, body.step):
             if wait.kind == "ask" and body.value is not UNSET:
                 reach.check(body.value, reply_type(graph, wait.step), f"the answer to `{wait.step}`")
-        replies.answer_in(store, found.id, body.step, body.value, body.decline, replies.named(body.by, BY))
+        replies.answer_in(store, found.id, body.step, body.value, body.decline, replies.named(body.by, sender))
     return resume.carry_on(project, found.id, Host(elsewhere=True))
 
 
 @routes.add("POST /signals")
-def send_signal(project: InProject, reach: Within, body: Signal) -> replies.Delivery:
+def send_signal(project: InProject, reach: Within, sender: Sender, body: Signal) -> replies.Delivery:
     what = "the signal's data"
     with project.store() as store, store.transaction():
         if waiter := waiter_for(store, body.name, body.key, body.run, body.step):
             reach.check(body.data, reply_type(stored_graph(store, reach.run(waiter.run_id)), waiter.step), what)
         elif body.keep:
             _check_for_later_waiters(reach, body, what)
-        by = replies.named(body.by, BY)
+        by = replies.named(body.by, sender)
         sent = leave_signal(store, body.name, body.key, body.data, keep=body.keep, by=by, run=body.run, step=body.step)
     return replies.follow_signal(project, sent, Host(elsewhere=True))
 

@@ -1,17 +1,19 @@
 """Starting, listing and controlling runs. Each gets a process of its own."""
 
-from typing import Any
+from typing import Annotated, Any
 
+from fastapi import Query
 from msgspec import Struct, defstruct, field
 from msgspec.structs import asdict
 
 from pipec.api import cleanup, history, resume
 from pipec.api.run import start
-from pipec.server.access import InProject, Within
-from pipec.server.routing import BY, Body, Limit, Routes
+from pipec.api.times import read_time
+from pipec.server.access import InProject, Sender, Within
+from pipec.server.routing import Body, Limit, Offset, Routes
 from pipec_runtime.driver.attempt import Host
-from pipec_runtime.history import pages
-from pipec_runtime.history.queries import run_details
+from pipec_runtime.history.queries import run_details, summary_of
+from pipec_runtime.history.run_search import RunQuery, find_runs, inputs_preview
 from pipec_runtime.history.usage import Usage
 from pipec_runtime.options import settings_of
 from pipec_runtime.records.run import Run, RunDetails, RunStatus, RunSummary
@@ -65,27 +67,53 @@ class Kept(Struct):
 
 
 class Runs(Struct):
+    """`total` counts all that match. `inputs` has a line about each run's inputs, by its id."""
+
     runs: list[RunSummary]
+    total: int
+    inputs: dict[str, str]
+
+
+class ServedRun(Struct):
+    """`served_as` is the `file` that starts its pipeline again. `not_served` says why it cannot be carried on here."""
+
+    served_as: str | None
+    not_served: str | None
 
 
 @routes.add("GET /runs")
 def list_runs(
     project: InProject,
+    search: Annotated[str, Query(max_length=200)] = "",
     pipeline: str | None = None,
+    file: Annotated[str | None, Query(pattern=r"^[^\x00]*$")] = None,
     status: RunStatus | None = None,
+    kept: bool | None = None,
+    since: str | None = None,
+    until: str | None = None,
     before: str | None = None,
+    offset: Offset = 0,
     limit: Limit = 100,
 ) -> Runs:
-    """The newest first. For the next page, give the last id as `before`."""
+    """The newest first. For the next page, give `offset`, or the last id as `before`.
+
+    Each word of `search` is part of an id, a pipeline's name or an input's value, or is `name=value`.
+    """
+    first, last = (read_time(text, name) if text else None for name, text in [("since", since), ("until", until)])
+    query = RunQuery(
+        search=search, pipeline=pipeline, file=file, status=status, kept=kept, since=first, until=last, before=before
+    )
     with project.store() as store:
-        return Runs(pages.runs_page(store, pipeline, status, before, limit))
+        found, total = find_runs(store, query, offset, limit)
+        previews = {run.id: inputs_preview(store, run) for run in found}
+    return Runs([RunSummary(**summary_of(run)) for run in found], total, previews)
 
 
 @routes.add("POST /runs", 201)
-def start_run(project: InProject, reach: Within, body: Start) -> Run:
+def start_run(project: InProject, reach: Within, by: Sender, body: Start) -> Run:
     compiled = reach.catalogue.find(body.pipeline, body.file)
     inputs = reach.read_inputs(compiled.graph, body.inputs)
-    return start(project, compiled, inputs, project.options(**asdict(body.options)), Host(elsewhere=True), by=BY)
+    return start(project, compiled, inputs, project.options(**asdict(body.options)), Host(elsewhere=True), by=by)
 
 
 @routes.add("GET /runs/{run}")
@@ -97,14 +125,22 @@ def show_run(project: InProject, run: str, steps: bool = True) -> RunDetails:
         return run_details(store, find_run(store, run), [])
 
 
+@routes.add("GET /runs/{run}/served")
+def show_service(project: InProject, reach: Within, run: str) -> ServedRun:
+    with project.store() as store:
+        found = find_run(store, run)
+    source = reach.source_of(found)
+    return ServedRun(source.name if source and found.pipeline in source.pipelines else None, reach.refusal_of(found))
+
+
 @routes.add("DELETE /runs/{run}")
 def clear_run(project: InProject, run: str) -> Clearance:
     return cleanup.clear_runs(project, run, None)
 
 
 @routes.add("POST /runs/{run}/stop")
-def stop_run(project: InProject, reach: Within, run: str, body: Stop) -> Run:
-    return resume.stop_run(project, reach.run(run).id, body.step, BY, Host(elsewhere=True))
+def stop_run(project: InProject, reach: Within, by: Sender, run: str, body: Stop) -> Run:
+    return resume.stop_run(project, reach.run(run).id, body.step, by, Host(elsewhere=True))
 
 
 @routes.add("POST /runs/{run}/resume")

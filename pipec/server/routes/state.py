@@ -1,15 +1,18 @@
 """The persistent variables of the served files."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
 from pipec.api import state
-from pipec.server.access import InProject, Within
+from pipec.server.access import InProject, Reach, Within
+from pipec.server.forms import NamedTypes, named_types
 from pipec.server.routing import Body, Routes
-from pipec_model.errors import PipecError
 from pipec_model.values.conform import conformer
 from pipec_model.values.types import Type
+from pipec_runtime.store.variables import home_of
 
 routes = Routes()
 
@@ -21,11 +24,12 @@ class Assignment(Body):
 
 
 class FileState(Struct):
-    """`problem` says why the variables cannot be listed."""
+    """`problem` says what is wrong with the file, whose variables then cannot be changed."""
 
     file: str
     variables: list[state.Variable]
-    problem: str | None = None
+    problem: str | None
+    types: NamedTypes
 
 
 class State(Struct):
@@ -38,12 +42,11 @@ class Reset(Struct):
 
 @routes.add("GET /state")
 def list_state(project: InProject, reach: Within) -> State:
+    """Of each served file, and of each other file whose variables a served pipeline imports."""
     files = []
-    for served in reach.catalogue.files:
-        try:
-            files.append(FileState(served.name, state.list_state(project, served.path)))
-        except PipecError as refusal:
-            files.append(FileState(served.name, [], refusal.message))
+    for name, path in _state_files(reach).items():
+        variables, types, problem = state.describe_state(project, path)
+        files.append(FileState(name, variables, problem, named_types(types)))
     return State(files)
 
 
@@ -53,10 +56,31 @@ def set_state(project: InProject, reach: Within, body: Assignment) -> state.Vari
         reach.check(body.value, type, f"`state.{body.name}`")
         return conformer(type)(body.value)
 
-    return state.write_state(project, reach.file(body.file).path, body.name, checked)
+    return state.write_state(project, _path_of(reach, body.file), body.name, checked)
 
 
 @routes.add("DELETE /state")
 def reset_state(project: InProject, reach: Within, file: str, name: str | None = None) -> Reset:
     """Forget one stored value, or all of a file's."""
-    return Reset(state.reset_state(project, reach.file(file).path, name))
+    return Reset(state.reset_state(project, _path_of(reach, file), name))
+
+
+def _path_of(reach: Reach, file: str) -> Path:
+    return _state_files(reach).get(file) or reach.file(file).path
+
+
+def _state_files(reach: Reach) -> dict[str, Path]:
+    """By the name that requests give."""
+    served = reach.catalogue.files
+    graphs = [(each.graph, each.folder) for file in served for each in file.pipelines.values()]
+    graphs += [(each.graph, each.folder) for file in served for each in file.armed]
+    homes = {
+        home_of(graph, folder, key)[0].resolve()
+        for graph, folder in graphs
+        for key, variable in graph.state.items()
+        if variable.persistent
+    }
+    others = sorted(homes - {each.path.resolve() for each in served})
+    # A graph that is served lists the variables of the sources that it was built from.
+    sources = {os.path.relpath(path): path for path in others if path.suffix == ".pipe" and path.is_file()}
+    return {each.name: each.path for each in served} | sources

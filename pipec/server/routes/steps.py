@@ -5,14 +5,17 @@ from collections import Counter, defaultdict
 from msgspec import Struct
 
 from pipec.api.resume import id_and_graph
-from pipec.render.pictures.report import nodes_of_steps
+from pipec.render.pictures.report import MARKS, nodes_of_steps
 from pipec.render.pictures.svg import attribute
 from pipec.server.access import InProject
 from pipec.server.pictures import Drawing, drawing_of
 from pipec.server.routing import Limit, Offset, Routes
+from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import Graph
-from pipec_runtime.history import pages
-from pipec_runtime.records.run import StepStatus
+from pipec_model.values.data import quoted
+from pipec_runtime.history import pages, queries
+from pipec_runtime.records.run import Step, StepStatus
+from pipec_runtime.records.step_ids import enclosing, with_enclosing, without_passes
 from pipec_runtime.store.runs import find_run, stored_graph
 
 routes = Routes()
@@ -22,6 +25,10 @@ class Nodes(Struct):
     """How many steps have each status, by the `data-node` of the picture."""
 
     nodes: dict[str, dict[str, int]]
+
+
+class NodeStep(Struct):
+    step: str
 
 
 @routes.add("GET /runs/{run}/graph")
@@ -43,6 +50,24 @@ def count_by_node(project: InProject, run: str) -> Nodes:
     for step, node in nodes_of_steps(graph, counts).items():
         by_node[attribute(node)].update(counts[step])
     return Nodes(dict(by_node))
+
+
+@routes.add("GET /runs/{run}/node")
+def step_of_node(project: InProject, run: str, node: str, near: str = "") -> NodeStep:
+    """Of the steps of a picture's node: one that failed, or else one in the pass of `near`, or else the first."""
+    with project.store() as store:
+        graph, steps = stored_graph(store, find_run(store, run)), queries.outcome_of(store, run).steps
+    nodes = nodes_of_steps(graph, {without_passes(step.id) for step in steps})
+    wanted = {shape for shape, key in nodes.items() if attribute(key) == node}
+    around = {*with_enclosing(near)}
+
+    def rank(step: Step) -> tuple[bool, int, int]:
+        shared_scopes = len(around & {*with_enclosing(enclosing(step.id))})
+        return step.status != "failed", -shared_scopes, [*MARKS].index(step.status)
+
+    if found := min((step for step in steps if without_passes(step.id) in wanted), key=rank, default=None):
+        return NodeStep(found.id)
+    raise PipecError("not_found", f"the run has no step of {quoted(node)}")
 
 
 @routes.add("GET /runs/{run}/steps")

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from pipec.api import triggers
 from pipec.api.triggers import Cleared, Firing, PastFiring, Switched
-from pipec.server.access import InProject, Within
-from pipec.server.routing import BY, Body, Limit, Routes
+from pipec.server.access import InProject, Sender, Within
+from pipec.server.routing import Body, Limit, Routes
 
 Number = Annotated[int | None, Query(ge=0, lt=2**63)]
 
@@ -65,11 +65,11 @@ def clear_queue(project: InProject, reach: Within, file: str, line: int | None =
 
 
 @routes.add("POST /fire")
-def fire_trigger(project: InProject, reach: Within, body: Fire) -> Firings:
+def fire_trigger(project: InProject, reach: Within, by: Sender, body: Fire) -> Firings:
     served, roots = reach.file(body.file), reach.catalogue.roots
-    return Firings(triggers.fire(project, served, body.pipeline, body.data, BY, line=body.line, within=roots))
+    return Firings(triggers.fire(project, served, body.pipeline, body.data, by, line=body.line, within=roots))
 
 
 @routes.add("POST /messages")
-def send_message(project: InProject, reach: Within, body: Message) -> Firings:
-    return Firings(triggers.send_message(project, body.name, body.data, BY, within=reach.catalogue.roots))
+def send_message(project: InProject, reach: Within, by: Sender, body: Message) -> Firings:
+    return Firings(triggers.send_message(project, body.name, body.data, by, within=reach.catalogue.roots))

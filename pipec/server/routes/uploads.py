@@ -6,6 +6,7 @@ import shutil
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
+from unicodedata import category
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
@@ -26,6 +27,13 @@ routes = Routes()
 
 class Upload(Struct):
     path: str
+
+
+class Room(Struct):
+    """In bytes: the most that one upload may take, and what all of them have left."""
+
+    largest: int
+    left: int
 
 
 class UploadSpace:
@@ -57,11 +65,17 @@ class UploadSpace:
         self.room += size
 
 
+@routes.add("GET /uploads/room")
+def upload_room(reach: Within) -> Room:
+    """So that a client need not send a file to learn that it is too large."""
+    return Room(MAX_UPLOAD_BYTES, max(MAX_UPLOADS_BYTES - size_of(reach.uploads), 0))
+
+
 @routes.add("POST /uploads", 201, takes=BYTES)
 async def upload_file(request: Request, reach: Within, name: str) -> Upload:
     """Store the body as a file, whose path a `File` value may then name."""
-    if name in ("", ".", "..") or "/" in name or not name.isprintable():
-        raise invalid(f"`name` must be a file's name with no folder, not {quoted(name)}")
+    if name in ("", ".", "..") or "/" in name or any(category(each) == "Cc" for each in name):
+        raise invalid(f"`name` must be a file's name with no folder or control character, not {quoted(name)}")
     space: UploadSpace = request.app.state.upload_space
     # Nobody can name the file before it is whole, since only the reply tells its folder.
     path, size = reach.uploads / secrets.token_hex(12) / name, 0

@@ -37,7 +37,7 @@ def read_logs(
     logs: dict[int, _Log] = {}
     while True:
         began = time.monotonic()
-        tries = _tries(store, run, step, all_tries or follow)
+        tries = tries_of(store, run, step, all_tries or follow)
         pause = max(_LEAST_PAUSE, (time.monotonic() - began) * _PAUSE_PER_SECOND_OF_LOOKING)
         is_last_look = not follow or run.status != "running"
         for each in tries:
@@ -51,7 +51,7 @@ def read_logs(
         run = runs.find_run(store, run.id)
 
 
-class _Try(Struct, gc=False):
+class LoggedTry(Struct, gc=False):
     step: str
     attempt: int
     job: int
@@ -59,14 +59,14 @@ class _Try(Struct, gc=False):
     traceback: str | None
 
 
-def _tries(store: Store, run: StoredRun, step: str | None, all_tries: bool) -> list[_Try]:
+def tries_of(store: Store, run: StoredRun, step: str | None, all_tries: bool) -> list[LoggedTry]:
     """A list, since an open query would keep the database from shrinking for as long as a reader dawdles."""
     steps, tries = Steps(store, run.number), []
     for row in queries.rows_of(store, run, step):
         if all_tries:
-            tries += [_Try(row.id, each.attempt, each.number, True, None) for each in steps.earlier_tries(row)]
+            tries += [LoggedTry(row.id, each.attempt, each.number, True, None) for each in steps.earlier_tries(row)]
         if last := row.last_try:
-            tries.append(_Try(row.id, last.attempt, last.number, row.status != "running", row.traceback))
+            tries.append(LoggedTry(row.id, last.attempt, last.number, row.status != "running", row.traceback))
     return tries
 
 
@@ -77,7 +77,7 @@ class _Log:
         self._read = 0
         self._is_done = False
 
-    def news(self, of: _Try, final: bool) -> Iterator[Piece]:
+    def news(self, of: LoggedTry, final: bool) -> Iterator[Piece]:
         if self._is_done:
             return
         self._is_done = final

@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from functools import lru_cache
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from msgspec import Struct
 
 from pipec_runtime.history import queries
 from pipec_runtime.records.row import Row
-from pipec_runtime.records.run import RunSummary, StepDetails, StepStatus
+from pipec_runtime.records.run import StepDetails, StepStatus
 from pipec_runtime.records.step_ids import enclosing, members_of, without_passes
 from pipec_runtime.store import Store, runs
 from pipec_runtime.store.runs import StoredRun
@@ -50,19 +49,6 @@ class PassPage(Struct):
 class StepPage(Struct):
     steps: list[StepDetails]
     total: int
-
-
-def runs_page(
-    store: Store, pipeline: str | None, status: str | None, before: str | None, limit: int
-) -> list[RunSummary]:
-    """The newest first, from those that are older than the run `before`."""
-    newest = None if before is None else runs.find_run(store, before).number
-    found = (
-        run
-        for run in runs.all_runs(store, pipeline)
-        if status in (None, run.status) and (newest is None or run.number < newest)
-    )
-    return [RunSummary(**queries.summary_of(run)) for run in islice(found, limit)]
 
 
 def steps_page(store: Store, run: StoredRun, scope: str, offset: int, limit: int) -> StepPage:
@@ -113,6 +99,12 @@ def run_mark(store: Store, run_id: str) -> object:
     """A value that changes when a run's steps may have: while it runs, with any commit to the store."""
     run = runs.find_run(store, run_id) if runs.is_recorded(store, run_id) else None
     return run, run and run.status == "running" and store.query("PRAGMA data_version")
+
+
+def triggers_mark(store: Store) -> object:
+    """A value that changes when a trigger's switch, queue or history does."""
+    sources = ("file FROM switched_off", "number FROM triggers WHERE NOT is_on", "count(*), max(number) FROM events")
+    return [store.query(f"SELECT {each}") for each in (*sources, "count(*), max(at) FROM firings")]
 
 
 def state_mark(store: Store) -> object:

@@ -168,6 +168,10 @@ def all_runs(store: Store, pipeline: str | None = None, most: int = -1) -> list[
     return _with_status(store, _select(store, clause, pipeline, most))
 
 
+def runs_where(store: Store, clause: str, *parameters: Any) -> list[StoredRun]:
+    return _with_status(store, _select(store, clause, *parameters))
+
+
 def unfinished_runs(store: Store) -> list[StoredRun]:
     return _with_status(store, _select(store, "WHERE ended_at IS NULL"))
 

@@ -1,141 +1,127 @@
-// One run. The list and the picture are two ways to the same selection.
-import { get } from "../api.js";
-import { facts, h, show } from "../dom.js";
-import { drawPicture, withoutEnd } from "../picture.js";
-import { questionList } from "../questions.js";
-import { badge, duration, failure, faint, runAddress, time, values } from "../words.js";
-import { stepList } from "./list.js";
-import { Places, isLoop, scopeOf, within, withoutPasses } from "./places.js";
+// One run. Its timeline, picture and log are three ways to the same selected step.
+import { addressOf, amend, amended, here } from "../model/address.js";
+import { Refusal, call, withQuery } from "../model/http.js";
+import { membersOf } from "../model/json.js";
+import * as resources from "../model/resources.js";
+import { announce } from "../ui/actions.js";
+import { card, empty, facts, heading, notice, statusIcon, tabs } from "../ui/components.js";
+import { h } from "../ui/dom.js";
+import { capitalised, figure } from "../ui/format.js";
+import { withoutEnd } from "../ui/picture.js";
+import { at, isLive, loaded, pictureOf, pipelineAddress, runBadges, took, value, values } from "../views/parts.js";
+import { openQuestions, questionList } from "../views/questions.js";
+import { fileList } from "./files.js";
+import { logView } from "./log.js";
+import { placeOf } from "./places.js";
 import { runActions } from "./steering.js";
 import { stepPanel } from "./step.js";
+import { timeline } from "./timeline.js";
 
-export function runView({ run, query, refresh, updater }) {
-  let selected = query.get("step"), scope = scopeOf(selected ?? "");
-  let places = null, status = null, picture = null, panel = null;
-  // What to do once the view has caught up with the reader's last move.
-  let afterwards = null, isMirroring = false, lastClick = null;
-  const [summary, steering, results, data, chosen] = [h("div"), h("div"), h("div"), h("div"), h("div")];
-  const canvas = h("div", { onnodeselect: ({ detail }) => isMirroring || selectNode(detail) }, faint("Drawing…"));
-  const stepsHeading = h("h2", { tabindex: -1 }, "Steps");
-  // Moving among the steps asks for the steps alone, and nothing waits for the picture's layout.
-  const refreshSteps = updater(updateSteps), refreshPicture = updater(updatePicture);
-  const questions = questionList(run, refresh);
-  const list = stepList(run, { select: selectInList, enter, refresh: refreshSteps });
+/** @import { Child } from "../ui/dom.js" */
+/** @import { Graph, Run, StepStatus } from "../model/replies.js" */
 
-  function select(step) {
-    selected = step;
-    if (step) scope = scopeOf(step);
-    history.replaceState(null, "", runAddress(run, step));
-    refreshSteps();
+/** @type {StepStatus[]} */
+const STATUSES = ["completed", "failed", "running", "waiting", "interrupted", "cancelled", "skipped", "pending"];
+/** @type {[string, string, (run: Run, graph: Graph) => Child][]} */
+const TABS = [
+  ["", "Timeline", timeline],
+  ["picture", "Picture", picture],
+  ["log", "Log", logView],
+  ["inputs", "Inputs", inputs],
+];
+
+let lastClick = 0;
+
+export function runView() {
+  const { id } = here(), run = resources.run(id), allRuns = h("a", { href: addressOf("runs") }, "Runs");
+  if (run.error instanceof Refusal && run.error.code === "run_not_found") {
+    const gone = empty("runs", "There is no such run", "It may have been cleared.");
+    return [heading(id, { above: allRuns }), h("div", { class: "card" }, gone)];
   }
-
-  function selectInList(step) {
-    afterwards = () => panel?.element.querySelector("h2").focus();
-    select(step);
-    mirror();
-  }
-
-  function enter(inner) {
-    scope = inner;
-    afterwards = () => stepsHeading.focus();
-    refreshSteps();
-  }
-
-  // The picture reports a selection that is made for it just as it does a click.
-  function mirror() {
-    isMirroring = true;
-    picture?.select(selected && places.ofStep(selected)?.key);
-    isMirroring = false;
-  }
-
-  function selectNode(key) {
-    const click = lastClick = stepFor(run, key ? places.pathTo(withoutEnd(key), scope) : [], scope);
-    click.then((step) => {
-      if (click !== lastClick) return;
-      afterwards = () => panel?.element.scrollIntoView({ block: "nearest" });
-      select(step || null);
-    }, refresh);
-  }
-
-  function updatePanel() {
-    const place = selected && places.ofStep(selected);
-    if (panel?.id !== selected) {
-      panel = place ? stepPanel(run, selected, place, { enter, refresh: refreshSteps }) : null;
-      chosen.replaceChildren(panel?.element ?? h("p", { class: "faint" }, "Select a step in the list or the picture."));
-    }
-    return panel?.update(status);
-  }
-
-  async function updateSteps() {
-    if (!places) return;
-    const then = afterwards;
-    afterwards = null;
-    await Promise.all([list.update(scope, selected), updatePanel()]);
-    then?.();
-  }
-
-  async function updatePicture() {
-    const [{ nodes }, drawn] = await Promise.all([get(`/runs/${run}/nodes`), picture ?? get(`/runs/${run}/picture`)]);
-    if (!picture) {
-      picture = drawPicture(canvas, drawn);
-      mirror();
-    }
-    picture.mark(nodes);
-  }
-
-  async function update() {
-    const [{ inputs, outputs, state, ...details }, openQuestions] =
-      await Promise.all([get(`/runs/${run}`, { steps: false }), questions.update()]);
-    places ??= new Places(await get(`/runs/${run}/graph`));
-    status = details.status;
-    refreshSteps();
-    refreshPicture();
-    const isPaused = status === "waiting" && openQuestions === 0;
-    show(summary, details, overview);
-    show(steering, { run, status, kept: details.kept, isPaused }, (each) => runActions(each, refresh));
-    show(results, outputs, () => h("div", {}, values("Outputs", outputs)));
-    show(data, { inputs, state }, () => h("div", {}, values("Inputs", inputs), values("State", state)));
-  }
-
-  const element = h("div", { class: "columns" },
-    h("div", {}, summary, steering, questions.element, results, stepsHeading, list.element, chosen, data), canvas);
-  return { title: `Run ${run}`, element, refresh: update };
+  return loaded(run, (data) => page(data, allRuns));
 }
 
-function overview(run) {
-  return h("section", { "aria-label": "Summary" },
-    h("p", {}, h("b", {}, run.pipeline), " ", badge(run.status), run.kept && faint(" kept")),
-    facts([
-      ["File", run.file],
-      ["Started", [time(run.started_at), ` by ${run.started_by}`]],
-      ["Took", run.ended_at && duration(run.seconds)],
-      ["Attempts", run.attempts > 1 && run.attempts],
-      ["Stopped by", run.stopped_by],
-    ]),
-    run.error && [
-      failure(run.error.message),
-      h("p", {}, h("a", { href: runAddress(run.run_id, run.error.step) }, `Go to ${run.error.step}`)),
-    ]);
+/** @type {(run: Run, allRuns: Child) => Child} */
+function page(run, allRuns) {
+  const { run_id: id, pipeline, served_as: file } = run, { tab = "", step } = here().query;
+  const isPaused = run.status === "waiting" && openQuestions(id).data?.total === 0;
+  const [, , view] = TABS.find(([name]) => name === tab) ?? TABS[0];
+  const links = TABS.map(([name, text]) => ({ text, href: amended({ tab: name }), isCurrent: name === tab }));
+  return [
+    heading(`${pipeline} ${id}`, {
+      above: [allRuns, file ? h("a", { href: pipelineAddress(file, pipeline) }, file) : h("span", {}, run.file)],
+      title: [pipeline, " ", h("span", { class: "id faint" }, id)],
+      actions: runActions(run, isPaused),
+    }),
+    summary(run),
+    troubles(run),
+    questionList(id),
+    outputs(run),
+    loaded(resources.runGraph(id), (graph) => h("div", { class: "run-parts" },
+      h("div", { class: "card" }, tabs("Parts of the run", links), view(run, graph)),
+      step && stepPanel(run, graph, step))),
+  ];
 }
 
-/** A node in a loop has a step in each pass: take the pass that is open, or else the first failed, or else the first. */
-async function stepFor(run, path, scope) {
-  const open = scope.split("/");
-  let id = "";
-  for (const [depth, { node }] of path.entries()) {
-    const isOpen = id === open.slice(0, depth).join("/") && withoutPasses(open[depth] ?? "") === node.id;
-    const isEntered = isLoop(node) && depth < path.length - 1;
-    id = within(id, isEntered && isOpen ? open[depth] : node.id);
-    if (isEntered && !isOpen) {
-      const pass = await firstPass(run, id, "failed") ?? await firstPass(run, id);
-      // A loop that has yet to make a pass has no steps inside it.
-      if (!pass && (await get(`/runs/${run}/step`, { step: id })).ended_at === null) break;
-      id = pass ?? id;
-    }
+/** @param {Run} run */
+function summary(run) {
+  const nodes = Object.values(resources.nodeCounts(run.run_id).data?.nodes ?? {});
+  const counts = STATUSES.map((status) => {
+    const count = nodes.reduce((sum, each) => sum + (each[status] ?? 0), 0);
+    return count > 0 && h("span", { key: status, class: "count" }, statusIcon(status), figure(count));
+  });
+  return h("section", { "class": "card summary", "aria-label": "Summary" }, facts([
+    ["Status", runBadges(run)],
+    ["Started", at(run.started_at)],
+    ["Took", took(run)],
+    ["Started by", run.started_by],
+    ["Stopped by", run.stopped_by],
+    ["Attempts", run.attempts > 1 && run.attempts],
+    ["Steps", counts.some(Boolean) && h("span", { class: "row" }, counts)],
+  ], "figures"));
+}
+
+/** @param {Run} run */
+function troubles({ status, error, stopped_by, not_served }) {
+  const link = error && h("a", { href: amended({ step: error.step }) }, error.step);
+  return [
+    error && notice("failed", h("b", {}, link, " failed"), h("pre", {}, error.message)),
+    isLive(status) && stopped_by && notice("waiting",
+      "The run is stopping, and waits for its ", h("code", {}, "always"), " tasks to clean up. ",
+      "A second stop, with Stop now, ends those too."),
+    status === "interrupted" && notice("waiting", "The run has lost its process. Resume goes on from its record."),
+    not_served && status !== "completed" && notice("running", capitalised(not_served)),
+  ];
+}
+
+/** @param {Run} run */
+function outputs({ run_id, outputs: given }) {
+  const members = [...membersOf(given)];
+  return members.length > 0 && card({ title: "Outputs" }, facts(members.map(([output, json]) => {
+    const files = json.includes('"/') && fileList(run_id, { output });
+    return [output, files ? [files, h("details", {}, h("summary", {}, "Value"), value(json))] : value(json)];
+  })));
+}
+
+/** @param {Run} run */
+function inputs(run) {
+  const given = values(run.inputs), state = values(run.state);
+  if (!given && !state) return empty("state", "This run has no inputs");
+  return h("div", { class: "body" },
+    given && h("section", { "aria-label": "Inputs" }, given),
+    state && h("section", { "aria-label": "State" }, h("h3", {}, "State"), state));
+}
+
+/** @type {(run: Run, graph: Graph) => Child} */
+function picture({ run_id: id }, graph) {
+  const counts = resources.nodeCounts(id).data?.nodes, selected = placeOf(graph, here().query.step ?? "")?.key;
+  /** @param {string | null} node A node in a loop has a step in each pass, so the server says which one to open. */
+  async function onselect(node) {
+    if (node && /(^|\/)(input|output)$/.test(node)) return amend({ step: null });
+    const click = ++lastClick, query = { node: node && withoutEnd(node), near: here().query.step };
+    const found = node && await call("GET", withQuery(`${resources.runPath(id)}/node`, query))
+      .catch((error) => announce(capitalised(error.message), true));
+    if (click === lastClick) amend({ step: found?.step });
   }
-  return id;
-}
-
-async function firstPass(run, loop, status) {
-  return (await get(`/runs/${run}/passes`, { loop, status, limit: 1 })).passes[0]?.id;
+  return loaded(resources.runPicture(id), (drawing) => pictureOf(drawing, { counts, selected, onselect }));
 }

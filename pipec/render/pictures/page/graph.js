@@ -1,0 +1,3 @@
+import { attachViewer } from "./viewer.js";
+
+attachViewer(/** @type {HTMLElement} */ (document.querySelector(".viewer")));
