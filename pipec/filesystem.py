@@ -1,9 +1,11 @@
 """The user's files: finding, reading and writing them."""
 
+import codecs
 import errno
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +16,9 @@ from pipec_model.errors import PipecError
 
 SOURCE_SUFFIX = ".pipe"
 GRAPH_SUFFIX = ".json"
+# How standard input is asked for, and what it is then called.
+DASH = Path("-")
+UNNAMED = "<stdin>"
 
 
 class Loader:
@@ -33,6 +38,14 @@ class Loader:
 def read_bounded(file: BinaryIO) -> bytes:
     """A source's bytes. One byte past the limit is enough for it to be refused, however large it is."""
     return file.read(MAX_SOURCE_BYTES + 1)
+
+
+def read_piped(name: str) -> tuple[Path, dict[Path, bytes]]:
+    """The path that standard input goes by, and its content for a `Loader`. No source can begin as a graph does."""
+    data = read_bounded(sys.stdin.buffer)
+    is_graph = name == UNNAMED and data.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{")
+    path = Path(name + GRAPH_SUFFIX if is_graph else name)
+    return path, {path: data}
 
 
 def invalid(message: str) -> PipecError:

@@ -53,6 +53,8 @@ def read_inputs(graph: Graph, assignments: Iterable[str], file: Path | None, war
             )
         texts.setdefault(name_meant(name, declared), []).append(text)
     in_file = _read_file(file, declared) if file else {}
+    if file and not in_file:
+        warn(f"{file} holds no inputs")
     inputs = {key: value for key, value in in_file.items() if name_meant(key, declared) not in texts}
     for name, given in texts.items():
         try:

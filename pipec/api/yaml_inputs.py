@@ -40,7 +40,11 @@ def read_yaml(text: str, declared: Mapping[str, Type]) -> Any:
         return _value(root, Record("inputs", {name: Field(type) for name, type in declared.items()}))
     except yaml.MarkedYAMLError as error:
         problem = ", ".join(filter(None, (error.context, error.problem)))
-        raise ValueError(f"{problem} (line {error.problem_mark.line + 1})" if error.problem_mark else problem) from None
+        if mark := error.problem_mark:
+            problem += f" (line {mark.line + 1})"
+            if re.match(r" *\t", text.split("\n")[min(mark.line, text.count("\n"))]):
+                problem += "; YAML is indented with spaces, and this line has a tab"
+        raise ValueError(problem) from None
     except yaml.YAMLError as error:
         raise ValueError(str(error).splitlines()[0]) from None
 

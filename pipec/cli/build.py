@@ -13,8 +13,7 @@ from pipec.api.compile import Compiled, compile_file, intermediate_form
 from pipec.api.watch import RecordingLoader
 from pipec.cli import options
 from pipec.cli.console import EXIT_FAILED, command_console
-from pipec.cli.standard_input import DASH, UNNAMED, read_piped
-from pipec.filesystem import invalid, is_graph_file, refuse_replacing, refusing, write_file
+from pipec.filesystem import DASH, UNNAMED, invalid, is_graph_file, read_piped, refuse_replacing, refusing, write_file
 from pipec.render.depfile import depfile_text
 from pipec.render.text import harmless
 from pipec_grammar.diagnostic import Diagnostic

@@ -12,8 +12,7 @@ from pipec.api.compile import check_files, find_files
 from pipec.api.diagnostics import published
 from pipec.cli import options
 from pipec.cli.console import EXIT_CANCELLED, EXIT_FAILED, Console, Stream, command_console
-from pipec.cli.standard_input import UNNAMED, read_piped
-from pipec.filesystem import Loader, invalid
+from pipec.filesystem import UNNAMED, Loader, invalid, read_piped
 from pipec.render.diagnostics import closing_count, explain_hint
 from pipec.render.text import counted, harmless
 from pipec_grammar.diagnostic import Diagnostic

@@ -15,8 +15,7 @@ from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.cli.progress import follow
 from pipec.cli.run_flags import OutputFlags, RunFlags, with_run_flags
-from pipec.cli.standard_input import DASH, UNNAMED, read_piped
-from pipec.filesystem import Loader, invalid, refuse_replacing
+from pipec.filesystem import DASH, UNNAMED, Loader, invalid, read_piped, refuse_replacing
 from pipec.project import Project
 from pipec.render.dry_run import dry_run_lines
 from pipec_runtime.dry_run.selection import Choice

@@ -90,6 +90,7 @@ def bomb(line):
         ("in.json", b'{"x": {"a": 1, "a": 2}}', "`a` is given more than once"),
         ("in.yaml", b"x: 1\nx: 2", "`x` is given more than once in one map (line 2)"),
         ("in.yaml", b"x: !include other.yaml", "the tag `!include`"),
+        ("in.yaml", b"x:\n\t- 1", "this line has a tab"),
         ("in.yaml", b"x: {{ name }}", "put quotes"),
         ("in.yaml", bomb("[ALL]").encode(), "with its aliases written out"),
         ("in.yaml", bomb("{<<: [ALL]}").encode(), "with its aliases written out"),

@@ -8,7 +8,21 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from pipec_model.values.conform import Mismatch
-from pipec_model.values.types import BOOL, FILE, FLOAT, INT, JSON, TEXT, Field, ListOf, Nullable, Record
+from pipec_model.values.types import (
+    BOOL,
+    DURATION,
+    FILE,
+    FLOAT,
+    INT,
+    JSON,
+    TEXT,
+    TIME,
+    Choice,
+    Field,
+    ListOf,
+    Nullable,
+    Record,
+)
 from pipec_runtime.files.confinement import Confinement
 from pipec_runtime.inputs.sheets import read_sheet
 
@@ -80,6 +94,17 @@ def test_cells_are_read_by_their_types(read):
         {"id": "007", "n": 1000, "on": True, "xs": [1, 2], "any": "word"},
         {"id": "1.10", "n": 12, "on": False, "xs": [], "any": {"a": 1}},
     ]
+
+
+def test_choices_and_times_are_read_as_written(read):
+    record = Record(
+        "R", {"soil": Field(Choice("Soil", ("clay", "sand"))), "sown": Field(TIME), "wait": Field(DURATION)}
+    )
+    assert read("soil,sown,wait\nclay,2026-05-01,2h", record) == [
+        {"soil": "clay", "sown": "2026-05-01T00:00:00Z", "wait": "7200s"}
+    ]
+    said = refusal(read, "soil,sown,wait\nClay,01/05/2026,2h", record)
+    assert "2 mistakes" in said and "Clay" in said and "01/05/2026" in said
 
 
 def test_a_column_that_is_absent_or_cut_short_gives_the_default(read):
