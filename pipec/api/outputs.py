@@ -10,7 +10,8 @@ from pipec.filesystem import invalid, refusing
 from pipec.project import Project
 from pipec_model.graph.nodes import Graph
 from pipec_model.graph.type_names import GraphTypes
-from pipec_model.values.types import DIR, FILE, JSON, Type, required
+from pipec_model.values.types import JSON, Type, is_path, required
+from pipec_runtime.files.companions import declared
 from pipec_runtime.files.publishing import CannotPublish, Published, publish
 from pipec_runtime.files.work import WorkFolders
 from pipec_runtime.inputs.values import type_inside
@@ -26,6 +27,7 @@ class Held(NamedTuple):
     trail: Parts
     name: Parts
     source: Path
+    companions: tuple[Path, ...] = ()
 
 
 class Copied(NamedTuple):
@@ -45,8 +47,8 @@ def copy_outputs(project: Project, graph: Graph, run: Run, folder: Path, prune: 
     types = GraphTypes(graph.types)
     by_port = {
         port: [
-            Held(trail, _name(source, work), source)
-            for trail, source in _files_in(value, types.resolve(graph.outputs[port].type))
+            Held(trail, _name(source, work), source, tuple(map(Path, declared(str(source), type))))
+            for trail, source, type in _files_in(value, types.resolve(graph.outputs[port].type))
         ]
         for port, value in run.outputs.items()
     }
@@ -79,20 +81,21 @@ def places(by_port: Mapping[str, Sequence[Held]]) -> dict[Path, Path]:
         if not (pushed := {each.source for each in everything if each.name[0].casefold() in taken} - colliding):
             break
         colliding |= pushed
-    found = {}
+    found: dict[Path, Path] = {}
     for port, held in by_port.items():
         # The fewest folders that keep the port's files apart, so that those of one record stay together.
         deepest = max((len(each.trail) for each in held), default=0)
         depth = next((depth for depth in range(deepest) if not _colliding(held, depth)), deepest)
-        for trail, name, source in held:
+        for trail, name, source, companions in held:
             folders = (port, *trail[:depth]) if source in colliding else ()
-            found[Path(*map(_folder_name, folders), *name)] = source
+            place = Path(*map(_folder_name, folders), *name)
+            found |= {place.with_name(each.name): each for each in companions} | {place: source}
     return found
 
 
-def _files_in(value: Any, type: Type, trail: Parts = ()) -> Iterator[tuple[Parts, Path]]:
-    if isinstance(value, str) and required(type) in (FILE, DIR):
-        yield trail, Path(value)
+def _files_in(value: Any, type: Type, trail: Parts = ()) -> Iterator[tuple[Parts, Path, Type]]:
+    if isinstance(value, str) and is_path(type):
+        yield trail, Path(value), required(type)
     elif isinstance(value, list | dict) and required(type) != JSON:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _files_in(item, type_inside(type, str(key)), (*trail, str(key)))
@@ -107,14 +110,18 @@ def _name(source: Path, work: WorkFolders) -> Parts:
 def _colliding(held: Sequence[Held], depth: int) -> set[Path]:
     """The sources whose copies would land on or inside another's, below that many folders of their trails."""
     # Names that differ only in case collide on some file systems.
-    wanted = [((*trail[:depth], *map(str.casefold, name)), source) for trail, name, source in held]
+    wanted = [
+        ((*trail[:depth], *map(str.casefold, (*name[:-1], path.name))), path, source)
+        for trail, name, source, companions in held
+        for path in (source, *companions)
+    ]
     claims = defaultdict(set)
-    for place, source in wanted:
-        claims[place].add(source)
+    for place, path, _ in wanted:
+        claims[place].add(path)
     return {
         source
-        for place, source in wanted
-        for length, holder in zip(range(len(place), 0, -1), (source, *source.parents), strict=False)
+        for place, path, source in wanted
+        for length, holder in zip(range(len(place), 0, -1), (path, *path.parents), strict=False)
         if not claims[place[:length]] <= {holder}
     }
 

@@ -45,6 +45,8 @@ CASES = [
     ("S0005", "task A { secret '«TOKEN|$TOKEN»' }" + ONE),
     ("S0005", "task A { secret 'ONE' secret '«TWO|ONE»' }" + ONE),
     ("S0005", "task A { timeout «7s|0s» }" + ONE, ("7.0", "0")),
+    ("S0005", "task A { sleep 1s «idempotent|temp» }" + ONE),
+    ("S0005", "task A { «idempotent|isolated» }" + ONE),
     ("S0005", "state n: Int = 0 task A { set state.n = 1 «idempotent|cache» }" + ONE),
     ("S0005", "task A -> «Int|chan<Int>» { return 1 }" + ONE),
     ("S0005", "task A -> Int { «return 1|» }" + ONE, ('"return": "1", ', "")),

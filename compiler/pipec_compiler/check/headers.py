@@ -8,18 +8,19 @@ from pipec_compiler import ir
 from pipec_compiler.check.context import Context, Scope
 from pipec_compiler.check.names import Namespace
 from pipec_grammar import syntax
+from pipec_grammar.expression import Expression
 from pipec_model.graph.nodes import AFTER, END, ERROR, OK, OTHERWISE, OUTPUT, VALUE
+from pipec_model.values import types
 from pipec_model.values.types import (
-    DIR,
-    FILE,
     FLOW,
     TEXT,
     UNKNOWN,
     Channel,
     Type,
     as_read,
+    is_file_list,
+    is_text,
     nullable,
-    required,
     resolve_type,
 )
 
@@ -53,7 +54,7 @@ def check_result_defaults(task: ir.Task, scope: Scope) -> None:
     for field in task.written.outputs if task.frame and isinstance(task.written.outputs, tuple) else ():
         port = task.outputs[field.name.text]
         if field.default is not None and not isinstance(port.type, Channel):
-            type = TEXT if is_path(port.type) else port.type
+            type = _default_type(port, field.default, task, scope.names, scope.context)
             if isinstance(field.default, ir.Data):
                 task.outputs[port.name] = structs.replace(port, default=scope.context.conform(field.default, type))
             else:
@@ -65,7 +66,7 @@ def channel_among(ports: Iterable[ir.Port]) -> ir.Port | None:
 
 
 def is_path(type: Type) -> bool:
-    return required(type) in (FILE, DIR)
+    return types.is_path(type)
 
 
 def _orders_output(pipeline: ir.Pipeline) -> bool:
@@ -116,5 +117,24 @@ def _with_output_default(port: ir.Port, field: syntax.Field, owner: ir.Ported, c
     if owner.frame:
         # In a graph it also reads the frame, so its check waits until that is typed.
         return structs.replace(port, default=None)
-    value, expression = context.default(field.default, TEXT if is_path(port.type) else port.type, names)
+    type = _default_type(port, field.default, owner, names, context)
+    value, expression = context.default(field.default, type, names)
     return structs.replace(port, default=value, default_expression=expression)
+
+
+def _default_type(port: ir.Port, default: Expression, task: ir.Task, names: dict[str, Type], context: Context) -> Type:
+    """A file has a name as its default. A list of files has a list, or a pattern."""
+    if not is_file_list(port.type):
+        return TEXT if is_path(port.type) else port.type
+    if isinstance(default, ir.Data):
+        is_pattern = isinstance(default.value, str)
+    else:
+        # Its mistakes are reported when it is checked against the type that this gives.
+        diagnostics = context.module.diagnostics
+        before = len(diagnostics)
+        is_pattern = is_text(context.expression(default, names, None).type)
+        del diagnostics[before:]
+    if is_pattern and not any(each.keyword.text == "shell" for each in task.written.statements):
+        message = f"only a `shell` script has a pattern for `{port.name}`"
+        context.invalid(default.span, message, "remove the pattern, and give the files' paths as the result")
+    return TEXT if is_pattern else port.type

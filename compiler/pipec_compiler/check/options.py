@@ -52,6 +52,18 @@ def check_option(
                 _conflict(option, "a channel", Label(channel.span, "the channel is here"), reason, context)
             else:
                 _exclude(option, statements, ("set", *WITHOUT_WORK), reason, context)
+        case _, "temp":
+            task.temp = True
+            if channel := channel_among(task.outputs.values()):
+                reason = "items are not recorded, so their files could not be made again"
+                _conflict(option, "a channel", Label(channel.span, "the channel is here"), reason, context)
+            else:
+                _exclude(option, statements, WITHOUT_WORK, "only a step that works has files of its own", context)
+        case _, "isolated":
+            task.isolated = True
+            if statements.keys().isdisjoint(("shell", "python", "stage")):
+                message = "`isolated` applies only to a script, Python or a stage"
+                context.invalid(option.keyword.span, message, "remove it, or give it to the tasks that do the work")
         case _, "idempotent":
             task.idempotent = True
         case _, "always":

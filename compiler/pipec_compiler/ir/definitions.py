@@ -142,6 +142,8 @@ class Task(Ported, kw_only=True):
     secrets: list[str] = []
     idempotent: bool = False
     cache: bool = False
+    temp: bool = False
+    isolated: bool = False
     always: bool = False
 
     @property

@@ -74,7 +74,14 @@ def _task(task: ir.Task, common: dict[str, Any], names: GraphNames) -> nodes.Nod
         case ir.Run(stage, arguments, program):
             given = _arguments(arguments, names)
             return nodes.StageNode(
-                **common, stage=stage, program=program, arguments=given, slots=task.slots, cache=task.cache
+                **common,
+                stage=stage,
+                program=program,
+                arguments=given,
+                slots=task.slots,
+                cache=task.cache,
+                temp=task.temp,
+                isolated=task.isolated,
             )
         case ir.Call(callee, _, arguments):
             return nodes.CallNode(**common, pipeline=names.callee(callee), arguments=_arguments(arguments, names))

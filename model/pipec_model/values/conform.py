@@ -71,14 +71,17 @@ class Mismatch(Exception):
 
 
 @lru_cache(maxsize=4096)
-def conformer(type: Type) -> Callable[[Any], Any]:
-    """A function that gives a value as plain data of this type, with paths absolute, or raises `Mismatch`."""
-    convert = _converter(type)
+def conformer(type: Type, on_path: Callable[[str, Type], Any] | None = None) -> Callable[[Any], Any]:
+    """A function that gives a value as plain data of this type, or raises `Mismatch`.
+
+    Each path is what `on_path` makes of it and its type.
+    """
+    convert, on_path = _converter(type), on_path or _existing_path
     if required(type) in _SCALARS:
         # A scalar leaves its walk as it was, and making one would be most of the cost of a channel's item.
-        idle = _Walk(_existing_path)
+        idle = _Walk(on_path)
         return lambda value: convert(value, idle)
-    return lambda value: convert(value, _Walk(_existing_path))
+    return lambda value: convert(value, _Walk(on_path))
 
 
 class Literals:
@@ -115,10 +118,14 @@ def has_python_form(type: Type) -> bool:
 
 def paths_in(value: Any, type: Type) -> Iterator[str]:
     """Each `File` and `Dir` in a conformed value, in order."""
-    found: list[str] = []
+    return (path for path, _ in typed_paths_in(value, type))
+
+
+def typed_paths_in(value: Any, type: Type) -> list[tuple[str, Type]]:
+    found: list[tuple[str, Type]] = []
     if value is not None and holds_paths(type):
-        _converter(type)(value, _Walk(lambda path, _: found.append(path)))
-    return iter(found)
+        _converter(type)(value, _Walk(lambda path, its_type: found.append((path, its_type))))
+    return found
 
 
 def with_paths(value: Any, type: Type, change: Callable[[str], Any]) -> Any:

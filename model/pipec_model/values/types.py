@@ -262,6 +262,11 @@ def is_path(type: Type) -> bool:
     return base_of(required(type)) in (FILE, DIR)
 
 
+def is_file_list(type: Type) -> bool:
+    """Whether a pattern can give it."""
+    return isinstance(whole := required(type), ListOf) and base_of(whole.element) == FILE
+
+
 def is_text(type: Type) -> bool:
     """Whether an expression reads it as `Text`."""
     return base_of(type) in (TEXT, FILE, DIR)

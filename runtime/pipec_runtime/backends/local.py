@@ -25,12 +25,14 @@ _SILENT_STAGES = (*_LIGHT_STAGES, stages.TEMPLATE, *BUILT_IN)
 
 
 def needs_worker(node: StageNode, timed: bool, has_secrets: bool, prefers_workers: bool) -> bool:
-    """A thread cannot be killed, what its libraries and children print cannot be masked, and it shares one core."""
+    """A thread cannot be killed, what its libraries and children print cannot be masked, and it shares one core
+    and one current folder.
+    """
     if node.stage == stages.SHELL:
         return False
     if prefers_workers and node.stage not in _LIGHT_STAGES:
         return True
-    return timed or node.timeout is not None or (has_secrets and node.stage not in _SILENT_STAGES)
+    return timed or node.isolated or node.timeout is not None or (has_secrets and node.stage not in _SILENT_STAGES)
 
 
 class _Work(Struct):

@@ -73,6 +73,7 @@ class Executions:
         typed = self._finder.paths_read(node, job.reads) if look is None else list(look.identities)
         if is_new and job.folder_number is not None:
             identities.spend(SMALL)
+            identities.note_present(job.folder)
             self._copies.forget(job.folder)
             clear_at_once(job.folder, self._run_folder, identities.work)
         if node.isolated:

@@ -10,13 +10,10 @@ from pipec_model.values.conform import with_paths
 from pipec_runtime.cache.key import Seen, Subject
 from pipec_runtime.files.clearing import clear
 from pipec_runtime.files.companions import beside, with_declared
-from pipec_runtime.files.identity import Identities, Identity, TooMuch, released_digest
+from pipec_runtime.files.identity import Identities, TooMuch, released_digest
 from pipec_runtime.files.sharing import bring
 from pipec_runtime.files.work import RUNS, SHARED, WorkFolders, is_within
 from pipec_runtime.jobs.job import Succeeded
-
-__all__ = ["Result", "Unusable", "files_in", "is_within", "restore"]
-companions = beside
 
 
 class Unusable(Exception):
@@ -67,7 +64,7 @@ def restore(result: Result, subject: Subject, seen: Seen, identities: Identities
     for path in sorted(made.keys() - set(mine)):
         if identities.lacks(places[path]):
             # The step's key shows that the deleted folder held the same as before.
-            identities.absent.setdefault(places[path], Identity(made[path], sizes.get(path, 0)))
+            identities.note_absent(places[path], made[path], sizes.get(path, 0))
         else:
             _verify(places[path], made[path], identities)
     lacks_files = False
@@ -77,8 +74,8 @@ def restore(result: Result, subject: Subject, seen: Seen, identities: Identities
         if not subject.node.temp or not sizes.keys() >= set(mine):
             raise
         lacks_files = not _bring_from_first_run(result, places, identities, folder)
-    if lacks_files:
-        identities.absent |= {places[path]: Identity(made[path], sizes[path]) for path in mine}
+    for path in mine if lacks_files else ():
+        identities.note_absent(places[path], made[path], sizes[path])
     now = Seen(
         seen.code,
         seen.files,

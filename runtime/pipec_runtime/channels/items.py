@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable
 from itertools import count, islice
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from pipec_model.values.conform import Mismatch, conformer, holds_paths, to_python
+from pipec_model.values.conform import Mismatch, holds_paths, to_python
 from pipec_model.values.types import Type
+from pipec_runtime.files.values import conformer_on_disk
 from pipec_runtime.jobs.job import Ends, Job, StepError
 from pipec_runtime.jobs.results import Gathered
 from pipec_runtime.jobs.secrets import Secrets
@@ -40,7 +41,7 @@ class Sender:
         self.element = element
         self.count = 0
         self._ends = job.ends
-        self._conform = conformer(element)
+        self._conform = conformer_on_disk(element)
         self._secrets = Secrets(job.task.secrets) if job.task.secrets else None
         self._is_sure = attention.is_undivided
 
@@ -78,7 +79,7 @@ class Inflow:
         self.fault: StepError | None = None
         self._ends = ends
         self._attention = attention
-        self._conform = conformer(element)
+        self._conform = conformer_on_disk(element)
         self._numbers = count(1)
         self._collected: deque[Any] = deque()
 

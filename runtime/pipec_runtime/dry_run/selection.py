@@ -15,8 +15,10 @@ from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import ERROR, INPUT, OK, OUTPUT, Edge, all_edges
 from pipec_model.values.conform import with_paths
 from pipec_runtime.cache.earlier_run import Earlier
-from pipec_runtime.cache.result import companions, is_within
-from pipec_runtime.files.digests import Contents
+from pipec_runtime.files.companions import beside
+from pipec_runtime.files.identity import Identities
+from pipec_runtime.files.sharing import is_in_use, share_all
+from pipec_runtime.files.work import GIVEN, WorkFolders
 from pipec_runtime.jobs.job import StepError
 from pipec_runtime.jobs.ports import TypedPort
 from pipec_runtime.plan import Plan
@@ -67,17 +69,17 @@ class Selection:
                     raise _invalid(f"`{name}` is not cut off in this run, so it takes no value of its own")
         return dict(given)
 
-    def adopt(self, given: dict[str, dict[str, Any]], home: Path, folder: Path) -> None:
-        """Copy the files that `given` takes from other runs into this run's `folder`. Raises `OSError`."""
-        contents, numbers = Contents(home), count()
+    def adopt(self, given: dict[str, dict[str, Any]], work: WorkFolders, folder: Path) -> None:
+        """Share the files that `given` takes from other runs into this run's `folder`. Raises `OSError`."""
+        identities, numbers = Identities(work), count()
 
         def own(path: str) -> str:
-            if not is_within(path, str(home)):
+            if not work.holding(path):
                 return path
-            place = folder / "given" / str(next(numbers))
-            for each in (path, *companions([path])):
-                contents.copy(each, str(place / os.path.basename(each)))
-            return str(place / os.path.basename(path))
+            place = f"{folder}/{GIVEN}/{next(numbers)}"
+            may_link = not is_in_use(work.step_folder_of(path) or path, work)
+            share_all([path, *beside([path])], os.path.dirname(path), place, identities, may_link)
+            return f"{place}/{os.path.basename(path)}"
 
         nodes = {each.id: each.node for top in self._top.values() for each in top.with_body()}
         for name, values in given.items():

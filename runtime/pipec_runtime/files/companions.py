@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
-from pipec_model.values.conform import paths_in
-from pipec_model.values.types import Type
+from pipec_model.values.conform import typed_paths_in
+from pipec_model.values.types import FileType, Type
 
 _SETTLED_NANOSECONDS = 20_000_000
 
@@ -51,7 +51,18 @@ class Listings:
 
 def with_declared(value: Any, type: Type) -> list[str]:
     """Each `File` and `Dir` in a conformed value, in order, and after it the companions that its type declares."""
-    return list(paths_in(value, type))
+    return [each for path, its_type in typed_paths_in(value, type) for each in (path, *declared(path, its_type))]
+
+
+def declared(path: str, type: Type) -> list[str]:
+    """The companions of one file. Each `^` before a suffix takes an extension off the file's name."""
+    found = []
+    for written in type.companions if isinstance(type, FileType) else ():
+        base, suffix = path, written.lstrip("^")
+        for _ in range(len(written) - len(suffix)):
+            base = os.path.splitext(base)[0]
+        found.append(base + suffix)
+    return found
 
 
 def beside(paths: Iterable[str]) -> Iterator[str]:

@@ -22,8 +22,9 @@ from typing import Self
 
 from msgspec import Struct
 
+from pipec_model.values.cel.files import ABSENT
 from pipec_runtime.files.trees import Entry, walk
-from pipec_runtime.files.work import DIGESTS, WorkFolders
+from pipec_runtime.files.work import DIGESTS, WorkFolders, is_within
 
 # A smaller file is read or copied about as fast as its note is found.
 SMALL = 1 << 15
@@ -36,7 +37,7 @@ _TICK = _SECOND // 100
 _WORTH_A_LONG_WAIT = 1 << 28
 
 
-class Identity(Struct, frozen=True):
+class Identity(Struct, frozen=True, weakref=True):
     """`entries` counts what a folder holds. `state` differs after a write, even one that put the content back."""
 
     digest: str
@@ -79,12 +80,12 @@ class _Examined(Struct):
 class Identities:
     """Gives identities on any thread, and raises `OSError`. One that is `read_only` writes no note.
 
-    `absent` has the identities of files that were deleted on purpose, and can be made again.
+    It also remembers the identities of files that are absent: deleted on purpose, and able to be made again.
     """
 
     def __init__(self, work: WorkFolders, read_only: bool = False) -> None:
         self.work = work
-        self.absent: dict[str, Identity] = {}
+        self._absent: dict[str, Identity] = {}
         self._read_only = read_only
         self._digests: dict[str, str] = {}
         self._folders: dict[str, _Examined] = {}
@@ -109,20 +110,28 @@ class Identities:
         """A step has really run, and may have changed any folder."""
         self._steps_run[0] += 1
 
+    def note_absent(self, path: str, digest: str, size: int) -> None:
+        ABSENT[path] = self._absent[path] = Identity(digest, size)
+
+    def note_present(self, folder: str) -> None:
+        for path in [path for path in list(self._absent) if is_within(path, folder)]:
+            del self._absent[path]
+            ABSENT.pop(path, None)
+
     def lacks(self, path: str) -> bool:
         """Whether a path is absent, or lies in a folder that is."""
-        while self.absent and path not in self.absent:
+        while self._absent and path not in self._absent:
             if path == (path := os.path.dirname(path)):
                 return False
-        return bool(self.absent)
+        return bool(self._absent)
 
     def of(self, path: str, roughly: bool = False) -> Identity:
         """A large folder is not examined again soon, unless a step has run since. `roughly` overlooks even that."""
         try:
             status = os.stat(path)
         except FileNotFoundError:
-            if path in self.absent:
-                return self.absent[path]
+            if absent := self._absent.get(path):
+                return absent
             raise
         if not stat.S_ISDIR(status.st_mode):
             digest = self.of_file(path, status)

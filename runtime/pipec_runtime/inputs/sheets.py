@@ -10,10 +10,11 @@ from msgspec import UNSET
 
 from pipec_grammar.errors import MAX_SOURCE_BYTES
 from pipec_grammar.parser.parse import ParseError, decode
-from pipec_model.values.conform import Mismatch, conformer, with_paths
+from pipec_model.values.conform import Mismatch, with_paths
 from pipec_model.values.data import MAX_ELEMENTS, quoted
 from pipec_model.values.types import INT, JSON, Field, Record, required
 from pipec_runtime.files.confinement import Confinement
+from pipec_runtime.files.values import conformer_on_disk
 from pipec_runtime.inputs.paths import DESCRIPTOR, located
 from pipec_runtime.inputs.table import SEPARATORS, Header, Row, find_header, resembling, rows_of
 from pipec_runtime.inputs.text import read_text
@@ -115,7 +116,7 @@ class _Sheet:
         if not text:
             if field.is_required:
                 raise Mismatch(f"expected {type}, but the cell is empty")
-            return None if field.default is UNSET else conformer(type)(field.default)
+            return None if field.default is UNSET else conformer_on_disk(type)(field.default)
         # Where cells are set apart by semicolons, a dot is as likely to set thousands apart.
         if self._header.separator == ";" and required(type) == INT and _THOUSANDS.fullmatch(text):
             raise Mismatch(f"expected {type}, but got {quoted(text)}; write no separator between thousands")
@@ -127,7 +128,9 @@ class _Sheet:
             if text.lower() in _NO_VALUE and not field.is_required:
                 raise Mismatch(f"{mismatch}; for no value, leave the cell empty") from None
             raise
-        return conformer(type)(with_paths(value, type, lambda path: located(path, self._folder, self._confinement)))
+        return conformer_on_disk(type)(
+            with_paths(value, type, lambda path: located(path, self._folder, self._confinement))
+        )
 
     def _note(self, fault: str) -> None:
         self._fault_count += 1

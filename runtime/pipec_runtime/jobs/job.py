@@ -141,6 +141,10 @@ class Job(Struct):
         return step_folder(self.task.place.files, self.folder_number or self.number)
 
     @property
+    def cwd(self) -> str:
+        return self.folder if self.task.node.isolated else self.task.place.cwd
+
+    @property
     def log(self) -> str:
         return step_log(self.task.place.files, self.number)
 

@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from pipec_grammar.diagnostic import listed
 from pipec_model.graph.nodes import VALUE
-from pipec_model.values.conform import Mismatch, conformer
+from pipec_model.values.conform import Mismatch
 from pipec_model.values.data import MAX_CHARACTERS, MAX_ELEMENTS
-from pipec_model.values.types import DIR, FILE, JSON, MapOf, Nullable, Record, Type, required
+from pipec_model.values.types import JSON, MapOf, Nullable, Record, Type, is_path, required
+from pipec_runtime.files.values import MissingCompanion, conformer_on_disk
 from pipec_runtime.jobs.job import StepError
 
 _CONTAINERS = frozenset((list, tuple, dict))
@@ -44,11 +45,13 @@ class OutputPorts:
 
 def checker(type: Type, what: str) -> Callable[[Any], Any]:
     """Conforms a value to `type`, or fails the step with a message about `what`."""
-    conform = conformer(type)
+    conform = conformer_on_disk(type)
 
     def check(value: Any) -> Any:
         try:
             return conform(value)
+        except MissingCompanion as missing:
+            raise output_missing(f"{what} lacks a companion: {missing}") from None
         except Mismatch as mismatch:
             raise StepError("type_mismatch", f"{what} is not a valid `{type}`: {mismatch}") from None
 
@@ -93,7 +96,7 @@ def output_missing(message: str) -> StepError:
 
 
 def is_file(type: Type) -> bool:
-    return required(type) in (FILE, DIR)
+    return is_path(type)
 
 
 def whole_of(result: Any, type: Type) -> Any:

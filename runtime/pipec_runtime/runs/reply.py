@@ -11,8 +11,9 @@ from pipec_grammar.diagnostic import listed
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import Graph, TaskNode, WaitNode, all_nodes
 from pipec_model.graph.type_names import GraphTypes
-from pipec_model.values.conform import Mismatch, conformer
+from pipec_model.values.conform import Mismatch
 from pipec_model.values.types import JSON, Field, Record, Type
+from pipec_runtime.files.values import conformer_on_disk
 from pipec_runtime.history import queries
 from pipec_runtime.inputs.text import read_text
 from pipec_runtime.inputs.values import InputReader, log_warning
@@ -96,7 +97,7 @@ def answer(
             type = reply_type(graph, wait.step)
             value = checked(value, type, f"the answer to `{wait.step}`")
             refuse_secrets(secret_names(all_nodes(graph)), value, "the answer")
-            _require_choice(wait, value, conformer(type))
+            _require_choice(wait, value, conformer_on_disk(type))
         mail.give_reply(store, wait, mail.Reply(by or current_user(), None if decline else value, decline))
     return run.id
 
@@ -179,7 +180,7 @@ def checked(value: Any, type: Type, what: str) -> Any:
     try:
         if isinstance(value, Typed):
             value = InputReader(log_warning).read(read_text(value.text, type), type, what)
-        return conformer(type)(value)
+        return conformer_on_disk(type)(value)
     except Mismatch as mismatch:
         raise PipecError("input_invalid", f"{what}: {mismatch}") from None
 

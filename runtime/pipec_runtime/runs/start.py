@@ -64,7 +64,7 @@ def start(
             run_folder = store.make_run_folder(run_id)
             if selection is not None:
                 with store.explaining_faults():
-                    selection.adopt(origin.given, store.home, run_folder)
+                    selection.adopt(origin.given, store.work_folders(), run_folder)
             source = os.path.abspath(file) if file else None
             with store.transaction():
                 run = runs.add_run(store, run_id, graph, source, origin, options, now, by or current_user())

@@ -7,7 +7,8 @@ from typing import Any
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import Graph
 from pipec_model.graph.type_names import GraphTypes
-from pipec_model.values.conform import Mismatch, conformer
+from pipec_model.values.conform import Mismatch
+from pipec_runtime.files.values import conformer_on_disk
 from pipec_runtime.store import Store
 from pipec_runtime.store.variables import home_of, stored_variables
 
@@ -18,7 +19,7 @@ def starting_state(store: Store, graph: Graph, types: GraphTypes, folder: Path) 
         file, name = home_of(graph, folder, key)
         stored = stored_variables(store, file) if variable.persistent else {}
         try:
-            state[key] = conformer(types.resolve(variable.type))(stored.get(name, variable.initial))
+            state[key] = conformer_on_disk(types.resolve(variable.type))(stored.get(name, variable.initial))
         except Mismatch as mismatch:
             message = (
                 f"the {'stored' if name in stored else 'initial'} value of `state.{name}` does not fit: {mismatch}"

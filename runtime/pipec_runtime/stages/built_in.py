@@ -9,6 +9,8 @@ from typing import Any
 import msgspec
 
 from pipec_model.graph import stages
+from pipec_model.values.types import FILE, Type
+from pipec_runtime.files.companions import declared
 from pipec_runtime.files.copies import draft_beside, replace_with_copy
 from pipec_runtime.files.patterns import matching_files
 from pipec_runtime.jobs.job import StepError
@@ -38,10 +40,14 @@ def _glob(dir: Path, pattern: str) -> list[str]:
         raise StepError("step_failed", str(error)) from None
 
 
-def _copy(source: Path, to: str) -> Path:
+def _copy(source: Path, to: str, type: Type = FILE) -> Path:
+    """`type` is the source's own, which may declare companions."""
     target = Path(to, source.name) if to.endswith(os.sep) or Path(to).is_dir() else Path(to)
     target.parent.mkdir(parents=True, exist_ok=True)
-    replace_with_copy(str(source), str(target), draft_beside(str(target)), source.stat())
+    # The file comes last, so whoever finds it finds its companions.
+    olds, news = ([*declared(str(path), type), str(path)] for path in (source, target))
+    for old, new in zip(olds, news, strict=True):
+        replace_with_copy(old, new, draft_beside(new), os.stat(old))
     return target
 
 

@@ -29,7 +29,7 @@ def perform(job: Job, group: ProcessGroup | None = None) -> Outcome:
         action = resources.actions.get(task.key) or resources.actions.setdefault(task.key, _compile(task, resources))
         if task.node.stage != stages.EMPTY:
             # An earlier Python step may have moved the whole process elsewhere.
-            os.chdir(task.place.cwd)
+            os.chdir(task.place.cwd if task.node.stage == stages.SHELL else job.cwd)
         outcome = action(job, group)
     except ChannelDropped:
         outcome = Cancelled()

@@ -1,9 +1,11 @@
 """The `stage` action, which calls a stage's function by its specification."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from pipec_model.graph import stages
+from pipec_model.values.types import FILE, required
 from pipec_runtime.jobs.binding import Binding
 from pipec_runtime.jobs.job import Job, StepError, Succeeded, Task
 from pipec_runtime.jobs.results import Fields, OutputPorts, checker, fields_of
@@ -15,6 +17,8 @@ from pipec_runtime.stages.python.process_state import surroundings
 
 def registered_action(task: Task, binding: Binding, _: RunResources) -> Action:
     spec, function = _find(task.node.stage)
+    if task.node.stage == stages.COPY:
+        function = partial(function, type=required(binding.argument_types.get("source", FILE)))
     declared = {name: field.type for name, field in spec.arguments.items()}
     checks = {name: checker(type, f"the argument `{name}`") for name, type in declared.items()}
     copiers = argument_copiers(task, binding.argument_types | declared)

@@ -7,9 +7,10 @@ import msgspec
 
 from pipec_model.graph.nodes import EXPRESSION_SUFFIX, VALUE
 from pipec_model.graph.stages import UNNAMED_FILE
-from pipec_model.values.conform import holds_paths
 from pipec_model.values.data import MAX_ELEMENTS, quoted
-from pipec_model.values.types import FILE, JSON, TEXT, ListOf, Nullable, Scalar, Type, required
+from pipec_model.values.types import FILE, JSON, TEXT, ListOf, Nullable, Scalar, Type, is_file_list, required
+from pipec_runtime.files.patterns import matching_files
+from pipec_runtime.files.values import paths_starting_at
 from pipec_runtime.inputs.text import read_number
 from pipec_runtime.jobs.binding import Binding
 from pipec_runtime.jobs.command import Command
@@ -36,7 +37,7 @@ class ShellAction(CommandAction):
         self._file_variables = {
             port: UNNAMED_FILE if self._unnamed else port for port, type in ports.items() if is_file(type)
         }
-        self._gives_paths = any(holds_paths(type) and (self._returns or not is_file(type)) for type in ports.values())
+        self._file_lists = [port for port, type in ports.items() if is_file_list(type)]
         # What standard output is read as, if a port takes it.
         self._printed: Type | None = None
         if node.result is None and ports.keys() <= {VALUE}:
@@ -45,7 +46,7 @@ class ShellAction(CommandAction):
             self._printed = ports[VALUE] if self._unnamed else Nullable(JSON)
         self._advice = "Print all else to standard error, with `>&2`"
         if self._printed and required(self._printed) == ListOf(FILE):
-            self._advice = "For many files, give a `Dir`, and list it with `GlobStage`"
+            self._advice = 'For many files, give a pattern, as in `-> (parts: List<File> = "part_*")`'
         elif not self._unnamed:
             shape = ", ".join(f'"{port}": …' for port in ports if port not in self._file_variables)
             self._advice = f"Print {{{shape}}}, and all else to standard error, with `>&2`"
@@ -78,19 +79,32 @@ class ShellAction(CommandAction):
             variables[self._file_variables[port]] = path
         for folder in {os.path.dirname(path) for path in paths.values()}:
             os.makedirs(folder, exist_ok=True)
-        captures = binding.reads_output or self._printed is not None
-        return Command(self._script, job.task.place.cwd, variables, captures=captures, outputs=[*paths.values()])
+        captures = binding.reads_output or self._read_as(self._patterns(job)) is not None
+        return Command(self._script, job.cwd, variables, captures=captures, outputs=[*paths.values()])
 
     def result(self, job: Job, output: bytes) -> Succeeded:
         text = _decode(output)
-        files = self._files_made(self._fresh_paths(job))
-        result = None if self._printed is None else _read(text, self._printed, self._advice)
+        patterns = self._patterns(job)
+        files: dict[str, Any] = self._files_made(self._fresh_paths(job))
+        files |= {port: _matches(job.folder, port, pattern) for port, pattern in patterns.items()}
+        printed = self._read_as(patterns)
+        result = None if printed is None else _read(text, printed, self._advice)
         if files:
             result = files[VALUE] if self._unnamed else {**fields_of(result), **files}
-        if self._gives_paths:
-            # A Python step may have moved the process meanwhile.
-            os.chdir(job.task.place.cwd)
-        return self._binding.finish(job.reads, result, output=text.removesuffix("\n"), files=files)
+        with paths_starting_at(job.cwd):
+            outcome = self._binding.finish(job.reads, result, output=text.removesuffix("\n"), files=files)
+        if not job.task.node.isolated and (unmatched := [each for port, each in patterns.items() if not files[port]]):
+            advice = "Write the files in `$PIPEC_STEP_DIR`, or make the task `isolated`"
+            outcome.warning = f"nothing in the step's folder matches {quoted(unmatched[0])}. {advice}"
+        return outcome
+
+    def _patterns(self, job: Job) -> dict[str, str]:
+        defaults = {port: self._binding.default(port, job.reads) for port in self._file_lists}
+        return {port: default for port, default in defaults.items() if isinstance(default, str)}
+
+    def _read_as(self, patterns: dict[str, str]) -> Type | None:
+        is_all_files = patterns and len(patterns) + len(self._file_variables) == len(self._binding.result_types)
+        return None if is_all_files else self._printed
 
     def _fresh_paths(self, job: Job) -> dict[str, str]:
         paths: dict[str, str] = {}
@@ -116,6 +130,15 @@ class ShellAction(CommandAction):
                     f'the script must write its `{type}` output to "${variable}", and left nothing at {paths[port]}'
                 )
         return made
+
+
+def _matches(folder: str, port: str, pattern: str) -> list[str]:
+    try:
+        if os.pardir in pattern.split(os.sep):
+            raise ValueError(f"the pattern {pattern!r} must stay inside the step's folder")
+        return matching_files(folder, pattern)
+    except ValueError as error:
+        raise StepError("step_failed", f"the output `{port}`: {error}") from None
 
 
 def _shell_value(value: Any, type: Type | None) -> str | list[str]:

@@ -19,6 +19,7 @@ from pipec_model.values.cel.evaluate import ExpressionError, compile_expression
 from pipec_model.values.conform import Mismatch, conformer
 from pipec_model.values.types import BOOL, JSON
 from pipec_runtime.files.confinement import Confinement
+from pipec_runtime.files.values import conformer_on_disk
 from pipec_runtime.inputs.values import InputReader
 from pipec_runtime.jobs.secrets import secret_names
 from pipec_runtime.records.signal_keys import signal_key
@@ -98,7 +99,7 @@ class Armed(Struct, kw_only=True):
                 value = InputReader(warn, confinement).read(self._value(text, event), type, what)
                 if confinement is not None:
                     confinement.check(value, type, what)
-                inputs[name] = conformer(type)(value)
+                inputs[name] = conformer_on_disk(type)(value)
         return inputs
 
     def _value(self, text: str, event: Event) -> Any:

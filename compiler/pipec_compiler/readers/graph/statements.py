@@ -14,7 +14,7 @@ from pipec_model.graph import nodes, stages
 from pipec_model.graph.nodes import EXPRESSION_SUFFIX
 from pipec_model.values.codes import WRONG_TYPE
 
-_FLAGS = ("idempotent", "always", "cache")
+_FLAGS = ("idempotent", "always", "cache", "temp", "isolated")
 
 
 def read_statements(node: nodes.TaskNode, here: Origin) -> Iterator[syntax.Statement]:

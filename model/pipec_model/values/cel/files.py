@@ -3,10 +3,21 @@
 import os
 from collections.abc import Callable
 from pathlib import PurePosixPath
+from typing import Protocol
+from weakref import WeakValueDictionary
 
 from pipec_model.values.data import quoted
 from pipec_model.values.types import DIR, INT, TEXT, Type
 from pipec_model.values.work import NEW_VALUE_STEPS, ExpressionError, spend, spend_on_copy
+
+
+class Sized(Protocol):
+    @property
+    def size(self) -> int: ...
+
+
+# By path: the `temp` files that a run of this process has deleted, for as long as it remembers them.
+ABSENT: WeakValueDictionary[str, Sized] = WeakValueDictionary()
 
 
 def name(path: str) -> str:
@@ -28,6 +39,8 @@ def parent(path: str) -> str:
 def size(path: str) -> int:
     """Of a folder, the total of the files at any depth. A link inside it counts as itself, as `du` has it."""
     spend(10 * NEW_VALUE_STEPS)
+    if absent := ABSENT.get(path):
+        return absent.size
     try:
         if not os.path.isdir(path):
             return os.path.getsize(path)
