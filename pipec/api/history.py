@@ -1,7 +1,6 @@
 """Reading what the store holds of past and live runs."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -15,7 +14,7 @@ from pipec.api.times import read_time
 from pipec.filesystem import invalid, refusing_faults
 from pipec.project import Project
 from pipec_grammar.diagnostic import listed
-from pipec_model.graph.nodes import Graph, WhileNode, all_nodes
+from pipec_model.graph.nodes import Graph
 from pipec_runtime.history import logs, queries, summary
 from pipec_runtime.records.run import RunDetails, RunStatus, RunSummary, StepDetails
 from pipec_runtime.records.step_ids import is_within
@@ -119,9 +118,6 @@ def outline_of(project: Project, run: str, step: str | None = None) -> summary.O
         return summary.outline_of(store, run, step)
 
 
-def notes_of(project: Project, run: str, graph: Graph) -> Counter[tuple[str, str]]:
-    # Only these nodes end with a note, which spares most runs from being read back.
-    if not any(isinstance(node, WhileNode) and node.limit is not None for node in all_nodes(graph)):
-        return Counter()
+def notes_of(project: Project, run: str) -> summary.Notes:
     with project.store() as store:
         return summary.notes_of(store, run)

@@ -16,8 +16,9 @@ from pipec_grammar.diagnostic import listed, nearest_name
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import state_key
 from pipec_model.graph.type_names import GraphTypes
-from pipec_model.values.conform import Mismatch, conformer
+from pipec_model.values.conform import Mismatch
 from pipec_model.values.types import JSON, UNKNOWN, Type, parts
+from pipec_runtime.files.values import conformer_on_disk
 from pipec_runtime.inputs.sheets import Warn
 from pipec_runtime.inputs.values import InputReader
 from pipec_runtime.store import Store
@@ -58,7 +59,7 @@ def describe_state(project: Project, path: Path) -> tuple[list[Variable], list[T
 
 def set_state(project: Project, path: Path, name: str, texts: Sequence[str], warn: Warn = log_warning) -> Variable:
     def value_of(type: Type) -> Any:
-        return conformer(type)(InputReader(warn).read(read_texts(texts, type), type, f"`state.{name}`"))
+        return conformer_on_disk(type)(InputReader(warn).read(read_texts(texts, type), type, f"`state.{name}`"))
 
     return write_state(project, path, name, value_of)
 
@@ -101,7 +102,7 @@ class _Slot(Struct):
         if not self.is_stored:
             return Variable(self.key, str(self.type), self.value, "initial")
         try:
-            return Variable(self.key, str(self.type), conformer(self.type)(self.value), "stored")
+            return Variable(self.key, str(self.type), conformer_on_disk(self.type)(self.value), "stored")
         except Mismatch as mismatch:
             return Variable(self.key, str(self.type), self.value, "unfit", str(mismatch))
 

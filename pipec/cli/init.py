@@ -14,8 +14,11 @@ from pipec.render.text import harmless
 app = typer.Typer()
 
 STARTER = """\
-/// Counts the letters of a name, in bash.
-task Count(name: Text) -> Int { shell 'echo "${#name}"' }
+/// Counts the letters of a name, in bash. `isolated` gives a tool an empty folder of its own to work in.
+task Count(name: Text) -> Int {
+    shell 'echo "${#name}"'
+    isolated
+}
 
 /// Puts the answer into words.
 task Greet(name: Text, letters: Int) -> Text { template "Hello, {{ name }}! Your name has {{ letters }} letters." }

@@ -16,7 +16,7 @@ from pipec.filesystem import write_file
 from pipec.project import Project
 from pipec.render.failures import MOST_FAILURES_SHOWN, failure_lines
 from pipec.render.next_steps import advice_lines
-from pipec.render.runs import note_lines, summary_line
+from pipec.render.runs import note_lines, summary_line, warning_lines
 from pipec.render.text import counted, harmless, path_text
 from pipec_grammar.diagnostic import listed
 from pipec_model.graph.nodes import Graph
@@ -41,6 +41,8 @@ def finish(
     is_complete = run.status == "completed"
     if not (output_flags.quiet and is_complete):
         report(project, console, graph, run, seconds, paused=paused)
+    else:
+        console.err.lines(warning_lines(notes_of(project, run.run_id).warnings, console.err.paint))
     if output_flags.output_dir:
         _copy_files(project, console, graph, run, output_flags.output_dir, output_flags)
     if output_flags.output and is_complete:
@@ -66,7 +68,9 @@ def report(
     if run.error or (handled and run.status != "completed"):
         failures, handled = failures_of(project, run.run_id, MOST_FAILURES_SHOWN)
         show_failures(console.err, failures)
-    console.err.lines(note_lines(notes_of(project, run.run_id, graph), console.err.paint))
+    notes = notes_of(project, run.run_id)
+    console.err.lines(note_lines(notes.remarks, console.err.paint))
+    console.err.lines(warning_lines(notes.warnings, console.err.paint))
     reused = sum(step.reused for step in run.steps)
     console.err.line(summary_line(run, seconds, counts, console.err.paint, handled=handled, reused=reused))
     questions = questions_of(project, run.run_id) if run.status == "waiting" else []

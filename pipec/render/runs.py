@@ -63,6 +63,14 @@ def note_lines(notes: Mapping[tuple[str, str], int], paint: Paint) -> Iterator[s
         yield f"and {counted(len(notes) - MOST_NOTES_SHOWN, 'more note')}"
 
 
+def warning_lines(warnings: Mapping[tuple[str, str], int], paint: Paint) -> Iterator[str]:
+    for (step, warning), count in list(warnings.items())[:MOST_NOTES_SHOWN]:
+        times = f" ({count:,} times)" if count > 1 else ""
+        yield f"{paint('warning', 'yellow')}: {harmless(f'`{step}`: {warning}')}{times}"
+    if len(warnings) > MOST_NOTES_SHOWN:
+        yield f"and {counted(len(warnings) - MOST_NOTES_SHOWN, 'more warning')}"
+
+
 def status_counts(counts: Mapping[StepStatus, int], handled: int = 0, reused: int = 0) -> str:
     """Such as "3 steps completed, 1 failed (1 handled)"."""
     parts: list[str] = []

@@ -1,14 +1,11 @@
 """What the server does between requests: it keeps its log, and removes the uploads that nothing needs."""
 
-import shutil
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 from pipec.server.access import Reach
 from pipec.server.run_log import RunLog, introduction
-from pipec_runtime.history import pages
-from pipec_runtime.store import Store
+from pipec_runtime.runs.cleanup import clear_uploads
 from pipec_runtime.triggers.server_log import Log
 
 UNUSED_UPLOAD_SECONDS = 24 * 3600
@@ -17,7 +14,7 @@ _SWEEP_SECONDS = 3600
 
 class Upkeep:
     def __init__(self, reach: Reach, log: Callable[[str], None]) -> None:
-        self._project, self._uploads, self._log = reach.project, reach.uploads, Log(log)
+        self._project, self._log = reach.project, Log(log)
         self._next_sweep = 0.0
         with self._project.store() as store:
             self._run_log = RunLog(store, reach)
@@ -31,11 +28,4 @@ class Upkeep:
                 self._log.write(line)
             if time.monotonic() >= self._next_sweep:
                 self._next_sweep = time.monotonic() + _SWEEP_SECONDS
-                _remove_unused(store, self._uploads)
-
-
-def _remove_unused(store: Store, uploads: Path) -> None:
-    before = time.time() - UNUSED_UPLOAD_SECONDS
-    if old := {folder.name for folder in uploads.glob("*") if folder.lstat().st_mtime < before}:
-        for name in old - pages.uploads_named(store):
-            shutil.rmtree(uploads / name, ignore_errors=True)
+                clear_uploads(store, older_than=UNUSED_UPLOAD_SECONDS)

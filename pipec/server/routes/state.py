@@ -10,8 +10,8 @@ from pipec.api import state
 from pipec.server.access import InProject, Reach, Within
 from pipec.server.forms import NamedTypes, named_types
 from pipec.server.routing import Body, Routes
-from pipec_model.values.conform import conformer
 from pipec_model.values.types import Type
+from pipec_runtime.files.values import conformer_on_disk
 from pipec_runtime.store.variables import home_of
 
 routes = Routes()
@@ -54,7 +54,7 @@ def list_state(project: InProject, reach: Within) -> State:
 def set_state(project: InProject, reach: Within, body: Assignment) -> state.Variable:
     def checked(type: Type) -> Any:
         reach.check(body.value, type, f"`state.{body.name}`")
-        return conformer(type)(body.value)
+        return conformer_on_disk(type)(body.value)
 
     return state.write_state(project, _path_of(reach, body.file), body.name, checked)
 

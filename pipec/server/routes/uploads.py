@@ -17,6 +17,7 @@ from pipec.server.access import Within
 from pipec.server.routing import BYTES, Routes, bounded_body
 from pipec_model.errors import PipecError
 from pipec_model.values.data import quoted
+from pipec_runtime.files.clearing import being_uploaded
 from pipec_runtime.files.folders import size_of
 
 MAX_UPLOAD_BYTES = 2**30
@@ -78,13 +79,14 @@ async def upload_file(request: Request, reach: Within, name: str) -> Upload:
         raise invalid(f"`name` must be a file's name with no folder or control character, not {quoted(name)}")
     space: UploadSpace = request.app.state.upload_space
     # Nobody can name the file before it is whole, since only the reply tells its folder.
-    path, size = reach.uploads / secrets.token_hex(12) / name, 0
-    async with space.shared(reach.uploads):
+    uploads = await run_in_threadpool(lambda: reach.uploads)
+    path, size = uploads / secrets.token_hex(12) / name, 0
+    async with space.shared(uploads):
         with refusing(f"store the upload {quoted(name)}"), ExitStack() as unless_whole:
             path.parent.mkdir(parents=True)
             unless_whole.callback(shutil.rmtree, path.parent)
             unless_whole.callback(lambda: space.give_back(size))
-            with path.open("xb") as file:
+            with being_uploaded(str(path.parent)), path.open("xb") as file:
                 async for chunk in bounded_body(request, max(min(MAX_UPLOAD_BYTES, space.room), 0)):
                     space.take(len(chunk))
                     size += len(chunk)

@@ -14,7 +14,7 @@ class Journal:
     def __init__(self, store: Store, run: runs.StoredRun, graph: Graph, folder: Path) -> None:
         self.store = store
         self.run = run
-        self.steps = Steps(store, run.number)
+        self.steps = Steps(store, run.number, run.id)
         # A row is written as it stands at the commit, however often it changed.
         self.rows: dict[str, Row] = {}
         self._graph = graph

@@ -1,9 +1,10 @@
 """Removing files from the work folders, apart from those that something still needs."""
 
+import fcntl
 import os
 import stat
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from pipec_runtime.files.companions import beside
 from pipec_runtime.files.folders import all_below, remove
@@ -76,6 +77,19 @@ def clear_unused_trees(work: WorkFolders, named: Callable[[], set[str]]) -> int:
     return freed
 
 
+@contextmanager
+def being_uploaded(folder: str) -> Iterator[None]:
+    """Keeps `clear_upload` from an upload that nothing can name yet."""
+    with _locked(folder, fcntl.LOCK_SH):
+        yield
+
+
+def clear_upload(folder: str, work: WorkFolders) -> int:
+    """Raises `OSError` while it is still coming in."""
+    with _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+        return clear(folder, work)
+
+
 def with_all_they_need(paths: Iterable[str], work: WorkFolders) -> set[str]:
     """These paths, their companions, and all in the work folders that a link among or inside them leads to."""
     needed: set[str] = set()
@@ -89,6 +103,21 @@ def with_all_they_need(paths: Iterable[str], work: WorkFolders) -> set[str]:
         reached = {target for link in links for target in _target(link, pending) if work.holding(target)}
         pending = reached - needed
     return needed
+
+
+@contextmanager
+def _locked(folder: str, mode: int) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, mode)
+        except OSError as error:
+            # Some network file systems cannot lock a folder.
+            if isinstance(error, BlockingIOError):
+                raise
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _links_on(path: str, work: WorkFolders) -> Iterator[str]:

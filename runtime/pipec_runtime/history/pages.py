@@ -1,6 +1,5 @@
 """Parts of the store, a page at a time. SQLite sifts a run by its ids and statuses, and only a page is decoded."""
 
-import re
 from collections import Counter, defaultdict
 from functools import lru_cache
 from pathlib import Path
@@ -23,16 +22,6 @@ _RANK = (
     + "".join(f" WHEN '{status}' THEN {rank}" for rank, status in enumerate(_PASS_STATUSES))
     + " ELSE 0 END END"
 )
-_STORED_VALUES = {
-    "run_values": "origin",
-    "steps": "row",
-    "large_values": "value",
-    "variables": "value",
-    "waits": "reply",
-    "kept_signals": "reply",
-    "notices": "notice",
-    "events": "event",
-}
 
 
 class Pass(Struct):
@@ -110,15 +99,6 @@ def triggers_mark(store: Store) -> object:
 def state_mark(store: Store) -> object:
     """A value that changes when a persistent variable does, since a row that is replaced gets a new number."""
     return store.query("SELECT rowid, length(value) FROM variables")
-
-
-def uploads_named(store: Store) -> set[str]:
-    """The folders of the uploads that any stored value names. One statement misses none that moves between tables."""
-    statement = " UNION ALL ".join(
-        f"SELECT {column} FROM {table} WHERE instr({column}, ?)" for table, column in _STORED_VALUES.items()
-    )
-    values = store.query(statement, *[b"uploads/"] * len(_STORED_VALUES))
-    return {name.decode() for (value,) in values for name in re.findall(rb"uploads/(\w+)", value)}
 
 
 def _row(store: Store, run: StoredRun, step: str) -> Row:

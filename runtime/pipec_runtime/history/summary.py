@@ -92,10 +92,20 @@ def failures_of(store: Store, name: str, most: int) -> Failures:
     return Failures([(error, details.get(step)) for step, error in errors.items()], handled)
 
 
-def notes_of(store: Store, name: str) -> Counter[tuple[str, str]]:
-    """How often each step, named without its passes, completed with each note."""
-    rows = Steps(store, runs.find_run(store, name).number).rows("completed")
-    return Counter((without_passes(row.id), row.note) for row in rows if row.note)
+class Notes(Struct):
+    """How often each step, named without its passes, completed with each note. A stage's note is a warning."""
+
+    remarks: Counter[tuple[str, str]]
+    warnings: Counter[tuple[str, str]]
+
+
+def notes_of(store: Store, name: str) -> Notes:
+    notes, steps = Notes(Counter(), Counter()), Steps(store, runs.find_run(store, name).number)
+    # Few rows have one, and this spares decoding the others.
+    for row in steps.matching("AND status = 'completed' AND instr(row, ?)", b'"note":'):
+        if row.note:
+            (notes.warnings if row.last_try else notes.remarks)[without_passes(row.id), row.note] += 1
+    return notes
 
 
 def with_handling(rows: Iterable[Row]) -> Iterator[Row]:

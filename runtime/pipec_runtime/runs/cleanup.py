@@ -4,7 +4,6 @@ One commit, under the run's lock, drops its records and lists its folder as a le
 all leftovers. So a run is either whole or gone, and what a killed clearing left, or what was still in use, goes later.
 """
 
-import fcntl
 import os
 import re
 import time
@@ -16,7 +15,7 @@ from typing import Literal
 from msgspec import Struct
 
 from pipec_model.errors import PipecError
-from pipec_runtime.files.clearing import clear, clear_unused_trees, with_all_they_need
+from pipec_runtime.files.clearing import clear, clear_unused_trees, clear_upload, with_all_they_need
 from pipec_runtime.files.sharing import forget_use
 from pipec_runtime.files.work import RUNS, WorkFolders
 from pipec_runtime.history.usage import upload_folders
@@ -82,18 +81,9 @@ def clear_uploads(store: Store, older_than: float = 0.0) -> RemovedUploads:
     for folder in folders:
         with suppress(OSError):
             if os.path.basename(folder) not in needed and (not older_than or os.lstat(folder).st_mtime < before):
-                removed.bytes += _clear_unless_locked(folder, work)
+                removed.bytes += clear_upload(folder, work)
                 removed.count += 1
     return removed
-
-
-def _clear_unless_locked(folder: str, work: WorkFolders) -> int:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        return clear(folder, work)
-    finally:
-        os.close(descriptor)
 
 
 def _clear(store: Store, candidates: Iterable[StoredRun], *, only_ended: bool = False) -> Clearance:

@@ -11,6 +11,7 @@ from pipec_runtime.records.run import Step
 from pipec_runtime.records.step_ids import prefixes_inside
 from pipec_runtime.scheduler.messages import Forget
 from pipec_runtime.store.database import Store
+from pipec_runtime.store.leftovers import note_borrowed
 
 _ONE_ROW = "(?, ?, ?, ?, ?, ?, ?, ?)"
 _SAVE = f"INSERT OR REPLACE INTO steps (key, id, status, row, reason, handled, sets_state, item) VALUES {_ONE_ROW}"
@@ -24,7 +25,9 @@ _VALUE_FIELDS = ("arguments", "read", "result", "seen")
 class Steps:
     """A large value is stored once a run, so that one which every pass of a loop reads is not written for each."""
 
-    def __init__(self, store: Store, run: int) -> None:
+    def __init__(self, store: Store, run: int, run_id: str = "") -> None:
+        """With its `run_id`, saving also notes which files of other runs the rows name."""
+        self._run_id = run_id
         self._store = store
         self._run = run
         self._first = run * _RUN_SPAN
@@ -110,8 +113,13 @@ class Steps:
             # It may be huge, and its parts are about to be encoded again.
             del data
             data = self._encode(self._apart(row, new=True))
+        self._note_borrowed(data)
         sets_state = bool(row.sets or row.earlier_sets)
         return self._first + row.position, row.id, row.status, data, row.reason, row.handled, sets_state, row.item
+
+    def _note_borrowed(self, data: bytes) -> None:
+        if self._run_id and (paths := data.count(b"/runs/")) and paths > data.count(f"/runs/{self._run_id}/".encode()):
+            note_borrowed(self._store, self._run, data, self._run_id)
 
     def _select(self, clause: str, *parameters: Any) -> Iterator[bytes]:
         statement = f"SELECT row FROM steps WHERE key BETWEEN ? AND ? {clause} ORDER BY key"
@@ -138,6 +146,7 @@ class Steps:
         data = self._encode(value)
         if len(data) < _LARGE_BYTES // 2:
             return None
+        self._note_borrowed(data)
         digest = hashlib.sha256(data).hexdigest()
         self._store.write("INSERT OR IGNORE INTO large_values VALUES (?, ?, ?)", self._run, digest, data)
         return value, digest
