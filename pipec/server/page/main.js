@@ -56,7 +56,7 @@ function sidebar(current) {
   return h("header", { class: "sidebar" },
     h("b", { class: "brand" }, h("span", { class: "logo" }, icon("logo")), "pipec"),
     h("nav", { "aria-label": "Views" }, SECTIONS.map(([name, text]) =>
-      h("a", { "href": addressOf(name), "aria-current": name === current && "page" },
+      h("a", { "href": addressOf(name), "aria-current": name === current ? "page" : null },
         icon(name), h("span", {}, text),
         name === "inbox" && Boolean(waiting) && h("span", { class: "waiting-count" }, waiting)))),
     h("p", { "class": "live", "data-status": connection.trouble ? "failed" : "completed" },

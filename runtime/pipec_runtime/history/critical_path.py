@@ -13,7 +13,7 @@ from pipec_runtime.records.row import Row
 from pipec_runtime.records.step_ids import node_of, without_passes
 
 # Steps that end this close together may share a commit, so their times do not tell which one was waited for.
-_SAME_MOMENT = 0.05
+_SAME_MOMENT = 0.002
 _MOST_COMPARED = 64
 
 

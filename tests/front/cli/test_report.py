@@ -46,7 +46,7 @@ def test_a_failed_run_shows_the_failure_each_pass_and_why_a_step_was_skipped(rep
     assert list(steps)[:5] == ["Numbers", "Each", "Each[0]/Share", "Each[0]/Share/Divide", "Each[1]/Share"]
     assert steps["Each[2]/Share"].endswith("in n = 3 out value = 20")
     assert steps["Total"] == "↷ skipped a step before it failed"
-    assert page.count('class="track"') == len(steps) - 1 and "left out" not in page
+    assert page.partition('id="steps"')[2].count('class="track"') == len(steps) - 1 and "left out" not in page
 
 
 def test_a_long_loop_is_cut_short_but_hides_neither_its_failure_nor_what_follows(report, monkeypatch):

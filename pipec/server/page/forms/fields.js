@@ -1,5 +1,5 @@
 // Drawing a form's fields. Each shows what its draft holds, and its mistake if it has one.
-import { button, faint, withValue } from "../ui/components.js";
+import { button, faint, withCode, withValue } from "../ui/components.js";
 import { focusOn, h } from "../ui/dom.js";
 import { size } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
@@ -56,7 +56,8 @@ export function fieldView(field, draft, isInner = false) {
 function leaf(field, draft, isInner) {
   const { path, kind, text, choices = [] } = field, id = idOf(draft, path), mistake = draft.mistakes.get(path);
   const common = { id, "aria-invalid": mistake && "true", "aria-describedby": mistake && `${id}-mistake` };
-  const complaint = mistake && h("p", { id: `${id}-mistake`, class: "mistake" }, icon("failed"), mistake);
+  const complaint = mistake
+    && h("p", { id: `${id}-mistake`, class: "mistake" }, icon("failed"), h("span", {}, withCode(mistake)));
   const typed = { ...common, value: text, oninput: withValue((value) => draft.set(path, value)), spellcheck: "false" };
   /** @param {Child} control */
   const labelled = (control) =>
@@ -173,7 +174,7 @@ function caption({ label, type }) {
 /** @param {Field} field */
 function hint({ doc, kind }) {
   const zone = kind === "Time" && `In the zone ${Intl.DateTimeFormat().resolvedOptions().timeZone}`;
-  return [doc, zone].map((text) => text && h("p", { class: "hint" }, text));
+  return [doc, zone].map((text) => text && h("p", { class: "hint" }, withCode(text)));
 }
 
 /** @type {(props: object, checked: boolean, changed: (isOn: boolean) => void) => Child} */

@@ -30,11 +30,11 @@ export function stepPanel(run, graph, id) {
 
 /** @type {(run: Run, step: Step, place: Place | null) => Child} */
 function details(run, step, place) {
-  const { id, status, started_at, error, traceback } = step;
+  const { id, status, started_at, error } = step;
   return [
     h("p", {}, badge(status), " ", faint(remarks(step))),
     prose(place?.node.doc),
-    error && notice("failed", h("pre", {}, [error.message, traceback].filter(Boolean).join("\n\n"))),
+    error && notice("failed", h("pre", {}, error.message)),
     facts([["Started", started_at && at(started_at)], ["Took", took(step)]], "figures"),
     h("div", { class: "row" }, stepActions(run, step)),
     part("Arguments", values(step.arguments)),

@@ -67,12 +67,19 @@ export const faint = (...content) => h("span", { class: "faint" }, content);
 export const tag = (...content) => h("span", { class: "tag" }, content);
 
 /** @type {(text: string | undefined) => Child} */
-export const prose = (text) => text && h("p", { class: "prose" }, text);
+export const prose = (text) => text && h("p", { class: "prose" }, withCode(text));
+
+/**
+ * Descriptions and the server's messages put names between backticks.
+ * @type {(text: string) => Child}
+ */
+export const withCode = (text) => text.split(/`([^`\n]+)`/).map((piece, at) => at % 2 ? h("code", {}, piece) : piece);
 
 /** @type {(tone: "failed" | "waiting" | "running", ...content: Children) => Child} */
 export function notice(tone, ...content) {
   const mark = icon(tone === "running" ? "interrupted" : "warning");
-  return h("div", { "class": "notice", "data-status": tone }, mark, h("div", {}, content));
+  const text = content.map((each) => typeof each === "string" ? withCode(each) : each);
+  return h("div", { "class": "notice", "data-status": tone }, mark, h("div", {}, text));
 }
 
 /** @type {(name: IconName, title: string, ...advice: Children) => Child} */

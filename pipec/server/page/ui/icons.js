@@ -37,5 +37,6 @@ const PATHS = {
 
 /** @param {IconName} name */
 export function icon(name) {
-  return h("svg", { "class": `icon ${name}`, "viewBox": "0 0 16 16", "aria-hidden": true }, h("path", { d: PATHS[name] }));
+  const props = { "class": "icon", "data-icon": name, "viewBox": "0 0 16 16", "aria-hidden": true };
+  return h("svg", props, h("path", { d: PATHS[name] }));
 }

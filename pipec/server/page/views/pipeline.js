@@ -1,7 +1,7 @@
 // One pipeline: its form and picture, its runs, and its triggers. A file with no pipeline has a shorter page.
 import { addressOf, here } from "../model/address.js";
 import { pipelinePicture, servedFiles } from "../model/resources.js";
-import { card, empty, faint, heading, notice, prose, tabs, tag } from "../ui/components.js";
+import { card, empty, faint, heading, notice, prose, tabs, tag, withCode } from "../ui/components.js";
 import { h } from "../ui/dom.js";
 import { capitalised } from "../ui/format.js";
 import { loaded, pictureOf, pipelineAddress } from "./parts.js";
@@ -77,8 +77,9 @@ function diagnostics({ stale, problem, diagnostics: found }) {
     problem && h("b", {}, "This file has errors. ", fate),
     problem && !hasErrors && h("pre", {}, problem),
     h("ul", { "class": "diagnostics", "aria-label": "Diagnostics" }, found.map((each) => h("li", {},
-      h("code", {}, `${each.file}:${each.line}:${each.column}: ${each.severity}[${each.code}]`), " ", each.message,
-      each.help && h("p", { class: "hint" }, each.help)))));
+      h("code", {}, `${each.file}:${each.line}:${each.column}: ${each.severity}[${each.code}]`), " ",
+      withCode(each.message),
+      each.help && h("p", { class: "hint" }, withCode(each.help))))));
 }
 
 function notServed() {

@@ -1,7 +1,7 @@
 // The list of served pipelines.
 import { addressOf, amend, here } from "../model/address.js";
 import { servedFiles } from "../model/resources.js";
-import { badge, empty, faint, heading, searchBox, table, tag } from "../ui/components.js";
+import { badge, empty, faint, heading, searchBox, table, tag, withCode } from "../ui/components.js";
 import { h } from "../ui/dom.js";
 import { counted, dateAndTime } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
@@ -51,7 +51,7 @@ function row({ served, pipeline }) {
   const name = h("div", { class: "named" },
     h("a", { href, "aria-label": pipeline && `${pipeline.name} in ${file}` }, pipeline?.name ?? file),
     pipeline && [" ", h("code", { class: "faint" }, file)],
-    pipeline?.doc && h("p", { class: "faint" }, pipeline.doc.split("\n")[0]));
+    pipeline?.doc && h("p", { class: "faint" }, withCode(pipeline.doc.split("\n")[0])));
   const runs = pipeline && lastRuns(pipeline.last_runs), triggers = triggersOf(served, pipeline);
   return { key: href, cells: [name, runs, due(triggers), problems(served, pipeline)] };
 }

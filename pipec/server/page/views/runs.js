@@ -60,9 +60,15 @@ function row(run, preview, withPipeline) {
   const { run_id, pipeline } = run;
   const link = h("a", { class: "plain", href: addressOf("runs", "", { pipeline }), title: run.file }, pipeline);
   const inputs = preview && h("code", { class: "preview", title: preview }, preview);
-  const last = [inputs, at(run.started_at), took(run), run.started_by];
+  const last = [inputs, at(run.started_at), took(run), starter(run.started_by)];
   return { key: run_id, cells: [runLink(run_id), runBadges(run), ...withPipeline ? [link] : [], ...last] };
 }
+
+/**
+ * A trigger names itself and its event in full, which is too long for a list.
+ * @param {string} by
+ */
+const starter = (by) => h("span", { title: by }, by.match(/^on (\w+) /)?.[1] ?? by);
 
 /**
  * The start of a day in the browser's zone.
