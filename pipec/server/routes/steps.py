@@ -14,6 +14,7 @@ from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import Graph
 from pipec_model.values.data import quoted
 from pipec_runtime.history import pages, queries
+from pipec_runtime.history.passes import PassPage, PassQuery
 from pipec_runtime.records.run import Step, StepStatus
 from pipec_runtime.records.step_ids import enclosing, with_enclosing, without_passes
 from pipec_runtime.store.runs import find_run, stored_graph
@@ -79,7 +80,16 @@ def list_steps(project: InProject, run: str, scope: str = "", offset: Offset = 0
 
 @routes.add("GET /runs/{run}/passes")
 def list_passes(
-    project: InProject, run: str, loop: str, status: StepStatus | None = None, offset: Offset = 0, limit: Limit = 200
-) -> pages.PassPage:
+    project: InProject,
+    run: str,
+    loop: str,
+    status: StepStatus | None = None,
+    search: str = "",
+    near: str | None = None,
+    offset: Offset = 0,
+    limit: Limit = 200,
+) -> PassPage:
+    """`failed` also finds handled failures, `search` a key or a number, and `near` the page that holds that pass."""
+    query = PassQuery(status=status, search=search, near=near, offset=offset, limit=limit)
     with project.store() as store:
-        return pages.passes_page(store, find_run(store, run), loop, status, offset, limit)
+        return pages.passes_page(store, find_run(store, run), loop, query)

@@ -1,38 +1,17 @@
 """Parts of the store, a page at a time. SQLite sifts a run by its ids and statuses, and only a page is decoded."""
 
 from collections import Counter, defaultdict
-from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
-from pipec_runtime.history import queries
+from pipec_runtime.history import passes, queries
 from pipec_runtime.records.row import Row
 from pipec_runtime.records.run import StepDetails, StepStatus
 from pipec_runtime.records.step_ids import enclosing, members_of, without_passes
 from pipec_runtime.store import Store, runs
 from pipec_runtime.store.runs import StoredRun
 from pipec_runtime.store.steps import Steps
-
-# A pass takes the last of these that any of its steps has. A skipped step or a handled failure counts as completed.
-_PASS_STATUSES: tuple[StepStatus, ...] = ("completed", "cancelled", "failed", "pending", "waiting", "running")
-_RANK = (
-    "CASE WHEN status = 'failed' AND handled THEN 0 ELSE CASE status"
-    + "".join(f" WHEN '{status}' THEN {rank}" for rank, status in enumerate(_PASS_STATUSES))
-    + " ELSE 0 END END"
-)
-
-
-class Pass(Struct):
-    id: str
-    number: int
-    status: StepStatus
-
-
-class PassPage(Struct):
-    passes: list[Pass]
-    total: int
 
 
 class StepPage(Struct):
@@ -57,12 +36,8 @@ def one_step(store: Store, run: StoredRun, step: str) -> StepDetails:
     return _details(store, run, [_row(store, run, step)])[0]
 
 
-def passes_page(store: Store, run: StoredRun, loop: str, status: str | None, offset: int, limit: int) -> PassPage:
-    row = _row(store, run, loop)
-    every = _passes(store, run, row) if row.ended_at is None else _final_passes(store.home, run.id, loop, row.ended_at)
-    passes = [each for each in every if status in (None, each[1])]
-    shown = [Pass(f"{loop}[{number}]", number, fate) for number, fate in passes[offset : offset + limit]]
-    return PassPage(shown, len(passes))
+def passes_page(store: Store, run: StoredRun, loop: str, query: passes.PassQuery) -> passes.PassPage:
+    return passes.passes_page(store, run, _row(store, run, loop), query)
 
 
 def status_counts(store: Store, run: StoredRun) -> dict[str, Counter[StepStatus]]:
@@ -111,33 +86,8 @@ def _details(store: Store, run: StoredRun, rows: list[Row]) -> list[StepDetails]
     for row in rows:
         # A loop's row is not written again for each pass.
         if row.passes is not None and row.status in queries.UNFINISHED:
-            row.passes = sum(status == "completed" for _, status in _passes(store, run, row))
+            row.passes = sum(each.status == "completed" for each in passes.passes_of(store, run, row))
     return queries.step_details(store, run, rows)
-
-
-@lru_cache(maxsize=4)
-def _final_passes(home: Path, run_id: str, loop: str, ended_at: float) -> list[tuple[int, StepStatus]]:
-    """Grouping reads all of a loop's steps. Once it has ended they stay as they are, until it ends at another time."""
-    with Store(home) as store:
-        run = runs.find_run(store, run_id)
-        return _passes(store, run, _row(store, run, loop))
-
-
-def _passes(store: Store, run: StoredRun, loop: Row) -> list[tuple[int, StepStatus]]:
-    graph = runs.stored_graph(store, run)
-    body_size = len(members_of(graph, loop.id))
-    after = len(loop.id) + 2
-    groups = Steps(store, run.number).columns(
-        f"CAST(substr(id, {after}) AS INTEGER), max({_RANK}), count(*)",
-        f"AND id > ? AND id < ? AND substr(id, {after}) NOT GLOB '*/*/*' GROUP BY 1 ORDER BY 1",
-        f"{loop.id}[",
-        f"{loop.id}[:",
-    )
-    is_live = loop.status in queries.UNFINISHED
-    return [
-        (number, "running" if is_live and not rank and steps < body_size else _PASS_STATUSES[rank])
-        for number, rank, steps in groups
-    ]
 
 
 def _directly_in(prefix: str) -> tuple[Any, ...]:

@@ -99,7 +99,7 @@ def test_a_loop_is_read_in_pages(server):
     page = server.get(f"/runs/{run}/passes", loop="Each", offset=9, limit=2)
     assert ([each["id"] for each in page["passes"]], page["total"]) == (["Each[9]", "Each[10]"], 12)
     failed = server.get(f"/runs/{run}/passes", loop="Each", status="failed")["passes"]
-    assert failed == [{"id": "Each[11]", "number": 11, "status": "failed"}]
+    assert [(each["id"], each["number"], each["status"]) for each in failed] == [("Each[11]", 11, "failed")]
     assert [step["result"] for step in server.get(f"/runs/{run}/steps", scope="Each[1]")["steps"]] == [{"value": 12}]
     assert server.get(f"/runs/{run}/step", step="Each[11]/Invert")["arguments"] == {"n": 0}
     assert server.call("GET", f"/runs/{run}/step", step="Nope").refusal == (422, "input_invalid")

@@ -40,7 +40,7 @@ function usage(measured) {
 }
 
 /** @type {(measured: Space, runCount: number) => Child} */
-function shares({ pipelines, cache, uploads, database, leftovers }, runCount) {
+function shares({ pipelines, cache, uploads, database, leftovers, total }, runCount) {
   async function clear() {
     await confirm("Clear unused uploads?", `This deletes the ${size(uploads.unneeded)} that nothing needs.`, "Clear");
     const { count, bytes } = await change("DELETE", "/uploads");
@@ -54,6 +54,8 @@ function shares({ pipelines, cache, uploads, database, leftovers }, runCount) {
     ["Uploads", uploads.bytes, [counted(uploads.count, "file"), uploads.unneeded > 0 && [" · ", unused]]],
     ["Database", database, ""],
   ];
+  const rest = total - leftovers - parts.reduce((sum, [, bytes]) => sum + bytes, 0);
+  parts.push(["Other", Math.max(rest, 0), "environments, folders"]);
   if (leftovers) parts.push(["Left by cleared runs", leftovers, ""]);
   return [
     h("div", { "class": "shares", "aria-hidden": true }, parts.map(([, bytes]) =>
