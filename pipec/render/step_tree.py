@@ -12,7 +12,7 @@ from pipec.render.runs import (
     summary_line,
 )
 from pipec.render.text import Paint, counted, duration, harmless, path_text, shortened, table, value_text
-from pipec_model.graph.nodes import Graph, ListLoopNode
+from pipec_model.graph.nodes import ITEMS, KEY, ForNode, Graph, ListLoopNode
 from pipec_runtime.history.summary import OtherPasses, Outline
 from pipec_runtime.records.run import StepDetails
 from pipec_runtime.records.step_ids import enclosing, node_of, split_pass
@@ -63,22 +63,25 @@ def _tree_rows(outline: Outline, graph: Graph, paint: Paint) -> Iterator[list[st
             yield [paint(label, "dim"), "", "", _item_text(entry, known, graph)]
         if entry in outline.others:
             pending.append((outline.others[entry], indent + "  "))
-        children = sorted(inside.get(entry, ()), key=lambda name: split_pass(name)[1] if name.endswith("]") else -1)
-        pending += [(child, indent + "  ") for child in reversed(children)]
+        pending += [(child, indent + "  ") for child in reversed(inside.get(entry, {}))]
 
 
 def _item_text(its_pass: str, known: Mapping[str, StepDetails], graph: Graph) -> str:
-    """The element of its loop's list that a pass worked on."""
+    """The element of its loop's list that a pass worked on, unless its key names it."""
     loop = known.get(enclosing(its_pass)) if its_pass.endswith("]") else None
-    if loop is None or not isinstance(node := node_of(graph, loop.id), ListLoopNode):
+    node = loop and node_of(graph, loop.id)
+    if loop is None or not isinstance(node, ListLoopNode | ForNode):
         return ""
-    items = (loop.arguments or {}).get(next(iter(node.inputs)))
-    return f"item = {value_text(items[split_pass(its_pass)[1]], 80)}" if isinstance(items, list) else ""
+    if isinstance(node, ForNode) and KEY in node.inputs:
+        return ""
+    name, port = (node.variable, ITEMS) if isinstance(node, ForNode) else ("item", next(iter(node.inputs)))
+    items = (loop.arguments or {}).get(port)
+    return f"{name} = {value_text(items[int(split_pass(its_pass)[1])], 80)}" if isinstance(items, list) else ""
 
 
 def _summed_rows(others: OtherPasses, indent: str, paint: Paint) -> Iterator[list[str]]:
     """For each step of the body, a line for each fate that it met."""
-    yield [paint(indent + counted(len(others.numbers), "other pass", "other passes"), "dim"), "", "", ""]
+    yield [paint(indent + counted(len(others.labels), "other pass", "other passes"), "dim"), "", "", ""]
     for member, fates in others.fates.items():
         label = f"{indent}  {harmless(member)}"
         for fate, count in fates.most_common():

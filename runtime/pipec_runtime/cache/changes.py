@@ -12,6 +12,7 @@ _MOST_NAMED = 3
 _LABELS = {
     "input": "the input `{}`",
     "argument": "the argument `{}`",
+    "constant": "the constant `{}`",
     "module": "the module {}",
     "stage": "the version of the stage `{}`",
 }

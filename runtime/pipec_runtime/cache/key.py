@@ -77,6 +77,7 @@ class Subject:
             for name, type in state_types.items()
             if not binding.reads.isdisjoint((f"state.{name}", "state.*"))
         }
+        self._constants = {f"constant.{name}": digest(value) for name, value in plan.constants_read(node).items()}
         self._path_types = _with_paths(self._read_types)
         self._path_arguments = _with_paths(self._other_arguments())
         self._set_types = {name: resolve(state_types[name]) for name in node.sets}
@@ -114,7 +115,7 @@ class Subject:
         return Key(
             *(self.written_meaning if as_written else self.meaning),
             seen.code,
-            {label: digest(value) for label, value in values.items()},
+            {label: digest(value) for label, value in values.items()} | self._constants,
             {label: [(name, content) for _, name, content in files] for label, files in seen.files.items()},
         )
 

@@ -18,6 +18,7 @@ from pipec_runtime.files.work import UPLOADS, work_folder_of
 from pipec_runtime.jobs.job import Reads, StepError, Succeeded
 from pipec_runtime.options import Options
 from pipec_runtime.plan import Plan
+from pipec_runtime.records.step_ids import without_passes
 from pipec_runtime.store import Store
 from pipec_runtime.store.runs import Origin
 
@@ -101,7 +102,7 @@ class Finder:
         return []
 
     def is_named_by_only(self, step: str) -> bool:
-        return step.partition("/")[0].partition("[")[0] in self._origin.only
+        return bool(self._origin.only) and not self._origin.only.isdisjoint(without_passes(step).split("/"))
 
     def has_result(self, node: StageNode, reads: Reads, seen: Seen) -> bool:
         """False if `find` is sure to find none."""

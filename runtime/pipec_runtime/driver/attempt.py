@@ -59,6 +59,7 @@ def start_of(store: Store, run_id: str, started_at: float, origin: Origin, withi
         state=origin.state,
         selected=origin.selected,
         given=origin.given,
+        borrowed=origin.borrowed,
     )
 
 

@@ -1,6 +1,5 @@
 """What a dry run says of a stage, and why."""
 
-from collections.abc import Collection
 from contextlib import suppress
 from typing import Literal
 
@@ -12,6 +11,7 @@ from pipec_runtime.cache.earlier_run import Earlier
 from pipec_runtime.cache.key import Seen
 from pipec_runtime.cache.lookup import NOT_CACHED, Finder
 from pipec_runtime.cache.result import Unusable
+from pipec_runtime.dry_run.pending import Pending
 from pipec_runtime.jobs.job import Reads, Succeeded
 from pipec_runtime.store import Store
 from pipec_runtime.store.runs import StoredRun
@@ -29,21 +29,6 @@ class DryRun(Struct):
     steps: list[Prediction]
 
 
-class Pending(Struct, frozen=True):
-    """Stands for a value that only running `step` would tell."""
-
-    step: str
-
-
-def pending_in(reads: Reads, names: Collection[str] | None = None) -> Pending | None:
-    """A value still to come among all that a step reads, or among the `names` that one expression does."""
-    for root, values in (("", reads.inputs), ("state.", reads.state), ("vars.", reads.vars)):
-        for name, value in values.items():
-            if isinstance(value, Pending) and (names is None or root + name in names or f"{root}*" in names):
-                return value
-    return None
-
-
 class Predictor:
     """The cache knows only keys, so what changed for a `cache` task is found in the `recent` runs, newest first."""
 
@@ -53,14 +38,16 @@ class Predictor:
         self._recent = recent
         self._read: dict[str, Earlier] = {}
 
-    def stage(self, prediction: Prediction, node: StageNode, reads: Reads, follows_work: bool) -> Succeeded | None:
-        """Fill in the prediction, and give the result if it is reused."""
+    def stage(
+        self, prediction: Prediction, node: StageNode, reads: Reads, pending: Pending | None, follows_work: bool
+    ) -> Succeeded | None:
+        """Fill in the prediction, and give the result if it is reused. `pending` is among what the step reads."""
         step, finder, earlier = prediction.id, self._finder, self._finder.earlier
         if finder.is_named_by_only(step):
             prediction.why = "--only names it"
         elif earlier is None and not node.cache:
             prediction.why = "it has no `cache`, and no run is reused"
-        elif pending := pending_in(reads):
+        elif pending is not None:
             why = None if node.cache or earlier is None else self._sure_to_run(earlier, step, node, follows_work)
             prediction.plan, prediction.why = (
                 "run" if why else "unknown",

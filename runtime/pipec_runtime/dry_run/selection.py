@@ -2,7 +2,8 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,23 @@ from msgspec.structs import astuple
 
 from pipec_grammar.diagnostic import listed, nearest_name
 from pipec_model.errors import PipecError
-from pipec_model.graph.nodes import ERROR, INPUT, OK, OUTPUT, Edge, all_edges
+from pipec_model.graph.nodes import (
+    AFTER,
+    BODY_PORTS,
+    DONE,
+    END,
+    ERROR,
+    INPUT,
+    OK,
+    OUTPUT,
+    Edge,
+    LetNode,
+    WhileNode,
+    all_edges,
+    branch_of,
+    loop_of,
+)
 from pipec_model.values.conform import with_paths
-from pipec_runtime.cache.earlier_run import Earlier
 from pipec_runtime.files.companions import beside
 from pipec_runtime.files.identity import Identities
 from pipec_runtime.files.sharing import is_in_use, share_all
@@ -22,6 +37,9 @@ from pipec_runtime.files.work import GIVEN, WorkFolders
 from pipec_runtime.jobs.job import StepError
 from pipec_runtime.jobs.ports import TypedPort
 from pipec_runtime.plan import Plan
+from pipec_runtime.records.row import Row
+from pipec_runtime.records.step_ids import without_passes
+from pipec_runtime.scheduler.run_state import Borrowed
 
 
 class Choice(Struct, kw_only=True):
@@ -33,46 +51,66 @@ class Choice(Struct, kw_only=True):
 
 
 class Selection:
-    """`nodes` are those outside any loop's body. `unneeded` names the pipeline's inputs that only others read."""
+    """`unneeded` names the pipeline's inputs that only other nodes read. `typed` names the inputs of the run.
 
-    def __init__(self, plan: Plan, choice: Choice) -> None:
+    A loop that is named, or whose own result is read, is selected with all inside it. One that is only around a
+    selected node runs its passes for that node.
+    """
+
+    def __init__(self, plan: Plan, choice: Choice, typed: Collection[str]) -> None:
         self._plan = plan
-        self._top = {planned.id: planned for planned in plan.block().nodes}
-        self._owner = {each.id: top.id for top in self._top.values() for each in top.with_body()}
+        self._planned = {each.id: each for top in plan.block().nodes for each in top.with_body()}
+        self._loop_of, self._branch_of = loop_of(plan.graph), branch_of(plan.graph)
+        self._entering: dict[str, list[Edge]] = defaultdict(list)
+        for edge in {astuple(edge): edge for edge in all_edges(plan.graph)}.values():
+            self._entering[edge.target].append(edge)
         for flag, names in (("--until", choice.until), ("--only", choice.only)):
             for name in names:
                 self._require_node(flag, name)
-        self.nodes = self._upstream(choice.until) | {each for name in choice.only for each in self._group(name)}
-        self._entering: dict[tuple[str, str], list[Edge]] = defaultdict(list)
-        needed, connected = set(), set()
-        for edge in {astuple(edge): edge for edge in all_edges(plan.graph)}.values():
-            self._entering[edge.target, edge.input].append(edge)
-            if edge.source == INPUT:
-                connected.add(edge.port)
-                if edge.target == OUTPUT or self._owner[edge.target] in self.nodes:
-                    needed.add(edge.port)
-        self.unneeded = connected - needed
 
-    def given(self, typed: dict[str, Any], earlier: Earlier | None) -> dict[str, dict[str, Any]]:
-        """By node and port, the values for what is cut off. Those used are taken out of `typed`, as `NODE.PORT`."""
+        def is_worked_out(edge: Edge) -> bool:
+            """A `let` has no action, so it is worked out again unless its value is typed."""
+            is_let = isinstance(self._planned[edge.source].node, LetNode) and edge.input != AFTER
+            is_selected_loop = edge.port == DONE and any(
+                edge.source in self._loops_around(each) for each in choice.only
+            )
+            return is_selected_loop or (is_let and f"{edge.target}.{edge.input}" not in typed)
+
+        self.nodes = self._closure(choice.until, lambda _: True) | self._closure(choice.only, is_worked_out)
+        from_input = [edge for edges in self._entering.values() for edge in edges if edge.source == INPUT]
+        needed = {edge.port for edge in from_input if edge.target == OUTPUT or edge.target in self.nodes}
+        self.unneeded = {edge.port for edge in from_input} - needed
+
+    def cut_values(self, typed: dict[str, Any], earlier: dict[str, Row]) -> tuple[dict[str, dict[str, Any]], Borrowed]:
+        """What is given and borrowed for the cut edges. Values are taken out of `typed`, where they are `NODE.PORT`."""
         given: dict[str, dict[str, Any]] = defaultdict(dict)
-        for planned in (each for top in self._top.values() if top.id in self.nodes for each in top.with_body()):
-            for port in (inlet.port for inlet in planned.join.inlets):
-                name, edges = f"{planned.id}.{port.name}", self._entering[planned.id, port.name]
-                cut = [edge for edge in edges if edge.source != INPUT and self._owner[edge.source] not in self.nodes]
-                if cut:
-                    value = typed.pop(name, UNSET)
-                    if value is UNSET and len(cut) == len(edges):
+        wanted: dict[str, dict[str, str]] = defaultdict(dict)
+        for planned in (each for each in self._planned.values() if each.id in self.nodes):
+            ports = {inlet.port.name: inlet.port for inlet in planned.join.inlets}
+            for input in (*ports, *planned.join.deferred, *([END] if self._needs_end(planned.id) else [])):
+                name, port = f"{planned.id}.{input}", ports.get(input)
+                edges = [edge for edge in self._entering[planned.id] if edge.input == input]
+                cut = [edge for edge in edges if edge.source != INPUT and edge.source not in self.nodes]
+                is_one_value = all(edge.alias is None and edge.source not in self._loop_of for edge in cut)
+                if not cut:
+                    if port and name in typed and name not in self._plan.graph.inputs:
+                        raise _invalid(f"`{name}` is not cut off in this run, so it takes no value of its own")
+                elif port and (name in typed or is_one_value or not earlier):
+                    value, also_fed = typed.pop(name, UNSET), len(cut) < len(edges) and is_one_value
+                    if value is UNSET and not also_fed:
                         value = _sent(port, cut, earlier)
-                    given[planned.id][port.name] = _checked(name, port, value, cut, len(cut) < len(edges))
-                elif name in typed and name not in self._plan.graph.inputs:
-                    raise _invalid(f"`{name}` is not cut off in this run, so it takes no value of its own")
-        return dict(given)
+                    given[planned.id][input] = _checked(name, port, value, cut, also_fed)
+                else:
+                    for edge in cut:
+                        node, field = self._giver(edge)
+                        wanted[node][field] = planned.id
+        return dict(given), _borrowed(wanted, earlier)
 
-    def adopt(self, given: dict[str, dict[str, Any]], work: WorkFolders, folder: Path) -> None:
-        """Share the files that `given` takes from other runs into this run's `folder`. Raises `OSError`."""
+    def adopt(self, given: dict[str, dict[str, Any]], borrowed: Borrowed, work: WorkFolders, folder: Path) -> None:
+        """Share the files that these take from other runs into this run's `folder`. Raises `OSError`."""
         identities, numbers = Identities(work), count()
 
+        @cache
         def own(path: str) -> str:
             if not work.holding(path):
                 return path
@@ -81,46 +119,94 @@ class Selection:
             share_all([path, *beside([path])], os.path.dirname(path), place, identities, may_link)
             return f"{place}/{os.path.basename(path)}"
 
-        nodes = {each.id: each.node for top in self._top.values() for each in top.with_body()}
+        def owned(value: Any) -> Any:
+            """A list that a loop has collected has no type in the graph."""
+            if isinstance(value, dict):
+                return {name: owned(each) for name, each in value.items()}
+            if isinstance(value, list):
+                return list(map(owned, value))
+            return own(value) if isinstance(value, str) and value.startswith("/") and os.path.exists(value) else value
+
         for name, values in given.items():
             for port, value in values.items():
-                values[port] = with_paths(value, self._plan.types.resolve(nodes[name].inputs[port].type), own)
+                values[port] = with_paths(
+                    value, self._plan.types.resolve(self._planned[name].node.inputs[port].type), own
+                )
+        for results in borrowed.values():
+            results.update({step: (exit, owned(fields)) for step, (exit, fields) in results.items()})
 
     def _require_node(self, flag: str, name: str) -> None:
-        if name in self._top:
-            return
-        if name in self._owner:
-            raise _invalid(f"{flag}: `{name}` is in the body of a loop, which runs whole; name `{self._owner[name]}`")
-        nearest = nearest_name(name, self._top)
-        advice = f"did you mean `{nearest}`?" if nearest else f"it has {listed(self._top) or 'none'}"
-        raise _invalid(f"{flag}: `{self._plan.graph.name}` has no node `{name}`; {advice}")
+        if name not in self._planned:
+            nearest = nearest_name(without_passes(name).rpartition("/")[2], self._planned)
+            advice = f"did you mean `{nearest}`?" if nearest else f"it has {listed(self._planned) or 'none'}"
+            raise _invalid(f"{flag}: `{self._plan.graph.name}` has no node `{name}`; {advice}")
 
-    def _group(self, name: str) -> list[str]:
-        """The nodes that run whenever this one does."""
-        first = self._top[name].first_of_group
-        return [member.id for member in first.group] if first else [name]
-
-    def _upstream(self, names: Sequence[str]) -> set[str]:
-        earlier: dict[str, list[str]] = defaultdict(list)
-        nodes = self._plan.block().nodes
-        for planned in nodes:
-            # A group's first member waits for the sources of all.
-            earlier[planned.id] += (member.id for member in planned.group or [planned.first_of_group or planned])
-            for index in planned.successors:
-                earlier[nodes[index].id].append(planned.id)
-        found, pending = set(names), list(names)
+    def _closure(self, names: Sequence[str], follows: Callable[[Edge], bool]) -> set[str]:
+        """The named nodes, those that they cannot run without, and those behind the edges that it `follows`."""
+        # Each with whether all inside it is wanted.
+        found: set[tuple[str, bool]] = set()
+        pending = [(name, True) for name in names]
         while pending:
-            new = set(earlier[pending.pop()]) - found
-            found |= new
-            pending += new
-        return found
+            name, whole = wanted = pending.pop()
+            if wanted in found:
+                continue
+            found.add(wanted)
+            planned = self._planned[name]
+            around = [self._loop_of.get(name), self._branch_of.get(name, (None,))[0]]
+            pending += [(each, False) for each in around if each]
+            pending += [(each.id, True) for each in planned.body.nodes] if whole and planned.body else []
+            pending += [(each.id, True) for each in (planned.first_of_group or planned).group if each is not planned]
+            for edge in self._entering[name]:
+                is_needed = whole or edge.input != END or not planned.body or self._needs_end(name)
+                if edge.source != INPUT and is_needed and follows(edge):
+                    pending.append((edge.source, edge.port not in BODY_PORTS))
+        return {name for name, _ in found}
+
+    def _needs_end(self, name: str) -> bool:
+        """A `while` cannot go on without the value of each pass."""
+        node = self._planned[name].node
+        return isinstance(node, WhileNode) and node.end is not None
+
+    def _loops_around(self, name: str) -> list[str]:
+        """The innermost first."""
+        loops = []
+        while name in self._loop_of:
+            loops.append(name := self._loop_of[name])
+        return loops
+
+    def _giver(self, edge: Edge) -> tuple[str, str]:
+        """The node whose results hold a cut edge's values, and their field: of a list, that is the loop."""
+        left_out = [loop for loop in self._loops_around(edge.source) if loop not in self.nodes]
+        return (left_out[-1], f"{edge.source}.{edge.port}") if left_out else (edge.source, edge.port)
 
 
-def _sent(port: TypedPort, edges: list[Edge], earlier: Earlier | None) -> Any:
+def _borrowed(wanted: dict[str, dict[str, str]], earlier: dict[str, Row]) -> Borrowed:
+    """`wanted` has the fields of each node's results that are read, each with a reader."""
+    borrowed: Borrowed = {node: {} for node in wanted}
+    for row in (row for row in earlier.values() if row.node in wanted):
+        fields, result = wanted[row.node].keys(), row.result or {}
+        if row.status == "completed" and all(field in result for field in fields if "." in field):
+            kept = result if OK in fields else {field: result[field] for field in fields & result.keys()}
+            borrowed[row.node][row.id] = row.port or OK, kept
+        elif row.status == "failed" and row.handled:
+            borrowed[row.node][row.id] = ERROR, {ERROR: to_builtins(row.error)}
+        elif row.reason == "branch_not_taken":
+            borrowed[row.node][row.id] = None, {}
+    for node, results in borrowed.items():
+        if not results:
+            field, reader = next(iter(wanted[node].items()))
+            source = field.rpartition(".")[0] or node
+            raise _invalid(
+                f"`{reader}` is cut off from `{source}`; select that too, or `--reuse` a run that has its value"
+            )
+    return borrowed
+
+
+def _sent(port: TypedPort, edges: list[Edge], earlier: dict[str, Row]) -> Any:
     """What these connections delivered in the earlier run, or `UNSET`."""
     values = []
     for edge in edges:
-        row = earlier.rows.get(edge.source) if earlier else None
+        row = earlier.get(edge.source)
         if row is not None and row.status == "failed" and edge.port == ERROR:
             values.append(to_builtins(row.error))
         elif row is not None and row.status == "completed" and edge.port != OK and edge.port in (row.result or {}):
@@ -128,7 +214,7 @@ def _sent(port: TypedPort, edges: list[Edge], earlier: Earlier | None) -> Any:
     if values:
         return values if port.port.gather else values[0]
     # A run that was itself partial was given the value.
-    row = earlier.rows.get(edges[0].target) if earlier else None
+    row = earlier.get(edges[0].target)
     return (row.arguments or {}).get(port.name, UNSET) if row else UNSET
 
 

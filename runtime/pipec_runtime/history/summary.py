@@ -32,7 +32,7 @@ class Fate(Struct, frozen=True, gc=False):
 class OtherPasses(Struct):
     """The passes of one loop that are only summed up, with the fates of each step of its body."""
 
-    numbers: set[int] = set()
+    labels: set[str] = set()
     fates: dict[str, Counter[Fate]] = {}
 
 
@@ -65,12 +65,12 @@ def outline_of(store: Store, name: str, within: str | None = None) -> Outline:
     for row in with_handling(queries.rows_of(store, run, within)):
         counts[row.status] += 1
         handled += row.handled
-        if (left_out := _pass_left_out(row.id, chosen)) is None:
+        if (left_out := _pass_left_out(row, chosen, others)) is None:
             kept.append(row)
             continue
-        loop, number = split_pass(left_out)
+        loop, label = split_pass(left_out)
         summed = others.get(loop) or others.setdefault(loop, OtherPasses())
-        summed.numbers.add(number)
+        summed.labels.add(label)
         member = without_passes(row.id[len(left_out) + 1 :])
         fates = summed.fates.get(member) or summed.fates.setdefault(member, Counter())
         fates[Fate(row.status, row.reason, row.port, row.attempts > 1, row.handled, row.note)] += 1
@@ -131,11 +131,16 @@ def _troubled(steps: Steps, within: str | None) -> list[str]:
     return [step for alike in found.values() for step in alike]
 
 
-def _pass_left_out(step: str, chosen: set[str]) -> str | None:
-    """The outermost pass around a step that is not shown."""
+def _pass_left_out(row: Row, chosen: set[str], others: dict[str, OtherPasses]) -> str | None:
+    """The outermost pass around a step that is not shown. A pass's first row decides, and adds it to those `chosen`."""
     end, first = 0, FIRST_PASSES
-    while end := step.find("]", end) + 1:
-        if split_pass(step[:end])[1] >= first and step[:end] not in chosen:
-            return step[:end]
+    while end := row.id.find("]", end) + 1:
+        if (its_pass := row.id[:end]) not in chosen:
+            loop, label = split_pass(its_pass)
+            if loop in others and label in others[loop].labels:
+                return its_pass
+            if (int(label) if row.item is None else row.item) >= first:
+                return its_pass
+            chosen.add(its_pass)
         first = FIRST_INNER_PASSES
     return None

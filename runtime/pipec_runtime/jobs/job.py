@@ -11,22 +11,23 @@ from pipec_runtime.jobs.needs import ONE_CPU, Needs, Usage
 
 
 class Reads(Struct):
-    """All that a step may read: its inputs, and the frame, `state` and `flow` values that it names."""
+    """All that a step may read: its inputs, and the frame, `state`, `flow` and constants that it names."""
 
     inputs: dict[str, Any]
     vars: dict[str, Any]
     state: dict[str, Any]
     flow: dict[str, Any]
+    constants: dict[str, Any] = {}
 
     def variables(self) -> dict[str, Any]:
         """What the node's expressions see. An input may be called `vars`, and then hides the frame."""
-        return {"state": self.state, "flow": self.flow, "vars": self.vars, **self.inputs}
+        return {**self.constants, "state": self.state, "flow": self.flow, "vars": self.vars, **self.inputs}
 
     def values(self) -> list[Any]:
         return [*self.inputs.values(), *self.vars.values(), *self.state.values()]
 
     def shared(self) -> dict[str, Any]:
-        """All but the inputs, by names such as `state.count`."""
+        """All but the inputs and constants, by names such as `state.count`."""
         roots = {"vars": self.vars, "state": self.state, "flow": self.flow}
         return {f"{root}.{name}": value for root, values in roots.items() for name, value in values.items()}
 

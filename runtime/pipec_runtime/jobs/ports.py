@@ -16,21 +16,24 @@ FlowFacts = Callable[[], Mapping[str, Any]]
 class TypedPort:
     """A port with its type resolved. `label` is how messages call it."""
 
-    def __init__(self, name: str, port: Port, types: GraphTypes, label: str = "input") -> None:
+    def __init__(
+        self, name: str, port: Port, types: GraphTypes, label: str = "input", constants: Mapping[str, Any] | None = None
+    ) -> None:
         self.name = name
         self.port = port
         self.type = types.resolve(port.type)
         self.optional = isinstance(self.type, Nullable)
         self.has_default = port.has_default
         self._label = label
+        self._constants = constants or {}
 
-    def check(self, value: Any) -> Any:
+    def check(self, value: Any, label: str = "") -> Any:
         try:
             return conformer(self.type)(value)
         except Mismatch as mismatch:
-            raise StepError("type_mismatch", f"{self._label} `{self.name}`: {mismatch}") from None
+            raise StepError("type_mismatch", f"{label or f'{self._label} `{self.name}`'}: {mismatch}") from None
 
     def when_unconnected(self, flow: FlowFacts) -> Any:
         if self.port.default_expression is not None:
-            return self.check(compile_expression(self.port.default_expression)({"flow": flow()}))
+            return self.check(compile_expression(self.port.default_expression)({**self._constants, "flow": flow()}))
         return self.check(self.port.default) if self.has_default else None

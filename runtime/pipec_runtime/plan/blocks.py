@@ -1,12 +1,14 @@
 """The parts of a plan.
 
 A *block* is the nodes that share a frame and a lane: a pipeline's own nodes, or a loop's body. Its nodes are numbered
-in lane order. An edge from outside into a body is a source of the body's node, and also holds the loop back.
+in lane order. An edge from outside into a body is a source of the body's node, and also holds the loop back. For an
+edge out of a body, the loop collects a list, and is the source in its node's place.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from heapq import heappop, heappush
+from typing import Any
 
 from msgspec import Struct
 
@@ -16,26 +18,50 @@ from pipec_model.values.cel.evaluate import compile_expression
 from pipec_runtime.jobs.binding import Binding
 from pipec_runtime.jobs.job import Task
 from pipec_runtime.jobs.ports import TypedPort
+from pipec_runtime.plan.expressions import WiredExpression
 
 Bind = Callable[[graph.TaskNode], Binding]
 
 # The index of whatever feeds a block from its start: `input`, or the loop's `item`, `start` and `index`.
 ENTRY = -1
+# How the variable of an edge begins, if the graph names none for it. `vars` does not show these.
+HIDDEN = "/"
+# Stands for a field of a result that holds a record of all the others.
+ALL_OUTPUTS = "*"
 
 
 class Source(Struct, frozen=True):
-    """An edge, seen from its target. It is delivered when node `index` has left by `exit`."""
+    """An edge, seen from its target. It is delivered when node `index`, so many passes `up`, has left by `exit`.
+
+    `origin` is the id of the node that gives its value, or for a list the elements.
+    """
 
     index: int
-    outside: bool
+    up: int
     exit: str
     variable: str | None
-    needs_check: bool
+    origin: str
+    needs_check: bool = False
+
+
+class Argument(Struct):
+    """An expression, with its sources by alias and the constants that it reads. Messages call it `label`."""
+
+    expression: WiredExpression
+    sources: dict[str, Source]
+    constants: dict[str, Any]
+    label: str
+    # Its last list or map, and what checking made of that: a value that all passes share is checked and stored once.
+    checked: tuple[Any, Any] = (None, None)
 
 
 class Inlet(Struct):
+    """An `optional` one gets null in place of a dead value."""
+
     port: TypedPort
     sources: list[Source]
+    optional: bool
+    argument: Argument | None = None
 
 
 class Ordering(Struct):
@@ -44,15 +70,19 @@ class Ordering(Struct):
 
 
 class Join(Struct):
-    """All that enters a node, or a block's end. Orderings that share a group are alternatives."""
+    """All that enters a node, or a block's end. Orderings that share a group are alternatives.
+
+    `deferred` holds what the node evaluates for itself: a switch's conditions by case, or the key of a `for`.
+    """
 
     inlets: list[Inlet]
     orderings: list[Ordering]
     sources: list[Source]
+    deferred: dict[str, Argument] = {}
 
 
 class PlanNode:
-    def __init__(self, bind: Bind, node: graph.Node, index: int, written: int) -> None:
+    def __init__(self, bind: Bind, node: graph.Node, index: int, written: int, constants: dict[str, Any]) -> None:
         self.node = node
         self.id = node.id
         self.index = index
@@ -69,6 +99,11 @@ class PlanNode:
         )
         self.task: Task | None = None
         self.join = Join([], [], [])
+        self.computed = [name for name, port in node.inputs.items() if port.expression is not None]
+        # The case of the `if` whose branch it is in.
+        self.guard: Source | None = None
+        # The frame's variable for each port or field.
+        self.variables = {field: graph.variable_written(field, name) for field, name in node.outputs.items()}
         # The members of its channel group, if it is the first of them: that one waits for the sources of all.
         self.group: list[PlanNode] = []
         self.first_of_group: PlanNode | None = None
@@ -82,9 +117,21 @@ class PlanNode:
         self.handlers: set[int] = set()
         self.error_leaves = False
         self._bind = bind
+        self._module_constants = constants
+
+    def variable_for(self, field: str) -> str:
+        return self.variables.setdefault(field, f"{HIDDEN}{self.id}/{field}")
+
+    @property
+    def all_sources(self) -> list[Source]:
+        return self.join.sources + self.body_sources if self.body_sources else self.join.sources
 
     def with_body(self) -> list["PlanNode"]:
-        return [self, *(self.body.nodes if self.body else ())]
+        """Itself, and the nodes inside it at any depth."""
+        found = [self]
+        for planned in found:
+            found += planned.body.nodes if planned.body else ()
+        return found
 
     @property
     def binding(self) -> Binding:
@@ -94,14 +141,18 @@ class PlanNode:
     @cached_property
     def reads(self) -> dict[str, list[str]]:
         """The names that it reads under `state`, `flow` and `vars`; "*" stands for all of them."""
-        paths = set(self.binding.reads) if isinstance(self.node, graph.TaskNode) else set()
-        for text in _own_expressions(self.node):
-            paths |= compile_expression(text).reads
-        found: dict[str, list[str]] = {}
-        for root, _, name in sorted(path.partition(".") for path in paths):
-            if name and root in ("state", "flow", "vars") and root not in self.node.inputs:
-                found.setdefault(root, []).append(name)
-        return found
+        return {root: names for root, names in by_root(self._names).items() if root not in self.node.inputs}
+
+    @cached_property
+    def constants(self) -> dict[str, Any]:
+        """Those that its own expressions and templates read."""
+        return constants_read(self.node, self._names, self._module_constants)
+
+    @property
+    def _names(self) -> frozenset[str]:
+        if isinstance(self.node, graph.TaskNode):
+            return self.binding.names | self.binding.reads
+        return frozenset().union(*(compile_expression(text).reads for text in _own_expressions(self.node)))
 
 
 class Block:
@@ -112,6 +163,8 @@ class Block:
         self.written_by_name: set[str] = set()
         self.nodes: list[PlanNode] = []
         self.end = Join([], [], [])
+        # What is read outside the loop, by the field of the loop's result that lists it.
+        self.collected: dict[str, Source] = {}
         self.sources_to_settle: list[int] = []
         self.first: list[int] = []
         # How many nodes must settle before each consumed variable is dropped.
@@ -128,6 +181,20 @@ class Block:
                     unsettled[index] -= 1
                     if not unsettled[index]:
                         heappush(ready, index)
+
+
+def by_root(reads: Iterable[str]) -> dict[str, list[str]]:
+    """{"state": ["n"]} for "state.n"."""
+    found: dict[str, list[str]] = {}
+    for root, _, name in sorted(path.partition(".") for path in reads):
+        if name:
+            found.setdefault(root, []).append(name)
+    return found
+
+
+def constants_read(node: graph.BaseNode, names: Iterable[str], constants: dict[str, Any]) -> dict[str, Any]:
+    """An input hides a constant of its name."""
+    return {name: constants[name] for name in sorted(names) if name in constants and name not in node.inputs}
 
 
 def _own_expressions(node: graph.Node) -> list[str]:

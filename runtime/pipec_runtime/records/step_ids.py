@@ -1,11 +1,20 @@
-"""A step's id is its path: `Load`, `Each[2]/Charge` in a loop, `Outer/Inner` in a call. `Each[2]` names a pass."""
+"""A step's id is its path: `Load`, `Each[2]/Charge` in a loop, `Outer/Inner` in a call. `Each[2]` names a pass.
+
+A pass of a `for` with a key has that key between the brackets, as in `sample[P1]/Align`.
+"""
 
 import re
 from collections.abc import Iterator
 
-from pipec_model.graph.nodes import CallNode, Flow, Graph, LoopNode, Node
+from pipec_model.graph.nodes import CallNode, Flow, Graph, LoopNode, Node, loop_of
 
-_PASS = re.compile(r"\[\d+\]")
+_PASS = re.compile(r"\[[^\]]*\]")
+_ESCAPES = {code: f"%{code:02X}" for code in (*b"%/[]", *range(32), 127)}
+
+
+def pass_key(key: str | int) -> str:
+    """A key as an id holds it."""
+    return str(key).translate(_ESCAPES)
 
 
 def enclosing(name: str) -> str:
@@ -40,10 +49,10 @@ def is_within(step: str, outer: str | None) -> bool:
     return outer is None or step == outer or step.startswith(prefixes_inside(outer))
 
 
-def split_pass(name: str) -> tuple[str, int]:
-    """`Each` and 2 for `Each[2]`."""
-    loop, _, number = name[:-1].rpartition("[")
-    return loop, int(number)
+def split_pass(name: str) -> tuple[str, str]:
+    """`Each` and "2" for `Each[2]`."""
+    loop, _, label = name[:-1].rpartition("[")
+    return loop, label
 
 
 def without_passes(step: str) -> str:
@@ -66,5 +75,5 @@ def members_of(graph: Graph, owner: str) -> list[str]:
     if isinstance(node, LoopNode):
         return node.body or []
     flow = graph.pipelines[node.pipeline] if isinstance(node, CallNode) else graph
-    in_bodies = {member for each in flow.nodes if isinstance(each, LoopNode) for member in each.body or ()}
+    in_bodies = loop_of(flow)
     return [name for name in flow.order or () if name not in in_bodies]

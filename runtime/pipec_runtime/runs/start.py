@@ -25,6 +25,7 @@ from pipec_runtime.runs.inputs import checked_inputs
 from pipec_runtime.runs.state import starting_state
 from pipec_runtime.scheduler.run_state import flow_facts
 from pipec_runtime.store import Store, ownership, runs
+from pipec_runtime.store.steps import Steps
 
 _RUNS_SEARCHED_FOR_A_CHANGE = 10
 
@@ -64,7 +65,7 @@ def start(
             run_folder = store.make_run_folder(run_id)
             if selection is not None:
                 with store.explaining_faults():
-                    selection.adopt(origin.given, store.work_folders(), run_folder)
+                    selection.adopt(origin.given, origin.borrowed, store.work_folders(), run_folder)
             source = os.path.abspath(file) if file else None
             with store.transaction():
                 run = runs.add_run(store, run_id, graph, source, origin, options, now, by or current_user())
@@ -96,10 +97,10 @@ def _origin(
     origin = runs.Origin(folder=str(folder), cwd=os.getcwd(), inputs={}, state=state, only=set(choice.only))
     reused = None if choice.reuse is None else runs.find_run(store, choice.reuse, graph.name)
     origin.reuse = reused.id if reused else None
-    selection = Selection(plan, choice) if choice.until or choice.only else None
+    selection = Selection(plan, choice, inputs) if choice.until or choice.only else None
     if selection is not None:
-        earlier = Earlier(store, reused) if reused and choice.only else None
-        origin.selected, origin.given = selection.nodes, selection.given(inputs, earlier)
+        earlier = {row.id: row for row in Steps(store, reused.number).rows()} if reused and choice.only else {}
+        origin.selected, (origin.given, origin.borrowed) = selection.nodes, selection.cut_values(inputs, earlier)
         ports = {name: port for name, port in ports.items() if name in inputs or name not in selection.unneeded}
     if reused is not None:
         before = runs.values_of(store, reused).origin

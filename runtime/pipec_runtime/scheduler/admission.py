@@ -21,10 +21,8 @@ class Admission:
         self._slot_queue: list[tuple[tuple[int, ...], int, int, Step]] = []
         self._tie_breaker = count()
         self._maybe_idle: list[Step] = []
-
-    @property
-    def slots_are_wanted(self) -> bool:
-        return bool(self._slot_queue)
+        self._want_a_pass: set[Step] = set()
+        self._pass_queue: list[tuple[int, int, Step]] = []
 
     def request(self, step: Step) -> None:
         if step.turn is Turn.NONE:
@@ -77,6 +75,19 @@ class Admission:
                 self.slots_held += slots
                 return step
         return None
+
+    def want_a_pass(self, loop: Step) -> None:
+        if loop not in self._want_a_pass:
+            self._want_a_pass.add(loop)
+            heappush(self._pass_queue, (-len(loop.scope.priority), next(self._tie_breaker), loop))
+
+    def next_to_open_a_pass(self) -> Step | None:
+        """None while steps wait for slots. Inner loops go first, so that open passes end before others begin."""
+        if self._slot_queue or not self._pass_queue:
+            return None
+        loop = heappop(self._pass_queue)[-1]
+        self._want_a_pass.remove(loop)
+        return loop
 
     def watch(self, step: Step) -> None:
         """Note a loop or call that has just opened a scope, in which nothing may need a turn."""

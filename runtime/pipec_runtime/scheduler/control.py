@@ -6,19 +6,29 @@ from typing import Any
 from pipec_model.graph import nodes as graph
 from pipec_model.graph.nodes import INDEX, OTHERWISE
 from pipec_model.values.cel.evaluate import compile_expression, values_read
+from pipec_model.values.data import describe
 from pipec_model.values.types import Type
 from pipec_runtime.jobs.job import StepError
 from pipec_runtime.jobs.ports import FlowFacts
 from pipec_runtime.options import DEFAULT_ITERATIONS, Options
-from pipec_runtime.plan import Block
+from pipec_runtime.plan import Block, PlanNode
+from pipec_runtime.records.step_ids import pass_key
+from pipec_runtime.scheduler.joins import Evaluation
+from pipec_runtime.scheduler.tree import Step
 
 
-def port_taken(node: graph.SwitchNode, variables: dict[str, Any], read: dict[str, Any]) -> str:
+def port_taken(step: Step, variables: dict[str, Any], read: dict[str, Any]) -> str:
     """`read` gets the values that the cases looked at, also if one of them fails."""
-    for case in node.cases:
-        read.update(values_read(compile_expression(case.when), variables))
-        if _truth(case.when, variables, f"case `{case.name}`"):
-            return case.name
+    for case, condition in step.plan.join.deferred.items():
+        evaluation, text = Evaluation(condition, step.scope, dict(variables)), condition.expression.text
+        read.update(values_read(compile_expression(text), evaluation.variables))
+        read.update(
+            (name, evaluation.variables[name])
+            for name in condition.sources
+            if "." in name and name not in evaluation.dead
+        )
+        if truth(evaluation.required_value(), text, f"case `{case}`"):
+            return case
     return OTHERWISE
 
 
@@ -34,8 +44,30 @@ def frame_of_call(
     return frame
 
 
-def frame_of_pass(node: graph.BaseNode, number: int, port: str, value: Any) -> dict[str, Any]:
-    return {node.outputs[name]: given for name, given in ((port, value), (INDEX, number)) if name in node.outputs}
+def frame_of_pass(loop: PlanNode, number: int, port: str, value: Any) -> dict[str, Any]:
+    variables = loop.variables
+    return {variables[name]: given for name, given in ((port, value), (INDEX, number)) if name in variables}
+
+
+def keys_of(
+    node: graph.ForNode,
+    items: list[Any],
+    key: Evaluation,
+    value_of: Callable[[Evaluation], Any] = Evaluation.required_value,
+) -> list[str]:
+    """What stands between the brackets in the id of each pass."""
+    numbers: dict[str, int] = {}
+    for number, item in enumerate(items):
+        key.variables[node.variable] = item
+        value = value_of(key)
+        if type(value) not in (str, int):
+            problem = f"{key.argument.label} must be a Text or Int, but for item {number} it is {describe(value)}"
+            raise StepError("step_failed", problem)
+        first = numbers.setdefault(pass_key(value), number)
+        if first != number:
+            problem = f"the key `{str(value)[:200]}` is repeated: items {first} and {number} both have it"
+            raise StepError("step_failed", f"{problem}. Each pass needs a key of its own")
+    return list(numbers)
 
 
 def items_of(inputs: dict[str, Any], options: Options) -> list[Any]:
@@ -54,7 +86,7 @@ def result_of_list_loop(node: graph.BaseNode, items: list[Any], given: list[Any]
 
 
 def condition_holds(condition: str, variables: dict[str, Any], passes: int) -> bool:
-    return _truth(condition, variables | {"loop": {INDEX: passes}}, "the condition")
+    return truth(compile_expression(condition)(variables | {"loop": {INDEX: passes}}), condition, "the condition")
 
 
 def may_pass_again(node: graph.WhileNode, passes: int, limit: int | None, options: Options) -> bool:
@@ -73,14 +105,16 @@ def may_pass_again(node: graph.WhileNode, passes: int, limit: int | None, option
 
 
 def whole_number(expression: str, variables: dict[str, Any], what: str, least: int) -> int:
-    value = compile_expression(expression)(variables)
+    return at_least(compile_expression(expression)(variables), what, least)
+
+
+def at_least(value: Any, what: str, least: int) -> int:
     if type(value) is not int or value < least:
         raise StepError("step_failed", f"`{what}` must be a whole number from {least} up, but is {value!r:.60}")
     return value
 
 
-def _truth(expression: str, variables: dict[str, Any], what: str) -> bool:
-    value = compile_expression(expression)(variables)
+def truth(value: Any, expression: str, what: str) -> bool:
     if not isinstance(value, bool):
         raise StepError("step_failed", f"{what} must give true or false, but `{expression}` gave {value!r:.60}")
     return value

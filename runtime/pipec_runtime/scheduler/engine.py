@@ -16,7 +16,7 @@ from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import ERROR, OK, state_key
 from pipec_runtime.jobs.job import Failed, StepError, Succeeded
 from pipec_runtime.options import Options
-from pipec_runtime.plan import Block, Plan
+from pipec_runtime.plan import Plan
 from pipec_runtime.records.row import Row
 from pipec_runtime.records.run import Error, SkipReason, StepStatus
 from pipec_runtime.scheduler.admission import Admission
@@ -47,7 +47,8 @@ class Engine:
         # A scope with one of its nodes that is ready, or with None once they have all settled.
         self.agenda: deque[tuple[Scope, int | None]] = deque()
         self.to_halt: list[Scope] = []
-        self.want_a_pass: dict[Step, None] = {}
+        # Loops whose next pass an earlier attempt began.
+        self.to_replay: dict[Step, None] = {}
         self.live: dict[str, Step] = {}
         self.working: dict[Step, None] = {}
         self.sleeping: set[Step] = set()
@@ -59,21 +60,18 @@ class Engine:
         self.abandoned = False
         self._activities = activities
         self._tie_breaker = count()
-        self.root = self.open_scope(plan.block(), dict(start.inputs), None, None, 0)
+        self.root = self.open_scope(Scope(plan.block(), dict(start.inputs), None, None, 0))
 
     def allow_jobs(self, count: int) -> None:
         """Run at least so many jobs at once, unless the options say how many."""
         if self.options.jobs is None:
             self.admission.jobs = max(self.admission.jobs, count)
 
-    def open_scope(
-        self, block: Block, frame: dict[str, Any], owner: Step | None, number: int | None, floor: int
-    ) -> Scope:
-        scope = Scope(block, frame, owner, number, floor)
-        if owner is not None:
+    def open_scope(self, scope: Scope) -> Scope:
+        if (owner := scope.owner) is not None:
             owner.scopes[scope] = None
             self.admission.watch(owner)
-        for index in block.first or (None,):
+        for index in scope.block.first or (None,):
             self.agenda.append((scope, index))
         return scope
 
@@ -197,19 +195,22 @@ class Engine:
             step.scope.stopped += 1
             self._settle(step, Mark(None, "run_stopped", row.began, blocks=True))
 
-    def skip(self, step: Step, reason: SkipReason) -> None:
+    def skip(self, step: Step, reason: SkipReason, mark: Mark | None = None) -> None:
         self.renew(step)
         step.row.status, step.row.reason = "skipped", reason
         self.record(step.row)
         self.skip_body(step)
         step.scope.stopped += reason == "run_stopped"
-        self._settle(step, Mark(None, reason, step.floor, blocks=reason == "run_stopped"))
+        self._settle(step, mark or Mark(None, reason, step.floor, blocks=reason == "run_stopped"))
 
     def skip_body(self, loop: Step) -> None:
-        for member in loop.plan.body.nodes if loop.plan.body else ():
-            row = self.run.row(f"{loop.row.id}/{member.id}", member.id)
-            row.status, row.reason = "skipped", "loop_body_not_entered"
-            self.record(row)
+        loops = [(loop.row.id, loop.plan)]
+        for path, plan in loops:
+            for member in plan.body.nodes if plan.body else ():
+                row = self.run.row(f"{path}/{member.id}", member.id)
+                row.status, row.reason = "skipped", "loop_body_not_entered"
+                self.record(row)
+                loops.append((row.id, member))
 
     def renew(self, step: Step) -> None:
         """Drop what an earlier attempt recorded of a step, but for its place and its tries."""
@@ -226,8 +227,8 @@ class Engine:
     def settle_failed(self, step: Step) -> None:
         plan, scope = step.plan, step.scope
         routed = bool(plan.handlers or plan.error_leaves) and self.fatal is None
-        if ERROR in plan.node.outputs:
-            scope.frame[plan.node.outputs[ERROR]] = to_builtins(step.row.error)
+        if ERROR in plan.variables:
+            scope.frame[plan.variables[ERROR]] = to_builtins(step.row.error)
         self._settle(step, Mark(ERROR, "upstream_failed", step.row.ended, blocks=not routed, worked=True))
         if routed and not plan.error_leaves:
             scope.undecided[plan.index] = (step, set(plan.handlers))
@@ -254,9 +255,11 @@ class Engine:
             scope.owner.drain()
 
     def _start_activity(self, step: Step) -> None:
-        scope, row = step.scope, step.row
-        given = self.run.given(step)
-        row.arguments = step.inputs = node_inputs(scope, step.plan, given, lambda: self.run.flow(scope.block, row.id))
+        row, given = step.row, self.run.given(step)
+        if row.arguments and step.plan.computed:
+            # Arguments are worked out once: the state or files that they read may have changed since.
+            given = given | {name: row.arguments[name] for name in step.plan.computed if name in row.arguments}
+        row.arguments = step.inputs = node_inputs(self.run, step, given)
         activity = step.activity = self._activities[type(step.plan.node)](self, step)
         activity.start()
 

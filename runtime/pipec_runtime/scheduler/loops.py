@@ -1,16 +1,20 @@
 """The activities of loops. Each pass is a scope, opened only when there is room for it."""
 
+from math import inf
 from typing import Any
 
 from pipec_model.graph import nodes as graph
-from pipec_model.graph.nodes import DONE, ITEM, START
+from pipec_model.graph.nodes import CONCURRENCY, DONE, ITEM, KEY, START
 from pipec_runtime.jobs.job import Failed, StepError, Succeeded
 from pipec_runtime.scheduler import control
-from pipec_runtime.scheduler.joins import delivered_value
+from pipec_runtime.scheduler.joins import Evaluation, computed_value, delivered_value
 from pipec_runtime.scheduler.messages import Report
 from pipec_runtime.scheduler.outcomes import fail_with, first_failure
 from pipec_runtime.scheduler.tasks import NodeActivity
 from pipec_runtime.scheduler.tree import Scope, Step, StepState
+
+# A resume replays the passes of an earlier attempt at once, unless so many have turned out to need work.
+_MOST_REOPENED = 1000
 
 
 class LoopActivity(NodeActivity):
@@ -20,6 +24,12 @@ class LoopActivity(NodeActivity):
         self.opened = 0
         self.floor = self.step.row.began
         self.step.row.passes = 0
+        assert self.step.plan.body is not None
+        self.body = self.step.plan.body
+        self.keys: list[str] | None = None
+        # For each list that is read outside the loop, its elements by pass.
+        self._collected: dict[str, dict[int, Any]] = {field: {} for field in self.body.collected}
+        self._gives_done = not (isinstance(self.node, graph.ForNode) or self.engine.run.cuts_short(self.step))
         self._stopped_passes = 0
         self._lowest_failure: tuple[int, Step | Failed] | None = None
 
@@ -31,12 +41,15 @@ class LoopActivity(NodeActivity):
             self._stopped_passes += 1
         else:
             try:
-                self.pass_gave(scope, self._value_of(scope))
+                self.pass_gave(scope, self._value_of(scope) if self._gives_done else None)
             except StepError as error:
                 failure = error.failure
                 self.note_failure(scope.number, Failed(failure.code, f"pass {scope.number}: {failure.message}"))
                 self.step.drain()
             else:
+                for field, source in self.body.collected.items():
+                    if scope.marks[source.index].exit == source.exit:
+                        self._collected[field][scope.number] = scope.frame.get(source.variable or "")
                 self.step.row.passes = (self.step.row.passes or 0) + 1
                 self.engine.instructions.append(Report(self.step.row))
         self.go_on()
@@ -48,9 +61,9 @@ class LoopActivity(NodeActivity):
         """Open the passes that may start, or end the loop."""
 
     def open(self, port: str, value: Any) -> None:
-        frame = control.frame_of_pass(self.node, self.opened, port, value)
-        assert self.step.plan.body is not None
-        self.engine.open_scope(self.step.plan.body, frame, self.step, self.opened, self.floor)
+        frame = control.frame_of_pass(self.step.plan, self.opened, port, value)
+        key = None if self.keys is None else self.keys[self.opened]
+        self.engine.open_scope(Scope(self.body, frame, self.step, self.opened, self.floor, key))
         self.opened += 1
 
     def finish(self, value: Any, complete: bool) -> None:
@@ -64,11 +77,16 @@ class LoopActivity(NodeActivity):
         else:
             if not self.opened:
                 engine.skip_body(step)
-            engine.succeed(step, Succeeded({DONE: value}))
+            lists = {field: [each[number] for number in sorted(each)] for field, each in self._collected.items()}
+            engine.succeed(step, Succeeded({DONE: value, **lists} if self._gives_done else lists))
 
-    def concurrency(self) -> int:
-        assert isinstance(self.node, graph.ListLoopNode)
-        concurrency = control.whole_number(self.node.concurrency or "1", self.variables(), "concurrency", least=1)
+    def concurrency(self) -> float:
+        if isinstance(self.node, graph.ListLoopNode):
+            concurrency = control.whole_number(self.node.concurrency or "1", self.variables(), CONCURRENCY, least=1)
+        elif CONCURRENCY in self.step.inputs:
+            concurrency = control.at_least(self.step.inputs[CONCURRENCY], CONCURRENCY, least=1)
+        else:
+            return inf if self.node.parallel else 1
         self.engine.allow_jobs(concurrency)
         return concurrency
 
@@ -78,7 +96,10 @@ class LoopActivity(NodeActivity):
 
     def _value_of(self, scope: Scope) -> Any:
         for inlet in scope.block.end.inlets:
-            found, value = delivered_value(scope, inlet)
+            if inlet.argument is None:
+                found, value = delivered_value(scope, inlet)
+            else:
+                found, value = computed_value(self.engine.run, scope, self.step.row.id, inlet)
             if found or (inlet.port.optional and isinstance(self.node, graph.MapNode)):
                 return value
             raise StepError("output_missing", f"no value reached `{self.node.id}.end`")
@@ -86,11 +107,14 @@ class LoopActivity(NodeActivity):
 
 
 class ListLoopActivity(LoopActivity):
-    node: graph.ListLoopNode
+    node: graph.ListLoopNode | graph.ForNode
 
     def start(self) -> None:
         super().start()
         self._items = control.items_of(self.step.inputs, self.engine.options)
+        if isinstance(self.node, graph.ForNode) and (key := self.step.plan.join.deferred.get(KEY)):
+            variables = self.engine.run.variables(key, self.step.scope, self.step.row.id)
+            self.keys = control.keys_of(self.node, self._items, Evaluation(key, self.step.scope, variables))
         self._concurrency = self.concurrency()
         self.step.row.total = len(self._items)
         self._given: list[Any] = [None] * len(self._items)
@@ -104,30 +128,35 @@ class ListLoopActivity(LoopActivity):
 
     def go_on(self) -> None:
         step = self.step
-        while self._has_room() and (self._was_running() or (not step.scopes and step.state is StepState.RUNNING)):
+        if not step.scopes and step.state is StepState.RUNNING and self._has_room():
             self.open(ITEM, self._items[self.opened])
-        if not step.scopes:
+        if self._was_running():
+            self.engine.to_replay[step] = None
+        elif not step.scopes:
             result = control.result_of_list_loop(self.node, self._items, self._given)
             self.finish(result, complete=self.opened == len(self._items))
         elif self._has_room():
-            self.engine.want_a_pass[step] = None
+            self.engine.admission.want_a_pass(step)
 
     def open_pass(self) -> None:
-        if self._has_room() and self.step.state is StepState.RUNNING:
+        if self._was_running() or (self._has_room() and self.step.state is StepState.RUNNING):
             self.open(ITEM, self._items[self.opened])
+            self.go_on()
+        elif not self.step.scopes:
             self.go_on()
 
     def _has_room(self) -> bool:
         step = self.step
-        return (
-            self.opened < len(self._items)
-            and len(step.scopes) < self._concurrency
-            and step.state is not StepState.STOPPING
-        )
+        has_items = self.opened < len(self._items)
+        return has_items and len(step.scopes) < self._concurrency and step.state is not StepState.STOPPING
 
     def _was_running(self) -> bool:
         """Whether an earlier attempt started the next pass beside others, which makes it one that has to finish."""
-        return self._concurrency > 1 and self.engine.run.has_past(f"{self.step.row.id}[{self.opened}]/")
+        if self._concurrency == 1 or not self._has_room():
+            return False
+        label = self.opened if self.keys is None else self.keys[self.opened]
+        is_bounded = self._concurrency < inf or len(self.step.scopes) < _MOST_REOPENED
+        return is_bounded and self.engine.run.has_past(f"{self.step.row.id}[{label}]/")
 
 
 class WhileActivity(LoopActivity):

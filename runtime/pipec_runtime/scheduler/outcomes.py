@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from pipec_model.graph.nodes import OUTPUT
 from pipec_runtime.jobs.job import Failed, StepError
-from pipec_runtime.plan.blocks import ENTRY, Inlet
+from pipec_runtime.plan.blocks import Inlet
 from pipec_runtime.scheduler.engine import Engine
-from pipec_runtime.scheduler.joins import delivered_value
+from pipec_runtime.scheduler.joins import computed_value, delivered_value
 from pipec_runtime.scheduler.tree import Scope, Step
 
 
@@ -31,7 +33,14 @@ def outputs_of(engine: Engine, scope: Scope, partial: bool = False) -> dict[str,
     outputs = {}
     for inlet in scope.block.end.inlets:
         port = inlet.port
-        if inlet.sources:
+        if partial and inlet.sources:
+            sources = [source for source in inlet.sources if engine.run.is_made_here(source, scope)]
+            if not sources or (inlet.argument and sources != inlet.sources):
+                continue
+            inlet = replace(inlet, sources=sources)
+        if inlet.argument is not None:
+            found, value = computed_value(engine.run, scope, scope.prefix + OUTPUT, inlet)
+        elif inlet.sources:
             found, value = delivered_value(scope, inlet)
         elif port.name in scope.block.written_by_name:
             found = port.name in scope.frame
@@ -47,6 +56,7 @@ def outputs_of(engine: Engine, scope: Scope, partial: bool = False) -> dict[str,
 
 
 def _unfed(scope: Scope, inlet: Inlet) -> str:
-    feeders = dict.fromkeys(scope.block.nodes[source.index] for source in inlet.sources if source.index != ENTRY)
+    dead = (source for source in inlet.sources if scope.marks[source.index].exit != source.exit)
+    feeders = dict.fromkeys(scope.block.nodes[source.index] for source in dead)
     places = [f"`{each.id}`" + (f" ({at.file}:{at.line})" if (at := each.node.source) else "") for each in feeders]
     return f"none came from {' or '.join(places)}" if places else "nothing that feeds it ran"

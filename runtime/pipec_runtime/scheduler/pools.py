@@ -15,10 +15,8 @@ class PoolActivity(LoopActivity):
 
     def start(self) -> None:
         super().start()
-        body = self.step.plan.body
-        assert body is not None
         # The group's next try repeats every pass.
-        self.step.row.outcome_unknown = not all(each.repeatable and not each.has_scopes for each in body.nodes)
+        self.step.row.outcome_unknown = not all(each.repeatable and not each.has_scopes for each in self.body.nodes)
         self._concurrency = self.concurrency()
         self._asked = self._closed = False
         self._open_items: dict[int, Any] = {}
@@ -51,7 +49,7 @@ class PoolActivity(LoopActivity):
     def go_on(self) -> None:
         if self.step.scopes:
             if self._has_room() and not self._asked:
-                self.engine.want_a_pass[self.step] = None
+                self.engine.admission.want_a_pass(self.step)
         elif self._has_room():
             self._pull()
         else:

@@ -6,21 +6,26 @@ from typing import Any
 
 from msgspec import Struct
 
-from pipec_model.graph.nodes import state_key
+from pipec_model.graph.nodes import INPUT, WhileNode, loop_of, state_key
 from pipec_model.values.conform import paths_in
 from pipec_model.values.types import FLOW
 from pipec_runtime.jobs.job import FatalStepError, Place, Reads
-from pipec_runtime.plan import Block, Join, Plan, PlanNode
+from pipec_runtime.plan import Argument, Block, Join, Plan, PlanNode, Source
+from pipec_runtime.plan.blocks import HIDDEN, by_root
 from pipec_runtime.records.row import Row
 from pipec_runtime.records.step_ids import owner_of
 from pipec_runtime.scheduler.messages import Forget, Instruction, Persist
-from pipec_runtime.scheduler.tree import Scope, Step
+from pipec_runtime.scheduler.tree import Mark, Scope, Step
+
+# By node and step, the port that the step left by in another run, if any, and its result there.
+Borrowed = dict[str, dict[str, tuple[str | None, dict[str, Any]]]]
 
 
 class RunStart(Struct, kw_only=True):
     """What stays the same over all attempts of a run. `state` is every variable's value at the start.
 
-    A partial run has only the `selected` nodes, with `given` values for the inputs that this cuts off.
+    A partial run has only the `selected` nodes, with `given` values for the inputs that this cuts off. Where those
+    differ by pass, or an expression reads them, the results of the nodes that give them are `borrowed` instead.
     """
 
     run_id: str
@@ -30,9 +35,7 @@ class RunStart(Struct, kw_only=True):
     state: dict[str, Any]
     selected: set[str] | None = None
     given: dict[str, dict[str, Any]] = {}
-
-    def leaves_out(self, step: Step) -> bool:
-        return self.selected is not None and step.scope.owner is None and step.plan.id not in self.selected
+    borrowed: Borrowed = {}
 
 
 def latest_stamp(past: dict[str, Row]) -> int:
@@ -69,13 +72,17 @@ class RunState:
         self._rows = max((row.position + 1 for row in past.values()), default=0)
         self._makers = {str(row.last_try.number): name for name, row in past.items() if row.last_try}
         self.state = dict(start.state)
+        self._selected = None if start.selected is None else _with_whole_loops(plan, start.selected)
 
     def stamp(self) -> int:
         self._stamp += 1
         return self._stamp
 
     def step(self, scope: Scope, plan: PlanNode) -> Step:
-        return Step(scope, plan, self.row(scope.prefix + plan.id, plan.id), self._rows)
+        row = self.row(scope.prefix + plan.id, plan.id)
+        if scope.key is not None:
+            row.item = scope.number
+        return Step(scope, plan, row, self._rows)
 
     def row(self, step: str, node: str) -> Row:
         """The step's row from an earlier attempt, or a new one."""
@@ -111,25 +118,67 @@ class RunState:
         module = block.flow.module
         return flow_facts(self._plan.graph.name, run.run_id, run.started_at, run.place.folder, step, module)
 
+    def selects(self, block: Block, node: str) -> bool:
+        return self._selected is None or block.flow is not self._plan.graph or node in self._selected
+
+    def leaves_out(self, step: Step) -> bool:
+        return self._selected is not None and not self.selects(step.scope.block, step.plan.id)
+
+    def cuts_short(self, loop: Step) -> bool:
+        """Whether a partial run leaves out so much of a list loop that it has no `done`."""
+        if self._selected is None or isinstance(loop.plan.node, WhileNode):
+            return False
+        return not all(self.selects(loop.scope.block, member.id) for member in loop.plan.with_body())
+
+    def is_made_here(self, source: Source, scope: Scope) -> bool:
+        """Whether a partial run has its own value for this edge to `output`."""
+        return source.variable in scope.frame and (source.origin == INPUT or source.origin in (self._selected or ()))
+
+    def stand_in(self, step: Step) -> Mark | None:
+        """For a step that is left out and borrowed: pass its result on, and give the mark to settle with."""
+        results = self._start.borrowed.get(step.plan.id)
+        if results is None or not self.leaves_out(step):
+            return None
+        if step.blocked_by == "not_selected":
+            step.blocked_by = None
+        if step.row.id not in results:
+            return Mark(None, "not_selected", step.floor, blocks=True)
+        exit, fields = results[step.row.id]
+        step.pass_on(fields)
+        return Mark(exit, "branch_not_taken", step.floor)
+
     def given(self, step: Step) -> dict[str, Any]:
         """The values for the step's connections that a partial run cuts off."""
         return self._start.given.get(step.plan.id, {}) if step.scope.block.flow is self._plan.graph else {}
 
     def reads(self, step: Step) -> Reads:
-        reads = Reads(step.inputs, {}, {}, {})
-        for root, names in step.plan.reads.items():
+        plan = step.plan
+        reads = Reads(step.inputs, {}, {}, {}, plan.constants)
+        if plan.reads:
+            self._fill(reads, plan.reads, step.scope, step.row.id, plan.node.module)
+        return reads
+
+    def variables(self, argument: Argument, scope: Scope, step: str) -> dict[str, Any]:
+        """What an argument reads besides its connections."""
+        if not argument.expression.reads:
+            return {}
+        reads = Reads({}, {}, {}, {}, argument.constants)
+        self._fill(reads, by_root(argument.expression.reads), scope, step, scope.block.flow.module)
+        return reads.variables()
+
+    def _fill(self, reads: Reads, wanted: dict[str, list[str]], scope: Scope, step: str, module: str) -> None:
+        for root, names in wanted.items():
             whole = "*" in names
             if root == "state":
-                module = step.plan.node.module
                 names = list(self._plan.state_types(module)) if whole else names
                 reads.state = {name: self.state[state_key(module, name)] for name in names}
             elif root == "flow":
-                facts = self.flow(step.scope.block, step.row.id)
+                facts = self.flow(scope.block, step)
                 reads.flow = {name: facts[name] for name in (FLOW.fields if whole else names)}
             else:
-                frame = step.scope.variables()
-                reads.vars = dict(frame) if whole else {name: frame[name] for name in names if name in frame}
-        return reads
+                frame = scope.variables()
+                names = [name for name in frame if not name.startswith(HIDDEN)] if whole else names
+                reads.vars = {name: frame[name] for name in names if name in frame}
 
     def write(self, step: Step, sets: dict[str, Any]) -> None:
         """Apply state writes, and note them on each enclosing loop and call, which a resume then replays whole."""
@@ -141,3 +190,10 @@ class RunState:
 
     def to_persist(self, sets: dict[str, Any]) -> list[Instruction]:
         return [Persist(key, value) for key, value in sets.items() if self._plan.graph.state[key].persistent]
+
+
+def _with_whole_loops(plan: Plan, selected: set[str]) -> set[str]:
+    """Release 0.1.0 recorded no node inside a loop as selected, and ran the loop whole."""
+    entered = {loop for member, loop in loop_of(plan.graph).items() if member in selected}
+    whole = (top for top in plan.block().nodes if top.id in selected and top.id not in entered)
+    return selected | {member.id for loop in whole for member in loop.with_body()}

@@ -34,6 +34,8 @@ _ACTIVITIES: dict[type, Callable[[Engine, Step], Activity]] = {
     graph.MapNode: _list_loop,
     graph.FilterNode: _list_loop,
     graph.ForeachNode: _list_loop,
+    graph.ForNode: loops.ListLoopActivity,
+    graph.LetNode: tasks.LetActivity,
     graph.WhileNode: loops.WhileActivity,
     graph.AskNode: waits.ReplyActivity,
     graph.WaitNode: waits.ReplyActivity,
@@ -139,6 +141,8 @@ class Scheduler:
         if engine.agenda:
             scope, index = engine.agenda.popleft()
             self._close(scope) if index is None else make_ready(engine, scope, index)
+        elif engine.to_replay:
+            self._open_pass(engine.to_replay.popitem()[0])
         elif engine.to_halt:
             halt_scope(engine, engine.to_halt.pop(), kill=False)
         elif self._stops_after_replay:
@@ -147,14 +151,15 @@ class Scheduler:
             return False
         elif step := engine.admission.next():
             self._begin(step)
-        elif engine.want_a_pass and not engine.admission.slots_are_wanted:
-            loop = next(iter(engine.want_a_pass))
-            del engine.want_a_pass[loop]
-            if loop.activity is not None:
-                loop.activity.open_pass()
+        elif loop := engine.admission.next_to_open_a_pass():
+            self._open_pass(loop)
         else:
             return engine.admission.release_idle()
         return True
+
+    def _open_pass(self, loop: Step) -> None:
+        if loop.activity is not None:
+            loop.activity.open_pass()
 
     def _begin(self, step: Step) -> None:
         engine, most = self._engine, self._engine.options.max_nodes

@@ -1,4 +1,4 @@
-"""The activities of stages, calls, switches and ends."""
+"""The activities of stages, calls, switches, `let`s and ends."""
 
 from typing import Any
 
@@ -90,7 +90,7 @@ class CallActivity(NodeActivity):
         )
         if self.node.timeout is not None:
             engine.wait_until(step, step.row.deadline or engine.now + self.node.timeout)
-        engine.open_scope(block, frame, step, None, step.row.began)
+        engine.open_scope(Scope(block, frame, step, None, step.row.began))
 
     def wake(self) -> None:
         self.step.abort(self.timed_out())
@@ -113,8 +113,15 @@ class SwitchActivity(NodeActivity):
 
     def start(self) -> None:
         self.step.row.read = {}
-        port = control.port_taken(self.node, self.variables(), self.step.row.read)
+        port = control.port_taken(self.step, self.variables(), self.step.row.read)
         self.engine.succeed(self.step, Succeeded({port: next(iter(self.step.inputs.values()), None)}), port)
+
+
+class LetActivity(NodeActivity):
+    def start(self) -> None:
+        # Its result says the same.
+        self.step.row.arguments = None
+        self.engine.succeed(self.step, Succeeded(self.step.inputs))
 
 
 class EndActivity(NodeActivity):

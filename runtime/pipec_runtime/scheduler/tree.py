@@ -8,9 +8,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from pipec_model.graph.nodes import OK, variable_written
+from pipec_model.graph.nodes import OK, TaskNode
 from pipec_runtime.jobs.job import Failed, Succeeded
 from pipec_runtime.plan import Block, PlanNode
+from pipec_runtime.plan.blocks import ALL_OUTPUTS
 from pipec_runtime.records.row import Row
 from pipec_runtime.records.run import Error, SkipReason
 from pipec_runtime.scheduler.messages import StepEvent
@@ -143,9 +144,12 @@ class Step:
     def pass_on(self, fields: dict[str, Any]) -> None:
         """Give its scope the fields of its result."""
         node, scope = self.plan.node, self.scope
-        for field, variable in node.outputs.items():
+        for field, variable in self.plan.variables.items():
             if field in fields:
-                scope.frame[variable_written(field, variable)] = fields[field]
+                scope.frame[variable] = fields[field]
+            elif field == ALL_OUTPUTS:
+                ports = self.plan.binding.result_types if isinstance(node, TaskNode) else {}
+                scope.frame[variable] = {port: fields.get(port) for port in ports}
         for variable, second_name in node.expose.items():
             if variable in (visible := scope.variables()):
                 scope.frame[second_name] = visible[variable]
@@ -160,13 +164,25 @@ class Step:
 
 
 class Scope:
-    """The run itself, a call or a pass: one frame, one lane, and one settling of each node of a block."""
+    """The run itself, a call or a pass: one frame, one lane, and one settling of each node of a block.
 
-    def __init__(self, block: Block, frame: dict[str, Any], owner: Step | None, number: int | None, floor: int) -> None:
+    A pass has a `number`, and is named by its `key` if it has one. Rows that began by the stamp `floor` are outdated.
+    """
+
+    def __init__(
+        self,
+        block: Block,
+        frame: dict[str, Any],
+        owner: Step | None,
+        number: int | None,
+        floor: int,
+        key: str | None = None,
+    ) -> None:
         self.block = block
         self.frame = frame
         self.owner = owner
         self.number = number
+        self.key = key
         self.floor = floor
         self.latest = floor
         self.unsettled_sources = block.sources_to_settle.copy()
@@ -192,18 +208,21 @@ class Scope:
         self.halts: Scope | None = None
         if owner is not None:
             outer = owner.scope
-            self.prefix = f"{owner.row.id}/" if number is None else f"{owner.row.id}[{number}]/"
+            self.prefix = f"{owner.row.id}/" if number is None else f"{owner.row.id}[{number if key is None else key}]/"
             self.priority = (*outer.priority, owner.plan.index, number or 0)
             self.catchable = outer.catchable or owner.may_catch()
             self.timed = outer.timed or owner.plan.timed
             self.follows_work = owner.follows_work
             self.halts = None if owner.plan.always else outer.halts or outer
 
-    @property
-    def outer(self) -> "Scope":
-        assert self.owner is not None
-        return self.owner.scope
+    def up(self, passes: int) -> "Scope":
+        """The scope that is so many passes further out."""
+        scope = self
+        for _ in range(passes):
+            assert scope.owner is not None
+            scope = scope.owner.scope
+        return scope
 
     def variables(self) -> dict[str, Any]:
-        """The frame; a pass also sees that of its loop."""
-        return self.frame if self.number is None else self.outer.frame | self.frame
+        """The frame; a pass also sees those of the loops around it."""
+        return self.frame if self.number is None else self.up(1).variables() | self.frame

@@ -12,6 +12,7 @@ from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import Graph
 from pipec_runtime.options import Options
 from pipec_runtime.records.run import Error, RunStatus
+from pipec_runtime.scheduler.run_state import Borrowed
 from pipec_runtime.store.database import Store
 from pipec_runtime.store.leftovers import note_borrowed
 from pipec_runtime.store.ownership import unowned
@@ -49,6 +50,7 @@ class Origin(Struct, kw_only=True, omit_defaults=True):
     defaulted: set[str] = set()
     selected: set[str] | None = None
     given: dict[str, dict[str, Any]] = {}
+    borrowed: Borrowed = {}
     only: set[str] = set()
     reuse: str | None = None
 

@@ -260,7 +260,7 @@ def test_only_a_loop_takes_values_for_its_body_and_a_switch_still_decides(projec
     ("options", "words"),
     [
         ({"until": "Itmes"}, "did you mean `Items`"),
-        ({"only": "Small"}, "name `Each`"),
+        ({"only": "Small"}, "-i Each.items=VALUE"),
         ({"only": "Each"}, "-i Each.items=VALUE"),
         ({"only": "Each", "inputs": {"Each.items": "x"}}, "`Each.items`"),
         ({"until": "Each", "inputs": {"Each.items": [1]}}, "not cut off"),
