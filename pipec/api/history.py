@@ -83,6 +83,12 @@ def reading_run(
         yield fields, (queries.step_details(store, found, batch) for batch in batches)
 
 
+def id_and_graph(project: Project, run: str) -> tuple[str, Graph]:
+    """`last` may name another run a moment later, so a command looks it up once."""
+    run_id = run_id_of(project, run, None)
+    return run_id, graph_of(project, run_id)
+
+
 def graph_of(project: Project, run: str) -> Graph:
     with project.store() as store:
         return queries.graph_of(store, run)[0]

@@ -21,8 +21,7 @@ from pipec_model.values.types import TEXT, ListOf, MapOf, Nullable, Record, Type
 from pipec_runtime.files.confinement import Confinement
 from pipec_runtime.inputs.sheets import SHEET_SUFFIXES, Warn
 from pipec_runtime.inputs.text import read_text
-from pipec_runtime.inputs.values import InputReader, name_meant
-from pipec_runtime.inputs.values import log_warning as log_warning
+from pipec_runtime.inputs.values import InputReader, log_warning, name_meant
 
 
 def prepare_inputs(

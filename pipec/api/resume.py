@@ -1,4 +1,4 @@
-"""Carrying a stored run on, or stopping it."""
+"""Resuming, retrying and stopping: the runtime's `runs.resume`, with the project's settings and the compiler."""
 
 import os
 from collections.abc import Mapping
@@ -6,17 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from pipec.api.compile import AnyPath, compile_file
+from pipec.api.history import graph_of
 from pipec.api.outputs import copy_outputs
 from pipec.filesystem import refusing_faults
 from pipec.project import Project
 from pipec.settings import Keyword
 from pipec_model.graph.nodes import Graph
 from pipec_runtime.driver.attempt import Host
-from pipec_runtime.history import queries
 from pipec_runtime.records.run import Run
 from pipec_runtime.runs import resume as stored
 from pipec_runtime.runs.resume import Request
-from pipec_runtime.store import runs
 
 
 @refusing_faults()
@@ -36,8 +35,7 @@ def resume(
     A refusal raises `PipecError`.
     """
     project = Project.at(profile=profile)
-    request = request_for(project, options, confirm_non_idempotent, one_step=step)
-    return with_copies(project, resume_run(project, run, request), output_dir)
+    return with_copies(project, resume_run(project, run, options, confirm_non_idempotent, step), output_dir)
 
 
 @refusing_faults()
@@ -55,8 +53,7 @@ def retry(
     `from_step` redoes that step and all downstream of it, in any run that has ended.
     """
     project = Project.at(profile=profile)
-    request = request_for(project, options, confirm_non_idempotent)
-    return with_copies(project, retry_run(project, run, request, from_step), output_dir)
+    return with_copies(project, retry_run(project, run, options, confirm_non_idempotent, from_step), output_dir)
 
 
 @refusing_faults()
@@ -65,26 +62,22 @@ def stop(run: str, *, step: str | None = None) -> Run:
 
     A live run is given ten seconds, after which it is returned as it stands. A refusal raises `PipecError`.
     """
-    project = Project.at()
-    return stop_run(project, run, step)
+    return stop_run(Project.at(), run, step)
 
 
-def request_for(
-    project: Project, given: Mapping[str, Any], confirmed: bool, *, one_step: bool = False, host: Host | None = None
-) -> Request:
-    """Only the options that were given count: the run already has the settings that it started with."""
-    options = project.overrides(**given) | ({"steps": 1} if one_step else {})
-    return Request(options=options, confirmed=confirmed, rebuild=_current_graph, host=host or Host())
-
-
-def resume_run(project: Project, run: str, request: Request) -> Run:
+def resume_run(
+    project: Project, run: str, flags: Mapping[str, Any], confirmed: bool, one_step: bool, host: Host | None = None
+) -> Run:
+    options = project.overrides(**flags) | ({"steps": 1} if one_step else {})
     with project.store() as store:
-        return stored.resume(store, run, request)
+        return stored.resume(store, run, _request(options, confirmed, host))
 
 
-def retry_run(project: Project, run: str, request: Request, first: str | None) -> Run:
+def retry_run(
+    project: Project, run: str, flags: Mapping[str, Any], confirmed: bool, first: str | None, host: Host | None = None
+) -> Run:
     with project.store() as store:
-        return stored.retry(store, run, request, first)
+        return stored.retry(store, run, _request(project.overrides(**flags), confirmed, host), first)
 
 
 def stop_run(project: Project, run: str, step: str | None, by: str | None = None, host: Host | None = None) -> Run:
@@ -98,11 +91,8 @@ def carry_on(project: Project, run_id: str, host: Host | None = None) -> Run:
         return stored.carry_on(store, run_id, host or Host())
 
 
-def id_and_graph(project: Project, run: str) -> tuple[str, Graph]:
-    """`last` may name another run a moment later, so a command looks it up once."""
-    with project.store() as store:
-        run_id = runs.find_run(store, run).id
-        return run_id, queries.graph_of(store, run_id)[0]
+def _request(options: Mapping[str, Any], confirmed: bool, host: Host | None) -> Request:
+    return Request(options=options, confirmed=confirmed, rebuild=_current_graph, host=host or Host())
 
 
 def _current_graph(file: str, pipeline: str) -> Graph | None:
@@ -111,5 +101,5 @@ def _current_graph(file: str, pipeline: str) -> Graph | None:
 
 def with_copies(project: Project, run: Run, output_dir: AnyPath | None) -> Run:
     if output_dir is not None:
-        copy_outputs(project, id_and_graph(project, run.run_id)[1], run, Path(output_dir))
+        copy_outputs(project, graph_of(project, run.run_id), run, Path(output_dir))
     return run

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from pipec.api.compile import checked_workspace, compile_file
-from pipec.api.inputs import log_warning, read_texts
+from pipec.api.inputs import read_texts
 from pipec.filesystem import Loader, invalid, is_graph_file
 from pipec.project import Project
 from pipec_compiler.workspace import Workspace
@@ -20,7 +20,7 @@ from pipec_model.values.conform import Mismatch
 from pipec_model.values.types import JSON, UNKNOWN, Type, parts
 from pipec_runtime.files.values import conformer_on_disk
 from pipec_runtime.inputs.sheets import Warn
-from pipec_runtime.inputs.values import InputReader
+from pipec_runtime.inputs.values import InputReader, log_warning
 from pipec_runtime.store import Store
 from pipec_runtime.store.variables import home_of, reset_variable, set_variable, stored_variables
 

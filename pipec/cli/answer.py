@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 from msgspec import UNSET
 
+from pipec.api.history import id_and_graph
 from pipec.api.replies import leave_answer
-from pipec.api.resume import carry_on, id_and_graph
+from pipec.api.resume import carry_on
 from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.cli.outcome import finish, report

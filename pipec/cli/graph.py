@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from pipec.api.drawing import drawable_file
+from pipec.api.pictures import drawable_file
 from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.filesystem import invalid, refuse_replacing
-from pipec.render.pictures.build import sketch
+from pipec.render.pictures.build import picture_of
 from pipec.render.pictures.dot import as_dot
 from pipec.render.pictures.mermaid import as_mermaid
 from pipec.render.pictures.pages import as_html
@@ -44,7 +44,7 @@ def graph(
         refuse_replacing([output], [file])
         drawable = drawable_file(file, pipeline)
         console.warnings(drawable.diagnostics)
-        console.result(_WRITERS[format or _format_of(output)](sketch(drawable)), output)
+        console.result(_WRITERS[format or _format_of(output)](picture_of(drawable)), output)
 
 
 def _format_of(output: Path | None) -> Format:

@@ -13,7 +13,7 @@ commands = typer.Typer()
 def report(run: options.RunId = "last", output: options.Output = None, pipeline: options.RunsOf = None) -> None:
     """Write a run's picture, timeline and values as one HTML page."""
     # The other `runs` commands need neither the compiler nor templates.
-    from pipec.api.reporting import report_of
+    from pipec.api.report import report_of
     from pipec.render.pictures.report import as_report
 
     with command_console() as console:

@@ -1,11 +1,11 @@
 """`pipec resume`."""
 
-from functools import partial
 from typing import Annotated
 
 import typer
 
-from pipec.api.resume import id_and_graph, request_for, resume_run
+from pipec.api.history import id_and_graph
+from pipec.api.resume import resume_run
 from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.cli.progress import follow
@@ -32,12 +32,11 @@ def resume(
         project = Project.at(profile=profile)
         console.reserve_output()
         run_id, graph = id_and_graph(project, run)
-        request = partial(request_for, project, flags, confirmed, one_step=step)
         follow(
             project,
             console,
             graph,
-            lambda host: resume_run(project, run_id, request(host=host)),
+            lambda host: resume_run(project, run_id, flags, confirmed, step, host),
             output_flags,
             paused=step,
         )

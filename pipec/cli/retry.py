@@ -1,11 +1,11 @@
 """`pipec retry`."""
 
-from functools import partial
 from typing import Annotated
 
 import typer
 
-from pipec.api.resume import id_and_graph, request_for, retry_run
+from pipec.api.history import id_and_graph
+from pipec.api.resume import retry_run
 from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.cli.progress import follow
@@ -34,7 +34,10 @@ def retry(
         project = Project.at(profile=profile)
         console.reserve_output()
         run_id, graph = id_and_graph(project, run)
-        request = partial(request_for, project, flags, confirmed)
         follow(
-            project, console, graph, lambda host: retry_run(project, run_id, request(host=host), first), output_flags
+            project,
+            console,
+            graph,
+            lambda host: retry_run(project, run_id, flags, confirmed, first, host),
+            output_flags,
         )

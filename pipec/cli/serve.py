@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 
 from pipec.cli import options
 from pipec.cli.console import command_console
@@ -51,7 +52,8 @@ def serve(
             raise invalid("--public-host takes a name such as pipes.example.org or pipes.example.org:8443")
         access, catalogue = Access(given or secrets.token_urlsafe(32), host, names), Catalogue(paths)
 
-        project = Project.at(profile=profile)
+        # The profile is for new runs: one that a request resumes keeps its own settings.
+        project = replace(Project.at(profile=profile), is_profile_named=False)
         if project.profile:
             # An unknown one would refuse every run.
             project.options()

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from pipec.api.history import id_and_graph
 from pipec.api.replies import follow_signal, leave_signal
-from pipec.api.resume import id_and_graph
 from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.cli.outcome import report

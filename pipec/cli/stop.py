@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from pipec.api.resume import id_and_graph, stop_run
+from pipec.api.history import id_and_graph
+from pipec.api.resume import stop_run
 from pipec.cli import options
 from pipec.cli.console import EXIT_FAILED, command_console
 from pipec.cli.outcome import report

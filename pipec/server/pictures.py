@@ -4,8 +4,8 @@ from functools import lru_cache
 
 from msgspec import Struct, json
 
-from pipec.api.drawing import Drawable
-from pipec.render.pictures.build import sketch
+from pipec.api.pictures import Drawable
+from pipec.render.pictures.build import picture_of
 from pipec.render.pictures.svg import as_svg
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import Graph
@@ -25,6 +25,6 @@ def drawing_of(graph: Graph) -> Drawing:
 @lru_cache(maxsize=32)
 def _drawn(document: bytes) -> Drawing:
     try:
-        return Drawing(as_svg(sketch(Drawable(json.decode(document, type=Graph)))))
+        return Drawing(as_svg(picture_of(Drawable(json.decode(document, type=Graph)))))
     except PipecError as refusal:
         return Drawing(None, refusal.message)

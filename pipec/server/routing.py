@@ -2,10 +2,10 @@
 
 import inspect
 from collections.abc import AsyncIterator, Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
-from fastapi import Depends, FastAPI, Query, Request, Response
-from msgspec import Struct, json
+from fastapi import Depends, FastAPI, Query, Request, Response, params
+from msgspec import Struct, json, structs
 from starlette.requests import ClientDisconnect
 
 from pipec.filesystem import invalid
@@ -44,7 +44,7 @@ class Route(Struct):
 
     def add_to(self, app: FastAPI) -> None:
         # Other programs add parameters of their own to the address of a webhook or a probe.
-        checks = [Depends(_refuse_unknown_parameters)] if self.is_api else []
+        checks = [Depends(self._refuse_unknown_parameters)] if self.is_api else []
         app.add_api_route(self.path, self._endpoint(), methods=[self.method], dependencies=checks)
 
     def _endpoint(self) -> Handler:
@@ -66,13 +66,26 @@ class Route(Struct):
         endpoint = in_the_loop if inspect.iscoroutinefunction(self.handler) else on_a_thread
         return with_parameters(endpoint, self.handler, parameters, Response)
 
+    async def _refuse_unknown_parameters(self, request: Request) -> None:
+        """With `name` misspelt, `DELETE /state` would forget every variable."""
+        known = [
+            name
+            for name, type in self.handler.__annotations__.items()
+            if name not in ("body", "return", *request.path_params)
+            and type is not Request
+            and not any(isinstance(note, params.Depends) for note in get_args(type))
+        ]
+        for name in request.query_params:
+            if name not in known:
+                raise invalid(f"this route has no query parameter {quoted(name)}; it takes {listed(known) or 'none'}")
+
     async def _read_body(self, request: Request) -> Any:
         data = b"".join([chunk async for chunk in bounded_body(request, MAX_BODY_BYTES)])
         try:
             check_containers(text := data.decode() or "{}")
             return json.decode(text, type=self.takes)
         except (ValueError, RecursionError) as error:
-            fields = listed(self.takes.__struct_encode_fields__)
+            fields = listed(field.encode_name for field in structs.fields(self.takes))
             raise invalid(f"cannot read the body: {error}. It is a JSON object, with the fields {fields}") from None
 
 
@@ -113,11 +126,3 @@ async def bounded_body(request: Request, most: int) -> AsyncIterator[bytes]:
             yield chunk
     except ClientDisconnect:
         raise invalid("the body was cut off") from None
-
-
-async def _refuse_unknown_parameters(request: Request) -> None:
-    """With `name` misspelt, `DELETE /state` would forget every variable."""
-    known = [each.name for each in request.scope["route"].dependant.query_params]
-    for name in request.query_params:
-        if name not in known:
-            raise invalid(f"this route has no query parameter {quoted(name)}; it takes {listed(known) or 'none'}")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from pipec.api.drawing import Drawable, Groups
+from pipec.api.pictures import Drawable, Groups
 from pipec.render.pictures import picture as view
 from pipec.render.pictures.picture import Arrow, Box, Frame, Picture, Port, Stroke
 from pipec.render.text import duration
@@ -18,13 +18,13 @@ from pipec_model.values.types import Channel
 _ACTIONS = {stages.SHELL: "shell", stages.PYTHON: "python", stages.TEMPLATE: "template", stages.FAIL: "fail"}
 
 
-def sketch(drawable: Drawable) -> Picture:
+def picture_of(drawable: Drawable) -> Picture:
     """A pipeline that is called is drawn once, in a frame of its own, however many call it."""
     graph = drawable.graph
     picture = Picture(graph.name, graph.doc, [], [])
     for callee, wiring in wirings_of(graph).items():
         flow = graph if callee is None else graph.pipelines[callee]
-        _Sketch(callee, flow, wiring, drawable.groups.get(callee)).add_to(picture)
+        _PipelineBuilder(callee, flow, wiring, drawable.groups.get(callee)).add_to(picture)
     return picture
 
 
@@ -32,7 +32,7 @@ def node_key(callee: str | None, name: str) -> str:
     return name if callee is None else f"{callee}/{name}"
 
 
-class _Sketch:
+class _PipelineBuilder:
     def __init__(self, callee: str | None, flow: nodes.Flow, wiring: Wiring, groups: Groups | None) -> None:
         self.callee, self.flow, self.groups = callee, flow, groups
         self.shape = Shape(wiring)

@@ -8,11 +8,11 @@ from time import time
 
 from msgspec import Struct
 
-from pipec.api import reporting
-from pipec.api.drawing import Drawable
-from pipec.api.reporting import Report
+from pipec.api import report as report_limits
+from pipec.api.pictures import Drawable
+from pipec.api.report import Report
 from pipec.render.failures import failure_lines
-from pipec.render.pictures.build import node_key, sketch
+from pipec.render.pictures.build import node_key, picture_of
 from pipec.render.pictures.pages import page
 from pipec.render.pictures.picture import Picture
 from pipec.render.pictures.svg import as_svg, attribute
@@ -50,7 +50,7 @@ class _Line(Struct):
 
 
 def as_report(report: Report) -> str:
-    run, picture, nodes = report.run, sketch(Drawable(report.graph)), nodes_of_steps(report.graph, report.counts)
+    run, picture, nodes = report.run, picture_of(Drawable(report.graph)), nodes_of_steps(report.graph, report.counts)
     _mark(picture, report, nodes)
     try:
         svg, refusal = as_svg(picture), ""
@@ -81,7 +81,7 @@ def as_report(report: Report) -> str:
         path=[(span.step, _length(span), _placed(span.started_at, span.ended_at, start, end)) for span in longest],
         path_summary=_path_summary(report.critical_path, len(longest), end - start),
         left_out=totals.total() - len(lines),
-        limits=reporting,
+        limits=report_limits,
         length=duration(end - start),
         marks=MARKS,
         remarks=step_remarks,

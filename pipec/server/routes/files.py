@@ -7,7 +7,7 @@ from fastapi.responses import FileResponse
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from pipec.api.reporting import report_of
+from pipec.api.report import report_of
 from pipec.filesystem import invalid
 from pipec.render.pictures.report import as_report
 from pipec.server.access import InProject

@@ -113,7 +113,8 @@ def list_runs(
 def start_run(project: InProject, reach: Within, by: Sender, body: Start) -> Run:
     compiled = reach.catalogue.find(body.pipeline, body.file)
     inputs = reach.read_inputs(compiled.graph, body.inputs)
-    return start(project, compiled, inputs, project.options(**asdict(body.options)), Host(elsewhere=True), by=by)
+    options = project.options(**asdict(body.options))
+    return start(project, compiled, inputs, options, Host(elsewhere=True), by=by)
 
 
 @routes.add("GET /runs/{run}")
@@ -145,16 +146,14 @@ def stop_run(project: InProject, reach: Within, by: Sender, run: str, body: Stop
 
 @routes.add("POST /runs/{run}/resume")
 def resume_run(project: InProject, reach: Within, run: str, body: Resume) -> Run:
-    request = resume.request_for(
-        project, {}, body.confirm_non_idempotent, one_step=body.step, host=Host(elsewhere=True)
-    )
-    return resume.resume_run(project, reach.run(run).id, request)
+    flags, confirmed = asdict(body.options), body.confirm_non_idempotent
+    return resume.resume_run(project, reach.run(run).id, flags, confirmed, body.step, Host(elsewhere=True))
 
 
 @routes.add("POST /runs/{run}/retry")
 def retry_run(project: InProject, reach: Within, run: str, body: Redo) -> Run:
-    request = resume.request_for(project, asdict(body.options), body.confirm_non_idempotent, host=Host(elsewhere=True))
-    return resume.retry_run(project, reach.run(run).id, request, body.first)
+    flags, confirmed = asdict(body.options), body.confirm_non_idempotent
+    return resume.retry_run(project, reach.run(run).id, flags, confirmed, body.first, Host(elsewhere=True))
 
 
 @routes.add("POST /runs/{run}/keep")

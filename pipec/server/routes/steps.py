@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from msgspec import Struct
 
-from pipec.api.resume import id_and_graph
+from pipec.api.history import graph_of
 from pipec.render.pictures.report import MARKS, nodes_of_steps
 from pipec.render.pictures.svg import attribute
 from pipec.server.access import InProject
@@ -34,12 +34,12 @@ class NodeStep(Struct):
 
 @routes.add("GET /runs/{run}/graph")
 def run_graph(project: InProject, run: str) -> Graph:
-    return id_and_graph(project, run)[1]
+    return graph_of(project, run)
 
 
 @routes.add("GET /runs/{run}/picture")
 def run_picture(project: InProject, run: str) -> Drawing:
-    return drawing_of(id_and_graph(project, run)[1])
+    return drawing_of(graph_of(project, run))
 
 
 @routes.add("GET /runs/{run}/nodes")

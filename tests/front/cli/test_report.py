@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from pipec.api import reporting
 from pipec.render.pictures import svg
 
 LOOP = """
@@ -50,7 +49,7 @@ def test_a_failed_run_shows_the_failure_each_pass_and_why_a_step_was_skipped(rep
 
 
 def test_a_long_loop_is_cut_short_but_hides_neither_its_failure_nor_what_follows(report, monkeypatch):
-    monkeypatch.setattr(reporting, "MOST_PASSES", 2)
+    monkeypatch.setattr("pipec.api.report.MOST_PASSES", 2)
     page = report(LOOP)
     assert {step.partition("/")[0] for step in rows(page)} == {
         "Numbers",
