@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import Query
 from msgspec import Struct, defstruct, field
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from pipec.api import cleanup, history, resume
 from pipec.api.run import start
@@ -113,7 +113,7 @@ def list_runs(
 def start_run(project: InProject, reach: Within, by: Sender, body: Start) -> Run:
     compiled = reach.catalogue.find(body.pipeline, body.file)
     inputs = reach.read_inputs(compiled.graph, body.inputs)
-    options = project.options(**asdict(body.options))
+    options = replace(project.options(**asdict(body.options)), within=tuple(map(str, reach.catalogue.roots)))
     return start(project, compiled, inputs, options, Host(elsewhere=True), by=by)
 
 

@@ -5,6 +5,8 @@ from serving import serving
 SOURCE = """
     type Scan { page_file: File }
     pipeline Main(scans: List<Scan>) -> List<Scan> { use input -> output }
+    task Read(sheet: File) -> List<Scan> { stage SheetStage with sheet }
+    pipeline Staged(sheet: File) -> List<Scan> { use input -> Read use Read -> output }
 """
 
 
@@ -21,3 +23,9 @@ def test_a_sheet_is_read_and_none_of_its_paths_leaves_the_served_folder(tmp_path
         for value in ("private.csv", upload(f"page_file\n{tmp_path}/private.csv"), [{"page-file": "private.csv"}]):
             reply = server.post("/runs", {"pipeline": "Main", "inputs": {"scans": value}})
             assert reply.status == 422 and "out of reach" in reply.json["error"]["message"]
+        assert server.wait_for(server.start("Staged", sheet="app/scans.csv"), "completed")["outputs"] == {
+            "value": scans
+        }
+        served = server.project.write("app/other.csv", "page_file\n../private.csv")
+        for sheet in (str(served), upload(f"page_file\n{tmp_path}/private.csv")):
+            assert "out of reach" in server.wait_for(server.start("Staged", sheet=sheet), "failed")["error"]["message"]
