@@ -1,7 +1,7 @@
 """The Pygments lexer for `.pipe`, found through the entry point `pygments.lexers`.
 
 A keyword is an ordinary name wherever a name is expected. Without parsing, that can be told from its neighbours: it
-follows an operator or a keyword that takes a name or an expression, or it comes before `:`, `=` or `.`.
+follows an operator or a keyword that takes a name or an expression, or it comes before one of `:=.,)`.
 """
 
 import re
@@ -15,19 +15,24 @@ from pygments.token import Token, _TokenType
 
 _LEADING_KEYWORDS = (
     "import|as|type|state|task|switch|map|filter|foreach|while|pipeline|use|case|when|stage|call|with|set|return|send|"
-    "choices|key|data|concurrency|condition|limit|change|run|overlap|given|mock|returns|expect|in"
+    "choices|key|data|concurrency|condition|limit|change|run|overlap|given|mock|returns|expect|in|let|for|if|needs|"
+    "sleep|timeout|backoff|failed|completed|waiting|interrupted|missed"
 )
 _OTHER_KEYWORDS = (
-    "from|persistent|shell|python|template|html|ask|fail|secret|sleep|timeout|wait|signal|retry|backoff|on|slots|"
-    "idempotent|cache|always|or|parallel|schedule|message|test|fails"
+    "from|persistent|shell|python|template|html|ask|fail|secret|wait|signal|retry|on|slots|idempotent|cache|always|or|"
+    "parallel|schedule|message|test|fails|else|shared|temp|isolated|env|pip|conda|container|jitter|webhook|file|zone|"
+    "catchup|settle"
 )
-_NOT_A_NAME = r"\b(?![ \t]*[:=]|\.)"
+_NOT_A_NAME = r"\b(?![ \t]*[:=,)]|\.)"
 _BEFORE_STRING = r"\b(?=\s*[rR]?[\"'])"
 # Any character past ASCII may go on a name, since `\w` lacks the combining marks.
 _WORD = r"(?![rR][\"'])[^\W\d][\w\x80-\U0010ffff]*+"
 _NAMES = [
     (r"(?:true|false|null)\b", Token.Keyword.Constant),
-    (r"(?:Int|Float|Bool|Text|Json|File|Dir|List|Map|Error)\b|(?:chan|queue|stream)(?=<)", Token.Keyword.Type),
+    (
+        r"(?:Int|Float|Bool|Text|Json|File|Dir|Time|Duration|List|Map|Error)\b|(?:chan|queue|stream)(?=<)",
+        Token.Keyword.Type,
+    ),
     (_WORD + r"(?=\()", Token.Name.Function),
     (_WORD, Token.Name),
 ]
@@ -81,8 +86,8 @@ class PipeLexer(RegexLexer):
             (f"(?:{_LEADING_KEYWORDS}){_NOT_A_NAME}", Token.Keyword, "operand"),
             (f"(?:{_OTHER_KEYWORDS}){_NOT_A_NAME}", Token.Keyword),
             *_NAMES,
-            (r"0[xX][0-9a-fA-F]+|(?:\d*\.)?\d+(?:[eE][+-]?\d+|ms|[smhd]\b)?", Token.Number),
-            (r"->|&&|\|\||[=!<>]=?|[-+*/%?@]", Token.Operator, "operand"),
+            (r"0[xX][0-9a-fA-F]+|(?:\d*\.)?\d+(?:[eE][+-]?\d+|(?:ms|[smhd]|[kMGT]B|[KMGT]iB)\b)?", Token.Number),
+            (r"->|&&|\|\||[=!<>]=?|\?\?|[-+*/%?@|]", Token.Operator, "operand"),
             (r"[:,.(\[]", Token.Punctuation, "operand"),
             (r"[)\]{};]", Token.Punctuation),
         ],

@@ -1,7 +1,7 @@
 // The TextMate grammar. Run this file to write dist/pipe.tmLanguage.json.
 //
 // A keyword is an ordinary name wherever a name is expected. On one line that can be told from its neighbours:
-// it follows an operator or a keyword that takes a name or an expression, or it comes before `:`, `=` or `.`.
+// it follows an operator or a keyword that takes a name or an expression, or it comes before one of `:=.,)`.
 
 const fs = require("node:fs");
 const path = require("node:path");
@@ -12,12 +12,14 @@ const anyOf = (words) => raw`\b(?:${words.trim().split(/\s+/).join("|")})\b`;
 
 const LEADING_KEYWORDS = anyOf(`
   import as type state task switch map filter foreach while pipeline use case when stage call with set return send
-  choices key data concurrency condition limit change run overlap given mock returns expect in`);
+  choices key data concurrency condition limit change run overlap given mock returns expect in let for if needs sleep
+  timeout backoff failed completed waiting interrupted missed`);
 const OTHER_KEYWORDS = anyOf(`
-  from persistent shell python template html ask fail secret sleep timeout wait signal retry backoff on slots
-  idempotent cache always or parallel schedule message test fails`);
-const TYPES = raw`${anyOf("Int Float Bool Text Json File Dir List Map Error")}|${anyOf("chan queue stream")}(?=<)`;
-const NOT_A_NAME = raw`(?!\s*[:=]|\.)`;
+  from persistent shell python template html ask fail secret wait signal retry on slots idempotent cache always or
+  parallel schedule message test fails else shared temp isolated env pip conda container jitter webhook file zone
+  catchup settle`);
+const TYPES = raw`${anyOf("Int Float Bool Text Json File Dir Time Duration List Map Error")}|${anyOf("chan queue stream")}(?=<)`;
+const NOT_A_NAME = raw`(?!\s*[:=,)]|\.)`;
 const WORD = raw`[\p{L}_][\w\p{M}]*`;
 const SHORT_STRINGS = [
   [`[rR]"`, `[^"]*`, `"`],
@@ -36,7 +38,7 @@ const QUOTE = { name: "string.quoted.pipe punctuation.definition.string.pipe" };
 const ESCAPE = { name: "constant.character.escape.pipe", match: raw`\\.` };
 const NUMBER = {
   name: "constant.numeric.pipe",
-  match: raw`(?:\b0[xX]\h+|(?:\b\d+(?:\.\d+)?|\.\d+)(?:[eE][+-]?\d+|ms|[smhd])?)\b`,
+  match: raw`(?:\b0[xX]\h+|(?:\b\d+(?:\.\d+)?|\.\d+)(?:[eE][+-]?\d+|ms|[smhd]|[kMGT]B|[KMGT]iB)?)\b`,
 };
 
 /**
@@ -132,7 +134,7 @@ const grammar = {
     { ...KEYWORD, match: raw`(?:\bsend\s+each(?=\s*[\[("'])|${LEADING_KEYWORDS}|${OTHER_KEYWORDS})${NOT_A_NAME}` },
     name("()"),
     NUMBER,
-    { name: "keyword.operator.pipe", match: raw`->|&&|\|\||[=!<>]=?|[-+*/%?@]` },
+    { name: "keyword.operator.pipe", match: raw`->|&&|\|\||[=!<>]=?|[-+*/%?@|]` },
   ],
   repository: { shell: { patterns: shell }, jinja: { patterns: jinja } },
 };

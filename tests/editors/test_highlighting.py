@@ -18,7 +18,11 @@ EVERY_KEYWORD = Path(__file__).with_name("keywords.pipe").read_text(encoding="ut
 AS_NAMES = """
 type R { «W»: Int, a: «W» }
 task «W»(«W»: Int) @«W» -> («W»: Int) { call «W» with «W», «W» = a.«W» + «W» set state.«W» = f(«W») return «W» }
-pipeline P { use «W» -> «W» use «W».«W» }
+pipeline P { use «W» -> «W» use «W».«W» let «W» = a ?? «W» for «W» in «W» { if «W» { use «W»(«W») as «W» } } }
+pipeline Q { use A(
+    «W»,
+) }
+on failed «W» run «W»
 switch S(
     «W»: Int
 ) { case «W» when «W» }
@@ -61,6 +65,7 @@ CASES = {
         if quotes[-1] not in code or quotes.startswith('"""')
     ]
     + ["task T { «send» «each» [1] }", "// A sentence.\n«task» T {}", r'task T { secret r"\" «cache» }'],
+    "number": ["let a = [«2GB», «1.5GiB», «90s», «250ms»]"],
     "string": ['task T { return "«task // a»" }', r"task T { return 'a\' «use»' }", 'task T { python from "«if»" }'],
     "comment": ['«// task "a»', "«/// use»\ntask T {}"],
 }
@@ -147,13 +152,20 @@ def paint_with_vim(sources, folder):
 PAINTERS = {
     "pygments": (
         paint_with_pygments,
-        {"embedded": r"Keyword\S* inside", "keyword": "Keyword$", "string": "String", "comment": "Comment"},
+        {
+            "embedded": r"Keyword\S* inside",
+            "keyword": "Keyword$",
+            "number": "Number",
+            "string": "String",
+            "comment": "Comment",
+        },
     ),
     "textmate": (
         paint_with_textmate,
         {
             "embedded": r"meta\.embedded.* keyword\.control\S*\.(python|shell|jinja)$",
             "keyword": r"^source\.pipe keyword\.control\.pipe$",
+            "number": "numeric",
             "string": " string",
             "comment": " comment",
         },
@@ -163,6 +175,7 @@ PAINTERS = {
         {
             "embedded": "^(pythonInclude|shConditional|pipeJinja)$",
             "keyword": "pipeKeyword",
+            "number": "pipeNumber",
             "string": "pipeString",
             "comment": "pipeComment|pipeDocumentation",
         },

@@ -1,5 +1,5 @@
 " A keyword is an ordinary name after an operator, after a keyword that takes a name or an expression, and before
-" `:`, `=` or `.`. Of two items that match at one place, the later wins.
+" one of `:=.,)`. Of two items that match at one place, the later wins.
 
 if exists('b:current_syntax')
   finish
@@ -16,7 +16,7 @@ syntax sync clear
 syntax sync fromstart
 
 function! s:Keywords(words, options) abort
-  execute 'syntax match pipeKeyword /\v<%(' . join(split(a:words), '|') . ')>%(\s*[:=]|\.)@!/' a:options
+  execute 'syntax match pipeKeyword /\v<%(' . join(split(a:words), '|') . ')>%(\s*[:=,)]|\.)@!/' a:options
 endfunction
 
 " Defines every form of string as `group`.
@@ -32,16 +32,17 @@ endfunction
 syntax match pipeName /\<\K\k*/
 syntax match pipeOperator /[-+*/%!<>=&|?@]/ nextgroup=@pipeOperand skipwhite
 syntax match pipeDelimiter /[:,.([]/ nextgroup=@pipeOperand skipwhite
-syntax match pipeNumber /\v%(<0[xX]\x+|%(<\d+%(\.\d+)?|\.\d+)%([eE][+-]?\d+|ms|[smhd])?)>/
+syntax match pipeNumber /\v%(<0[xX]\x+|%(<\d+%(\.\d+)?|\.\d+)%([eE][+-]?\d+|ms|[smhd]|[kMGT]B|[KMGT]iB)?)>/
 syntax match pipeConstant /\v<%(true|false|null)>/
-syntax match pipeType /\v<%(Int|Float|Bool|Text|Json|File|Dir|List|Map|Error|%(chan|queue|stream)\<@=)>/
+syntax match pipeType /\v<%(Int|Float|Bool|Text|Json|File|Dir|Time|Duration|List|Map|Error|%(chan|queue|stream)\<@=)>/
 syntax cluster pipeOperand contains=pipeName,pipeConstant,pipeType,pipeString
 
 call s:Keywords('import as type state task switch map filter foreach while pipeline use case when stage call with set
       \ return send\s+each%(\s*[[("'']|\s+\K)@= send choices key data concurrency condition limit change run overlap
-      \ given mock returns expect in', 'nextgroup=@pipeOperand skipwhite')
-call s:Keywords('from persistent secret sleep timeout wait signal retry backoff on slots idempotent cache always or
-      \ parallel schedule message test fails', '')
+      \ given mock returns expect in let for if needs sleep timeout backoff failed completed waiting interrupted
+      \ missed', 'nextgroup=@pipeOperand skipwhite')
+call s:Keywords('from persistent secret wait signal retry on slots idempotent cache always or parallel schedule message
+      \ test fails else shared temp isolated env pip conda container jitter webhook file zone catchup settle', '')
 call s:Keywords('python', 'nextgroup=pipePythonCode skipwhite skipempty')
 call s:Keywords('shell', 'nextgroup=pipeShellCode skipwhite skipempty')
 call s:Keywords('template html ask fail', 'nextgroup=pipeTemplate skipwhite skipempty')
