@@ -90,6 +90,6 @@ def _stands_alone(written: syntax.Declaration) -> bool:
     if not isinstance(written, syntax.Task):
         return isinstance(written, syntax.Record)
     return not any(
-        each.keyword.text == "call" or (isinstance(each, syntax.Script) and each.external)
+        each.keyword.text in ("call", "env") or (isinstance(each, syntax.Script) and each.external)
         for each in written.statements
     )

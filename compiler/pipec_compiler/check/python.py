@@ -68,7 +68,13 @@ def _contract(reference: syntax.Text, scope: Scope) -> Contract | None:
         help = 'write "module:function", as in "tools.sales:total" for `total` in tools/sales.py'
         context.invalid(reference.span, f"`{reference.value}` does not name a Python function", help)
         return None
-    module = _module(module_name, reference, (context.folder / (scope.node.module or "file")).parent, context)
+    folder = (context.folder / (scope.node.module or "file")).parent
+    has_env = isinstance(scope.node, ir.Task) and any(isinstance(x, syntax.Env) for x in scope.node.written.statements)
+    top = module_name.partition(".")[0]
+    if has_env and not any((folder / name).exists() for name in (top, f"{top}.py")):
+        # What is installed here says nothing of what its environment has.
+        return None
+    module = _module(module_name, reference, folder, context)
     if module is None:
         return None
     outermost = name.partition(".")[0]

@@ -7,6 +7,7 @@ from pipec_compiler.check.actions import check_action
 from pipec_compiler.check.context import Context, Scope
 from pipec_compiler.check.headers import channel_among, check_result_defaults
 from pipec_compiler.check.names import Fault
+from pipec_compiler.check.needs import check_env, check_needs
 from pipec_compiler.check.options import WITHOUT_WORK, check_option
 from pipec_compiler.check.results import Result, check_produced, check_return
 from pipec_compiler.check.script_lints import check_slips
@@ -43,6 +44,10 @@ def check_task(task: ir.Task, context: Context) -> None:
             _check_send(statement, task, scope)
         elif isinstance(statement, syntax.Valued) and keyword == "return":
             check_return(statement, task, scope)
+        elif isinstance(statement, syntax.Needs):
+            check_needs(statement, by_keyword, task, context)
+        elif isinstance(statement, syntax.Env):
+            check_env(statement, by_keyword, task, context)
         elif statement is not action:
             check_option(statement, by_keyword, task, context)
     inputs, outputs = ([port.type for port in ports.values()] for ports in (task.parameters, task.outputs))

@@ -124,6 +124,9 @@ class _Finder:
             yield from _among(statement.name, self.scopes.members(names["state"].type))
         if isinstance(statement, syntax.Valued | syntax.Send | syntax.Assign | syntax.Limit):
             yield from in_expression(statement.value, names, self.scopes)
+        elif isinstance(statement, syntax.Needs):
+            for entry in statement.entries:
+                yield from in_expression(entry.value, names, self.scopes)
         elif isinstance(statement, syntax.Signal):
             yield from in_expression(statement.key, names, self.scopes)
             yield from in_expression(statement.data, names, self.scopes)

@@ -15,7 +15,7 @@ from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Diagnostic
 from pipec_grammar.expression import Name
 from pipec_grammar.source import Span
-from pipec_model.graph.nodes import Program, Retry, Send
+from pipec_model.graph.nodes import Environment, Program, Retry, Send
 from pipec_model.graph.testing import Expectation, Fails, MockForm
 from pipec_model.graph.triggers import Trigger
 from pipec_model.traversal import reach
@@ -139,6 +139,8 @@ class Task(Ported, kw_only=True):
     retry: Retry | None = None
     timeout: float | None = None
     slots: int = 1
+    needs: dict[str, str] = {}
+    env: Environment | None = None
     secrets: list[str] = []
     idempotent: bool = False
     cache: bool = False

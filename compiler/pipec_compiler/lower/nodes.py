@@ -69,6 +69,7 @@ def _task(task: ir.Task, common: dict[str, Any], names: GraphNames) -> nodes.Nod
         "idempotent": task.idempotent,
         "always": task.always,
         "placement": task.placement,
+        "needs": task.needs,
     }
     match task.action or ir.Run(EMPTY):
         case ir.Run(stage, arguments, program):
@@ -80,6 +81,7 @@ def _task(task: ir.Task, common: dict[str, Any], names: GraphNames) -> nodes.Nod
                 arguments=given,
                 slots=task.slots,
                 cache=task.cache,
+                env=task.env,
                 temp=task.temp,
                 isolated=task.isolated,
             )

@@ -120,6 +120,12 @@ class Environment(Part, kw_only=True):
     file: FilePath | None = None  #: The file of requirements for `pip`, or of the environment for `conda`.
     image: FilePath | None = None  #: The image, for `container`.
 
+    @property
+    def names_a_path(self) -> bool:
+        """Whether the image can only be a file or a folder."""
+        image = self.image or ""
+        return "://" not in image and (image.startswith((".", "/")) or image.endswith((".sif", ".simg", "/")))
+
 
 class Send(Part, kw_only=True):
     """Items for the node's channel."""

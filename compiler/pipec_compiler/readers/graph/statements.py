@@ -27,6 +27,8 @@ def read_statements(node: nodes.TaskNode, here: Origin) -> Iterator[syntax.State
             yield from _stage(node, here)
             if node.slots != 1:
                 yield syntax.Slots(*start("slots"), syntax.Number(here.at("slots").span, node.slots))
+            if node.env is not None:
+                yield from _env(node, node.env, here.at("env"))
         case nodes.CallNode():
             callee = here.at("pipeline").name(node.pipeline)
             yield syntax.Invoke(*start("type", "call"), callee, _arguments(node, here))
@@ -58,6 +60,11 @@ def read_statements(node: nodes.TaskNode, here: Origin) -> Iterator[syntax.State
         )
     if node.timeout is not None:
         yield syntax.Timed(*start("timeout"), here.at("timeout").duration(node.timeout))
+    if node.needs:
+        amounts = (
+            (here.at("needs", name).name(name), here.at("needs").expression(node.needs, name)) for name in node.needs
+        )
+        yield syntax.Needs(*start("needs"), tuple(syntax.Argument(name.span, name, value) for name, value in amounts))
     for number, name in enumerate(node.secrets):
         yield syntax.Textual(*start("secrets", "secret"), here.at("secrets", number).text(name))
     yield from (syntax.Flag(*start(flag)) for flag in _FLAGS if getattr(node, flag, False))
@@ -80,6 +87,18 @@ def _stage(node: nodes.StageNode, here: Origin) -> Iterator[syntax.Statement]:
         program, is_function = nodes.Program(text="..."), False
     text = code.at("function").text(program.function or "") if is_function else code.at("text").text(program.text or "")
     yield syntax.Script(name.span, here.at("stage").name(keyword), text, is_function, program.html, arguments)
+
+
+def _env(node: nodes.StageNode, env: nodes.Environment, here: Origin) -> Iterator[syntax.Statement]:
+    allowed = {"pip": ("requirements", "file"), "conda": ("file",), "container": ("image",)}[env.kind]
+    given = [field for field in ("requirements", "file", "image") if getattr(env, field) not in (None, [])]
+    if len(given) != 1 or given[0] not in allowed:
+        wanted = " or ".join(f"`{field}`" for field in allowed)
+        here.refuse(BROKEN_CONTRACT, f"a `{env.kind}` environment has {wanted}, and nothing else", "give it just that")
+        return
+    texts = tuple(here.at(given[0]).text(text) for text in env.requirements or [env.file or env.image or ""])
+    node.isolated |= env.kind == "container"
+    yield syntax.Env(here.span, here.name("env"), env.kind, texts, env.kind == "pip" and env.file is not None)
 
 
 def _arguments(node: nodes.StageNode | nodes.CallNode, origin: Origin) -> tuple[syntax.Argument, ...]:
