@@ -6,15 +6,17 @@ from importlib import metadata
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pipec.api.compile import checked_workspace, compile_file
 from pipec.archive.manifest import Package
-from pipec.filesystem import is_graph_file
+from pipec.filesystem import invalid, is_graph_file
 from pipec_compiler import ir
 from pipec_grammar.diagnostic import Diagnostic
 from pipec_model.graph import stages
 from pipec_model.graph.nodes import StageNode, all_nodes
 from pipec_runtime.cache.code import Code
+from pipec_runtime.environments.recipes import recipe_of
 from pipec_runtime.store.variables import home_of
 
 
@@ -46,7 +48,12 @@ def dependencies_of(path: Path) -> Dependencies:
         if node.stage == stages.PYTHON:
             files, imports = code.needs(node)
             found.files.update(files)
-            found.imports |= imports
+            found.imports |= imports if node.env is None else set()
+        if node.env is not None and node.env.file is not None:
+            try:
+                found.files.update(map(Path, recipe_of(node, str(found.folder)).files))
+            except OSError as error:
+                raise invalid(f"the environment of `{node.id}` needs {error.filename}: {error.strerror}") from None
     return found
 
 
@@ -73,7 +80,8 @@ def _of_source(path: Path) -> tuple[Dependencies, list[StageNode]]:
             if isinstance(task, ir.Task) and isinstance(run := task.action, ir.Run):
                 if task.action_file:
                     found.files.add(_plain(task.action_file))
-                nodes.append(StageNode(id=task.name, stage=run.stage, program=run.program, module=str(task.file)))
+                node = StageNode(id=task.name, stage=run.stage, program=run.program, env=task.env)
+                nodes.append(replace(node, module=str(task.file)))
     return found, nodes
 
 

@@ -39,6 +39,7 @@ COMMANDS = (
     "backfill",
     "runs",
     "state",
+    "env",
     "export",
     "inspect",
     "import",

@@ -1,5 +1,6 @@
 """What a command shows while it works on a run."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -7,7 +8,7 @@ from typing import NoReturn, TypeVar
 
 from pipec.api.cleanup import network_warning
 from pipec.api.outputs import check_pruning
-from pipec.cli.console import Console
+from pipec.cli.console import Console, Stream
 from pipec.cli.outcome import finish
 from pipec.cli.prompt import Prompter, can_prompt
 from pipec.cli.run_flags import OutputFlags
@@ -19,6 +20,17 @@ from pipec_runtime.driver.loop import Observer
 from pipec_runtime.records.run import Progress, Run
 
 _Event = TypeVar("_Event")
+
+
+class _Warnings(logging.Handler):
+    """Shows what the runtime warns of, such as a placement with no effect."""
+
+    def __init__(self, stream: Stream) -> None:
+        super().__init__(logging.WARNING)
+        self._stream = stream
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._stream.warning(record.getMessage())
 
 
 def _ignore(_: object) -> None:
@@ -38,6 +50,8 @@ def progress(
     """Show the steps as they go and, on a terminal, put the run's questions. `began` is as in `Observer`."""
     err = console.err
     with ExitStack() as held:
+        logging.getLogger("pipec").addHandler(warnings := _Warnings(err))
+        held.callback(logging.getLogger("pipec").removeHandler, warnings)
         show: Callable[[Progress], None] = LogProgress(err.line, err.paint)
         hidden: Callable[[], AbstractContextManager[None]] = nullcontext
         if quiet:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from pipec.render.runs import run_status
-from pipec.render.text import Paint, counted, harmless, path_text, table
+from pipec.render.text import Paint, counted, harmless, path_text, size_text, table
 from pipec_runtime.history.usage import CacheUsage, Usage
 from pipec_runtime.runs.cleanup import Clearance, RemovedUploads
 
@@ -15,30 +15,35 @@ def usage_lines(usage: Usage, every_run: bool, paint: Paint) -> list[str]:
     rows = [[paint(title, "bold") for title in ("PIPELINE / RUN", "FILES", "RECORDS", "")]]
     for each in usage.pipelines:
         remark = ", ".join(filter(None, (counted(len(each.runs), "run"), path_text(each.file or ""))))
-        rows.append([harmless(each.pipeline), _size(each.files), _size(each.records), remark])
+        rows.append([harmless(each.pipeline), size_text(each.files), size_text(each.records), remark])
         largest = sorted(each.runs, key=lambda run: -run.files - run.records)
         shown = largest if every_run else largest[:LARGEST_RUNS_SHOWN]
         rows += [
-            [f"  {run.run_id}", _size(run.files), _size(run.records), run_status(run.status, run.kept, paint)]
+            [f"  {run.run_id}", size_text(run.files), size_text(run.records), run_status(run.status, run.kept, paint)]
             for run in shown
         ]
         if others := len(largest) - len(shown):
             rows.append([paint(f"  and {counted(others, 'smaller run')}", "dim"), "", "", ""])
     if usage.leftovers:
-        rows.append(["left by cleared runs", _size(usage.leftovers), "", ""])
-    rows.append(["cache", _size(usage.cache.bytes), "", _results(usage.cache)])
+        rows.append(["left by cleared runs", size_text(usage.leftovers), "", ""])
+    rows.append(["cache", size_text(usage.cache.bytes), "", _results(usage.cache)])
     if (uploads := usage.uploads).count:
-        remark = f"{counted(uploads.count, 'file')}, {_size(uploads.unneeded)} that nothing needs"
-        rows.append(["uploads", _size(uploads.bytes), "", remark])
-    rows.append(["database", "", _size(usage.database), ""])
+        remark = f"{counted(uploads.count, 'file')}, {size_text(uploads.unneeded)} that nothing needs"
+        rows.append(["uploads", size_text(uploads.bytes), "", remark])
+    rows.append(["database", "", size_text(usage.database), ""])
     rows.append(
-        [paint("on disk", "bold"), _size(usage.total), "", "shared files count once, in the cache or the newest run"]
+        [
+            paint("on disk", "bold"),
+            size_text(usage.total),
+            "",
+            "shared files count once, in the cache or the newest run",
+        ]
     )
     return table(rows)
 
 
 def clearance_lines(clearance: Clearance) -> Iterator[str]:
-    yield f"Cleared {counted(len(clearance.cleared), 'run')}, and {_size(clearance.bytes)} of files."
+    yield f"Cleared {counted(len(clearance.cleared), 'run')}, and {size_text(clearance.bytes)} of files."
     for why, count in Counter(each.why for each in clearance.spared).items():
         yield f"Left {counted(count, f'{why} run')}."
     for folder in clearance.left:
@@ -46,19 +51,12 @@ def clearance_lines(clearance: Clearance) -> Iterator[str]:
 
 
 def trimmed_line(removed: CacheUsage) -> str:
-    return f"Cleared {_results(removed)} from the cache, and {_size(removed.bytes)}."
+    return f"Cleared {_results(removed)} from the cache, and {size_text(removed.bytes)}."
 
 
 def uploads_line(removed: RemovedUploads) -> str:
-    return f"Cleared {counted(removed.count, 'upload')}, and {_size(removed.bytes)}."
+    return f"Cleared {counted(removed.count, 'upload')}, and {size_text(removed.bytes)}."
 
 
 def _results(cache: CacheUsage) -> str:
     return counted(cache.entries, "result")
-
-
-def _size(count: int) -> str:
-    for power, unit in ((12, "TB"), (9, "GB"), (6, "MB"), (3, "kB")):
-        if count >= 10**power:
-            return f"{count / 10**power:.1f} {unit}"
-    return f"{count} B"

@@ -14,6 +14,7 @@ from rich.text import Text
 
 from pipec.render.progress import Tally, progress_details
 from pipec.render.text import duration, harmless
+from pipec.render.usage import status_word
 from pipec_runtime.records.run import Progress
 
 MOST_STEPS_SHOWN = 10
@@ -79,7 +80,7 @@ class _Display:
         self._spinner.update(text=_line(self._pipeline, "bold", [duration(now - self._began), totals]))
         lines = []
         for change, began in shown:
-            details = [f"{change.status} {duration(now - began)}", *progress_details(change)]
+            details = [f"{status_word(change.status, change.job)} {duration(now - began)}", *progress_details(change)]
             lines.append(_line(f"  {harmless(change.id)}", "cyan", details))
         if hidden:
             lines.append(Text(f"  and {hidden:,} more", "dim"))

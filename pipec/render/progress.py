@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from pipec.render.runs import SKIP_REASONS, STATUS_STYLES, error_text, passes_text, status_counts
 from pipec.render.text import Paint, counted, duration, harmless
+from pipec.render.usage import job_text, status_word
 from pipec_runtime.records.run import Progress, StepStatus
 
 # Past these, a log gets only the totals, this often.
@@ -39,7 +40,10 @@ class Tally:
         else:
             self.active.pop(change.id, None)
             self.ended[change.status] += 1
-        return before is None or (before[0].status, before[0].attempts) != (change.status, change.attempts)
+        if change.status == "running" and change.job and change.job.id is None and change.job.reason is None:
+            # Its id follows in a moment.
+            return False
+        return before is None or _stage(before[0]) != _stage(change)
 
     def totals(self) -> str:
         counts = status_counts(self.ended + Counter(change.status for change, _ in self.active.values()))
@@ -77,7 +81,7 @@ class LogProgress:
 
     def _line(self, change: Progress) -> str:
         details = ", ".join(filter(None, [duration(change.seconds), *progress_details(change)]))
-        word, style = str(change.status), STATUS_STYLES[change.status]
+        word, style = status_word(change.status, change.job), STATUS_STYLES[change.status]
         if change.status == "failed" and change.handled:
             word, style = "handled", "yellow"
         elif change.status == "completed" and change.reused:
@@ -91,12 +95,17 @@ class LogProgress:
         return "; ".join([f"so far    {self._tally.totals()}", *parts])
 
 
+def _stage(change: Progress) -> tuple[object, ...]:
+    return change.status, change.attempts, change.job
+
+
 def is_backing_off(change: Progress) -> bool:
     return change.status == "waiting" and change.error is not None
 
 
 def progress_details(change: Progress) -> list[str]:
     details = [change.reason and SKIP_REASONS[change.reason], passes_text(change.passes, change.total)]
+    details.append(harmless(job_text(change.status, change.job)))
     if is_backing_off(change):
         details.append(f"backing off after try {change.attempts}: {error_text(change.error)}")
     else:

@@ -12,6 +12,7 @@ from pipec.render.runs import (
     summary_line,
 )
 from pipec.render.text import Paint, counted, duration, harmless, path_text, shortened, table, value_text
+from pipec.render.usage import job_text, status_word, usage_text
 from pipec_model.graph.nodes import ITEMS, KEY, ForNode, Graph, ListLoopNode
 from pipec_runtime.history.summary import OtherPasses, Outline
 from pipec_runtime.records.run import StepDetails
@@ -26,6 +27,7 @@ def run_lines(outline: Outline, graph: Graph, paint: Paint) -> Iterator[str]:
     facts["stopped"] = harmless(f"by {run.stopped_by}") if run.stopped_by else ""
     facts["attempts"] = str(run.attempts) if run.attempts > 1 else ""
     facts["kept"] = "yes" if run.kept else ""
+    facts["env"] = harmless("; ".join(f"{each.kind} {shortened(each.source, 60)}" for each in run.environments))
     yield from fact_lines(facts, {"input": run.inputs, "state": run.state, "output": run.outputs}, paint)
     if run.steps:
         yield ""
@@ -58,7 +60,8 @@ def _tree_rows(outline: Outline, graph: Graph, paint: Paint) -> Iterator[list[st
             continue
         label = indent + harmless(entry.rpartition("/")[2])
         if step := known.get(entry):
-            yield [label, paint(step.status, STATUS_STYLES[step.status]), duration(step.seconds), step_remarks(step)]
+            status = paint(status_word(step.status, step.job), STATUS_STYLES[step.status])
+            yield [label, status, duration(step.seconds), _joined(step_remarks(step), usage_text(step))]
         else:
             yield [paint(label, "dim"), "", "", _item_text(entry, known, graph)]
         if entry in outline.others:
@@ -104,6 +107,7 @@ def step_remarks(step: StepDetails) -> str:
         passes_text(step.passes),
         step.attempts > 1 and f"{step.attempts} tries",
         step.reused and "reused",
+        job_text(step.status, step.job),
         ("handled: " if step.handled else "") + error_text(step.error),
         step.note,
         awaited_text(step.waits_for) if step.waits_for else None,

@@ -70,6 +70,13 @@ def duration(seconds: float | None) -> str:
     return f"{minutes}m{rest:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
 
 
+def size_text(count: int) -> str:
+    for power, unit in ((12, "TB"), (9, "GB"), (6, "MB"), (3, "kB")):
+        if count >= 10**power:
+            return f"{count / 10**power:.1f} {unit}"
+    return f"{count} B"
+
+
 def table(rows: Iterable[Sequence[str]]) -> list[str]:
     """Rows of harmless cells, which may be painted, in columns."""
     measured = [[(cell, width(_COLOUR.sub("", cell))) for cell in row] for row in rows]

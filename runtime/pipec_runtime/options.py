@@ -190,6 +190,11 @@ class Options(Struct, kw_only=True, omit_defaults=True):
             return _UNPLACED
         return self.placements.get(node.placement or DEFAULT_PLACEMENT, _UNPLACED)
 
+    def backend_of(self, node: StageNode, has_channels: bool) -> str | None:
+        """None leaves it to the `executor`. A channel's items pass through this process, so no batch job has one."""
+        placement = self.placement_of(node)
+        return LOCAL if has_channels and placement.is_batch else placement.backend
+
     def prefix_of(self, node: StageNode) -> tuple[str, ...]:
         return self.placement_of(node).prefix if node.stage == SHELL else ()
 

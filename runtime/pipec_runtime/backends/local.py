@@ -81,8 +81,9 @@ class LocalBackend:
         except IndexError:
             self._threads.append(thread := _Thread(self._serve))
         task = job.task
-        in_worker = needs_worker(task.node, job.timed, bool(task.secrets), self._prefers_workers)
-        group = ProcessGroup(self._environment) if in_worker or task.node.stage == stages.SHELL else None
+        is_command = task.node.stage == stages.SHELL or job.software is not None
+        in_worker = not is_command and needs_worker(task.node, job.timed, bool(task.secrets), self._prefers_workers)
+        group = ProcessGroup(self._environment) if in_worker or is_command else None
         self._places.add(task.place)
         work = self._running[id(job)] = _Work(job, done, group, self._open_pool() if in_worker else None, thread)
         thread.inbox.put(work)

@@ -1,7 +1,9 @@
 """What runs inside a worker process. `worker_pool` holds the other end."""
 
 import os
+import pickle
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 from pipec_runtime.backends.sockets import accept_wire
@@ -10,7 +12,15 @@ from pipec_runtime.jobs.job import Job, Task
 from pipec_runtime.jobs.process_groups import EXTRA_DESCRIPTOR
 from pipec_runtime.jobs.usage import WorkerMeter
 from pipec_runtime.stages.perform import perform
+from pipec_runtime.stages.python.on_a_node import JOB_FILE, OUTCOME_FILE
 from pipec_runtime.stages.python.streams import StepStreams
+
+
+def perform_in(folder: str) -> None:
+    """Perform the one job that a batch job's folder holds, and leave its outcome there."""
+    StepStreams.log_pipe = os.dup(1)
+    outcome = perform(pickle.loads(Path(folder, JOB_FILE).read_bytes()))
+    Path(folder, OUTCOME_FILE).write_bytes(pickle.dumps(outcome))
 
 
 def serve() -> None:

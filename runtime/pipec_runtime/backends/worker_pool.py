@@ -47,7 +47,7 @@ class WorkerPool:
         except Exception as error:
             if worker:
                 worker.end()
-            return error.failure if isinstance(error, StepError) else failure_of(error)
+            return failure_of(error)
         if not worker.ended:
             self._idle.append(worker)
         return outcome

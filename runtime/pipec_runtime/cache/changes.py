@@ -14,6 +14,7 @@ _LABELS = {
     "argument": "the argument `{}`",
     "constant": "the constant `{}`",
     "module": "the module {}",
+    "env": "its {} environment",
     "stage": "the version of the stage `{}`",
 }
 _PROGRAMS = {stages.SHELL: "script", stages.PYTHON: "Python code", stages.TEMPLATE: "template"}

@@ -4,11 +4,13 @@ import os
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct, to_builtins
 
 from pipec_model.graph import stages
+from pipec_model.graph.fingerprint import digest
 from pipec_runtime.cache.earlier_run import UNRELIABLE
 from pipec_runtime.cache.key import Key, Seen
 from pipec_runtime.cache.lookup import Finder, Look
@@ -31,6 +33,8 @@ class Execution(Struct):
     look: Look | None
     inputs: Inputs | None = None
     staging: Staging | None = None
+    # Its batch job was given other files or code than there are now.
+    is_outdated: bool = False
 
 
 class _Trust(Struct):
@@ -82,6 +86,8 @@ class Executions:
             in_texts = {step_folder(self._run_folder, each) for each in self._mentions.in_values(job.reads.values())}
             in_texts -= set(map(identities.work.step_folder_of, typed))
             self._copies.take([*typed, *in_texts], identities)
+        if look is not None and job.batch is not None:
+            execution.is_outdated = not _is_as_submitted(job, look.seen)
         if look is not None:
             execution.inputs = Inputs(look.identities, identities, self._listings if _may_write(job) else None)
         return execution
@@ -107,6 +113,10 @@ class Executions:
             ended.refers = sorted(int(os.path.basename(folder)) for folder in named)
         if change is not None:
             ended.warning = _warning(change, _may_write(job)) if _may_write(job) or node.cache else None
+        elif execution.is_outdated:
+            ended.warning = (
+                "its inputs or code changed after its job was submitted, so its result is not kept for reuse"
+            )
         elif execution.look is not None and execution.inputs is not None:
             seen, cached = finder.keep(node, execution.reads, execution.look.seen, outcome, job.folder)
             ended.seen = None if seen is None else to_builtins(seen)
@@ -172,6 +182,15 @@ class Executions:
                     self._finder.cache.remove(trust.key)
                 with suppress(OSError), open(f"{self._run_folder}/{UNRELIABLE}", "a", encoding="ascii") as file:
                     print(os.path.basename(trust.folder), file=file)
+
+
+def _is_as_submitted(job: Job, seen: Seen) -> bool:
+    """Note what a new batch job reads, for the process that attaches to it to compare."""
+    note, now = Path(job.backend_folder, "seen"), digest(to_builtins(seen))
+    if job.submitted is None:
+        note.parent.mkdir(exist_ok=True)
+        note.write_text(now, encoding="ascii")
+    return note.exists() and note.read_text(encoding="ascii") == now
 
 
 def _may_write(job: Job) -> bool:

@@ -13,6 +13,7 @@ from pipec_runtime.cache.earlier_run import Earlier
 from pipec_runtime.cache.entries import Cache
 from pipec_runtime.cache.key import Key, Seen, Subject
 from pipec_runtime.cache.result import Result, Unusable, files_in, restore
+from pipec_runtime.environments.recipes import recipe_of
 from pipec_runtime.files.identity import SMALL, Identities, Identity, released_digest
 from pipec_runtime.files.work import UPLOADS, work_folder_of
 from pipec_runtime.jobs.job import Reads, StepError, Succeeded
@@ -69,7 +70,10 @@ class Finder:
     def know(self, node: StageNode) -> Known:
         known = self._known.get(id(node))
         if known is None:
-            code, subject = self._code.behind(node), Subject(self._plan, node, self._options.prefix_of(node))
+            code, subject = (
+                self._code.behind(node) | self._environment(node),
+                Subject(self._plan, node, self._options.prefix_of(node)),
+            )
             has_channels = self._plan.binding(node).has_channels
             touches_disk = node.cache or node.isolated or node.temp or subject.touches_files
             known = self._known[id(node)] = Known(
@@ -164,11 +168,22 @@ class Finder:
             return None, None
         sizes = {path: identity.size for path, identity in made.items()} if self._has_temp else {}
         seen = Seen(seen.code, seen.files, {path: identity.digest for path, identity in made.items()}, sizes)
-        if self._code.was_edited(node):
+        if self._code.was_edited(node) or not self._environment(node).items() <= seen.code.items():
             return None, None
         if not node.cache or node.stage == stages.SHEET:
             return seen, None
         return seen, self._keep_in_cache(subject.key(reads, seen), Result(outcome, seen, folder, folder), node)
+
+    def _environment(self, node: StageNode) -> dict[str, str]:
+        """Its part of a key. With `--no-env` there is none, as for a task that names none."""
+        if node.env is None or self._options.no_env:
+            return {}
+        try:
+            identity = recipe_of(node, self._origin.folder).identity(lambda path: self.identities.of(path, True).digest)
+        except OSError:
+            # No step can succeed in it, and no earlier one had this.
+            identity = "unreadable"
+        return {f"env.{node.env.kind}": identity}
 
     def _keep_in_cache(self, key: Key, result: Result, node: StageNode) -> str | None:
         # The step has succeeded, whatever becomes of the cache.

@@ -1,5 +1,6 @@
 """Starts the driver's jobs: each gets an earlier result if one may stand in, and else goes to the backend."""
 
+import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -37,6 +38,10 @@ class Starter:
         """How the job ends, if that takes no effect and little of the disk."""
         job, node = start.job, start.job.task.node
         known = self._finder.know(node)
+        if job.submitted is not None:
+            if os.path.exists(job.batch_script):
+                return None
+            job.submitted = None
         if known.needs_disk:
             with suppress(TooMuch):
                 found = self._look_up(start, self._finder.identities.quick())
@@ -64,16 +69,20 @@ class Starter:
                 execution = self._executions.before(job, look, self._finder.identities.quick())
         if execution or (not known.touches_disk and self._executions.is_plain(job)):
             with self._lock:
-                self._backend.submit(job, partial(self._ended, execution, tell))
+                self._hand_over(start, execution, tell)
         else:
             self._preparing.add(job.number)
             threading.Thread(target=self._prepare, args=(start, look, tell), name="pipec-files", daemon=True).start()
 
     def cancel(self, job: Job, tell: Tell) -> None:
         with self._lock:
-            if job.number in self._preparing:
+            if job.number in self._preparing and job.submitted is not None:
                 self._preparing.remove(job.number)
-                tell(JobEnded(job.step, Cancelled()))
+                self._backend.submit(job, partial(self._ended, None, lambda _: tell(JobEnded(job.step, Cancelled()))))
+                self._backend.cancel(job)
+            elif job.number in self._preparing:
+                self._preparing.remove(job.number)
+                tell(JobEnded(job.step, Cancelled(may_have_acted=False)))
             else:
                 self._backend.cancel(job)
 
@@ -99,9 +108,19 @@ class Starter:
                 is_wanted = job.number in self._preparing
                 self._preparing.discard(job.number)
                 if is_wanted and isinstance(ready, Execution):
-                    self._backend.submit(job, partial(self._ended, ready, tell))
-            if is_wanted and isinstance(ready, JobEnded):
+                    self._hand_over(start, ready, tell)
+                elif is_wanted and job.submitted is not None:
+                    # Its job is under way, whatever has become of its inputs.
+                    self._hand_over(start, None, tell)
+            if is_wanted and isinstance(ready, JobEnded) and job.submitted is None:
                 tell(ready)
+
+    def _hand_over(self, start: Start, execution: Execution | None, tell: Tell) -> None:
+        if start.fault is None:
+            self._backend.submit(start.job, partial(self._ended, execution, tell))
+        else:
+            # Telling may start the next job, which needs the lock.
+            threading.Thread(target=tell, args=(JobEnded(start.job.step, start.fault),), daemon=True).start()
 
     def _look_up(self, start: Start, identities: Identities) -> JobEnded | Look | None:
         """How the job ends without running, or else what it is about to read, if that can be told."""
@@ -146,4 +165,5 @@ class Starter:
             if isinstance(outcome, Succeeded):
                 ended.warning = ended.warning or outcome.warning
         finally:
+            ended.usage = job.usage
             tell(ended)

@@ -3,6 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from queue import SimpleQueue
 
 from msgspec import Struct
@@ -12,7 +13,7 @@ from pipec_runtime.channels.router import ChannelRouter
 from pipec_runtime.driver.clock import Clock
 from pipec_runtime.driver.journal import Journal
 from pipec_runtime.driver.mailbox import LOOK_EVERY, Mailbox
-from pipec_runtime.jobs.job import Cancelled, Job
+from pipec_runtime.jobs.job import Cancelled, Job, Submission
 from pipec_runtime.records.row import Row
 from pipec_runtime.records.run import Progress
 from pipec_runtime.scheduler.messages import (
@@ -21,6 +22,7 @@ from pipec_runtime.scheduler.messages import (
     Ending,
     Event,
     JobEnded,
+    JobUpdated,
     Leave,
     OpenChannels,
     OpenWait,
@@ -110,6 +112,9 @@ class Driver:
         self._arrivals.append(event)
         self._wakeups.put(None)
 
+    def _job_updated(self, job: Job, submission: Submission) -> None:
+        self._tell(JobUpdated(job.step, job.number, submission))
+
     def _job_ended(self, event: JobEnded) -> None:
         """The job's thread takes the next round itself, and so usually the next job: waking another costs more."""
         scheduler = self._scheduler
@@ -186,14 +191,17 @@ class Driver:
                 case Start(job):
                     if instruction.group is not None:
                         job.ends = self._router.ends(instruction.group, job.step)
+                    if job.batch is not None:
+                        job.report = partial(self._job_updated, job)
                     if ended := self._starter.at_once(instruction):
                         self._events.append(ended)
                     else:
                         self._to_start[job.step] = instruction
                 case Report(row):
                     self._to_report[row.id] = row
-                case Cancel(job) if self._to_start.pop(job.step, None):
-                    self._events.append(JobEnded(job.step, Cancelled()))
+                case Cancel(job) if job.submitted is None and job.step in self._to_start:
+                    del self._to_start[job.step]
+                    self._events.append(JobEnded(job.step, Cancelled(may_have_acted=False)))
                 case Cancel(job):
                     self._to_cancel.append(job)
                 case OpenChannels() | Leave() | Pull() | CloseChannels():

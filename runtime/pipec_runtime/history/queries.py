@@ -9,6 +9,7 @@ from typing import Any
 from pipec_grammar.diagnostic import nearest_name
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import Graph
+from pipec_runtime.environments.versions import versions_of
 from pipec_runtime.files.folders import files_below
 from pipec_runtime.jobs.job import step_folder, step_log
 from pipec_runtime.records.row import Row
@@ -59,6 +60,7 @@ def run_details(store: Store, run: StoredRun, rows: Iterable[Row]) -> RunDetails
         outputs=values.outputs,
         error=values.error,
         steps=steps,
+        environments=versions_of(str(store.run_folder(run.id))),
     )
 
 
@@ -186,6 +188,7 @@ def _details(row: Row, run_folder: str, wait: mail.Wait | None) -> StepDetails:
     def if_made(path: str) -> str | None:
         return path if os.path.exists(path) else None
 
+    last = row.last_try
     return StepDetails(
         row.id,
         row.node,
@@ -208,6 +211,10 @@ def _details(row: Row, run_folder: str, wait: mail.Wait | None) -> StepDetails:
         waits_for=_awaited(row, wait),
         replied_by=row.replied_by,
         stopped_by=row.stopped_by,
+        needs=last.needs if last else None,
+        peak_memory=last.usage.peak_memory if last and last.usage else None,
+        cpu_seconds=last.usage.cpu_seconds if last and last.usage else None,
+        job=last.job if last else None,
         log=if_made(step_log(run_folder, row.last_try.number)) if row.last_try else None,
         folder=if_made(step_folder(run_folder, row.last_try.number)) if row.last_try else None,
     )

@@ -102,6 +102,10 @@ class Software(Struct, frozen=True):
     path: str
     modules: tuple[str, ...] = ()
 
+    @property
+    def is_container(self) -> bool:
+        return self.kind not in ("pip", "conda")
+
 
 class Submission(Struct, frozen=True):
     """A try that a batch system runs, and that outlives the run's process. `reason` is why it is still queued."""
@@ -118,7 +122,8 @@ class Job(Struct):
     `timed` is true inside a call that has a timeout, where the work must be of a kind that can be killed. Whoever
     runs the job fills in `usage`, if it can be measured.
 
-    `submitted` is what an earlier process recorded of this same try, to which the backend then attaches.
+    `batch` names the batch system that runs it, which tells `report` how its job stands. `submitted` is what an earlier
+    process recorded of this same try, to which the backend then attaches.
     """
 
     step: str
@@ -131,6 +136,8 @@ class Job(Struct):
     needs: Needs = ONE_CPU
     usage: Usage | None = None
     software: Software | None = None
+    batch: str | None = None
+    report: Callable[[Submission], None] | None = None
     submitted: Submission | None = None
     # A step that makes its `temp` files again does so in the folder of this earlier job.
     folder_number: int | None = None
@@ -144,6 +151,16 @@ class Job(Struct):
     @property
     def cwd(self) -> str:
         return self.folder if self.task.node.isolated else self.task.place.cwd
+
+    @property
+    def backend_folder(self) -> str:
+        """For the scripts that run the step, which must stay out of its own folder."""
+        return f"{self.task.place.files}/{self.number}.job"
+
+    @property
+    def batch_script(self) -> str:
+        """Until this file exists, no batch job can have been submitted for the try."""
+        return f"{self.backend_folder}/batch.sh"
 
     @property
     def log(self) -> str:
@@ -190,6 +207,7 @@ class Cancelled(Struct):
 
 
 Outcome = Succeeded | Failed | Cancelled
+Done = Callable[[Job, Outcome], None]
 
 
 class StepError(Exception):
@@ -198,6 +216,12 @@ class StepError(Exception):
     def __init__(self, code: StepErrorCode, message: str, *causes: str | int) -> None:
         super().__init__(message)
         self.failure = Failed(code, message, list(causes))
+
+    @staticmethod
+    def of(failure: Failed) -> "StepError":
+        error = StepError("step_failed", failure.message)
+        error.failure = failure
+        return error
 
 
 class FatalStepError(StepError):
@@ -215,7 +239,7 @@ class Backend(Protocol):
     def capacity(self) -> int:
         """How many jobs it can keep busy."""
 
-    def submit(self, job: Job, done: Callable[[Job, Outcome], None]) -> None:
+    def submit(self, job: Job, done: Done) -> None:
         """Call `done` exactly once, from any thread, when the work has ended."""
 
     def cancel(self, job: Job) -> None:

@@ -69,9 +69,7 @@ class ProcessGroup:
             return self._leader
 
     def start_python(self, module: str, call: str, output: int, extra: int) -> int:
-        """Start a fresh interpreter with this one's search path, which makes that call of the module's."""
-        flags = ["-u", "-Xutf8"] if sys.flags.utf8_mode else ["-u"]
-        command = [sys.executable, *flags, "-c", _RUN_PYTHON.format(module, call), *map(str, sys.path)]
+        command = python_words(module, call)
         return self.start(["-c", f'{ANNOUNCE}; exec "$@"', "pipec", *command], output, output, extra)
 
     def lease(self, path: str) -> None:
@@ -111,6 +109,12 @@ class ProcessGroup:
         if self._lease is not None:
             with suppress(OSError):
                 os.remove(self._lease[1])
+
+
+def python_words(module: str, call: str) -> list[str]:
+    """The command for a fresh interpreter with this one's search path, which makes that call of the module's."""
+    flags = ["-u", "-Xutf8"] if sys.flags.utf8_mode else ["-u"]
+    return [sys.executable, *flags, "-c", _RUN_PYTHON.format(module, call), *map(str, sys.path)]
 
 
 def how_it_ended(status: int) -> str:

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -36,6 +36,11 @@ def refuse_secrets(names: Sequence[str], data: object, what: str) -> None:
         raise PipecError("input_invalid", problem)
 
 
+def holds_a_secret(what: str, name: str) -> str:
+    advice = "let the step that needs it read the environment variable"
+    return f"{what} holds the secret `{name}`, which must not be stored; {advice}"
+
+
 def secret_names(nodes: Iterable[Node]) -> tuple[str, ...]:
     return tuple(sorted({name for name, _ in _declared(nodes)}))
 
@@ -43,8 +48,8 @@ def secret_names(nodes: Iterable[Node]) -> tuple[str, ...]:
 class Secrets:
     """The values that these variables have now. An empty one hides nothing."""
 
-    def __init__(self, names: Iterable[str]) -> None:
-        values = {name: value for name in names if (value := os.environ.get(name, "").strip())}
+    def __init__(self, names: Iterable[str], environment: Mapping[str, str] = os.environ) -> None:
+        self._values = values = {name: value for name in names if (value := environment.get(name, "").strip())}
         self._in_json = {
             name: json.dumps(value)[1:-1] for name, value in values.items() if not _COMMONPLACE.fullmatch(value)
         }
@@ -67,9 +72,16 @@ class Secrets:
         text = json.dumps(data)
         for name, secret in self._in_json.items():
             if secret in text:
-                advice = "let the step that needs it read the environment variable"
-                return f"{what} holds the secret `{name}`, which must not be stored; {advice}"
+                return holds_a_secret(what, name)
         return None
+
+    def for_a_batch_job(self) -> dict[str, str]:
+        """The variables that tell `job.bash` what to mask in a log and refuse in a result, longest first."""
+        variables = {f"PIPEC_MASK_{number:06}": os.fsdecode(form) for number, form in enumerate(self._forms)}
+        refused = {form: name for name in self._in_json for form in _forms(self._values[name])}
+        for number, form in enumerate(sorted(refused, key=len, reverse=True)):
+            variables[f"PIPEC_REFUSE_{number:06}"] = f"{refused[form]}={os.fsdecode(form)}"
+        return variables | {"PIPEC_MASKED": "yes"}
 
     def mask(self, text: str) -> str:
         return self.mask_last(text.encode("utf-8", "backslashreplace")).decode("utf-8", "replace")

@@ -4,6 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from pipec_runtime.jobs.job import Submission
+from pipec_runtime.jobs.needs import Needs, Usage
 from pipec_runtime.records.run import Error, Progress, SkipReason, StepStatus
 
 
@@ -17,6 +19,10 @@ class Try(Struct, omit_defaults=True, gc=False):
     error: Error | None = None
     # The number of its folder, if it made `temp` files again in that of an earlier try.
     folder: int | None = None
+    # None is one core and nothing else.
+    needs: Needs | None = None
+    usage: Usage | None = None
+    job: Submission | None = None
 
 
 class Row(Struct, omit_defaults=True, gc=False):
@@ -92,7 +98,16 @@ class Row(Struct, omit_defaults=True, gc=False):
 
     def progress(self) -> Progress:
         fields = self.id, self.status, self.reason, self.attempts, self.seconds, self.error
-        return Progress(*fields, self.passes, self.total, self.handled, self.reused)
+        return Progress(
+            *fields, self.passes, self.total, self.handled, self.reused, self.last_try.job if self.last_try else None
+        )
+
+    @property
+    def live_job(self) -> Submission | None:
+        """The batch job of a try whose end has not been seen, which a resume attaches to."""
+        last = self.last_try
+        is_open = last is not None and last.ended_at is None and last.number == self.began and self.status == "running"
+        return last.job if last and is_open else None
 
     @property
     def stays_stopped(self) -> bool:

@@ -5,6 +5,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from pipec_runtime.jobs.job import Submission
+from pipec_runtime.jobs.needs import Needs
+
 RunStatus = Literal["running", "waiting", "completed", "failed", "cancelled", "interrupted"]
 StepStatus = Literal["pending", "running", "waiting", "completed", "failed", "cancelled", "skipped"]
 SkipReason = Literal["branch_not_taken", "upstream_failed", "loop_body_not_entered", "run_stopped", "not_selected"]
@@ -59,7 +62,7 @@ class StepDetails(Step, kw_only=True, gc=False):
     """`arguments` holds the step's inputs, and `read` the other values that it or its cases read.
 
     `passes` counts a loop's finished passes, and `note` says what else a person should know. `log` and `folder` are
-    paths, if the step made them.
+    paths, if the step made them. `needs`, `peak_memory` in bytes, `cpu_seconds` and the batch `job` are its last try's.
     """
 
     started_at: str | None
@@ -78,6 +81,18 @@ class StepDetails(Step, kw_only=True, gc=False):
     waits_for: Awaited | None
     replied_by: str | None
     stopped_by: str | None
+    needs: Needs | None = None
+    peak_memory: int | None = None
+    cpu_seconds: float | None = None
+    job: Submission | None = None
+
+
+class Installed(Struct):
+    """An environment, by what its task wrote, with the version of each package."""
+
+    kind: str
+    source: str
+    packages: dict[str, str]
 
 
 class RunSummary(Struct, kw_only=True):
@@ -100,6 +115,7 @@ class RunDetails(RunSummary, kw_only=True):
     outputs: dict[str, Any] | None
     error: Error | None
     steps: list[StepDetails]
+    environments: list[Installed] = []
 
 
 class Progress(Struct, gc=False):
@@ -118,3 +134,4 @@ class Progress(Struct, gc=False):
     total: int | None
     handled: bool = False
     reused: bool = False
+    job: Submission | None = None

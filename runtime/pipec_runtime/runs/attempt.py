@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 from typing import IO
 
 from pipec_model.graph.nodes import TaskNode, all_nodes
-from pipec_runtime.backends.choice import open_backend
+from pipec_runtime.backends.choice import check_settings, open_backend
 from pipec_runtime.driver.attempt import Attempt, Host, drive
+from pipec_runtime.environments.recipes import ENVIRONMENTS
 from pipec_runtime.history import queries
-from pipec_runtime.jobs.job import Backend
 from pipec_runtime.options import Options
 from pipec_runtime.records.run import Run
 from pipec_runtime.runs import cleanup
@@ -26,12 +27,19 @@ def carry_out(store: Store, attempt: Attempt, host: Host, record: Callable[[], t
     options = attempt.options
     if options.sync == "full":
         store.survive_power_loss()
+    # A run can be stopped when its cluster is gone, unless it has clean-up to do there.
+    backend_options = Options() if _only_ends(attempt) else options
+    folder = Path(attempt.origin.folder)
+    env_dir = cache(lambda: env_dir_of(store, options))
+    if backend_options is options:
+        check_settings(attempt.plan, folder, options, env_dir)
     if host.elsewhere:
         run, lock = record()
         with lock:
             hand_over(store, run.id, lock, options.steps, attempt.stops)
             return queries.outcome_of(store, run.id)
-    with closing(_backend_for(attempt)) as backend, WokenRuns(store) as woken:
+    backend = open_backend(attempt.plan, folder, backend_options, env_dir, attempt.past)
+    with closing(backend), WokenRuns(store) as woken:
         run, lock = record()
         with lock:
             drive(store, run, attempt, host, backend, woken.carry_on)
@@ -39,8 +47,10 @@ def carry_out(store: Store, attempt: Attempt, host: Host, record: Callable[[], t
             return queries.outcome_of(store, run.id)
 
 
-def _backend_for(attempt: Attempt) -> Backend:
-    """A run can be stopped when its cluster is gone, unless it has clean-up to do there."""
-    cleans_up = any(isinstance(node, TaskNode) and node.always for node in all_nodes(attempt.plan.graph))
-    only_ends = any(stop.step is None for stop in attempt.stops) and not cleans_up
-    return open_backend(attempt.plan, Path(attempt.origin.folder), Options() if only_ends else attempt.options)
+def env_dir_of(store: Store, options: Options) -> str:
+    return options.env_dir or str(store.work_folder() / ENVIRONMENTS)
+
+
+def _only_ends(attempt: Attempt) -> bool:
+    is_stopped = any(stop.step is None for stop in attempt.stops)
+    return is_stopped and not any(isinstance(node, TaskNode) and node.always for node in all_nodes(attempt.plan.graph))

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from pipec_grammar.diagnostic import listed
 from pipec_model.errors import PipecError
 from pipec_model.graph.fingerprint import fingerprint
-from pipec_model.graph.nodes import Graph
+from pipec_model.graph.nodes import Graph, Node, StageNode, TaskNode
 from pipec_runtime.driver.attempt import Attempt, Host
 from pipec_runtime.driver.journal import Journal
 from pipec_runtime.history import queries
@@ -197,13 +197,25 @@ def _unchanged_graph(store: Store, run: StoredRun, request: Request) -> Graph:
     except PipecError:
         current, change = stored, f"no longer builds `{run.pipeline}`. Mend it (`{command('check', run.file)}`), or"
     else:
-        if current is None or current == stored or fingerprint(current) == fingerprint(stored):
+        if current is None or current == stored or fingerprint(_work_of(current)) == fingerprint(_work_of(stored)):
             return current or stored
         change = f"now means something else than in the run {run.id}. Undo the change, or"
     raise PipecError(
         "process_changed",
         f"{run.file} {change} start a new run that keeps the results which still hold: `{_fresh_start(run)}`",
     )
+
+
+def _work_of(graph: Graph) -> Graph:
+    """Less what a person adjusts to get a failing step through, which changes no result."""
+
+    def plain(node: Node) -> Node:
+        if isinstance(node, StageNode):
+            node = replace(node, slots=1)
+        return replace(node, needs={}, retry=None, timeout=None) if isinstance(node, TaskNode) else node
+
+    pipelines = {name: replace(flow, nodes=list(map(plain, flow.nodes))) for name, flow in graph.pipelines.items()}
+    return replace(graph, nodes=list(map(plain, graph.nodes)), pipelines=pipelines)
 
 
 def _fresh_start(run: StoredRun) -> str:

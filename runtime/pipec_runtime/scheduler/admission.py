@@ -2,23 +2,47 @@
 
 A step first needs a *turn* in its scope. Parallel nodes all get one; the others share the lane, lowest number first.
 A loop or call keeps its turn while any step inside has one, and gives it up when they are all waiting; the next step
-inside then queues it again. A step that works also needs slots, which go to the earliest pass and node.
+inside then queues it again. A step that works also needs slots, which go to the earliest pass and node. A
+batch job takes none of this machine's, but one of its placement's `max_jobs`.
 """
 
 from collections import deque
+from collections.abc import Mapping
 from heapq import heappop, heappush
 from itertools import count
 
 from pipec_runtime.scheduler.tree import Scope, Step, Turn
 
 
+class Pool:
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.held = 0
+        self.queue: list[tuple[tuple[int, ...], int, int, Step]] = []
+
+    def next(self) -> Step | None:
+        """A step that asks for more than there is gets all there is."""
+        while self.queue:
+            step = self.queue[0][-1]
+            slots = min(step.slots, self.size)
+            if step.turn is Turn.HELD and self.held + slots > self.size:
+                return None
+            heappop(self.queue)
+            if step.turn is Turn.HELD:
+                step.slots_held = slots
+                self.held += slots
+                return step
+        return None
+
+
 class Admission:
-    def __init__(self, jobs: int) -> None:
-        self.jobs = jobs
-        self.slots_held = 0
+    def __init__(self, jobs: int, max_jobs: Mapping[str, int]) -> None:
+        self.machine = Pool(jobs)
+        self.pools: dict[str | None, Pool] = {None: self.machine} | {
+            name: Pool(size) for name, size in max_jobs.items()
+        }
         self._changed: dict[Scope, None] = {}
         self._slotless: deque[Step] = deque()
-        self._slot_queue: list[tuple[tuple[int, ...], int, int, Step]] = []
         self._tie_breaker = count()
         self._maybe_idle: list[Step] = []
         self._want_a_pass: set[Step] = set()
@@ -40,11 +64,24 @@ class Admission:
             if step.scope.owner is not None:
                 step.scope.owner.turns_inside += 1
 
+    def take_over(self, step: Step, pool: str) -> None:
+        """Give a step whose batch job is under way all that it held before, whatever the limits are now."""
+        for each in (step, *step.ancestors()):
+            if each.turn is Turn.HELD:
+                break
+            self.hold(each)
+            self._changed.update(each.scopes)
+            if not each.parallel and each.scope.lane_holder is None:
+                each.scope.lane_holder = each
+        if pool in self.pools:
+            step.pool, step.slots_held = pool, 1
+            self.pools[pool].held += 1
+
     def release(self, step: Step) -> None:
         """Give up a turn, held or queued, with its slots."""
         if step.turn is Turn.HELD:
             scope = step.scope
-            self.slots_held -= step.slots_held
+            self.pools[step.pool].held -= step.slots_held
             step.slots_held = 0
             if scope.lane_holder is step:
                 scope.lane_holder = None
@@ -64,16 +101,9 @@ class Admission:
             step = self._slotless.popleft()
             if step.turn is Turn.HELD:
                 return step
-        while self._slot_queue:
-            step = self._slot_queue[0][-1]
-            slots = min(step.slots, self.jobs)
-            if step.turn is Turn.HELD and self.slots_held + slots > self.jobs:
-                return None
-            heappop(self._slot_queue)
-            if step.turn is Turn.HELD:
-                step.slots_held = slots
-                self.slots_held += slots
-                return step
+        for pool in self.pools.values():
+            if pool.queue and (admitted := pool.next()):
+                return admitted
         return None
 
     def want_a_pass(self, loop: Step) -> None:
@@ -83,7 +113,7 @@ class Admission:
 
     def next_to_open_a_pass(self) -> Step | None:
         """None while steps wait for slots. Inner loops go first, so that open passes end before others begin."""
-        if self._slot_queue or not self._pass_queue:
+        if not self._pass_queue or any(pool.queue for pool in self.pools.values()):
             return None
         loop = heappop(self._pass_queue)[-1]
         self._want_a_pass.remove(loop)
@@ -123,7 +153,7 @@ class Admission:
             self._changed.update(step.scopes)
             self.watch(step)
         elif step.slots:
-            heappush(self._slot_queue, (step.scope.priority, step.plan.index, next(self._tie_breaker), step))
+            heappush(self.pools[step.pool].queue, (step.scope.priority, step.plan.index, next(self._tie_breaker), step))
         else:
             self._slotless.append(step)
         return True

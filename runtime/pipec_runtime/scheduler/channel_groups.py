@@ -16,14 +16,14 @@ from pipec_runtime.scheduler.tree import Group, Step, StepState
 class ChannelGroup(Group):
     def __init__(self, engine: Engine, members: list[Step]) -> None:
         self._engine = engine
-        self._members = members
+        self.members = members
         self._ended: dict[Step, Succeeded | None] = {}
         self._failure: tuple[Step, Failed, Error | None] | None = None
         self._aborted = False
 
     def admit(self) -> None:
         """Replay the group if it has settled before, or else queue a whole new try."""
-        engine, members = self._engine, self._members
+        engine, members = self._engine, self.members
         floor = max(step.floor for step in members)
         if any(step.row.began <= floor for step in members):
             for step in members:
@@ -54,10 +54,10 @@ class ChannelGroup(Group):
         self._ended, self._failure, self._aborted = {}, None, False
         self.key = engine.run.stamp()
         engine.groups.add(self)
-        engine.instructions.append(OpenChannels(self.key, [step.row.id for step in self._members], self._links()))
-        for step in self._members:
+        engine.instructions.append(OpenChannels(self.key, [step.row.id for step in self.members], self._links()))
+        for step in self.members:
             engine.admission.hold(step)
-        for step in self._members:
+        for step in self.members:
             # A member that cannot start ends the others, and with the last of them the try.
             if self in engine.groups and step not in self._ended:
                 engine.begin(step)
@@ -74,7 +74,7 @@ class ChannelGroup(Group):
     def cancelled(self, step: Step) -> None:
         if self not in self._engine.groups:
             self._dissolve()
-            for member in self._members:
+            for member in self.members:
                 self._engine.cancel(member)
         elif step not in self._ended:
             self._end(step, None)
@@ -85,10 +85,10 @@ class ChannelGroup(Group):
             self._abort()
 
     def _links(self) -> list[Link]:
-        by_index = {step.plan.index: step.row.id for step in self._members}
+        by_index = {step.plan.index: step.row.id for step in self.members}
         return [
             Link(by_index[source.index], step.row.id, inlet.port.name, inlet.port.type.kind)
-            for step in self._members
+            for step in self.members
             for inlet in step.plan.join.inlets
             if isinstance(inlet.port.type, Channel)
             for source in inlet.sources
@@ -97,14 +97,14 @@ class ChannelGroup(Group):
 
     def _lead(self, leader: Step) -> None:
         """A loop's passes need slots of their own, so a group with one holds none."""
-        plans = [step.plan for step in self._members]
+        plans = [step.plan for step in self.members]
         leader.parallel = all(plan.node.parallel for plan in plans)
         leader.slots = 0 if any(plan.has_scopes for plan in plans) else max(plan.slots for plan in plans)
 
     def _end(self, step: Step, outcome: Succeeded | None) -> None:
         step.state, step.activity, step.fault = StepState.ENDED, None, None
         self._ended[step] = outcome
-        if len(self._ended) == len(self._members):
+        if len(self._ended) == len(self.members):
             self._conclude()
         elif outcome is None and not self._aborted:
             self._abort()
@@ -112,7 +112,7 @@ class ChannelGroup(Group):
     def _abort(self) -> None:
         self._aborted = True
         self._engine.instructions.append(CloseChannels(self.key))
-        halt_steps(self._engine, [step for step in self._members if step not in self._ended], kill=True)
+        halt_steps(self._engine, [step for step in self.members if step not in self._ended], kill=True)
 
     def _conclude(self) -> None:
         engine = self._engine
@@ -122,18 +122,18 @@ class ChannelGroup(Group):
         results = {step: outcome for step, outcome in self._ended.items() if outcome is not None}
         if self._failure is not None:
             self._fail(*self._failure)
-        elif len(results) < len(self._members):
-            for step in self._members:
+        elif len(results) < len(self.members):
+            for step in self.members:
                 engine.cancel(step)
         else:
-            for step in self._members:
+            for step in self.members:
                 engine.succeed(step, results[step])
 
     def _fail(self, culprit: Step, failure: Failed, inner: Error | None) -> None:
         engine = self._engine
-        others = [step for step in self._members if step is not culprit]
-        stopped = any(step.row.stopped_by for step in self._members)
-        for step in self._members:
+        others = [step for step in self.members if step is not culprit]
+        stopped = any(step.row.stopped_by for step in self.members)
+        for step in self.members:
             if stopped or engine.halts(step):
                 step.state = StepState.STOPPING
             step.row.outcome_unknown = False
@@ -152,10 +152,10 @@ class ChannelGroup(Group):
             self._lead(culprit)
 
     def _replay(self) -> None:
-        culprit = next((step for step in self._members if step.row.status == "failed"), None)
+        culprit = next((step for step in self.members if step.row.status == "failed"), None)
         if culprit is not None:
             self._engine.settle_failed(culprit)
-        for step in self._members:
+        for step in self.members:
             step.worked = True
             if culprit is None:
                 self._engine.settle_completed(step)
@@ -163,5 +163,5 @@ class ChannelGroup(Group):
                 self._engine.settle_beside(step, culprit)
 
     def _dissolve(self) -> None:
-        for step in self._members:
+        for step in self.members:
             step.group = None

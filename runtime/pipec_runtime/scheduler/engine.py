@@ -20,6 +20,7 @@ from pipec_runtime.plan import Plan
 from pipec_runtime.records.row import Row
 from pipec_runtime.records.run import Error, SkipReason, StepStatus
 from pipec_runtime.scheduler.admission import Admission
+from pipec_runtime.scheduler.demands import Demands, pool_of
 from pipec_runtime.scheduler.joins import node_inputs
 from pipec_runtime.scheduler.messages import Instruction, Record
 from pipec_runtime.scheduler.run_state import RunStart, RunState
@@ -41,7 +42,9 @@ class Engine:
         self.start = start
         self.options = options
         self.run = RunState(plan, start, past)
-        self.admission = Admission(options.jobs or cpu_count() or 1)
+        max_jobs = {name: each.max_jobs for name, each in options.placements.items() if each.is_batch}
+        self.admission = Admission(options.jobs or cpu_count() or 1, max_jobs)
+        self.demands = Demands(plan, self.run, options)
         self.now = 0.0
         self.instructions: list[Instruction] = []
         # A scope with one of its nodes that is ready, or with None once they have all settled.
@@ -65,7 +68,7 @@ class Engine:
     def allow_jobs(self, count: int) -> None:
         """Run at least so many jobs at once, unless the options say how many."""
         if self.options.jobs is None:
-            self.admission.jobs = max(self.admission.jobs, count)
+            self.admission.machine.size = max(self.admission.machine.size, count)
 
     def open_scope(self, scope: Scope) -> Scope:
         if (owner := scope.owner) is not None:
@@ -92,7 +95,14 @@ class Engine:
 
     def queue(self, step: Step) -> None:
         step.state = StepState.QUEUED
+        if self.demands.vary:
+            self.demands.assign(step)
         self.admission.request(step)
+
+    def attach(self, step: Step) -> None:
+        """Go on with a try whose batch job an earlier attempt left."""
+        self.admission.take_over(step, pool_of(step))
+        self.carry_on(step)
 
     def begin(self, step: Step) -> None:
         """Start a new try."""

@@ -4,7 +4,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from pipec_runtime.jobs.job import Job, Outcome
+from pipec_runtime.jobs.job import Failed, Job, Outcome, Submission
+from pipec_runtime.jobs.needs import Usage
 from pipec_runtime.records.row import Row, Try
 from pipec_runtime.records.run import Error
 
@@ -24,6 +25,15 @@ class JobEnded(Struct):
     lacks_files: bool = False
     needs_files: bool = False
     refers: list[int] = []
+    usage: Usage | None = None
+
+
+class JobUpdated(Struct):
+    """How the batch job of the try with this `number` stands now."""
+
+    step: str
+    number: int
+    job: Submission
 
 
 class Replied(Struct):
@@ -69,7 +79,7 @@ class Tick(Struct):
     """A deadline has come."""
 
 
-StepEvent = JobEnded | Replied | SignalSent | Pulled
+StepEvent = JobEnded | JobUpdated | Replied | SignalSent | Pulled
 Event = StepEvent | Stalled | Stop | Tick
 
 
@@ -110,7 +120,8 @@ class Start(Struct):
     """`follows_work` is true when an ordering predecessor really ran, which bars `--reuse`.
 
     A step is `forced` when `retry --from` names it, or a loop or call around it. That bars the cache too. If it
-    `lacks_files`, some `temp` files that it reads are deleted, so it can be reused but cannot run.
+    `lacks_files`, some `temp` files that it reads are deleted, so it can be reused but cannot run. So can one
+    with a `fault`.
     """
 
     job: Job
@@ -118,6 +129,7 @@ class Start(Struct):
     forced: bool = False
     group: int | None = None
     lacks_files: bool = False
+    fault: Failed | None = None
 
 
 class Cancel(Struct):

@@ -11,6 +11,7 @@ from pipec_runtime.plan import PlanNode, Source
 from pipec_runtime.plan.expressions import DeadValue
 from pipec_runtime.records.run import SkipReason
 from pipec_runtime.scheduler import joins
+from pipec_runtime.scheduler.cancellation import halt_steps
 from pipec_runtime.scheduler.channel_groups import ChannelGroup
 from pipec_runtime.scheduler.engine import Engine
 from pipec_runtime.scheduler.tree import Mark, Scope, Step
@@ -128,7 +129,11 @@ def _admit(engine: Engine, step: Step) -> None:
         (engine.settle_completed if row.status == "completed" else engine.settle_failed)(step)
         return
     engine.live[row.id] = step
-    if engine.halts(step) or row.stays_stopped:
+    if row.live_job is not None:
+        engine.attach(step)
+        if engine.halts(step):
+            halt_steps(engine, [step], kill=True)
+    elif engine.halts(step) or row.stays_stopped:
         engine.cancel(step)
     elif row.retry_at is not None:
         engine.back_off(step)

@@ -2,15 +2,19 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from pipec_model.graph import nodes as graph
-from pipec_runtime.jobs.job import Cancelled, Failed, Job, Reads, Succeeded, Task
+from pipec_runtime.jobs.job import Cancelled, Failed, Job, Reads, Submission, Succeeded, Task
+from pipec_runtime.jobs.needs import ONE_CPU
 from pipec_runtime.jobs.results import Fields
 from pipec_runtime.records.row import Try
 from pipec_runtime.records.run import Error
 from pipec_runtime.scheduler import control
 from pipec_runtime.scheduler.cancellation import halt_scope
+from pipec_runtime.scheduler.demands import Demand
 from pipec_runtime.scheduler.engine import Engine
-from pipec_runtime.scheduler.messages import Cancel, JobEnded, KeepTry, Start, StepEvent
+from pipec_runtime.scheduler.messages import Cancel, JobEnded, JobUpdated, KeepTry, Start, StepEvent
 from pipec_runtime.scheduler.outcomes import fail_with, first_failure, outputs_of
 from pipec_runtime.scheduler.tree import Activity, Scope, Step
 
@@ -41,29 +45,64 @@ class StageActivity(NodeActivity):
 
     def start(self) -> None:
         engine, step, row = self.engine, self.step, self.step.row
-        engine.run.require_files(step.plan.join, step.inputs)
+        if (submitted := row.live_job) is None:
+            engine.run.require_files(step.plan.join, step.inputs)
         if step.plan.task is None:
             plan, place, prefix = engine.plan, engine.start.place, engine.options.prefix_of(self.node)
             key, state_types = f"{plan.identity}/{id(step.plan)}", plan.state_types(self.node.module)
             step.plan.task = Task(key, self.node, plan.graph.types, state_types, place, plan.secrets, prefix)
-        self._job = Job(row.id, row.began, row.attempts, step.plan.task, self.read(), step.scope.timed)
-        if row.last_try is not None:
-            engine.instructions.append(KeepTry(row.position, row.last_try))
-        row.last_try, row.seen = Try(row.began, row.attempts, engine.now), None
-        row.outcome_unknown = not step.plan.repeatable
-        engine.working[step] = None
+        reads = self._reads_as_recorded() if submitted else self.read()
+        job = self._job = Job(row.id, row.began, row.attempts, step.plan.task, reads, step.scope.timed)
         forced = row.forced or any(owner.row.forced for owner in step.ancestors())
-        engine.instructions.append(Start(self._job, step.follows_work, forced, step.group.key if step.group else None))
+        start = Start(job, step.follows_work, forced, step.group.key if step.group else None)
+        if submitted and row.last_try:
+            job.batch, job.submitted, job.needs = submitted.backend, submitted, row.last_try.needs or ONE_CPU
+            job.folder_number = row.last_try.folder
+        else:
+            if row.last_try is not None:
+                engine.instructions.append(KeepTry(row.position, row.last_try))
+            row.last_try, row.seen = Try(row.began, row.attempts, engine.now), None
+            if engine.demands.vary:
+                self._grant(engine.demands.of(step, row.attempts), start, row.last_try)
+        # What became of a batch job can always be found out.
+        row.outcome_unknown = not step.plan.repeatable and job.batch is None
+        engine.working[step] = None
+        engine.instructions.append(start)
+
+    def _grant(self, demand: Demand, start: Start, record: Try) -> None:
+        job, cores = start.job, self.engine.admission.machine.size
+        job.batch, job.needs, start.fault = demand.batch, demand.needs, demand.fault
+        record.needs = None if demand.needs == ONE_CPU else demand.needs
+        if demand.batch:
+            record.job = Submission(demand.batch)
+        elif demand.needs.cpus > cores:
+            job.needs = replace(demand.needs, cpus=cores)
+
+    def _reads_as_recorded(self) -> Reads:
+        """State may have changed since the job was given it."""
+        reads = self.engine.run.reads(self.step)
+        for name, value in (self.step.row.read or {}).items():
+            root, _, key = name.partition(".")
+            getattr(reads, root)[key] = value
+        return reads
 
     def interrupt(self, kill: bool) -> None:
         if kill:
             self.engine.instructions.append(Cancel(self._job))
 
     def receive(self, event: StepEvent) -> None:
-        assert isinstance(event, JobEnded)
-        del self.engine.working[self.step]
         row = self.step.row
         assert row.last_try is not None
+        if isinstance(event, JobUpdated):
+            if event.number == row.last_try.number:
+                row.last_try.job = event.job
+                self.engine.record(row)
+            return
+        assert isinstance(event, JobEnded)
+        del self.engine.working[self.step]
+        row.last_try.usage = event.usage
+        if event.reused:
+            row.last_try.job = None
         row.reused, row.seen, row.note, row.last_try.ended_at = event.reused, event.seen, event.warning, self.engine.now
         self.step.worked = not event.reused
         match event.outcome:
@@ -72,7 +111,8 @@ class StageActivity(NodeActivity):
             case Failed() as failed:
                 row.last_try.error = Error(failed.code, failed.message, row.id, row.attempts)
                 self.engine.fail(self.step, failed)
-            case Cancelled():
+            case Cancelled(may_have_acted):
+                row.outcome_unknown = may_have_acted and not self.step.plan.repeatable
                 self.engine.cancel(self.step)
 
 

@@ -85,6 +85,7 @@ class Group(ABC):
     """A `ChannelGroup`, as the engine sees it. It takes over the start and the end of each member's try."""
 
     key = 0
+    members: list["Step"]
 
     @abstractmethod
     def begin(self) -> None: ...
@@ -123,6 +124,8 @@ class Step:
         self.group: Group | None = None
         self.parallel = plan.node.parallel
         self.slots = plan.slots
+        # The placement whose `max_jobs` its slot counts against, if it is a batch job.
+        self.pool: str | None = None
         self.turn = Turn.NONE
         self.slots_held = 0
         self.turns_inside = 0

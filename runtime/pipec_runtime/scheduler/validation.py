@@ -17,7 +17,9 @@ def validate_state(engine: Engine) -> None:
             scopes += step.scopes
     assert {step.row.id: step for step in steps} == engine.live, "the live steps are those of the tree"
     assert engine.sleeping | engine.working.keys() <= set(steps), "only live steps work or sleep"
-    assert engine.admission.slots_held == sum(step.slots_held for step in steps) <= engine.admission.jobs
+    for name, pool in engine.admission.pools.items():
+        assert pool.held == sum(step.slots_held for step in steps if step.pool == name), f"in the pool {name}"
+    assert engine.admission.machine.held <= engine.admission.machine.size
 
 
 def _validate_scope(scope: Scope) -> None:

@@ -2,9 +2,12 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from pipec_model.graph.type_names import GraphTypes
+from pipec_runtime.files.companions import with_declared
+from pipec_runtime.jobs.binding import Binding
 from pipec_runtime.jobs.command import Command
 from pipec_runtime.jobs.job import Job, StepError, Succeeded, Task
 from pipec_runtime.jobs.process_groups import ProcessGroup
@@ -51,6 +54,13 @@ class RunResources:
         self.folders.release()
         while self._code:
             self._code.popitem()[1].release()
+
+
+def input_paths(job: Job, binding: Binding, arguments: Mapping[str, Any]) -> list[str]:
+    """The files and folders that the job's container must show. With no container, none are looked for."""
+    if job.software is None or not job.software.is_container:
+        return []
+    return [path for name, type in binding.argument_types.items() for path in with_declared(arguments.get(name), type)]
 
 
 def program_text(task: Task) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import select
+import shutil
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -43,6 +44,7 @@ def run_command(
     with ExitStack() as cleanup:
         words = []
         if command.wrapper:
+            cleanup.callback(shutil.rmtree, job.backend_folder, ignore_errors=True)
             cleanup.callback(group.end)
             words, source = wrapped_words(job, command, source, group, is_fed=feeder is not None), b'exec "$@"\n'
         file = cleanup.enter_context(_nameless_file(job))

@@ -14,7 +14,11 @@ _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
 def in_its_environment(job: Job, command: Command) -> Command:
-    """The command inside the prefix of its placement."""
+    """The command inside its `env`, and that inside the prefix of its placement."""
+    if job.software is not None:
+        from pipec_runtime.environments.activation import inside
+
+        command = inside(job.software, job, command)
     if prefix := job.task.prefix:
         return replace(command, wrapper=(*prefix, *command.wrapper), detaches=True)
     return command

@@ -37,13 +37,15 @@ def wrapped_words(job: Job, command: Command, source: bytes, group: ProcessGroup
 
 def write_script(path: str, command: Command, source: bytes, *, is_fed: bool = False) -> list[str]:
     """Gives the words that run the file under the command's wrapper, if it has one."""
+    os.makedirs(os.path.dirname(path), exist_ok=True)
     with open(path, "wb") as file:
         file.write(_supervisor(is_fed).encode() + source if command.detaches else source)
     return [*command.wrapper, "bash", *BASH_FLAGS, path]
 
 
 def script_file(job: Job) -> str:
-    return f"{job.folder}.sh"
+    """It has a folder of its own, since a container that mounted only the file would not see it go."""
+    return f"{job.backend_folder}/step.sh"
 
 
 def _supervisor(is_fed: bool) -> str:

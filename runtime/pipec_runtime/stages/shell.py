@@ -17,7 +17,7 @@ from pipec_runtime.jobs.command import Command
 from pipec_runtime.jobs.job import Job, StepError, Succeeded, Task
 from pipec_runtime.jobs.process_groups import ProcessGroup
 from pipec_runtime.jobs.results import fields_of, is_file, output_missing
-from pipec_runtime.stages.action import CommandAction, RunResources, program_text
+from pipec_runtime.stages.action import CommandAction, RunResources, input_paths, program_text
 from pipec_runtime.stages.bash import run_command
 from pipec_runtime.stages.channel_task import MemberJob
 from pipec_runtime.stages.lines import LineFeeder, LineSender
@@ -67,9 +67,11 @@ class ShellAction(CommandAction):
 
     def command(self, job: Job) -> Command:
         binding = self._binding
+        with paths_starting_at(job.task.place.cwd):
+            arguments = binding.arguments(job.reads)
         variables = {
             name: _shell_value(value, binding.argument_types.get(name))
-            for name, value in binding.arguments(job.reads).items()
+            for name, value in arguments.items()
             if name not in binding.channel_arguments
         }
         paths = self._fresh_paths(job)
@@ -80,7 +82,8 @@ class ShellAction(CommandAction):
         for folder in {os.path.dirname(path) for path in paths.values()}:
             os.makedirs(folder, exist_ok=True)
         captures = binding.reads_output or self._read_as(self._patterns(job)) is not None
-        return Command(self._script, job.cwd, variables, captures=captures, outputs=[*paths.values()])
+        inputs, outputs = input_paths(job, binding, arguments), list(paths.values())
+        return Command(self._script, job.cwd, variables, captures=captures, inputs=inputs, outputs=outputs)
 
     def result(self, job: Job, output: bytes) -> Succeeded:
         text = _decode(output)

@@ -5,6 +5,7 @@ import re
 
 from pipec_grammar.diagnostic import listed
 from pipec_model.graph.nodes import StageNode
+from pipec_model.graph.stages import PYTHON
 from pipec_runtime.jobs.job import StepError
 from pipec_runtime.jobs.process_groups import how_it_ended
 
@@ -23,7 +24,10 @@ class ScriptSource:
 
     def __init__(self, node: StageNode, running_as: str) -> None:
         self._running_as = os.fsencode(running_as) + b": "
+        self._is_python = node.stage == PYTHON
         self._file, self.first_line = node.id, 1
+        if self._is_python:
+            return
         if node.source and node.source.action_file:
             self._file = node.source.action_file
         elif node.source and node.source.action_line:
@@ -36,14 +40,17 @@ class ScriptSource:
         name = os.fsencode(self._file) + b": "
         return re.sub(re.escape(self._running_as) + rb"(?:eval: )?(?=\S+ \d+: )", lambda _: name, printed)
 
-    def failure(self, status: int, log_tail: bytes, variables: list[str]) -> StepError:
+    def failure(self, status: int, log_tail: bytes, variables: list[str] | None) -> StepError:
         """An `error` route sees only the message, so that holds the log's last line."""
-        message, printed = f"the script {how_it_ended(status)}", log_tail.decode(errors="replace")
+        what = "its Python process" if self._is_python else "the script"
+        message, printed = f"{what} {how_it_ended(status)}", log_tail.decode(errors="replace")
         if stop := re.search(rf"{re.escape(self._file)}: line (\d+): the script stops here\n", printed):
             message, printed = f"{message} at {self._file}:{stop[1]}", printed[: stop.start()]
         for line in printed.strip().splitlines()[-1:]:
             message += f"; its log ends: {line[-_EXCERPT_CHARACTERS:]}"
-        if message.endswith(": unbound variable"):
+        if self._is_python:
+            return StepError("worker_lost", message)
+        if variables is not None and message.endswith(": unbound variable"):
             given = listed(f"${name}" for name in variables)
             message += f". The script is given only {given}" if given else ". The script is given no variables"
         # Shells report a signal as 128 plus its number, so that is what `retry … on` matches.

@@ -108,7 +108,11 @@ class DaskBackend:
             self._touches_files[job.task.key] = Subject(self._plan, job.task.node).touches_files
         work.worker = min(busyness, key=busyness.__getitem__)
         self._load[work.worker] += 1
-        arguments = pickle.dumps(replace(job, ends=None)), job.ends is not None, self._touches_files[job.task.key]
+        arguments = (
+            pickle.dumps(replace(job, ends=None, report=None)),
+            job.ends is not None,
+            self._touches_files[job.task.key],
+        )
         key = f"{job.task.node.id}-{self._line.desk}-{job.number}"
         work.future = self._submit(attend, self._line.desk, *arguments, key=key, workers=[work.worker])
         work.future.add_done_callback(partial(self._task_ended, job.number, work.worker))

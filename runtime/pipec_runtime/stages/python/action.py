@@ -24,8 +24,7 @@ from pipec_runtime.stages.python.process_state import surroundings
 
 
 def python_action(task: Task, binding: Binding, resources: RunResources) -> Action:
-    path = os.path.normpath(os.path.join(task.place.folder, os.path.dirname(task.node.module)))
-    folder = resources.code_in(path)
+    folder = resources.code_in(code_folder(task))
     reference = task.node.program.function if task.node.program else None
     function = None if reference else _in_place(task, folder)
     copiers = argument_copiers(task, binding.argument_types)
@@ -40,6 +39,18 @@ def python_action(task: Task, binding: Binding, resources: RunResources) -> Acti
         return binding.finish(job.reads, call(function, arguments))
 
     return lambda job, _: surroundings.run(job, work)
+
+
+def code_folder(task: Task) -> str:
+    return os.path.normpath(os.path.join(task.place.folder, os.path.dirname(task.node.module)))
+
+
+def written_at(task: Task) -> tuple[str, int]:
+    """The file and line where a body that is written in place begins."""
+    source = task.node.source
+    if source and source.action_line:
+        return os.path.normpath(os.path.join(task.place.folder, source.file)), source.action_line
+    return f"<{task.node.id}>", 1
 
 
 def argument_copiers(task: Task, types: Mapping[str, Type]) -> dict[str, Callable[[Any], Any]]:
@@ -121,11 +132,8 @@ def _argument_names(task: Task) -> list[str]:
 
 def _in_place(task: Task, folder: CodeFolder) -> Callable[..., Any]:
     tree = function_source(program_text(task), _argument_names(task))
-    source = task.node.source
-    file = f"<{task.node.id}>"
-    if source and source.action_line:
-        file = os.path.normpath(os.path.join(task.place.folder, source.file))
-        ast.increment_lineno(tree, source.action_line - 1)
+    file, line = written_at(task)
+    ast.increment_lineno(tree, line - 1)
     names: dict[str, Any] = {"__name__": folder.package, "__builtins__": folder.builtins}
     exec(compile(tree, file, "exec", dont_inherit=True), names)
     function: Callable[..., Any] = names["step"]

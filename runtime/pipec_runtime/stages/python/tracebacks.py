@@ -2,12 +2,13 @@
 
 import importlib
 import os
+from collections.abc import Sequence
 from itertools import dropwhile
 from traceback import FrameSummary, StackSummary, TracebackException
 
 import pipec_model
 import pipec_runtime
-from pipec_runtime.jobs.job import Failed
+from pipec_runtime.jobs.job import Failed, StepError
 from pipec_runtime.stages.python.modules import as_written
 
 _MAX_MESSAGE_CHARACTERS = 10_000
@@ -17,26 +18,29 @@ _EVENT_LOOP = os.path.join(os.path.dirname(os.__file__), "asyncio", "")
 
 
 def failure_of(error: BaseException) -> Failed:
+    if isinstance(error, StepError):
+        return error.failure
     report = TracebackException.from_exception(error)
     pending = [report]
     while pending:
         each = pending.pop()
         each.stack = _users_frames(each.stack)
         pending += filter(None, (each.__cause__, each.__context__, *(each.exceptions or ())))
-    name, detail = type(error).__name__, str(report)[:_MAX_MESSAGE_CHARACTERS]
-    classes = type(error).__mro__[:-1]
-    causes = [each.__name__ for each in classes]
-    for kind in classes:
-        if kind.__module__ != "builtins":
+    is_placed = report.stack or isinstance(error, SyntaxError)
+    shown = "".join(part[:_MAX_MESSAGE_CHARACTERS] for part in report.format()) if is_placed else ""
+    return failure_from([(kind.__module__, kind.__name__) for kind in type(error).__mro__[:-1]], str(report), shown)
+
+
+def failure_from(classes: Sequence[tuple[str, str]], detail: str, traceback: str) -> Failed:
+    """`classes` gives the module and name of the exception's class, and then those of its bases."""
+    causes: list[str | int] = [name for _, name in classes]
+    for module, name in classes:
+        if module != "builtins":
             # A class is mostly known by its package, as `json.JSONDecodeError` is, not by the module that defines it.
-            module = as_written(f"{kind.__module__}.{kind.__name__}").rpartition(".")[0]
-            causes += [f"{home}.{kind.__name__}" for home in dict.fromkeys((module, module.partition(".")[0]))]
-    shown = (
-        "".join(part[:_MAX_MESSAGE_CHARACTERS] for part in report.format())
-        if report.stack or isinstance(error, SyntaxError)
-        else ""
-    )
-    return Failed("step_failed", _clean(f"{name}: {detail}" if detail else name), list(causes), _clean(shown))
+            module = as_written(f"{module}.{name}").rpartition(".")[0]
+            causes += [f"{home}.{name}" for home in dict.fromkeys((module, module.partition(".")[0]))]
+    message = f"{classes[0][1]}: {detail[:_MAX_MESSAGE_CHARACTERS]}" if detail else classes[0][1]
+    return Failed("step_failed", _clean(message), causes, _clean(traceback))
 
 
 def _users_frames(stack: StackSummary) -> StackSummary:
