@@ -74,7 +74,7 @@ class Server:
 
 
 @contextmanager
-def serving(folder, files=None, *arguments, token=None):
+def serving(folder, files=None, *arguments, port=0, token=None):
     """Write `files` into the folder, and serve it, or what `arguments` name."""
     project = Project(folder)
     for name, text in (files or {}).items():
@@ -83,7 +83,7 @@ def serving(folder, files=None, *arguments, token=None):
     with (
         open(folder / ".server.log", "w") as log,
         subprocess.Popen(
-            [COMMAND, "serve", *(arguments or ["."]), "--port", "0"],
+            [COMMAND, "serve", *(arguments or ["."]), "--port", str(port)],
             cwd=folder,
             env=environment | ({"PIPEC_TOKEN": token} if token else {}),
             stdin=subprocess.DEVNULL,
