@@ -84,8 +84,9 @@ class Stream:
         if self.file.isatty():
             return self.json(fields | {key: list(chain.from_iterable(batches))})
         self.write(json_text(fields | {key: []}).removesuffix("]}"))
-        for index, batch in enumerate(batches):
-            self.write((", " if index else "") + json_text(batch)[1:-1])
+        # One by one, since each may repeat a large value that they share.
+        for index, item in enumerate(chain.from_iterable(batches)):
+            self.write((", " if index else "") + json_text(item))
         return self.line("]}")
 
     def error(self, message: str) -> None:

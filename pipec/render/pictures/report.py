@@ -33,6 +33,7 @@ MARKS: dict[StepStatus, str] = {
     "failed": "✗",
     "running": "▶",
     "waiting": "◷",
+    "interrupted": "■",
     "cancelled": "■",
     "completed": "✓",
     "pending": "○",

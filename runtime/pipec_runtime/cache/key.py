@@ -78,6 +78,7 @@ class Subject:
             if not binding.reads.isdisjoint((f"state.{name}", "state.*"))
         }
         self._constants = {f"constant.{name}": digest(value) for name, value in plan.constants_read(node).items()}
+        self._last_digests: dict[str, tuple[Any, str]] = {}
         self._path_types = _with_paths(self._read_types)
         self._path_arguments = _with_paths(self._other_arguments())
         self._set_types = {name: resolve(state_types[name]) for name in node.sets}
@@ -109,15 +110,21 @@ class Subject:
 
     def key(self, reads: Reads, seen: Seen, *, as_written: bool = False) -> Key:
         """`as_written` keeps the order of ports and fields in it, as 0.1.0 did."""
-        values = _named(reads)
-        for label, type in self._path_types.items():
-            values[label] = with_paths(values[label], type, lambda _: "")
         return Key(
             *(self.written_meaning if as_written else self.meaning),
             seen.code,
-            {label: digest(value) for label, value in values.items()} | self._constants,
+            {label: self._digest(label, value) for label, value in _named(reads).items()} | self._constants,
             {label: [(name, content) for _, name, content in files] for label, files in seen.files.items()},
         )
+
+    def _digest(self, label: str, value: Any) -> str:
+        """Less its paths. A value that the passes of a loop share is digested once."""
+        last = self._last_digests.get(label)
+        if last is None or last[0] is not value:
+            type = self._path_types.get(label)
+            last = value, digest(value if type is None else with_paths(value, type, lambda _: ""))
+            self._last_digests[label] = last
+        return last[1]
 
     @cached_property
     def meaning(self) -> tuple[str, str]:

@@ -54,7 +54,7 @@ class Journal:
                 # An earlier attempt may have left steps in passes that this one never came back to.
                 left = list(self.steps.rows("pending", "running", "waiting"))
                 for row in left:
-                    row.status = "cancelled"
+                    row.status, row.reason = ("cancelled", None) if row.began else ("skipped", "run_stopped")
                 self.steps.save(left)
             runs.update_run(self.store, run)
             runs.set_outcome(self.store, run, ending.outputs, ending.error)

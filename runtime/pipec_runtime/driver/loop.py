@@ -234,7 +234,8 @@ class Driver:
             self._wake(self._mailbox.woken.pop())
         if watch := self._observer.watch:
             for row in ({row.id: row for row in committed} | self._to_report).values():
-                watch(row.progress())
+                if row.status != "pending":
+                    watch(row.progress())
         self._to_start.clear()
         self._to_cancel.clear()
         self._to_report.clear()

@@ -46,7 +46,7 @@ def status_counts(store: Store, run: StoredRun) -> dict[str, Counter[StepStatus]
     counts: defaultdict[str, Counter[StepStatus]] = defaultdict(Counter)
     groups = Steps(store, run.number).columns(f"{outermost_pass_cut}, status, count(*)", "GROUP BY 1, 2")
     for step, status, count in groups:
-        counts[without_passes(step)][status] += count
+        counts[without_passes(step)][queries.shown_status(run, status)] += count
     return counts
 
 

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pipec_runtime.history.queries import UNFINISHED
+from pipec_runtime.history.queries import UNFINISHED, shown_status
 from pipec_runtime.records.row import Row
 from pipec_runtime.records.run import StepStatus, local_time
 from pipec_runtime.records.step_ids import enclosing, members_of
@@ -86,10 +86,8 @@ def passes_of(store: Store, run: StoredRun, loop: Row) -> list[Pass]:
         status = _STATUSES[rank or 0]
         if status == "completed" and steps < body_size:
             status = "running" if loop.status in UNFINISHED else "cancelled"
-        if run.status == "interrupted" and status == "running":
-            status = "pending"
         number, key = (int(name), None) if item is None else (item, unquote(name))
-        passes.append(Pass(f"{loop.id}[{name}]", number, status, key, bool(handled)))
+        passes.append(Pass(f"{loop.id}[{name}]", number, shown_status(run, status), key, bool(handled)))
     return sorted(passes, key=lambda each: each.number)
 
 
@@ -113,7 +111,7 @@ def _with_times(store: Store, run: StoredRun, loop: Row, passes: list[Pass]) -> 
     def timed(each: Pass) -> Pass:
         start = min((row.started_at for row in rows[each.id] if row.started_at), default=None)
         end = max((row.ended_at for row in rows[each.id] if row.ended_at and row.started_at), default=None)
-        ended_at = local_time(end) if end and each.status not in UNFINISHED else None
+        ended_at = local_time(end) if end and each.status not in (*UNFINISHED, "interrupted") else None
         return replace(each, started_at=local_time(start) if start else None, ended_at=ended_at)
 
     return [timed(each) for each in passes]

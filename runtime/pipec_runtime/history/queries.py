@@ -12,8 +12,18 @@ from pipec_model.graph.nodes import Graph
 from pipec_runtime.environments.versions import versions_of
 from pipec_runtime.files.folders import files_below
 from pipec_runtime.jobs.job import step_folder, step_log
-from pipec_runtime.records.row import Row
-from pipec_runtime.records.run import Awaited, Run, RunDetails, RunSummary, Step, StepDetails, local_time
+from pipec_runtime.records.row import Row, Try
+from pipec_runtime.records.run import (
+    Awaited,
+    Run,
+    RunDetails,
+    RunSummary,
+    Step,
+    StepDetails,
+    StepStatus,
+    TryDetails,
+    local_time,
+)
 from pipec_runtime.records.step_ids import enclosing, members_of, owners_of, without_passes
 from pipec_runtime.store import Store, mail, runs
 from pipec_runtime.store.runs import StoredRun
@@ -31,6 +41,8 @@ def outcome_of(store: Store, name: str) -> Run:
     values = runs.values_of(store, run)
     steps = Steps(store, run.number).summaries()
     steps += [Step(step, node, "pending") for step, node in _still_to_come(store, run, steps)]
+    for step in steps if run.status == "interrupted" else ():
+        step.status = shown_status(run, step.status)
     return Run(run.id, run.pipeline, run.status, values.outputs, values.error, steps)
 
 
@@ -45,10 +57,14 @@ def rows_of(store: Store, run: StoredRun, within: str | None = None) -> Iterator
     rows = Steps(store, run.number).rows(within=within)
     found = False
     for row in rows if run.ended_at is not None else _brought_up_to_date(store, run, rows, within):
-        found = True
+        found, row.status = True, shown_status(run, row.status)
         yield row
     if within is not None and not found:
         yield unrecorded(store, run, within)
+
+
+def shown_status(run: StoredRun, status: StepStatus) -> StepStatus:
+    return "interrupted" if status == "running" and run.status == "interrupted" else status
 
 
 def run_details(store: Store, run: StoredRun, rows: Iterable[Row]) -> RunDetails:
@@ -68,7 +84,13 @@ def step_details(store: Store, run: StoredRun, rows: Iterable[Row]) -> list[Step
     folder = str(store.run_folder(run.id))
     # Since the beginning of time: a wait past its deadline lasts until the run is picked up.
     waits = {wait.step: wait for wait in mail.open_waits(store, 0, run.number)}
-    return [_details(row, folder, waits.get(row.id)) for row in list(rows)]
+    steps, found = Steps(store, run.number), []
+    for row in list(rows):
+        row.status = shown_status(run, row.status)
+        found.append(details := _details(row, folder, waits.get(row.id)))
+        if row.last_try is not None:
+            details.tries = [_try_details(each, folder) for each in (*steps.earlier_tries(row), row.last_try)]
+    return found
 
 
 def graph_of(store: Store, name: str) -> tuple[Graph, Path]:
@@ -184,10 +206,17 @@ def _awaited(row: Row, wait: mail.Wait | None) -> Awaited | None:
     return Awaited("time" if row.retry_at is None else "retry", None, None, deadline) if deadline else None
 
 
-def _details(row: Row, run_folder: str, wait: mail.Wait | None) -> StepDetails:
-    def if_made(path: str) -> str | None:
-        return path if os.path.exists(path) else None
+def _if_made(path: str) -> str | None:
+    return path if os.path.exists(path) else None
 
+
+def _try_details(each: Try, run_folder: str) -> TryDetails:
+    started_at, ended_at = (None if at is None else local_time(at) for at in (each.started_at, each.ended_at))
+    log = _if_made(step_log(run_folder, each.number))
+    return TryDetails(each.attempt, each.number, started_at, ended_at, each.error, log)
+
+
+def _details(row: Row, run_folder: str, wait: mail.Wait | None) -> StepDetails:
     last = row.last_try
     return StepDetails(
         row.id,
@@ -215,6 +244,6 @@ def _details(row: Row, run_folder: str, wait: mail.Wait | None) -> StepDetails:
         peak_memory=last.usage.peak_memory if last and last.usage else None,
         cpu_seconds=last.usage.cpu_seconds if last and last.usage else None,
         job=last.job if last else None,
-        log=if_made(step_log(run_folder, row.last_try.number)) if row.last_try else None,
-        folder=if_made(step_folder(run_folder, row.last_try.number)) if row.last_try else None,
+        log=_if_made(step_log(run_folder, row.last_try.number)) if row.last_try else None,
+        folder=_if_made(step_folder(run_folder, row.last_try.number)) if row.last_try else None,
     )

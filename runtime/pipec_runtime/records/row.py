@@ -88,10 +88,6 @@ class Row(Struct, omit_defaults=True, gc=False):
         return row
 
     @property
-    def jobs(self) -> list[int]:
-        return [self.last_try.number] if self.last_try else []
-
-    @property
     def folder_number(self) -> int:
         """That of the last try's folder, or 0."""
         return self.last_try.folder or self.last_try.number if self.last_try else 0

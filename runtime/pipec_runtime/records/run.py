@@ -9,7 +9,8 @@ from pipec_runtime.jobs.job import Submission
 from pipec_runtime.jobs.needs import Needs
 
 RunStatus = Literal["running", "waiting", "completed", "failed", "cancelled", "interrupted"]
-StepStatus = Literal["pending", "running", "waiting", "completed", "failed", "cancelled", "skipped"]
+# No row is stored as `interrupted`: that is how a running step shows once its run has lost its process.
+StepStatus = Literal["pending", "running", "waiting", "completed", "failed", "cancelled", "skipped", "interrupted"]
 SkipReason = Literal["branch_not_taken", "upstream_failed", "loop_body_not_entered", "run_stopped", "not_selected"]
 
 
@@ -58,6 +59,17 @@ class Awaited(Struct):
     deadline: str | None
 
 
+class TryDetails(Struct, gc=False):
+    """One try of a step that has a job. `log` is a path, if it printed anything."""
+
+    attempt: int
+    number: int
+    started_at: str | None
+    ended_at: str | None
+    error: Error | None
+    log: str | None
+
+
 class StepDetails(Step, kw_only=True, gc=False):
     """`arguments` holds the step's inputs, and `read` the other values that it or its cases read.
 
@@ -81,6 +93,7 @@ class StepDetails(Step, kw_only=True, gc=False):
     waits_for: Awaited | None
     replied_by: str | None
     stopped_by: str | None
+    tries: list[TryDetails] = []
     needs: Needs | None = None
     peak_memory: int | None = None
     cpu_seconds: float | None = None

@@ -6,20 +6,26 @@ from math import inf
 from pipec_model.graph.nodes import CallNode, Graph, Node, TaskNode
 from pipec_runtime.plan import Block, Plan
 from pipec_runtime.records.row import Row
-from pipec_runtime.records.step_ids import node_of, owners_of
-from pipec_runtime.scheduler.messages import Stop
+from pipec_runtime.records.step_ids import node_of, owners_of, without_passes
+from pipec_runtime.scheduler.messages import Forget, Stop
 
 _UNDER_WAY = ("running", "waiting")
 
 
-def reopen(past: dict[str, Row], first: str | None) -> list[Row]:
-    """Reset the unhandled failures, and the step `first` with the loops and calls around it. Gives those rows.
+def steps_of_node(past: dict[str, Row], name: str) -> list[str]:
+    """The steps of a node inside loops, in every pass, if `name` is that node's and no step's own id."""
+    if name in past and past[name].reason != "loop_body_not_entered":
+        return []
+    return [row.id for row in past.values() if "[" in row.id and name in (row.node, without_passes(row.id))]
+
+
+def reopen(past: dict[str, Row], first: list[str]) -> list[Row]:
+    """Reset the unhandled failures, and the steps `first` with the loops and calls around them. Gives those rows.
 
     What is downstream of them needs no change: it is outdated by their new stamps.
     """
-    around = [past[name] for name in owners_of(first)] if first else []
-    for row in around:
-        row.status, row.handled = "failed", False
+    for name in {owner for step in first for owner in owners_of(step)}:
+        past[name].status, past[name].handled = "failed", False
     reset = [
         row
         for row in past.values()
@@ -29,11 +35,29 @@ def reopen(past: dict[str, Row], first: str | None) -> list[Row]:
         if not row.has_scopes:
             row.began = 0
         row.reopen()
-    if first is not None:
-        past[first].reopen()
-        past[first].began, past[first].forced = 0, True
-        reset.append(past[first])
+    for row in (past[step] for step in first):
+        row.reopen()
+        row.began, row.forced = 0, True
+        reset.append(row)
     return reset
+
+
+def unskip(past: dict[str, Row], retrying: bool) -> tuple[list[Row], Forget]:
+    """Make the steps pending again that a stop, or a failure which is now retried, kept from running.
+
+    Gives their rows, and what to forget: the rows which say that their bodies were never entered.
+    """
+    reasons = ("run_stopped", "upstream_failed") if retrying else ("run_stopped",)
+    reset = {
+        row.id: row
+        for row in past.values()
+        if row.reason in reasons and not any(past[name].ended for name in owners_of(row.id))
+    }
+    for row in reset.values():
+        row.status, row.reason = "pending", None
+    unentered = (row for row in past.values() if row.reason == "loop_body_not_entered")
+    inside = [row.id for row in unentered if any(name in reset for name in owners_of(row.id))]
+    return list(reset.values()), Forget("", [past.pop(name).position for name in inside], range(0))
 
 
 def lift_stops(past: dict[str, Row]) -> list[Row]:

@@ -55,12 +55,13 @@ def resume(store: Store, name: str, request: Request) -> Run:
 
 
 def retry(store: Store, name: str, request: Request, first: str | None = None) -> Run:
-    """Repeat the unhandled failures and, with `first`, that step and all downstream of it."""
+    """Repeat the unhandled failures and, with `first`, that step and all downstream of it.
+
+    `first` may also name a node inside loops, for its step in every pass.
+    """
     with _owning(store, runs.find_run(store, name)) as (run, lock):
         if run.status in _UNFINISHED or (first is None and run.status != "failed"):
             raise _not_allowed(run, "retried")
-        if first is not None:
-            _require_step(store, run, first, ("completed", "failed", "cancelled", "skipped"), "be redone")
         run.seconds_worked = 0.0
         return _attempt(store, run, request, lock, "retry", first=first)
 
@@ -157,12 +158,18 @@ def _attempt(
     values, steps = runs.values_of(store, run), Steps(store, run.number)
     graph = _unchanged_graph(store, run, request)
     plan, past = Plan(graph), {row.id: row for row in steps.rows()}
-    reset = redo.reopen(past, first) if verb == "retry" else []
+    redone = redo.steps_of_node(past, first) if first else []
+    if first is not None and not redone:
+        _require_step(store, run, first, ("completed", "failed", "cancelled", "skipped"), "be redone")
+        redone = [first]
+    named = set(redone)
+    reset = redo.reopen(past, redone) if verb == "retry" else []
+    unskipped, unentered = redo.unskip(past, retrying=verb == "retry")
     if run.status not in _UNFINISHED:
         reset += redo.lift_stops(past)
     stops = [*redo.stops_under_way(past), *stops]
     stopped_by = next((stop.by for stop in stops if stop.step is None), None)
-    unknown = [step for step in redo.unknown_outcomes(graph, past, stops) if step != first]
+    unknown = [step for step in redo.unknown_outcomes(graph, past, stops) if step not in named]
     if plan.secrets and stopped_by is None:
         require_secrets(redo.nodes_that_may_run(plan, past))
     if unknown and not request.confirmed:
@@ -179,7 +186,8 @@ def _attempt(
         run.status, run.ended_at, run.stopped_by = "running", None, stopped_by
         run.attempts += 1
         with store.transaction():
-            steps.save(reset)
+            steps.save(reset + unskipped)
+            steps.forget(unentered)
             mail.take_stops(store, run.number)
             runs.reopen_run(store, run, graph, replace(options, steps=None))
         return run, lock

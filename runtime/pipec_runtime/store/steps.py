@@ -1,29 +1,24 @@
 """The stored steps of one run."""
 
-import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
-
-from msgspec.structs import replace
 
 from pipec_runtime.records.row import Row, Try
 from pipec_runtime.records.run import Step
 from pipec_runtime.records.step_ids import prefixes_inside
 from pipec_runtime.scheduler.messages import Forget
 from pipec_runtime.store.database import Store
+from pipec_runtime.store.large_values import LargeValues
 from pipec_runtime.store.leftovers import note_borrowed
 
 _ONE_ROW = "(?, ?, ?, ?, ?, ?, ?, ?)"
 _SAVE = f"INSERT OR REPLACE INTO steps (key, id, status, row, reason, handled, sets_state, item) VALUES {_ONE_ROW}"
 _SAVE_SEVERAL = [_SAVE + f", {_ONE_ROW}" * more for more in range(8)]
 _RUN_SPAN = 1 << 32
-_LARGE_BYTES = 4096
-_LARGE_REMEMBERED = 8
-_VALUE_FIELDS = ("arguments", "read", "result", "seen")
 
 
 class Steps:
-    """A large value is stored once a run, so that one which every pass of a loop reads is not written for each."""
+    """Each step is one row of JSON, with the columns that steps are searched by."""
 
     def __init__(self, store: Store, run: int, run_id: str = "") -> None:
         """With its `run_id`, saving also notes which files of other runs the rows name."""
@@ -33,8 +28,7 @@ class Steps:
         self._first = run * _RUN_SPAN
         self._last = self._first + _RUN_SPAN - 1
         self._encode = store.codec.encode
-        # By identity. Each value is held, so that its identity cannot pass to another.
-        self._large: dict[int, tuple[Any, str]] = {}
+        self._large = LargeValues(store, run, self._note_borrowed)
 
     def save(self, rows: Sequence[Row]) -> None:
         """All or none of them."""
@@ -96,23 +90,10 @@ class Steps:
     def matching(self, clause: str, *parameters: Any) -> Iterator[Row]:
         fetched: dict[str, Any] = {}
         for data in self._select(clause, *parameters):
-            row: Row = self._store.decode(data, Row)
-            for place, digest in (row.large or {}).items():
-                field, _, name = place.partition(".")
-                if digest not in fetched:
-                    fetched[digest] = self._fetch(digest)
-                getattr(row, field)[name] = fetched[digest]
-            row.large = None
-            yield row
+            yield self._large.decode(data, fetched)
 
     def _columns(self, row: Row) -> tuple[Any, ...]:
-        if self._large and not self._large.keys().isdisjoint(map(id, _given_values(row))):
-            row = self._apart(row, new=False)
-        data = self._encode(row)
-        if len(data) > _LARGE_BYTES:
-            # It may be huge, and its parts are about to be encoded again.
-            del data
-            data = self._encode(self._apart(row, new=True))
+        data = self._large.encode(row)
         self._note_borrowed(data)
         sets_state = bool(row.sets or row.earlier_sets)
         return self._first + row.position, row.id, row.status, data, row.reason, row.handled, sets_state, row.item
@@ -124,35 +105,3 @@ class Steps:
     def _select(self, clause: str, *parameters: Any) -> Iterator[bytes]:
         statement = f"SELECT row FROM steps WHERE key BETWEEN ? AND ? {clause} ORDER BY key"
         return (data for (data,) in self._store.scan(statement, self._first, self._last, *parameters))
-
-    def _fetch(self, digest: str) -> Any:
-        found = self._store.query("SELECT value FROM large_values WHERE run = ? AND digest = ?", self._run, digest)
-        return self._store.decode(found[0][0] if found else b"", Any)
-
-    def _apart(self, row: Row, new: bool) -> Row:
-        """The row with its large values left out: those already stored, or else `new` ones."""
-        for field in _VALUE_FIELDS:
-            for name, value in (getattr(row, field) or {}).items():
-                known = self._large.pop(id(value), None) or (self._keep(value) if new else None)
-                if known is not None:
-                    self._large[id(value)] = known
-                    large = (row.large or {}) | {f"{field}.{name}": known[1]}
-                    row = replace(row, large=large, **{field: getattr(row, field) | {name: None}})
-        while len(self._large) > _LARGE_REMEMBERED:
-            del self._large[next(iter(self._large))]
-        return row
-
-    def _keep(self, value: Any) -> tuple[Any, str] | None:
-        data = self._encode(value)
-        if len(data) < _LARGE_BYTES // 2:
-            return None
-        self._note_borrowed(data)
-        digest = hashlib.sha256(data).hexdigest()
-        self._store.write("INSERT OR IGNORE INTO large_values VALUES (?, ?, ?)", self._run, digest, data)
-        return value, digest
-
-
-def _given_values(row: Row) -> Iterable[Any]:
-    """The values that many rows may share."""
-    given = row.arguments.values() if row.arguments else ()
-    return (*given, *row.read.values()) if row.read else given
