@@ -127,8 +127,9 @@ class RunDetails(RunSummary, kw_only=True):
     state: dict[str, Any]
     outputs: dict[str, Any] | None
     error: Error | None
-    steps: list[StepDetails]
     environments: list[Installed] = []
+    # This stays last, since a long run's JSON is written with its steps in batches.
+    steps: list[StepDetails]
 
 
 class Progress(Struct, gc=False):

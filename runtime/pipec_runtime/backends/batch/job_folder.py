@@ -18,6 +18,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from hashlib import sha256
 from importlib.resources import files
 from pathlib import Path
 
@@ -64,9 +65,9 @@ class JobFolder:
         self.script = job.batch_script
         self.step_script = script_file(job)
         self.output = f"{self.path}/stdout"
-        # It is unique to the try, so a job whose id was never recorded is found by it.
+        # It is unique to the try, also among projects, so a job whose id was never recorded is found by it.
         shown = re.sub(r"[^\w\[\]/.-]", "_", step[-_LONGEST_STEP_IN_A_NAME:], flags=re.ASCII)
-        self.name = f"{shown}.{os.path.basename(run_files)}.{number}"
+        self.name = f"{shown}.{os.path.basename(run_files)}.{sha256(os.fsencode(self.path)).hexdigest()[:10]}"
         self._notice = f"{notices_of(run_files)}/{number}"
 
     def write(self, job: Job, command: Command) -> None:
