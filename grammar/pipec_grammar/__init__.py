@@ -1,1 +1,6 @@
-"""Text to trees and back. Knows nothing of names or types."""
+"""Turns the text of a `.pipe` file into a syntax tree, and back. It knows nothing of names or types.
+
+`use Add(n * 2)` is split by `tokens`, and `parser` builds a `syntax.Use` from them, with an `expression.Binary` as its
+argument. Every node has a `source.Span`. Text that does not parse becomes a `diagnostic.Diagnostic`, worded by
+`syntax_errors`. `format` writes a file in the standard style, and `unparse` writes an expression.
+"""

@@ -6,9 +6,9 @@ from datetime import timedelta
 from itertools import takewhile
 
 from pipec_grammar.errors import MAX_SECONDS, syntax_error
-from pipec_grammar.parser.tokens import DURATION, SIZE, Token
 from pipec_grammar.source import Span
 from pipec_grammar.syntax import Text
+from pipec_grammar.tokens import DURATION, SIZE, Token
 
 DURATION_HELP = "write a number and its unit together: `250ms`, `30s`, `5m`, `2h` or `7d`"
 CURLY_QUOTES = ("\u201c", "\u201d", "\u2018", "\u2019")

@@ -19,22 +19,22 @@ class Source:
         self.text = text
 
     def span(self, start: int, end: int) -> "Span":
-        stretch = _Stretch(self, start, end)
-        return Span(stretch, stretch)
+        offsets = _Range(self, start, end)
+        return Span(offsets, offsets)
 
     def deferred(self, find: Callable[[], "Span"]) -> "Span":
         """A span that is looked for only if somebody asks where it is."""
-        stretch = cast(_Stretch, _Deferred(self, find))
-        return Span(stretch, stretch)
+        offsets = cast(_Range, _Deferred(self, find))
+        return Span(offsets, offsets)
 
     def adopt(self, spans: Iterable["Span"], shift: int) -> None:
         """Move spans here that an earlier text of this file made. Each span made `through` them follows."""
         for span in spans:
-            stretch = span._first
-            stretch.source = self
+            offsets = span._first
+            offsets.source = self
             if shift:
-                stretch.start += shift
-                stretch.end += shift
+                offsets.start += shift
+                offsets.end += shift
 
     def position(self, offset: int) -> tuple[int, int]:
         """The line and column of an offset, from 1, in code points."""
@@ -54,7 +54,7 @@ class Source:
         return array("I", chain([0], map(re.Match.end, re.finditer("\n", self.text))))
 
 
-class _Stretch(Struct, gc=False):
+class _Range(Struct, gc=False):
     source: Source
     start: int
     end: int
@@ -74,13 +74,13 @@ class _Deferred(Struct):
 
 
 class Span(Struct, frozen=True, eq=False, gc=False):
-    """A stretch of a source, as offsets with the end exclusive. Make one with `Source.span`.
+    """A range of a source, as offsets with the end exclusive. Make one with `Source.span`.
 
-    A tree's spans share the stretches of its tokens, so moving the tokens after an edit moves the whole tree.
+    A tree's spans share the ranges of its tokens, so moving the tokens after an edit moves the whole tree.
     """
 
-    _first: _Stretch
-    _last: _Stretch
+    _first: _Range
+    _last: _Range
 
     @property
     def source(self) -> Source:

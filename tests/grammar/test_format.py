@@ -12,8 +12,8 @@ from pipec_grammar import syntax
 from pipec_grammar.expression import Node
 from pipec_grammar.format.formatter import format_source
 from pipec_grammar.parser.parse import FileParser, ParseError, parse_file
-from pipec_grammar.parser.tokens import scan
 from pipec_grammar.source import Source, Span
+from pipec_grammar.tokens import scan
 
 LONG = "a_name_that_takes_up_a_third_of_the_line"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pipec_compiler.check.context import INVALID_DECLARATION, Context
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Label
-from pipec_grammar.parser.recovery import ACTIONS
+from pipec_grammar.keywords import ACTIONS
 
 
 def without_repeats(statements: Iterable[syntax.Statement], context: Context) -> list[syntax.Statement]:

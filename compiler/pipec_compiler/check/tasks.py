@@ -14,7 +14,7 @@ from pipec_compiler.check.script_lints import check_slips
 from pipec_compiler.check.statements import without_repeats
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Code, listed
-from pipec_grammar.parser.recovery import ACTIONS
+from pipec_grammar.keywords import ACTIONS
 from pipec_model.graph.nodes import Send, state_key
 from pipec_model.values.codes import UNKNOWN_NAME
 from pipec_model.values.types import UNKNOWN, Channel, ListOf, Type

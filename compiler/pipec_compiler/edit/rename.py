@@ -21,8 +21,8 @@ from pipec_compiler.ide.references import mentions
 from pipec_compiler.ide.symbols import Mention
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Edit
-from pipec_grammar.parser.tokens import scan
 from pipec_grammar.source import Source, Span
+from pipec_grammar.tokens import scan
 
 
 class Refused(Exception):

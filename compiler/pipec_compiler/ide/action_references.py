@@ -13,7 +13,7 @@ from pipec_compiler.ide.expression_references import blocking, in_expression, in
 from pipec_compiler.ide.scopes import Names, Scopes, type_of
 from pipec_compiler.ide.symbols import Mention, typed
 from pipec_grammar import syntax
-from pipec_grammar.parser.recovery import ACTIONS
+from pipec_grammar.keywords import ACTIONS
 from pipec_grammar.source import Source
 
 _TAKERS = {"shell": "the script", "python": "the Python code", "stage": "the stage", "call": "the callee"}

@@ -21,7 +21,8 @@ from pipec_compiler.ide.expression_completion import in_expression, in_template
 from pipec_compiler.ide.references import port_symbol
 from pipec_compiler.ide.scopes import Names, Scopes
 from pipec_compiler.ide.test_references import mockable
-from pipec_grammar.parser import recovery
+from pipec_grammar import keywords
+from pipec_grammar.tokens import CLOSING
 from pipec_model.graph import stages
 from pipec_model.graph.nodes import INPUT
 from pipec_model.values.types import GENERIC_TYPES, PLAIN_TYPES
@@ -49,7 +50,7 @@ def complete(workspace: DraftWorkspace, path: Path, offset: int) -> list[Offer]:
     cursor = Cursor(module.tree, offset)
     if cursor.in_comment:
         return []
-    if cursor.body is not None and cursor.open and cursor.keyword in recovery.BODIES:
+    if cursor.body is not None and cursor.open and cursor.keyword in keywords.BODIES:
         if cursor.keyword == "pipeline":
             return _in_pipeline(workspace, path, cursor) if cursor.quoted is None else []
         return _in_body(workspace, path, cursor)
@@ -66,7 +67,7 @@ def _outside_body(module: ir.Module, cursor: Cursor) -> list[Offer]:
         return keywords(["state"])
     if words == ["on"]:
         return keywords(["schedule", "message", "change"])
-    if cursor.keyword not in recovery.DECLARATIONS:
+    if cursor.keyword not in keywords.DECLARATIONS:
         return declarations()
     if cursor.keyword == "on" and last == "run":
         return _declared(module, ir.Pipeline)
@@ -75,7 +76,7 @@ def _outside_body(module: ir.Module, cursor: Cursor) -> list[Offer]:
     # A default runs from its `=` to the next comma outside brackets of its own.
     depth, in_value = 0, False
     for word in words:
-        depth += in_value and (word in recovery.CLOSING) - (word in recovery.CLOSING.values())
+        depth += in_value and (word in CLOSING) - (word in CLOSING.values())
         in_value = word == "=" or (in_value and depth >= 0 and not (word == "," and depth == 0))
     if not in_value and last in (":", "<", "->"):
         return [Offer(name, "type") for name in (*PLAIN_TYPES, *GENERIC_TYPES)] + _declared(
@@ -109,7 +110,7 @@ def _in_pipeline(workspace: DraftWorkspace, path: Path, cursor: Cursor) -> list[
             return _ends(workspace, path, cursor, source)
         case ["use", source, ".", port, "->"] | ["use", source, ".", port, "->", _, "."]:
             return _ends(workspace, path, cursor, source, port)
-    return keywords(recovery.BODIES["pipeline"][1])
+    return keywords(keywords.BODIES["pipeline"][1])
 
 
 def _ends(workspace: DraftWorkspace, path: Path, cursor: Cursor, source: str, port: str | None = None) -> list[Offer]:
@@ -204,8 +205,8 @@ def _arguments(line: list[str], module: ir.Module, names: Names) -> Names:
 
 
 def _line_keywords(declaration: str) -> list[Offer]:
-    words = recovery.BODIES[declaration][1]
-    if declaration in recovery.LOOPS:
+    words = keywords.BODIES[declaration][1]
+    if declaration in keywords.LOOPS:
         words = tuple(word for word in words if (word == "concurrency") != (declaration == "while"))
     return keywords(words)
 

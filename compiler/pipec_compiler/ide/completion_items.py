@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from pipec_compiler.ide.symbols import Kind, Symbol
-from pipec_grammar.parser.recovery import DECLARATIONS
+from pipec_grammar.keywords import DECLARATIONS
 
 
 class Offer(Struct, frozen=True):

@@ -7,9 +7,8 @@ from pipec_compiler.ide import symbols
 from pipec_compiler.ide.completion_items import Offer, keywords, offered
 from pipec_compiler.ide.scopes import Names, Scopes, type_of
 from pipec_grammar.parser.parse import ParseError, parse_expression
-from pipec_grammar.parser.recovery import CLOSING
-from pipec_grammar.parser.tokens import Token
 from pipec_grammar.source import Source
+from pipec_grammar.tokens import CLOSING, Token
 from pipec_model.values.cel.functions import FUNCTIONS, MACROS, T
 from pipec_model.values.cel.matching import item_type
 from pipec_model.values.types import DIR, FILE, JSON, TEXT, UNKNOWN, ListOf, MapOf, Type, as_read, fits, required

@@ -35,12 +35,12 @@ def format_source(source: Source) -> str:
     words = read_words(file)
     allowances = _trailing_allowances(words)
     while True:
-        page = _Page()
-        page.write_file(nest(words), words[-1])
+        writer = _Writer()
+        writer.write_file(nest(words), words[-1])
         # Such a comment is about the first word of its line. Where that would change, it goes above that word.
-        astray = [after for after, subject in allowances.items() if page.line_commented[after] is not subject]
+        astray = [after for after, subject in allowances.items() if writer.line_commented[after] is not subject]
         if not astray:
-            return page.text()
+            return writer.text()
         for after in astray:
             subject = allowances.pop(after)
             subject.comments.append(Comment(after.comments.pop(0).text, after_blank_line=subject.after_blank_line))
@@ -66,7 +66,7 @@ _LOOSEST_FIRST = (("?", ":"), ("||",), ("&&",), ("??",), ("+",), ("|",))
 _NARROW = 20
 
 
-class _Page:
+class _Writer:
     """The text so far. `line_commented` gives, by the word after a trailing comment, the first word of that line."""
 
     def __init__(self) -> None:
@@ -157,7 +157,7 @@ class _Page:
         return blank_allowed
 
     def _new_line(self, indent: int, *, blank: bool = False) -> None:
-        # Deeper indentation helps no reader, and would make the result many times the size of the source.
+        # Deeper indentation helps no feeder, and would make the result many times the size of the source.
         indent = min(indent, LINE_WIDTH)
         self._pieces.append("\n" * (1 + blank) + " " * indent)
         self._column = self._indent = indent

@@ -12,9 +12,8 @@ from msgspec import Struct, structs
 
 from pipec_grammar import expression as cel
 from pipec_grammar import syntax
-from pipec_grammar.parser.recovery import CLOSING
-from pipec_grammar.parser.tokens import Token, scan
 from pipec_grammar.source import Source, Span
+from pipec_grammar.tokens import CLOSING, Token, scan
 
 # A `block` of statements always takes several lines, and a `body` need not. Only `parentheses` take no final comma.
 Kind = Literal["block", "body", "record", "parameters", "list", "parentheses"]

@@ -1,1 +1,6 @@
-"""Text to trees."""
+"""Tokens to syntax trees. Other packages call only `parse`, and only this folder knows of Lark.
+
+`declarations` parses a file one declaration at a time. For each, `token_feeder` gives the tokens to the LALR parser
+that `tables` makes from `pipe.lark` and `cel.lark`, and the two builders make the nodes. After a syntax error,
+`recovery` finds where to go on. After an edit, `incremental` keeps the tokens and trees that it did not touch.
+"""

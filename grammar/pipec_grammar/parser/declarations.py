@@ -7,10 +7,11 @@ from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Diagnostic
 from pipec_grammar.errors import MAX_MISTAKES, PAST_LIMIT, ParseError
 from pipec_grammar.expression import Node
+from pipec_grammar.keywords import BODIES
 from pipec_grammar.parser import recovery
-from pipec_grammar.parser.token_feeder import Reader
-from pipec_grammar.parser.tokens import Scan, Token
+from pipec_grammar.parser.token_feeder import TokenFeeder
 from pipec_grammar.source import Source, Span
+from pipec_grammar.tokens import Scan, Token
 
 
 def read_file(source: Source, scanned: Scan) -> syntax.File:
@@ -35,41 +36,41 @@ def read_declaration(tokens: Sequence[Token], first: int, mistakes: list[Diagnos
     head = tokens[first]
     if isinstance(head.parsed, syntax.Declaration):
         return head.parsed, first + head.length
-    reader = Reader("declaration", tokens, first)
+    feeder = TokenFeeder("declaration", tokens, first)
     try:
-        declaration = reader.read()
+        declaration = feeder.read()
     except ParseError as error:
         mistake = error.diagnostic
     else:
-        if reader.movable:
-            head.parsed, head.length = declaration, reader.index - first
-        return declaration, reader.index
+        if feeder.movable:
+            head.parsed, head.length = declaration, feeder.index - first
+        return declaration, feeder.index
     mistakes.append(mistake)
-    end = recovery.next_declaration(tokens, first, reader.index)
+    end = recovery.next_declaration(tokens, first, feeder.index)
     keyword, names = recovery.declared_names(tokens[first:end])
     # After an open quote, the lines that follow may be a script's.
-    if keyword in recovery.BODIES and mistake.code is not PAST_LIMIT and tokens[reader.index].kind != "unclosed":
+    if keyword in BODIES and mistake.code is not PAST_LIMIT and tokens[feeder.index].kind != "unclosed":
         body = next((at for at in range(first, end) if tokens[at].text == "{"), end)
-        _read_rest_of_body(tokens, keyword, max(body, reader.index), end, mistakes)
+        _read_rest_of_body(tokens, keyword, max(body, feeder.index), end, mistakes)
     return syntax.Broken(tokens[first].span.through(tokens[end - 1].span), keyword, names), end
 
 
 def _read_rest_of_body(tokens: Sequence[Token], keyword: str, start: int, end: int, mistakes: list[Diagnostic]) -> None:
-    head, keywords = recovery.BODIES[keyword]
+    head, keywords = BODIES[keyword]
     while len(mistakes) <= MAX_MISTAKES and (line := recovery.next_line(tokens, keywords, start, end)) is not None:
-        reader = Reader("declaration", tokens, line)
-        reader.assume(*head)
+        feeder = TokenFeeder("declaration", tokens, line)
+        feeder.assume(*head)
         try:
-            reader.read()
+            feeder.read()
         except ParseError as error:
             # Braces cannot be counted from the middle, so running off the end proves nothing.
-            if reader.index >= end:
+            if feeder.index >= end:
                 return
-            if error.diagnostic.span.start > mistakes[-1].span.start and tokens[reader.index - 1].text != "}":
+            if error.diagnostic.span.start > mistakes[-1].span.start and tokens[feeder.index - 1].text != "}":
                 mistakes.append(error.diagnostic)
-            if tokens[reader.index].kind == "unclosed" or error.diagnostic.code is PAST_LIMIT:
+            if tokens[feeder.index].kind == "unclosed" or error.diagnostic.code is PAST_LIMIT:
                 return
-        start = max(reader.index, line + 1)
+        start = max(feeder.index, line + 1)
 
 
 def _starting_at(offset: int, nodes: Sequence[Node]) -> Span | None:

@@ -10,8 +10,8 @@ from msgspec import Struct
 from pipec_grammar import expression as cel
 from pipec_grammar.errors import MAX_DEPTH, syntax_error, too_deep
 from pipec_grammar.literals import read_duration, read_number, read_string
-from pipec_grammar.parser.tokens import Token
 from pipec_grammar.source import Span
+from pipec_grammar.tokens import Token
 
 _Node = TypeVar("_Node", bound=cel.Node)
 

@@ -4,8 +4,8 @@ from bisect import bisect_left
 from collections.abc import Callable
 
 from pipec_grammar.errors import MAX_TOKENS
-from pipec_grammar.parser.tokens import Scan, Token, tokens_from, too_many_tokens
 from pipec_grammar.source import Source
+from pipec_grammar.tokens import Scan, Token, tokens_from, too_many_tokens
 
 
 def rescan(earlier: Scan, source: Source) -> Scan:
@@ -18,7 +18,7 @@ def rescan(earlier: Scan, source: Source) -> Scan:
     before = _unaffected(earlier.tokens, old.rfind("\n", 0, prefix) + 1)
     start = before[-1].span.end if before else 0
     edited, after = Scan([], []), Scan([], [])
-    for token in tokens_from(source, start, edited.remarks):
+    for token in tokens_from(source, start, edited.comments):
         edited.tokens.append(token)
         if token.span.start >= len(new) - suffix and token.kind != "end":
             after = _after(earlier, token.span.end - shift)
@@ -30,10 +30,10 @@ def rescan(earlier: Scan, source: Source) -> Scan:
     for index, token in enumerate(before):
         if token.length and index + token.length >= len(before):
             token.parsed, token.length = None, 0
-    remarks = earlier.remarks[: _ending_before(earlier.remarks, start)]
-    source.adopt([token.span for token in before + remarks], 0)
-    source.adopt([token.span for token in after.tokens + after.remarks], shift)
-    return Scan(before + edited.tokens + after.tokens, remarks + edited.remarks + after.remarks)
+    comments = earlier.comments[: _ending_before(earlier.comments, start)]
+    source.adopt([token.span for token in before + comments], 0)
+    source.adopt([token.span for token in after.tokens + after.comments], shift)
+    return Scan(before + edited.tokens + after.tokens, comments + edited.comments + after.comments)
 
 
 def _longest(most: int, is_shared: Callable[[int], bool]) -> int:
@@ -52,7 +52,7 @@ def _after(scan: Scan, offset: int) -> Scan:
     index = _ending_before(scan.tokens, offset)
     if scan.tokens[index].span.end != offset or scan.tokens[index].kind == "end":
         return Scan([], [])
-    return Scan(scan.tokens[index + 1 :], scan.remarks[_ending_before(scan.remarks, offset) :])
+    return Scan(scan.tokens[index + 1 :], scan.comments[_ending_before(scan.comments, offset) :])
 
 
 def _ending_before(tokens: list[Token], offset: int) -> int:

@@ -8,8 +8,8 @@ from pipec_grammar.errors import MAX_SOURCE_BYTES as MAX_SOURCE_BYTES
 from pipec_grammar.errors import ParseError as ParseError
 from pipec_grammar.expression import Expression
 from pipec_grammar.parser.incremental import rescan
-from pipec_grammar.parser.tokens import Scan, scan
 from pipec_grammar.source import Source, Span
+from pipec_grammar.tokens import Scan, scan
 
 
 def decode(name: str, data: bytes) -> Source:
@@ -61,12 +61,12 @@ def parse_type(source: Source) -> syntax.TypeName:
 
 
 def _parse_whole(rule: str, source: Source) -> Any:
-    from pipec_grammar.parser.token_feeder import Reader
+    from pipec_grammar.parser.token_feeder import TokenFeeder
 
     scanned = scan(source)
     if scanned.diagnostics:
         raise ParseError(scanned.diagnostics[0])
-    return Reader(rule, scanned.tokens).read()
+    return TokenFeeder(rule, scanned.tokens).read()
 
 
 def _source(name: str, text: str) -> Source:

@@ -15,8 +15,8 @@ from pipec_grammar.errors import MAX_DEPTH, syntax_error, too_deep
 from pipec_grammar.expression import Expression, Literal, Name
 from pipec_grammar.literals import DURATION_HELP, read_int, read_string, read_text
 from pipec_grammar.parser.expression_builder import ExpressionBuilder, Nested, Operand, nest, readable
-from pipec_grammar.parser.tokens import READ_BEFORE, Token
 from pipec_grammar.source import Span
+from pipec_grammar.tokens import READ_BEFORE, Token
 
 _Part = TypeVar("_Part")
 _Fields = tuple[syntax.Field, ...]

@@ -11,16 +11,16 @@ from typing import Any
 from lark import UnexpectedToken
 
 from pipec_grammar.errors import MAX_DEPTH, ParseError, too_deep
+from pipec_grammar.keywords import DECLARATIONS
 from pipec_grammar.parser.expression_builder import Nested
-from pipec_grammar.parser.recovery import CLOSING, DECLARATIONS
 from pipec_grammar.parser.tables import load_parser
-from pipec_grammar.parser.tokens import READ_BEFORE, Token
+from pipec_grammar.tokens import CLOSING, READ_BEFORE, Token
 
 # No tree within the depth limit needs a stack this high, so brackets that only open are refused early.
 _MAX_STACK = 20 * MAX_DEPTH
 
 
-class Reader:
+class TokenFeeder:
     """One try at a rule of the grammar, from `tokens[index]`. Afterwards `index` is where it ended or failed.
 
     With `movable` false, the result has spans that are not its tokens', and so would not follow an edit.
@@ -120,7 +120,7 @@ class Reader:
         return terminal
 
     def _mistake(self, choices: Container[str]) -> ParseError:
-        from pipec_grammar.syntax_errors.error_context import Stop
+        from pipec_grammar.syntax_errors.error_context import ErrorContext
         from pipec_grammar.syntax_errors.explain import explain
 
         spelling = {terminal: text for text, terminal in self._terminals.items()}
@@ -128,8 +128,8 @@ class Reader:
         bracket = self._brackets[-1] if self._brackets else None
         # The parser may have closed an expression before it refused the token, so ask the state that it was in.
         in_expression = self._terminals["&&"] in choices
-        stop = Stop(self._tokens, self._first, self.index, expected, bracket, self._rule, in_expression)
-        return ParseError(explain(stop))
+        context = ErrorContext(self._tokens, self._first, self.index, expected, bracket, self._rule, in_expression)
+        return ParseError(explain(context))
 
 
 @cache

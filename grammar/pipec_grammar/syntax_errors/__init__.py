@@ -1,1 +1,5 @@
-"""Syntax errors in words."""
+"""Words a syntax error, from the `ErrorContext` in which the parser stopped.
+
+For `return a and b`, `explain` tries each function of `typos` and `other_languages` in turn, and one of them offers
+`&&`. If none applies, it says what was expected and what was found.
+"""

@@ -6,11 +6,11 @@ from msgspec import Struct
 
 from pipec_grammar.diagnostic import Diagnostic, Edit, Fix
 from pipec_grammar.errors import SYNTAX_ERROR
-from pipec_grammar.parser.tokens import Token
 from pipec_grammar.source import Span
+from pipec_grammar.tokens import Token
 
 
-class Stop(Struct, frozen=True):
+class ErrorContext(Struct, frozen=True):
     """Where the parser stopped: it began `rule` at `tokens[first]`, and could not take `tokens[index]`.
 
     `expected` holds keywords and symbols as they are written, and the grammar's names for the other terminals.

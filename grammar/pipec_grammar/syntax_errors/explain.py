@@ -1,13 +1,13 @@
 """Puts a syntax error into words: a known slip or habit if it is one, or else what was expected and what was found."""
 
 from pipec_grammar.diagnostic import Diagnostic, listed
-from pipec_grammar.parser.recovery import BODIES, DECLARATIONS, LINE_KEYWORDS
+from pipec_grammar.keywords import BODIES, DECLARATIONS, LINE_KEYWORDS
 from pipec_grammar.syntax_errors import other_languages, typos
-from pipec_grammar.syntax_errors.error_context import Stop, mistake, shown
+from pipec_grammar.syntax_errors.error_context import ErrorContext, mistake, shown
 
 
-def explain(stop: Stop) -> Diagnostic:
-    return next((found for known in _KNOWN if (found := known(stop))), None) or _unexpected(stop)
+def explain(context: ErrorContext) -> Diagnostic:
+    return next((found for known in _KNOWN if (found := known(context))), None) or _unexpected(context)
 
 
 # The first that applies is reported.
@@ -17,12 +17,12 @@ _KNOWN = (
     typos.missing_at_end_of_line,
     typos.unclosed_bracket,
     typos.chained_arrows,
-    typos.connection_slip,
+    typos.malformed_connection,
     typos.odd_character,
     other_languages.foreign_operator,
     other_languages.foreign_expression,
     other_languages.foreign_statement,
-    typos.duration_slip,
+    typos.malformed_duration,
     typos.missing_punctuation,
     typos.misspelt_keyword,
 )
@@ -66,36 +66,36 @@ _FORMS = {
 }
 
 
-def _unexpected(stop: Stop) -> Diagnostic:
-    found, before = stop.found, stop.at(-1)
-    known = next(((wanted, help) for sign, wanted, help in _WANTED if sign in stop.expected), None)
-    wanted, help = known or (_alternatives(stop), _form(stop))
-    if stop.index > stop.first and (found.kind == "end" or (found.starts_line and "}" not in stop.expected)):
+def _unexpected(context: ErrorContext) -> Diagnostic:
+    found, before = context.found, context.at(-1)
+    known = next(((wanted, help) for sign, wanted, help in _WANTED if sign in context.expected), None)
+    wanted, help = known or (_alternatives(context), _form(context))
+    if context.index > context.first and (found.kind == "end" or (found.starts_line and "}" not in context.expected)):
         return mistake(before.span, f"expected {wanted} after {shown(before)}", help)
-    if found.text == "}" and stop.index == stop.first:
+    if found.text == "}" and context.index == context.first:
         return mistake(found.span, "this `}` closes nothing", "remove it, or add the `{` that it belongs to")
     return mistake(found.span, f"expected {wanted}, found {shown(found)}", help)
 
 
-def _alternatives(stop: Stop) -> str:
-    expected = stop.expected - _OPERATOR_SYMBOLS if stop.in_expression else stop.expected
-    before = stop.at(-1).text
+def _alternatives(context: ErrorContext) -> str:
+    expected = context.expected - _OPERATOR_SYMBOLS if context.in_expression else context.expected
+    before = context.at(-1).text
     if "NAME" in expected and (
-        stop.rule == "graph_type" or before in (":", "<") or (before == "->" and "(" in expected)
+        context.rule == "graph_type" or before in (":", "<") or (before == "->" and "(" in expected)
     ):
         return "a type"
-    words = [_WORDS.get(each, f"`{each}`") for each in sorted(expected)] + ["an operator"] * stop.in_expression
+    words = [_WORDS.get(each, f"`{each}`") for each in sorted(expected)] + ["an operator"] * context.in_expression
     return f"{', '.join(words[:-1])} or {words[-1]}" if len(words) > 1 else "".join(words)
 
 
-def _form(stop: Stop) -> str:
+def _form(context: ErrorContext) -> str:
     """An example of the construct that the parser was in."""
-    if stop.in_expression or stop.rule == "expr":
+    if context.in_expression or context.rule == "expr":
         return "check the brackets and operators of this expression"
-    for index in range(stop.index - 1, stop.first - 1, -1):
-        token = stop.tokens[index]
+    for index in range(context.index - 1, context.first - 1, -1):
+        token = context.tokens[index]
         if token.type != "NAME" and token.text in LINE_KEYWORDS and token.text not in _FORMS:
             return f"complete this `{token.text}`"
-        if token.type != "NAME" and token.text in _FORMS and (token.text != "on" or index == stop.first):
+        if token.type != "NAME" and token.text in _FORMS and (token.text != "on" or index == context.first):
             return f"it is written like `{_FORMS[token.text]}`"
     return "a type is written like `Int`, `Text?` or `List<Float>`"

@@ -1,14 +1,14 @@
 """Habits from other languages that stop the parser. Each function gives a diagnostic if it knows the habit."""
 
 from pipec_grammar.diagnostic import Diagnostic
-from pipec_grammar.syntax_errors.error_context import Stop, mistake
+from pipec_grammar.syntax_errors.error_context import ErrorContext, mistake
 
 _OPERATORS = {"=": "==", "and": "&&", "or": "||", "&": "&&", "|": "||", "is": "==", "=>": ">="}
 
 
-def foreign_operator(stop: Stop) -> Diagnostic | None:
-    found, before = stop.found, stop.at(-1)
-    if not stop.in_expression:
+def foreign_operator(context: ErrorContext) -> Diagnostic | None:
+    found, before = context.found, context.at(-1)
+    if not context.in_expression:
         return None
     if before.text == "not":
         return mistake(before.span, "`not` is not an operator", "write `!`, as in `!(a in b)`", instead="!")
@@ -22,17 +22,17 @@ def foreign_operator(stop: Stop) -> Diagnostic | None:
     return None
 
 
-def foreign_expression(stop: Stop) -> Diagnostic | None:
-    found, bracket = stop.found, stop.bracket.text if stop.bracket else ""
+def foreign_expression(context: ErrorContext) -> Diagnostic | None:
+    found, bracket = context.found, context.bracket.text if context.bracket else ""
     for at in (0, 1):
-        if stop.at(at - 1).text == "f" and stop.at(at).kind == "STRING" and stop.touches(at):
+        if context.at(at - 1).text == "f" and context.at(at).kind == "STRING" and context.touches(at):
             help = 'join texts with `+`, as in `name + ".txt"`; a script or template reads its arguments by name'
-            return mistake(stop.at(at - 1).span, "there are no f-strings", help)
-    if stop.in_expression and found.text == "for" and bracket:
+            return mistake(context.at(at - 1).span, "there are no f-strings", help)
+    if context.in_expression and found.text == "for" and bracket:
         return mistake(
             found.span, "expressions have no `for`", "write `items.map(x, x + 1)` or `items.filter(x, x > 0)`"
         )
-    if stop.in_expression and found.text == "," and bracket == "(":
+    if context.in_expression and found.text == "," and bracket == "(":
         return mistake(found.span, "there are no tuples", 'write a list, or for named outputs `{"a": 1, "b": 2}`')
     return None
 
@@ -51,11 +51,11 @@ _IN_TASK = {
 }
 
 
-def foreign_statement(stop: Stop) -> Diagnostic | None:
-    found, before = stop.found, stop.at(-1)
-    if stop.in_task and found.text in ("true", "false") and before.text in ("cache", "idempotent", "always"):
+def foreign_statement(context: ErrorContext) -> Diagnostic | None:
+    found, before = context.found, context.at(-1)
+    if context.in_task and found.text in ("true", "false") and before.text in ("cache", "idempotent", "always"):
         return mistake(found.span, f"`{before.text}` takes no value", "write it alone, or leave it out")
-    owner, habits = ("task", _IN_TASK) if stop.in_task else ("pipeline", _IN_PIPELINE if stop.in_pipeline else {})
+    owner, habits = ("task", _IN_TASK) if context.in_task else ("pipeline", _IN_PIPELINE if context.in_pipeline else {})
     if found.text in habits:
         return mistake(found.span, f"a {owner} has no `{found.text}`", habits[found.text])
     return None

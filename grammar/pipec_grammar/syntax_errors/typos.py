@@ -4,15 +4,15 @@ import unicodedata
 
 from pipec_grammar.diagnostic import Diagnostic, Edit, Fix, Label, nearest_name
 from pipec_grammar.errors import SYNTAX_ERROR
+from pipec_grammar.keywords import DECLARATIONS, LINE_KEYWORDS, starts_declaration
 from pipec_grammar.literals import CURLY_QUOTES, DURATION_HELP, STRAIGHT_QUOTES_HELP
-from pipec_grammar.parser.recovery import CLOSING, DECLARATIONS, LINE_KEYWORDS, starts_declaration
-from pipec_grammar.parser.tokens import Token
-from pipec_grammar.syntax_errors.error_context import Stop, mistake, shown
+from pipec_grammar.syntax_errors.error_context import ErrorContext, mistake, shown
+from pipec_grammar.tokens import CLOSING, Token
 
 
-def bad_quotes(stop: Stop) -> Diagnostic | None:
-    text, span = stop.found.text, stop.found.span
-    if stop.found.kind == "unclosed":
+def bad_quotes(context: ErrorContext) -> Diagnostic | None:
+    text, span = context.found.text, context.found.span
+    if context.found.kind == "unclosed":
         if text.lstrip("rR").startswith(('"""', "'''")):
             quotes = text.lstrip("rR")[:3]
             opening = span.source.span(span.start, span.start + text.index(quotes) + 3)
@@ -24,9 +24,9 @@ def bad_quotes(stop: Stop) -> Diagnostic | None:
     return None
 
 
-def inner_quote(stop: Stop) -> Diagnostic | None:
-    string, found = stop.at(-1), stop.found
-    if string.kind != "STRING" or not stop.touches(0) or found.text in (",", ";", ":", *CLOSING.values()):
+def inner_quote(context: ErrorContext) -> Diagnostic | None:
+    string, found = context.at(-1), context.found
+    if string.kind != "STRING" or not context.touches(0) or found.text in (",", ";", ":", *CLOSING.values()):
         return None
     source, quote = found.span.source, string.text[-1]
     if quote not in source.line(found.span.line)[found.column - 1 :]:
@@ -35,34 +35,34 @@ def inner_quote(stop: Stop) -> Diagnostic | None:
     return mistake(source.span(string.span.end - 1, string.span.end), "this quote ends the string", help)
 
 
-def odd_character(stop: Stop) -> Diagnostic | None:
+def odd_character(context: ErrorContext) -> Diagnostic | None:
     """Such a character is unseen, or looks like one that would do."""
-    character = stop.found.text[:1]
-    if stop.found.kind != "bad" or (character.isascii() and character.isprintable()):
+    character = context.found.text[:1]
+    if context.found.kind != "bad" or (character.isascii() and character.isprintable()):
         return None
     name = unicodedata.name(character, "a control character").lower()
     message = f"the character U+{ord(character):04X} ({name}) cannot be used outside a string or comment"
-    return mistake(stop.found.span, message, "delete it, or type it again; it may have been pasted from a document")
+    return mistake(context.found.span, message, "delete it, or type it again; it may have been pasted from a document")
 
 
-def missing_at_end_of_line(stop: Stop) -> Diagnostic | None:
+def missing_at_end_of_line(context: ErrorContext) -> Diagnostic | None:
     """The next line's keyword was taken for the name that this line lacks."""
-    taken = stop.at(-1)
-    if stop.index - stop.first < 2 or taken.type != "NAME" or not taken.starts_line:
+    taken = context.at(-1)
+    if context.index - context.first < 2 or taken.type != "NAME" or not taken.starts_line:
         return None
-    begins_line = taken.text in LINE_KEYWORDS and stop.at(-2).text not in ("(", ",", "{")
-    if not (begins_line or starts_declaration(stop.tokens, stop.index - 1)):
+    begins_line = taken.text in LINE_KEYWORDS and context.at(-2).text not in ("(", ",", "{")
+    if not (begins_line or starts_declaration(context.tokens, context.index - 1)):
         return None
-    last = stop.at(-2)
-    if stop.bracket and last.text in (",", stop.bracket.text):
-        return _never_closed(stop.bracket, taken)
+    last = context.at(-2)
+    if context.bracket and last.text in (",", context.bracket.text):
+        return _never_closed(context.bracket, taken)
     return mistake(last.span, f"something is missing after {shown(last)}", f"finish this line before `{taken.text}`")
 
 
-def unclosed_bracket(stop: Stop) -> Diagnostic | None:
-    ended = stop.found.kind == "end" or starts_declaration(stop.tokens, stop.index)
-    if stop.bracket and ended and stop.bracket.span.start < stop.found.span.start:
-        return _never_closed(stop.bracket, stop.found)
+def unclosed_bracket(context: ErrorContext) -> Diagnostic | None:
+    ended = context.found.kind == "end" or starts_declaration(context.tokens, context.index)
+    if context.bracket and ended and context.bracket.span.start < context.found.span.start:
+        return _never_closed(context.bracket, context.found)
     return None
 
 
@@ -73,50 +73,50 @@ def _never_closed(bracket: Token, reached: Token) -> Diagnostic:
     return SYNTAX_ERROR.at(bracket.span, message, help=f"add the missing `{closing}`", related=related)
 
 
-def chained_arrows(stop: Stop) -> Diagnostic | None:
-    if not (stop.in_pipeline and stop.found.text == "->" and stop.at(-1).kind == "word"):
+def chained_arrows(context: ErrorContext) -> Diagnostic | None:
+    if not (context.in_pipeline and context.found.text == "->" and context.at(-1).kind == "word"):
         return None
     help = "give each connection its own `use`: `use A -> B`, then `use B -> C`"
-    return SYNTAX_ERROR.at(stop.found.span, "a `use` has one arrow at most", help=help, fix=_split_chain(stop))
+    return SYNTAX_ERROR.at(context.found.span, "a `use` has one arrow at most", help=help, fix=_split_chain(context))
 
 
-def _split_chain(stop: Stop) -> Fix | None:
+def _split_chain(context: ErrorContext) -> Fix | None:
     """Only inserts text, so comments stay. A port in the middle could be meant for either side: that is not safe."""
-    source = stop.found.span.source
-    keyword = next(stop.at(-back) for back in range(4, 9) if stop.at(-back).type == "USE" or back == 8)
+    source = context.found.span.source
+    keyword = next(context.at(-back) for back in range(4, 9) if context.at(-back).type == "USE" or back == 8)
     line = source.line(keyword.span.line)
     separator = "\n" + line[: keyword.column - 1] if keyword.starts_line else " "
     edits, safe, at = [], True, 0
-    while (arrow := stop.at(at)).text == "->":
-        target = stop.at(at + 1)
+    while (arrow := context.at(at)).text == "->":
+        target = context.at(at + 1)
         if target.kind != "word" or target.text in ("use", "parallel"):
             return None
-        has_port = stop.at(at - 2).text == "."
+        has_port = context.at(at - 2).text == "."
         safe = safe and not has_port
-        repeated = f"use {stop.at(at - 3 if has_port else at - 1).text} "
+        repeated = f"use {context.at(at - 3 if has_port else at - 1).text} "
         if arrow.starts_line:
             edits.append(Edit(source.span(arrow.span.start, arrow.span.start), repeated))
         else:
-            edits.append(Edit(source.span(stop.at(at - 1).span.end, arrow.span.start), separator + repeated))
-        at += 4 if stop.at(at + 2).text == "." else 2
+            edits.append(Edit(source.span(context.at(at - 1).span.end, arrow.span.start), separator + repeated))
+        at += 4 if context.at(at + 2).text == "." else 2
     return Fix("Split into one `use` for each arrow", tuple(edits), safe)
 
 
 _CONSTANTS = "for a constant, give the parameter a default, or declare `task Four { call Task with n = 4 }`"
 
 
-def connection_slip(stop: Stop) -> Diagnostic | None:
-    found, span = stop.found.text, stop.found.span
-    if stop.at(-1).type == "USE" and stop.found.kind in ("INT", "FLOAT", "STRING") and stop.at(1).text == "->":
+def malformed_connection(context: ErrorContext) -> Diagnostic | None:
+    found, span = context.found.text, context.found.span
+    if context.at(-1).type == "USE" and context.found.kind in ("INT", "FLOAT", "STRING") and context.at(1).text == "->":
         return mistake(span, "a connection starts at a node, not at a value", _CONSTANTS)
-    if not stop.in_pipeline:
+    if not context.in_pipeline:
         return None
-    if found == "}" and stop.at(-2).text == "parallel":
-        return mistake(stop.at(-2).span.through(span), "this `parallel` is empty", "put a `use` in it, or remove it")
-    leads = stop.found.kind == "word" and (stop.found.starts_line or stop.at(-1).text == "{")
-    if leads and stop.at(1).text in ("->", ".") and not found.startswith("use"):
+    if found == "}" and context.at(-2).text == "parallel":
+        return mistake(context.at(-2).span.through(span), "this `parallel` is empty", "put a `use` in it, or remove it")
+    leads = context.found.kind == "word" and (context.found.starts_line or context.at(-1).text == "{")
+    if leads and context.at(1).text in ("->", ".") and not found.startswith("use"):
         return mistake(span, "a connection starts with `use`", f"put `use` before `{found}`", instead=f"use {found}")
-    if stop.at(-1).kind != "word":
+    if context.at(-1).kind != "word":
         return None
     match found:
         case "|>" | "=>" | ">" | "|" | "-" | "\u2192":
@@ -128,7 +128,7 @@ def connection_slip(stop: Stop) -> Diagnostic | None:
             return mistake(span, "a `use` takes no arguments", f"values arrive by connections; {_CONSTANTS}")
         case ".":
             help = "a connection carries a port's whole value; read its fields in the task that receives it"
-            return mistake(span.through(stop.at(1).span), "each side of a `use` names one port at most", help)
+            return mistake(span.through(context.at(1).span), "each side of a `use` names one port at most", help)
         case ",":
             return mistake(span, "connections are not separated by commas", "write one `use` for each connection")
     return None
@@ -137,40 +137,44 @@ def connection_slip(stop: Stop) -> Diagnostic | None:
 _BEFORE_DURATION = ("SLEEP", "TIMEOUT", "BACKOFF", "CATCHUP", "SETTLE")
 
 
-def duration_slip(stop: Stop) -> Diagnostic | None:
-    found = stop.found
-    if stop.index > stop.first and stop.at(-1).kind in ("INT", "FLOAT") and stop.at(-2).type in _BEFORE_DURATION:
-        return mistake(stop.at(-1).span, f"the duration {shown(stop.at(-1))} has no unit", DURATION_HELP)
+def malformed_duration(context: ErrorContext) -> Diagnostic | None:
+    found = context.found
+    if (
+        context.index > context.first
+        and context.at(-1).kind in ("INT", "FLOAT")
+        and context.at(-2).type in _BEFORE_DURATION
+    ):
+        return mistake(context.at(-1).span, f"the duration {shown(context.at(-1))} has no unit", DURATION_HELP)
     if found.kind == "bad" and found.text[0].isdigit():
-        if stop.at(-1).type in _BEFORE_DURATION:
+        if context.at(-1).type in _BEFORE_DURATION:
             return mistake(found.span, f"{shown(found)} is not a duration", DURATION_HELP)
         help = "numbers look like `42`, `0x2A` or `1.5e3`, and a name cannot start with a digit"
         return mistake(found.span, f"{shown(found)} is neither a number nor a name", help)
     return None
 
 
-def missing_punctuation(stop: Stop) -> Diagnostic | None:
-    found, before = stop.found, stop.at(-1)
-    if stop.expected == {":"} and before.kind == "word":
+def missing_punctuation(context: ErrorContext) -> Diagnostic | None:
+    found, before = context.found, context.at(-1)
+    if context.expected == {":"} and before.kind == "word":
         type_name = found.text if found.kind == "word" else "Text"
         message = f"expected `:` and a type after {shown(before)}"
         return mistake(before.span, message, f"write `{before.text}: {type_name}`")
-    if found.text == "[" and "<" in stop.expected and not stop.in_expression:
+    if found.text == "[" and "<" in context.expected and not context.in_expression:
         return mistake(found.span, "a type's element goes between `<` and `>`", "write it like `List<Int>`")
-    if found.text == "," and stop.expected <= {"<", ">", "?"} and stop.at(-3).text == "Map":
+    if found.text == "," and context.expected <= {"<", ">", "?"} and context.at(-3).text == "Map":
         return mistake(found.span, "a `Map` names only the type of its values", "its keys are text: write `Map<Int>`")
-    if stop.expected == {"STRING"} and found.kind == "word" and not found.starts_line:
+    if context.expected == {"STRING"} and found.kind == "word" and not found.starts_line:
         return mistake(found.span, f"`{before.text}` takes a string", "put what follows it in quotes")
-    if "," in stop.expected and found.kind in ("word", "STRING") and stop.at(1).text in (":", "="):
+    if "," in context.expected and found.kind in ("word", "STRING") and context.at(1).text in (":", "="):
         return mistake(before.span, f"expected `,` after {shown(before)}", f"add a comma before {shown(found)}")
     return None
 
 
-def misspelt_keyword(stop: Stop) -> Diagnostic | None:
-    found = stop.found
+def misspelt_keyword(context: ErrorContext) -> Diagnostic | None:
+    found = context.found
     if found.kind != "word" or found.text in LINE_KEYWORDS or found.text in DECLARATIONS:
         return None
-    keywords = sorted(each for each in stop.expected if each.islower() and each != "in")
+    keywords = sorted(each for each in context.expected if each.islower() and each != "in")
     meant = nearest_name(found.text, keywords)
     glued = next((each for each in keywords if found.text.startswith(each) and found.text[len(each) :].istitle()), None)
     if glued:

@@ -16,11 +16,12 @@ from pipec_grammar.source import Source, Span
 
 DURATION = r"(?P<amount>[0-9]+(?:\.[0-9]+)?)(?P<unit>ms|s|m|h|d)"
 SIZE = r"(?P<count>[0-9]+(?:\.[0-9]+)?)(?P<multiple>[kMGT]B|[KMGT]iB)"
+CLOSING = {"(": ")", "[": "]", "{": "}"}
 READ_BEFORE = "READ_BEFORE"
 
 
 class Token(Struct, gc=False):
-    """`kind` is a group of the pattern below. `type` is the grammar's terminal, which the reader chooses.
+    """`kind` is a group of the pattern below. `type` is the grammar's terminal, which the parser chooses.
 
     `parsed` is the declaration or connection that was read from `length` tokens, starting with this one. It holds
     until one of them, or the one after them, is edited.
@@ -57,19 +58,19 @@ class Token(Struct, gc=False):
 
 
 class Scan(Struct):
-    """The tokens, closed by one of kind `end`. `remarks` are the comments that are mistakes or allowances."""
+    """The tokens, closed by one of kind `end`. `comments` are the comments that are mistakes or allowances."""
 
     tokens: list[Token]
-    remarks: list[Token]
+    comments: list[Token]
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
-        found = (_foreign_comment(each) for each in self.remarks if each.kind == "foreign_comment")
+        found = (_foreign_comment(each) for each in self.comments if each.kind == "foreign_comment")
         return list(islice(found, MAX_MISTAKES + 1))
 
     def allowances(self) -> Iterator[tuple[int, tuple[Name, ...]]]:
         """For each `// pipec: allow` comment: the offset of the token that it is about, and its codes."""
-        for comment in self.remarks:
+        for comment in self.comments:
             if allowance := re.match(_ALLOWANCE, comment.text):
                 source, start = comment.span.source, comment.span.start
                 subject = bisect_left(self.tokens, start, key=lambda token: token.span.start)
@@ -81,12 +82,12 @@ class Scan(Struct):
 
 def scan(source: Source) -> Scan:
     """Split a source. Raises ParseError only past a limit on its size."""
-    remarks: list[Token] = []
-    return Scan(list(tokens_from(source, 0, remarks)), remarks)
+    comments: list[Token] = []
+    return Scan(list(tokens_from(source, 0, comments)), comments)
 
 
-def tokens_from(source: Source, at: int, remarks: list[Token]) -> Iterator[Token]:
-    """The tokens after an offset at which one ends. Adds to `remarks` as it goes."""
+def tokens_from(source: Source, at: int, comments: list[Token]) -> Iterator[Token]:
+    """The tokens after an offset at which one ends. Adds to `comments` as it goes."""
     text = source.text
     # Inside a string or block, each of these takes as much memory as a token.
     if text.count("\n") + text.count("\\") > MAX_TOKENS:
@@ -104,7 +105,7 @@ def tokens_from(source: Source, at: int, remarks: list[Token]) -> Iterator[Token
             if token.text.startswith("///") and not token.text.startswith("////"):
                 doc.append(token.text[3:].removeprefix(" ").rstrip())
             elif kind == "foreign_comment" or "pipec:" in token.text:
-                remarks.append(token)
+                comments.append(token)
             continue
         if doc:
             token.doc, doc = "\n".join(doc), []
