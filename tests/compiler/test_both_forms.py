@@ -22,6 +22,8 @@ EACH = "map M(xs: List<Int> = [1]) -> List<Int> { OPTION } task A(n: Int) -> Int
 EACH += " pipeline Main { use M.item -> A use A -> M.end }"
 
 CASES = [
+    ("S0005", "type S = 'early' | '«late|early»' task A(s: S = 'early') {}" + ONE),
+    ("S0005", "type B = File with '«.bai|/bai»' task A(b: B? = null) {}" + ONE),
     ("S0001", "task A(«first|after»: Int = 1) {}" + ONE),
     ("S0001", "task A -> («sound|error»: Int) { python 'return 1' }" + ONE),
     ("S0001", "task A(«place|PATH»: Text = '') { shell 'true' }" + ONE),

@@ -12,8 +12,19 @@ from pipec_grammar.diagnostic import Code, Label, Report, listed
 from pipec_grammar.expression import Name
 from pipec_grammar.source import Span
 from pipec_model.graph import stages
+from pipec_model.values import types
 from pipec_model.values.codes import UNKNOWN_NAME
-from pipec_model.values.types import DIR, FILE, JSON, TEXT, UNKNOWN, Field, Type, as_read, fits, resolve_type
+from pipec_model.values.types import (
+    JSON,
+    UNKNOWN,
+    Field,
+    Type,
+    as_read,
+    fits,
+    is_text,
+    resolve_type,
+    without_shapes,
+)
 
 UNKNOWN_STAGE = Code("S0006", "stage.unknown")
 BROKEN_CONTRACT = Code("S0007", "stage.contract")
@@ -104,10 +115,15 @@ def _argument(written: syntax.Argument, scope: Scope, contract: Contract | None)
         return ir.Argument(name.text, name.span, declared or type, value.text, value.text not in scope.node.parameters)
     parameter = scope.node.parameters.get(value.text) if isinstance(value, Name) else None
     # Between a path and text only an expression converts, so there a bare parameter is taken as one.
-    if parameter and not (expected and {parameter.type, expected} in ({TEXT, FILE}, {TEXT, DIR})):
+    if parameter and not (
+        expected
+        and is_text(expected)
+        and types.accepts(expected, parameter.type)
+        and not fits(parameter.type, expected)
+    ):
         return ir.Argument(name.text, name.span, parameter.type, parameter.name)
     checked = scope.check(value, expected)
-    return ir.Argument(name.text, name.span, expected or checked.type, checked.text, computed=True)
+    return ir.Argument(name.text, name.span, expected or without_shapes(checked.type), checked.text, computed=True)
 
 
 def _passed_type(name: Name, scope: Scope) -> Type:

@@ -10,7 +10,6 @@ from pipec_compiler.check.names import Namespace
 from pipec_grammar import syntax
 from pipec_grammar.expression import Expression
 from pipec_model.graph.nodes import AFTER, END, ERROR, OK, OTHERWISE, OUTPUT, VALUE
-from pipec_model.values import types
 from pipec_model.values.types import (
     FLOW,
     TEXT,
@@ -19,6 +18,7 @@ from pipec_model.values.types import (
     Type,
     as_read,
     is_file_list,
+    is_path,
     is_text,
     nullable,
     resolve_type,
@@ -63,10 +63,6 @@ def check_result_defaults(task: ir.Task, scope: Scope) -> None:
 
 def channel_among(ports: Iterable[ir.Port]) -> ir.Port | None:
     return next((port for port in ports if isinstance(port.type, Channel)), None)
-
-
-def is_path(type: Type) -> bool:
-    return types.is_path(type)
 
 
 def _orders_output(pipeline: ir.Pipeline) -> bool:

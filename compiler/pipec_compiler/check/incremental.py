@@ -12,7 +12,7 @@ from pipec_compiler.check.context import Context
 from pipec_compiler.ir import wiring
 from pipec_grammar import syntax
 from pipec_grammar.expression import Name
-from pipec_model.values.types import GENERIC_TYPES, PLAIN_TYPES, UNKNOWN, Record
+from pipec_model.values.types import GENERIC_TYPES, HIDEABLE_TYPES, PLAIN_TYPES, UNKNOWN, Record
 
 
 class Memory:
@@ -59,9 +59,9 @@ class Memory:
 
 def _ground(tree: syntax.File, imported: Mapping[str, ir.Module]) -> Iterator[object]:
     """Each declaration that has a say in the file's types or state, and what the imports bring."""
-    type_names = {*PLAIN_TYPES, *GENERIC_TYPES}
+    type_names = {*PLAIN_TYPES, *HIDEABLE_TYPES, *GENERIC_TYPES}
     for written in tree.declarations:
-        if isinstance(written, syntax.Import | syntax.Record):
+        if isinstance(written, syntax.Import | syntax.TypeDeclaration):
             type_names.update(name.text for name in _names(written))
     for written in tree.declarations:
         if _is_state(written) or any(name.text in type_names for name in _names(written)):
@@ -88,7 +88,7 @@ def _names(written: syntax.Declaration) -> Iterable[Name]:
 def _stands_alone(written: syntax.Declaration) -> bool:
     """Whether this is a record, or a task that neither calls another nor names a file or a Python module."""
     if not isinstance(written, syntax.Task):
-        return isinstance(written, syntax.Record)
+        return isinstance(written, syntax.TypeDeclaration)
     return not any(
         each.keyword.text in ("call", "env") or (isinstance(each, syntax.Script) and each.external)
         for each in written.statements

@@ -91,4 +91,6 @@ def kind_of(named: ir.Named) -> str:
     """What the user calls a declaration."""
     if isinstance(named, ir.Loop):
         return "loop"
-    return "record" if isinstance(named, ir.RecordDeclaration) else type(named).__name__.lower()
+    if isinstance(named, ir.RecordDeclaration):
+        return "record" if isinstance(named.written, syntax.Record) else "type"
+    return type(named).__name__.lower()

@@ -7,7 +7,7 @@ from msgspec import UNSET, Struct
 from pipec_compiler import ir
 from pipec_compiler.check.context import INVALID_DECLARATION, Context, Scope
 from pipec_compiler.check.contracts import BROKEN_CONTRACT
-from pipec_compiler.check.headers import channel_among, is_path
+from pipec_compiler.check.headers import channel_among
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Code, Report, listed
 from pipec_grammar.expression import Conditional, MapLiteral
@@ -15,7 +15,7 @@ from pipec_grammar.source import Span
 from pipec_model.graph.nodes import VALUE
 from pipec_model.graph.stages import SHELL
 from pipec_model.values.codes import WRONG_TYPE
-from pipec_model.values.types import JSON, UNKNOWN, Field, MapOf, Record, Type, fits, required
+from pipec_model.values.types import JSON, UNKNOWN, Field, MapOf, Record, Type, fits, is_path, required
 
 
 class Result(Struct, frozen=True):

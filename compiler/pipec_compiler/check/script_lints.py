@@ -9,12 +9,11 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from pipec_compiler import ir
-from pipec_compiler.check.headers import is_path
 from pipec_compiler.check.python_modules import parsing_python
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Code, Diagnostic, Report, nearest_name
 from pipec_model.graph.stages import PYTHON, SHELL, UNNAMED_FILE
-from pipec_model.values.types import DIR, FILE, JSON, Channel, Nullable
+from pipec_model.values.types import DIR, FILE, JSON, Channel, Nullable, base_of, is_path
 
 LIKELY_SLIP = Code("S0013", "program.likely_slip", "warning")
 
@@ -100,6 +99,6 @@ def _script_slips(
     is_stub = "exit" in mentioned or not ("$" in bash or _WRITES_A_FILE.search(bash))
     if not (is_stub or task.returns) and mentioned.isdisjoint([*files, "PIPEC_STEP_DIR"]):
         for name, port in files.items():
-            if port.type in (FILE, DIR) and not port.has_default:
+            if base_of(port.type) in (FILE, DIR) and not port.has_default:
                 message = f"the script never uses `${name}`, so it cannot create that output"
                 yield LIKELY_SLIP.at(text.span, message, help=f'write the file at `"${name}"`')

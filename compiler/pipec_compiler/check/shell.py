@@ -3,13 +3,13 @@
 from pipec_compiler import ir
 from pipec_compiler.check.context import Scope
 from pipec_compiler.check.contracts import check_arguments
-from pipec_compiler.check.headers import is_path
 from pipec_compiler.check.names import DUPLICATE_NAME
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Label, Report
 from pipec_grammar.source import Span
 from pipec_model.graph.nodes import Program
 from pipec_model.graph.stages import SHELL, UNNAMED_FILE
+from pipec_model.values.types import is_path
 
 # Variables that bash sets, or that change how it reads and runs a script.
 _BASH_VARIABLES = frozenset(

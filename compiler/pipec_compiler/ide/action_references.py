@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from pipec_compiler import ir
 from pipec_compiler.check import paths
-from pipec_compiler.check.headers import is_path
 from pipec_compiler.ide import symbols
 from pipec_compiler.ide.expression_references import blocking, in_expression, in_template
 from pipec_compiler.ide.scopes import Names, Scopes, type_of
@@ -15,6 +14,7 @@ from pipec_compiler.ide.symbols import Mention, typed
 from pipec_grammar import syntax
 from pipec_grammar.keywords import ACTIONS
 from pipec_grammar.source import Source
+from pipec_model.values.types import is_path
 
 _TAKERS = {"shell": "the script", "python": "the Python code", "stage": "the stage", "call": "the callee"}
 

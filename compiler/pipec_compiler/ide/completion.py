@@ -21,11 +21,11 @@ from pipec_compiler.ide.expression_completion import in_expression, in_template
 from pipec_compiler.ide.references import port_symbol
 from pipec_compiler.ide.scopes import Names, Scopes
 from pipec_compiler.ide.test_references import mockable
-from pipec_grammar import keywords
+from pipec_grammar.keywords import BODIES, DECLARATIONS, LOOPS
 from pipec_grammar.tokens import CLOSING
 from pipec_model.graph import stages
 from pipec_model.graph.nodes import INPUT
-from pipec_model.values.types import GENERIC_TYPES, PLAIN_TYPES
+from pipec_model.values.types import GENERIC_TYPES, HIDEABLE_TYPES, PLAIN_TYPES
 
 # Lines that hold an expression from their first word on, and words after which one starts in the other lines.
 _VALUED = ("return", "choices", "send", "concurrency", "condition", "limit", "expect")
@@ -50,7 +50,7 @@ def complete(workspace: DraftWorkspace, path: Path, offset: int) -> list[Offer]:
     cursor = Cursor(module.tree, offset)
     if cursor.in_comment:
         return []
-    if cursor.body is not None and cursor.open and cursor.keyword in keywords.BODIES:
+    if cursor.body is not None and cursor.open and cursor.keyword in BODIES:
         if cursor.keyword == "pipeline":
             return _in_pipeline(workspace, path, cursor) if cursor.quoted is None else []
         return _in_body(workspace, path, cursor)
@@ -67,7 +67,7 @@ def _outside_body(module: ir.Module, cursor: Cursor) -> list[Offer]:
         return keywords(["state"])
     if words == ["on"]:
         return keywords(["schedule", "message", "change"])
-    if cursor.keyword not in keywords.DECLARATIONS:
+    if cursor.keyword not in DECLARATIONS:
         return declarations()
     if cursor.keyword == "on" and last == "run":
         return _declared(module, ir.Pipeline)
@@ -79,7 +79,7 @@ def _outside_body(module: ir.Module, cursor: Cursor) -> list[Offer]:
         depth += in_value and (word in CLOSING) - (word in CLOSING.values())
         in_value = word == "=" or (in_value and depth >= 0 and not (word == "," and depth == 0))
     if not in_value and last in (":", "<", "->"):
-        return [Offer(name, "type") for name in (*PLAIN_TYPES, *GENERIC_TYPES)] + _declared(
+        return [Offer(name, "type") for name in (*PLAIN_TYPES, *HIDEABLE_TYPES, *GENERIC_TYPES)] + _declared(
             module, ir.RecordDeclaration
         )
     if last in (".", "change") or (in_value and not cursor.follows_value):
@@ -110,7 +110,7 @@ def _in_pipeline(workspace: DraftWorkspace, path: Path, cursor: Cursor) -> list[
             return _ends(workspace, path, cursor, source)
         case ["use", source, ".", port, "->"] | ["use", source, ".", port, "->", _, "."]:
             return _ends(workspace, path, cursor, source, port)
-    return keywords(keywords.BODIES["pipeline"][1])
+    return keywords(BODIES["pipeline"][1])
 
 
 def _ends(workspace: DraftWorkspace, path: Path, cursor: Cursor, source: str, port: str | None = None) -> list[Offer]:
@@ -205,8 +205,8 @@ def _arguments(line: list[str], module: ir.Module, names: Names) -> Names:
 
 
 def _line_keywords(declaration: str) -> list[Offer]:
-    words = keywords.BODIES[declaration][1]
-    if declaration in keywords.LOOPS:
+    words = BODIES[declaration][1]
+    if declaration in LOOPS:
         words = tuple(word for word in words if (word == "concurrency") != (declaration == "while"))
     return keywords(words)
 

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from pipec_grammar import keywords, syntax
+from pipec_grammar import syntax
+from pipec_grammar.keywords import BODIES, LINE_KEYWORDS
 from pipec_grammar.source import Source
 from pipec_grammar.tokens import CLOSING, Token, scan
 
@@ -84,20 +85,20 @@ class Cursor:
     def _follow(self, at: int) -> None:
         token = self.before[at]
         if token.text in CLOSING:
-            if token.text == "{" and not self.open and self.keyword in (*keywords.BODIES, "type"):
+            if token.text == "{" and not self.open and self.keyword in (*BODIES, "type"):
                 self.body = at
             self.open.append(at)
         elif token.text in CLOSING.values() and self.open:
             self.open.pop()
-        elif self.body is not None and self.keyword in keywords.BODIES and self.words[at - 1] != ".":
-            keywords = (*keywords.BODIES[self.keyword][1], *(["run"] if self.keyword == "test" else []))
+        elif self.body is not None and self.keyword in BODIES and self.words[at - 1] != ".":
+            keywords = (*BODIES[self.keyword][1], *(["run"] if self.keyword == "test" else []))
             is_operand = self.words[at - 1] in _OPERATORS and not (self.keyword == "pipeline" and token.starts_line)
             if token.text in keywords and not is_operand and (len(self.open) == 1 or self.keyword == "pipeline"):
                 self.line = at
 
 
 _OPERATORS = frozenset("= == != < <= > >= + - * / % ! && || ? : , in -> or with".split())  # noqa: SIM905
-_LEADING = {"in", "with", "when", "returns", "key", "data", "each", "run", "from", *keywords.LINE_KEYWORDS} - {
+_LEADING = {"in", "with", "when", "returns", "key", "data", "each", "run", "from", *LINE_KEYWORDS} - {
     "idempotent",
     "cache",
     "always",

@@ -50,6 +50,10 @@ def _entries(written: syntax.Declaration) -> Iterator[Entry]:
             yield Entry("state", name.text, declared.span.text, name.span, span)
         case syntax.Record(span, name, fields):
             yield Entry("record", name.text, "type", name.span, span, _fields("field", fields))
+        case syntax.ChoiceType(span, name) | syntax.FileType(span, name):
+            yield Entry("record", name.text, "type", name.span, span)
+        case syntax.Let(span, name):
+            yield Entry("state", name.text, "let", name.span, span)
         case _:
             keyword = written.kind if isinstance(written, syntax.Loop) else type(written).__name__.lower()
             ports = _fields("parameter", written.parameters)

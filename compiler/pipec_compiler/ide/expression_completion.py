@@ -11,7 +11,18 @@ from pipec_grammar.source import Source
 from pipec_grammar.tokens import CLOSING, Token
 from pipec_model.values.cel.functions import FUNCTIONS, MACROS, T
 from pipec_model.values.cel.matching import item_type
-from pipec_model.values.types import DIR, FILE, JSON, TEXT, UNKNOWN, ListOf, MapOf, Type, as_read, fits, required
+from pipec_model.values.types import (
+    JSON,
+    TEXT,
+    UNKNOWN,
+    ListOf,
+    MapOf,
+    Type,
+    as_read,
+    fits,
+    is_text,
+    required,
+)
 
 
 def in_expression(before: Sequence[Token], names: Names, scopes: Scopes) -> list[Offer]:
@@ -84,7 +95,7 @@ def _type(expression: str, names: Names) -> Type:
 
 def _methods(owner: Type) -> list[str]:
     owner = as_read(required(owner))
-    owner = TEXT if owner in (FILE, DIR) else owner
+    owner = TEXT if is_text(owner) else owner
     if owner == UNKNOWN:
         return []
     macros = [f".{name}" for name in MACROS] if isinstance(owner, ListOf | MapOf) or owner == JSON else []
@@ -96,6 +107,6 @@ def _methods(owner: Type) -> list[str]:
 
 
 def _takes(parameter: Type, owner: Type) -> bool:
-    if isinstance(parameter, ListOf | MapOf) and type(parameter) is type(owner):
+    if isinstance(parameter, ListOf | MapOf) and isinstance(owner, type(parameter)):
         return _takes(parameter.element, owner.element)
     return parameter == T or fits(owner, parameter)

@@ -58,6 +58,8 @@ class _Finder:
                 record = self.module.names.get(written.name.text)
                 members = self.scopes.members(record.type if isinstance(record, ir.RecordDeclaration) else None)
                 yield from self._fields(written.fields, members, {})
+            case syntax.ChoiceType() | syntax.FileType():
+                yield from self._named(written.name)
             case syntax.State():
                 yield from _among(written.name, self.scopes.state)
                 yield from self._type(written.type)

@@ -82,6 +82,7 @@ class Scopes:
             for written in module.tree.declarations
             if isinstance(written, syntax.Record)
             and isinstance(named := module.names.get(written.name.text), ir.RecordDeclaration)
+            and isinstance(named.type, Record)
         }
 
     def _result(self, task: ir.Task) -> Type | None:

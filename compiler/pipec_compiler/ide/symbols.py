@@ -12,7 +12,7 @@ from pipec_grammar.source import Span
 from pipec_model.graph import stages
 from pipec_model.graph.nodes import VALUE
 from pipec_model.values.cel.functions import FUNCTIONS, MACROS
-from pipec_model.values.types import Field, Type
+from pipec_model.values.types import Field, Record, Type
 
 Kind = Literal[
     "node",
@@ -69,7 +69,9 @@ def uses(connections: Iterable[syntax.Use | syntax.Parallel]) -> Iterator[syntax
 
 def declared(named: ir.Named) -> Symbol:
     if isinstance(named, ir.RecordDeclaration):
-        signature = f"type {named.name} {{ {_fields(named.type.fields.items())} }}"
+        signature = " ".join(named.written.span.text.split())
+        if isinstance(named.type, Record):
+            signature = f"type {named.name} {{ {_fields(named.type.fields.items())} }}"
         return Symbol("record", named.name, signature, named.doc, named.span, named.type)
     keyword = named.kind if isinstance(named, ir.Loop) else kind_of(named)
     signature = f"{keyword} {named.name}" + (f"({_ports(named.parameters.values())})" if named.parameters else "")

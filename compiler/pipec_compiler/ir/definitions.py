@@ -19,7 +19,7 @@ from pipec_model.graph.nodes import Environment, Program, Retry, Send
 from pipec_model.graph.testing import Expectation, Fails, MockForm
 from pipec_model.graph.triggers import Trigger
 from pipec_model.traversal import reach
-from pipec_model.values.types import Record, Type
+from pipec_model.values.types import Choice, FileType, Record, Type
 
 
 class Port(Struct, frozen=True):
@@ -47,8 +47,10 @@ class Declared(Struct, kw_only=True, eq=False):
 
 
 class RecordDeclaration(Declared, kw_only=True):
-    written: syntax.Record
-    type: Record
+    """Any `type` declaration: a record, a choice, or a file with companions."""
+
+    written: syntax.TypeDeclaration
+    type: Record | Choice | FileType
 
 
 class StateVariable(Declared, kw_only=True):

@@ -1,5 +1,6 @@
 """How a graph names files, records and callees. Those of different files may share a name, but not in one graph."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,21 +10,25 @@ from pipec_compiler import ir
 from pipec_compiler.ir.members import module_name
 from pipec_model.graph import nodes
 from pipec_model.values.types import (
-    ERROR,
     GENERIC_TYPES,
     JSON,
     NULL,
     PLAIN_TYPES,
     UNKNOWN,
     Channel,
+    Choice,
+    FileType,
     ListOf,
     MapOf,
     Nullable,
     Record,
+    Scalar,
+    Shape,
     Type,
 )
 
-_Named = TypeVar("_Named", Record, ir.Ported)
+_Declared = Record | Scalar
+_Named = TypeVar("_Named", _Declared, ir.Ported)
 
 
 class GraphNames:
@@ -32,10 +37,10 @@ class GraphNames:
     def __init__(self, root: ir.Module, callees: Iterable[ir.Ported] = ()) -> None:
         self._root = root.file
         self._modules: dict[Path, str] = {}
-        self._records: _Unique[Record] = _Unique([*PLAIN_TYPES, *GENERIC_TYPES])
+        self._records: _Unique[_Declared] = _Unique([*PLAIN_TYPES, *GENERIC_TYPES])
         self._callees: _Unique[ir.Ported] = _Unique([])
-        self._used: list[Record] = []
-        self._seen: set[Record] = set()
+        self._used: list[_Declared] = []
+        self._seen: set[_Declared] = set()
         for named in root.names.values():
             if isinstance(named, ir.RecordDeclaration) and named.file == root.file:
                 self._records.name(named.type)
@@ -59,13 +64,15 @@ class GraphNames:
         match type:
             case ListOf(element):
                 return f"List<{self.type(element)}>"
+            case Shape(fields=fields):
+                return "{" + ", ".join(f"{_quoted(name)}: {self.type(each)}" for name, each in fields) + "}"
             case MapOf(element):
                 return f"Map<{self.type(element)}>"
             case Channel(kind, element):
                 return f"{kind}<{self.type(element)}>"
             case Nullable(inner):
                 return f"{self.type(inner)}?"
-            case Record() if type is not ERROR:
+            case Record() | Scalar() if type not in (*PLAIN_TYPES.values(), NULL, UNKNOWN):
                 if type not in self._seen:
                     self._seen.add(type)
                     self._used.append(type)
@@ -81,15 +88,27 @@ class GraphNames:
             doc=port.doc,
         )
 
-    def types(self) -> dict[str, dict[str, nodes.Port]]:
-        """The records named so far, and those that their fields name in turn."""
-        return {
-            self._records.name(record): {
-                name: nodes.Port(type=self.type(field.type), default=field.default, doc=field.doc)
-                for name, field in record.fields.items()
-            }
-            for record in self._used
-        }
+    def types(self) -> dict[str, nodes.TypeDefinition]:
+        """The types named so far, and those that their fields name in turn."""
+        defined = {self._records.name(type): self._definition(type) for type in self._used}
+        return {name: definition for name, definition in defined.items() if definition != name}
+
+    def _definition(self, type: _Declared) -> nodes.TypeDefinition:
+        match type:
+            case Record():
+                return {
+                    name: nodes.Port(type=self.type(field.type), default=field.default, doc=field.doc)
+                    for name, field in type.fields.items()
+                }
+            case Choice():
+                return list(type.choices)
+            case FileType():
+                return f"File with {', '.join(map(_quoted, type.companions))}"
+        return type.name
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
 
 
 class _Unique(Generic[_Named]):

@@ -10,9 +10,9 @@ from pipec_compiler.check.names import Namespace, imported_names
 from pipec_grammar import syntax
 from pipec_grammar.expression import Name
 from pipec_model.graph.nodes import INPUT, OUTPUT
-from pipec_model.values.types import GENERIC_TYPES, PLAIN_TYPES, UNKNOWN, Record
+from pipec_model.values.types import GENERIC_TYPES, PLAIN_TYPES, UNKNOWN, Choice, FileType, Record
 
-_Definition = syntax.Record | syntax.Task | syntax.Switch | syntax.Loop | syntax.Pipeline
+_Definition = syntax.TypeDeclaration | syntax.Task | syntax.Switch | syntax.Loop | syntax.Pipeline
 
 
 def read_source(imported: Mapping[str, ir.Module], context: Context, memory: Memory) -> None:
@@ -23,7 +23,7 @@ def read_source(imported: Mapping[str, ir.Module], context: Context, memory: Mem
     module = context.module
     memory.begin(module.tree, imported, context)
     namespace = Namespace("a declaration", context.report, (INPUT, OUTPUT))
-    record_names = Namespace("a record", context.report, (*PLAIN_TYPES, *GENERIC_TYPES))
+    record_names = Namespace("a type", context.report, (*PLAIN_TYPES, *GENERIC_TYPES))
 
     def bind(name: Name, named: ir.Named | None) -> None:
         is_record = isinstance(named, ir.RecordDeclaration)
@@ -59,6 +59,10 @@ def define(written: _Definition, module: ir.Module) -> Any:
     match written:
         case syntax.Record():
             return ir.RecordDeclaration(**common, written=written, type=Record(written.name.text))
+        case syntax.ChoiceType(name=name, choices=choices):
+            return ir.RecordDeclaration(**common, written=written, type=Choice(name.text, _distinct(choices)))
+        case syntax.FileType(name=name, companions=companions):
+            return ir.RecordDeclaration(**common, written=written, type=FileType(name.text, _distinct(companions)))
         case syntax.Task():
             return ir.Task(**common, written=written, placement=written.placement.text if written.placement else None)
         case syntax.Switch():
@@ -67,6 +71,10 @@ def define(written: _Definition, module: ir.Module) -> Any:
             return ir.Loop(**common, written=written, kind=written.kind)
         case syntax.Pipeline():
             return ir.Pipeline(**common, written=written)
+
+
+def _distinct(texts: Iterable[syntax.Text]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(each.value for each in texts))
 
 
 def _body(statements: Iterable[syntax.Use | syntax.Parallel]) -> list[ir.Statement]:

@@ -72,6 +72,9 @@ class Port(Part, kw_only=True):
         return self.default is not UNSET or self.default_expression is not None
 
 
+TypeDefinition = dict[str, Port] | list[str] | str
+
+
 class Edge(Part, kw_only=True):
     """A connection. Into `after` it only orders, and into an input it carries a value."""
 
@@ -352,7 +355,9 @@ class Graph(Flow, kw_only=True):
     #: Where its Python code is, relative to the graph's file or else to the current folder.
     folder: FilePath = field(default_factory=lambda: ".")
     file: FilePath | None = None  #: The name of its source, in that folder.
-    types: dict[str, dict[str, Port]] = {}  #: The fields of each record.
+    #: A record is an object of its fields, and a choice a list of its texts. Text names a built-in type, as in
+    #: `File with ".bai"`, or `Time` where a record has taken that name.
+    types: dict[str, TypeDefinition] = {}
     state: dict[str, StateVariable] = {}  #: By name, or as `module:name` for an imported file's.
     constants: dict[str, Constant] = {}  #: By name, or as `module:name` for an imported file's.
     pipelines: dict[str, Flow] = {}  #: Those that `call` nodes run, by name.

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from pipec_model.errors import StepErrorCode
-from pipec_model.graph.nodes import Graph, Port, Position
+from pipec_model.graph.nodes import Graph, Position, TypeDefinition
 from pipec_model.values.types import BOOL, ERROR, INT, JSON, TEXT, Field, Nullable, Record
 
 # But for `with`, its fields are named as in the record of a run.
@@ -35,7 +35,7 @@ class Returns(Struct, tag_field="kind", tag="returns"):
     value: str
     form: MockForm
     type: str
-    records: dict[str, dict[str, Port]]
+    records: dict[str, TypeDefinition]
 
 
 class Fails(Struct, tag_field="kind", tag="fails"):

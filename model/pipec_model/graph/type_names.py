@@ -7,14 +7,14 @@ from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Diagnostic
 from pipec_grammar.parser.parse import ParseError, parse_file, parse_type
 from pipec_grammar.source import Source
-from pipec_model.graph.nodes import Port
+from pipec_model.graph.nodes import TypeDefinition
 from pipec_model.values.types import HIDEABLE_TYPES, UNKNOWN_TYPE, Choice, Field, FileType, Record, Type, resolve_type
 
 
 class GraphTypes:
     """A graph's own types. Making it, and `resolve`, raise `ParseError` for a malformed or unknown type."""
 
-    def __init__(self, types: Mapping[str, Mapping[str, Port] | list[str] | str]) -> None:
+    def __init__(self, types: Mapping[str, TypeDefinition]) -> None:
         self.declared = {name: declared_type(name, definition) for name, definition in types.items()}
         self._resolved: dict[tuple[str, bool], Type] = {}
         for name, record in self.declared.items():
@@ -31,7 +31,7 @@ class GraphTypes:
         return self._resolved[key]
 
 
-def declared_type(name: str, definition: Mapping[str, Port] | list[str] | str) -> Type:
+def declared_type(name: str, definition: TypeDefinition) -> Type:
     """A record comes with no fields yet, since they may refer to other types. Raises `ParseError`."""
     if not isinstance(definition, str):
         return Choice(name, tuple(definition)) if isinstance(definition, list) else Record(name)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from itertools import count, islice
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from pipec_model.values.conform import Mismatch, holds_paths, to_python
+from pipec_model.values.conform import Mismatch, has_python_form, to_python
 from pipec_model.values.types import Type
 from pipec_runtime.files.values import conformer_on_disk
 from pipec_runtime.jobs.job import Ends, Job, StepError
@@ -121,7 +121,7 @@ class Items:
 
     def __init__(self, inflow: Inflow) -> None:
         self._inflow = inflow
-        self._with_paths = to_python(inflow.element) if holds_paths(inflow.element) else None
+        self._for_python = to_python(inflow.element) if has_python_form(inflow.element) else None
         self._at_hand: deque[Any] = deque()
         self._lock = threading.Lock()
         self._refilling: Future[bool] | None = None
@@ -139,7 +139,7 @@ class Items:
             if not self._refill():
                 raise StopIteration
         item = self._inflow.checked(item)
-        return self._with_paths(item) if self._with_paths else item
+        return self._for_python(item) if self._for_python else item
 
     def __aiter__(self) -> Self:
         return self

@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol
 from msgspec import Struct
 
 from pipec_model.errors import StepErrorCode
-from pipec_model.graph.nodes import Port, StageNode
+from pipec_model.graph.nodes import StageNode, TypeDefinition
 from pipec_runtime.jobs.needs import ONE_CPU, Needs, Usage
 
 
@@ -53,7 +53,7 @@ class Task(Struct, frozen=True, eq=False):
 
     key: str
     node: StageNode
-    types: dict[str, dict[str, Port]]
+    types: dict[str, TypeDefinition]
     state_types: dict[str, str]
     place: Place
     secrets: tuple[str, ...] = ()

@@ -17,7 +17,7 @@ from typing import Any
 import msgspec
 
 from pipec_model.values.data import quoted
-from pipec_model.values.types import TEXT
+from pipec_model.values.types import DURATION, TEXT, TIME, Type, base_of
 from pipec_runtime.channels.items import Inflow, Sender, in_background
 from pipec_runtime.jobs.job import ChannelDropped, Ends, StepError
 from pipec_runtime.jobs.process_groups import GRACE_SECONDS, ProcessGroup
@@ -66,7 +66,7 @@ class LineSender:
                 return
 
     def _items(self, lines: list[bytes]) -> Iterator[Any]:
-        is_text = self._sender.element == TEXT
+        is_text = is_plain_line(self._sender.element)
         for line in lines:
             self._line += 1
             if self._line == 1:
@@ -173,12 +173,17 @@ class LineFeeder:
     def _line(self, item: Any) -> bytes:
         item = self._inflow.checked(item)
         self._count += 1
-        if self._inflow.element != TEXT:
+        if not is_plain_line(self._inflow.element):
             return msgspec.json.encode(item) + b"\n"
         if "\n" in item:
             problem = f"item {self._count} of `{self._inflow.name}` holds a newline, and a script reads one item a line"
             raise StepError("type_mismatch", f"{problem}; declare the port's items as `Json` to get them quoted")
         return f"{item}\n".encode()
+
+
+def is_plain_line(item: Type) -> bool:
+    """Whether a script reads and prints such an item as it is. Any other is JSON, paths included."""
+    return base_of(item) in (TEXT, TIME, DURATION)
 
 
 def _write_all(pipe: int, data: bytes) -> None:

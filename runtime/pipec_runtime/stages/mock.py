@@ -12,13 +12,14 @@ from pipec_model.graph.nodes import VALUE, StageNode
 from pipec_model.graph.testing import Fails, Mock, Returns
 from pipec_model.graph.type_names import GraphTypes
 from pipec_model.values.cel.evaluate import compile_expression
-from pipec_model.values.types import BOOL, DIR, TEXT, ListOf, Type, required
+from pipec_model.values.types import BOOL, DIR, Type, required
 from pipec_runtime.jobs.binding import Binding, evaluate
 from pipec_runtime.jobs.job import FatalStepError, Job, StepError, Succeeded, Task
 from pipec_runtime.jobs.process_groups import ProcessGroup
 from pipec_runtime.jobs.results import Fields, OutputPorts, checker, fields_of, is_file
 from pipec_runtime.stages.action import Action, program_text
 from pipec_runtime.stages.channel_task import MemberJob
+from pipec_runtime.stages.shell import is_read_by_lines
 
 # The codes of what is wrong with the test itself, rather than with the pipeline.
 UNMOCKED = "unmocked"
@@ -97,7 +98,7 @@ def _returning(mock: Returns, for_script: bool, task: Task, binding: Binding) ->
 
 def _printed(value: Any, type: Type | None) -> str:
     """What a script would have printed to give this value."""
-    if type and required(type) == ListOf(TEXT) and isinstance(value, list):
+    if type and is_read_by_lines(type) and isinstance(value, list):
         return "\n".join(value)
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 

@@ -8,7 +8,18 @@ import msgspec
 from pipec_model.graph.nodes import EXPRESSION_SUFFIX, VALUE
 from pipec_model.graph.stages import UNNAMED_FILE
 from pipec_model.values.data import MAX_ELEMENTS, quoted
-from pipec_model.values.types import FILE, JSON, TEXT, ListOf, Nullable, Scalar, Type, is_file_list, required
+from pipec_model.values.types import (
+    FILE,
+    JSON,
+    TEXT,
+    ListOf,
+    Nullable,
+    Scalar,
+    Type,
+    is_file_list,
+    is_written_bare,
+    required,
+)
 from pipec_runtime.files.patterns import matching_files
 from pipec_runtime.files.values import paths_starting_at
 from pipec_runtime.inputs.text import read_number
@@ -20,7 +31,7 @@ from pipec_runtime.jobs.results import fields_of, is_file, output_missing
 from pipec_runtime.stages.action import CommandAction, RunResources, input_paths, program_text
 from pipec_runtime.stages.bash import run_command
 from pipec_runtime.stages.channel_task import MemberJob
-from pipec_runtime.stages.lines import LineFeeder, LineSender
+from pipec_runtime.stages.lines import LineFeeder, LineSender, is_plain_line
 
 _EXCERPT_CHARACTERS = 80
 
@@ -177,11 +188,17 @@ def _decode(output: bytes) -> str:
         ) from None
 
 
+def is_read_by_lines(type: Type) -> bool:
+    """Whether a script gives this as one element on each line."""
+    whole = required(type)
+    return isinstance(whole, ListOf) and is_plain_line(whole.element)
+
+
 def _read(text: str, type: Type, advice: str) -> Any:
     if required(type) == TEXT:
         return text.removesuffix("\n")
     text = text.removeprefix("\N{BYTE ORDER MARK}")
-    if required(type) == ListOf(TEXT):
+    if is_read_by_lines(type):
         lines = text.removesuffix("\n").split("\n", MAX_ELEMENTS) if text else []
         if len(lines) > MAX_ELEMENTS:
             raise StepError("limit_exceeded", f"the script gives more than {MAX_ELEMENTS:,} lines, too many for a list")
@@ -190,6 +207,8 @@ def _read(text: str, type: Type, advice: str) -> Any:
         if isinstance(type, Nullable):
             return None
         raise StepError("type_mismatch", f"the script printed nothing, but its result is a `{type}`")
+    if is_written_bare(type):
+        return text.strip()
     if (number := read_number(text, type)) is not None:
         return number
     try:

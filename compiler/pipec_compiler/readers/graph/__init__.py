@@ -13,10 +13,12 @@ from pipec_compiler.readers.graph.origins import Origin, Origins
 from pipec_compiler.readers.graph.triggers import completed_triggers, read_trigger
 from pipec_compiler.readers.source import define
 from pipec_grammar import syntax
+from pipec_grammar.errors import ParseError
 from pipec_grammar.expression import Name
 from pipec_model.graph import nodes
 from pipec_model.graph.nodes import INPUT, OUTPUT, VALUE
-from pipec_model.values.types import GENERIC_TYPES, PLAIN_TYPES, UNKNOWN, UNKNOWN_TYPE, Record
+from pipec_model.graph.type_names import declared_type
+from pipec_model.values.types import GENERIC_TYPES, PLAIN_TYPES, UNKNOWN, UNKNOWN_TYPE, Choice, FileType, Record, Type
 
 
 class GraphReader:
@@ -30,13 +32,12 @@ class GraphReader:
     def read(self) -> None:
         graph, root, module = self._graph, Origin(self._origins, ()), self._module
         self._context.types[""] = UNKNOWN
-        record_names = Namespace("a record", self._context.report, (*PLAIN_TYPES, *GENERIC_TYPES))
-        for name, ports in graph.types.items():
+        record_names = Namespace("a type", self._context.report, (*PLAIN_TYPES, *GENERIC_TYPES))
+        for name, definition in graph.types.items():
             here = root.at("types", name)
-            fields = read_ports(ports, here, computed_defaults=False)
-            module.declared.append(record := define(syntax.Record(here.span, here.name(name), fields), module))
-            if record_names.declare(record.written.name):
-                self._context.types[name] = record.type
+            type_ = self._type(name, definition, here)
+            if record_names.declare(here.name(name)):
+                self._context.types[name] = type_
         for key, variable in graph.state.items():
             here = root.at("state", key)
             type, initial = here.at("type").type(variable.type), here.data(variable, "initial")
@@ -60,6 +61,26 @@ class GraphReader:
 
     def place_diagnostics(self) -> None:
         self._module.diagnostics[:] = self._origins.placed(self._module.diagnostics)
+
+    def _type(self, name: str, definition: nodes.TypeDefinition, here: Origin) -> Type:
+        try:
+            type = declared_type(name, definition)
+        except ParseError as error:
+            here.refuse(UNKNOWN_TYPE, error.diagnostic.message, error.diagnostic.help)
+            return UNKNOWN
+        written: syntax.TypeDeclaration
+        if isinstance(definition, dict):
+            written = syntax.Record(here.span, here.name(name), read_ports(definition, here, computed_defaults=False))
+        elif isinstance(type, Choice):
+            written = syntax.ChoiceType(here.span, here.name(name), tuple(map(here.text, type.choices)))
+        elif isinstance(type, FileType):
+            companions = tuple(map(here.text, type.companions))
+            written = syntax.FileType(here.span, here.name(name), here.name("File"), companions)
+        else:
+            return type
+        declaration: ir.RecordDeclaration = define(written, self._module)
+        self._module.declared.append(declaration)
+        return declaration.type
 
     def _flow(self, name: str, flow: nodes.Flow, here: Origin) -> ir.Pipeline:
         inputs, outputs = read_ports(flow.inputs, here.at("inputs")), read_ports(flow.outputs, here.at("outputs"))

@@ -147,4 +147,5 @@ def _read(holder: Any, key: str) -> Any:
 
 def _moved(type: syntax.TypeName, source: Source) -> syntax.TypeName:
     span, argument = source.span(type.span.start, type.span.end), type.argument and _moved(type.argument, source)
-    return syntax.TypeName(span, Name(span, type.name.text), argument, type.optional)
+    fields = tuple((key, _moved(each, source)) for key, each in type.fields)
+    return syntax.TypeName(span, Name(span, type.name.text), argument, type.optional, fields)
