@@ -14,6 +14,23 @@ pipeline Main -> Int {{
 }}
 """
 
+_FOR = """
+task Step(n: Int) -> Int {{ {action} }}
+pipeline Main -> Int {{
+    {parallel} for n in lists.range({count}) {key} {{ use Step(n) }}
+    return Step.sum()
+}}
+"""
+
+
+def write_for(folder: Path, count: int) -> Path:
+    return _write(folder / f"for{count}.pipe", _FOR.format(count=count, action=PYTHON, parallel="", key=""))
+
+
+def write_keyed_for(folder: Path, count: int) -> Path:
+    source = _FOR.format(count=count, action=PYTHON, parallel="parallel", key='key "item" + string(n)')
+    return _write(folder / f"keyed{count}.pipe", source)
+
 
 def write_map(folder: Path, count: int, action: str = PYTHON, concurrency: int = 1) -> Path:
     return _write(folder / f"map{count}.pipe", _MAP.format(count=count, action=action, concurrency=concurrency))

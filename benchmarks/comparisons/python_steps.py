@@ -8,7 +8,7 @@ from statistics import median
 
 from benchmarks import peers, programs
 from benchmarks.measure import Ratio
-from benchmarks.steps import write_chain, write_map
+from benchmarks.steps import write_chain, write_for, write_map
 
 DASK_VERSION = "2026.11.0"
 DBOS_VERSION = "3.9.0"
@@ -20,7 +20,7 @@ DBOS_STEPS = 500
 def compare(scratch: Path) -> Iterator[Ratio]:
     dask, dbos = peers.install("dask", DASK_VERSION) / "python", peers.install("dbos", DBOS_VERSION) / "python"
     write_chain(scratch, 1)
-    for shape, count, write in (("map", 10_000, write_map), ("chain", 1_000, write_chain)):
+    for shape, count, write in (("map", 10_000, write_map), ("for", 10_000, write_for), ("chain", 1_000, write_chain)):
         write(scratch, count)
         rounds = [
             [

@@ -9,7 +9,7 @@ def increase(n):
 
 
 count = int(sys.argv[2])
-if sys.argv[1] == "map":
+if sys.argv[1] != "chain":
     graph = {f"t{n}": (increase, n) for n in range(count)}
     graph["result"], expected = (sum, list(graph)), count * (count + 1) // 2
 else:

@@ -15,7 +15,7 @@ def increase(n):
 def steps(shape, count):
     total = 0
     for n in range(count):
-        total = total + increase(n) if shape == "map" else increase(total)
+        total = total + increase(n) if shape != "chain" else increase(total)
     return total
 
 
@@ -25,5 +25,5 @@ steps("chain", 1)
 began = time.perf_counter()
 result = steps(sys.argv[1], count)
 print(time.perf_counter() - began)
-assert result == (count * (count + 1) // 2 if sys.argv[1] == "map" else count)
+assert result == (count * (count + 1) // 2 if sys.argv[1] != "chain" else count)
 DBOS.destroy()

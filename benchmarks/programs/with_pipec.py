@@ -19,7 +19,7 @@ start(project, compile_file(Path("chain1.pipe")), {}, options)
 began = time.perf_counter()
 run = start(project, compiled, {}, options)
 print(time.perf_counter() - began)
-assert run.outputs == {"value": count * (count + 1) // 2 if sys.argv[1] == "map" else count}, run.error
+assert run.outputs == {"value": count if sys.argv[1] == "chain" else count * (count + 1) // 2}, run.error
 with Store(Path(".pipec")) as store:
     rows = list(Steps(store, runs.find_run(store, run.run_id).number).rows())
 print(max(row.ended_at for row in rows) - min(row.started_at for row in rows))

@@ -13,7 +13,7 @@ from pipec_runtime.scheduler.outcomes import fail_with, first_failure
 from pipec_runtime.scheduler.tasks import NodeActivity
 from pipec_runtime.scheduler.tree import Scope, Step, StepState
 
-# A resume replays the passes of an earlier attempt at once, unless so many have turned out to need work.
+# A resume replays the passes of an earlier attempt at once, unless none was under way and so many need new work.
 _MOST_REOPENED = 1000
 
 
@@ -155,8 +155,9 @@ class ListLoopActivity(LoopActivity):
         if self._concurrency == 1 or not self._has_room():
             return False
         label = self.opened if self.keys is None else self.keys[self.opened]
-        is_bounded = self._concurrency < inf or len(self.step.scopes) < _MOST_REOPENED
-        return is_bounded and self.engine.run.has_past(f"{self.step.row.id}[{label}]/")
+        run, loop = self.engine.run, self.step.row.id
+        is_urgent = self._concurrency < inf or len(self.step.scopes) < _MOST_REOPENED or loop in run.interrupted
+        return is_urgent and run.has_past(f"{loop}[{label}]/")
 
 
 class WhileActivity(LoopActivity):

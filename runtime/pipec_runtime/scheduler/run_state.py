@@ -68,6 +68,8 @@ class RunState:
         self._past_inside: dict[str, list[tuple[str, int]]] = defaultdict(list)
         for name, row in past.items():
             self._past_inside[owner_of(name)].append((name, row.position))
+        # The loops and calls in which an earlier attempt left work under way.
+        self.interrupted = {owner_of(name) for name, row in past.items() if row.status in ("running", "waiting")}
         self._stamp = latest_stamp(past)
         self._rows = max((row.position + 1 for row in past.values()), default=0)
         self._makers = {str(row.last_try.number): name for name, row in past.items() if row.last_try}
