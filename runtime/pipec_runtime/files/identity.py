@@ -90,6 +90,7 @@ class Identities:
         self._digests: dict[str, str] = {}
         self._folders: dict[str, _Examined] = {}
         self._locks: dict[str, threading.Lock] = {}
+        self._note_folders: dict[str, str] = {}
         self._steps_run = [0]
         self._budget: int | None = None
 
@@ -234,7 +235,7 @@ class Identities:
 
     def _file_note(self, path: str, status: os.stat_result) -> str:
         folder = self.work.holding(path)
-        return f"{folder or self.work.home}/{DIGESTS}/{_stamp(status, exact=folder is None)}"
+        return f"{self._notes_in(folder)}/{_stamp(status, exact=folder is None)}"
 
     def _folder_note(self, scan: Scan) -> str:
         folder = self.work.holding(scan.path)
@@ -242,7 +243,16 @@ class Identities:
             f"{name}\0{_stamp(status, exact=folder is None) if kind == 'file' else link or kind}\0"
             for name, kind, _, status, link in scan.entries
         ]
-        return f"{folder or self.work.home}/{DIGESTS}/{hashlib.sha256(os.fsencode(''.join(lines))).hexdigest()}"
+        return f"{self._notes_in(folder)}/{hashlib.sha256(os.fsencode(''.join(lines))).hexdigest()}"
+
+    def _notes_in(self, work_folder: str | None) -> str:
+        """One place for each file system, since a hard link may cross work folders, and each has its own clock."""
+        if work_folder is None or work_folder == self.work.home:
+            return f"{self.work.home}/{DIGESTS}"
+        if work_folder not in self._note_folders:
+            device = _device_of(work_folder)
+            self._note_folders[work_folder] = next(each for each in self.work.all if _device_of(each) == device)
+        return f"{self._note_folders[work_folder]}/{DIGESTS}"
 
     def _noted(self, note: str, changed_at: int) -> str | None:
         with suppress(OSError):
@@ -285,6 +295,12 @@ def released_digest(top: str, identities: Identities) -> str:
                 pending.append((name, above | {real}))
             whole.update(os.fsencode(f"{name}\0{content}\0"))
     return whole.hexdigest()
+
+
+def _device_of(path: str) -> int | None:
+    with suppress(OSError):
+        return os.stat(path).st_dev
+    return None
 
 
 def _read(path: str, is_large: bool) -> tuple[str, os.stat_result]:

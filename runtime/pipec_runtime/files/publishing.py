@@ -103,9 +103,10 @@ class _Publication:
     def settle_stale(self, prune: bool) -> None:
         stale = sorted(self._names.keys() - self._given.keys(), reverse=True)
         folded = {name.casefold(): name for name in self._given} if stale else {}
+        plain = {""}
         for name in stale:
             path, content = f"{self._folder}/{name}", self._names[name][0]
-            is_there = os.path.lexists(path) and os.path.realpath(os.path.dirname(path)) == os.path.dirname(path)
+            is_there = os.path.lexists(path) and not self._is_behind_a_link(name, plain)
             if not is_there or self._is_given_otherwise(name, folded):
                 del self._names[name]
             elif not prune:
@@ -163,7 +164,7 @@ class _Publication:
                 holds = content == (_FOLDER if stat.S_ISDIR(status.st_mode) else f"link {os.readlink(path)}")
         except OSError:
             return False
-        if holds and source and source.path == os.path.realpath(path):
+        if holds and source and os.path.samestat(source.status, status):
             self._names.pop(name, None)
         elif holds:
             self._names[name] = [content, _stamp(status)]
@@ -207,6 +208,16 @@ class _Publication:
                     if os.stat(path := f"{self._folder}/{name}").st_mtime_ns != entry.status.st_mtime_ns:
                         os.utime(path, ns=(entry.status.st_atime_ns, entry.status.st_mtime_ns))
                         self._names[name] = [content, _stamp(os.stat(path))]
+
+    def _is_behind_a_link(self, name: str, plain: set[str]) -> bool:
+        """`plain` gathers the folders that are known not to be."""
+        above = []
+        while (name := os.path.dirname(name)) not in plain:
+            if os.path.islink(f"{self._folder}/{name}"):
+                return True
+            above.append(name)
+        plain.update(above)
+        return False
 
     def _is_given_otherwise(self, name: str, folded: dict[str, str]) -> bool:
         """Where letter case does not count, an old name may be a new one's file."""
