@@ -68,8 +68,6 @@ def test_accepts(type, value, result):
         ("Item", {"ID": 1}, "needs the field `id`; it has `ID`"),
         ("Item", 3, "expected Item"),
         ("File", "", "empty path"),
-        ("File", "no\0such", "does not exist"),
-        ("File", ".", "is a folder"),
     ],
 )
 def test_refuses(type, value, message):
@@ -92,12 +90,10 @@ def test_text_that_is_held_many_times_counts_each_time():
     assert all(conform("Text", text) for text in ["a" * 1_000_000] * 1000)
 
 
-def test_paths(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_paths_need_not_exist(tmp_path):
     file = tmp_path / "é a.txt"
-    file.touch()
     tree = TYPES.resolve("Tree")
-    value = conformer(tree)({"children": [{"children": [], "file": Path(file.name)}]})
+    value = conformer(tree)({"children": [{"children": [], "file": file}]})
     assert list(paths_in(value, tree)) == [str(file)]
     assert to_python(tree)(value)["children"][0]["file"] == file
     assert Literals().conform("later.txt", TYPES.resolve("File")) == "later.txt"

@@ -26,7 +26,6 @@ from pipec_model.values.data import (
 from pipec_model.values.times import Duration, Time
 from pipec_model.values.types import (
     BOOL,
-    DIR,
     DURATION,
     FLOAT,
     INT,
@@ -74,9 +73,9 @@ class Mismatch(Exception):
 def conformer(type: Type, on_path: Callable[[str, Type], Any] | None = None) -> Callable[[Any], Any]:
     """A function that gives a value as plain data of this type, or raises `Mismatch`.
 
-    Each path is what `on_path` makes of it and its type.
+    It does not look at the disk. A path stays as written, or becomes what `on_path` makes of it and its type.
     """
-    convert, on_path = _converter(type), on_path or _existing_path
+    convert, on_path = _converter(type), on_path or _as_written
     if required(type) in _SCALARS:
         # A scalar leaves its walk as it was, and making one would be most of the cost of a channel's item.
         idle = _Walk(on_path)
@@ -91,7 +90,7 @@ class Literals:
     """
 
     def __init__(self) -> None:
-        self._walk = _Walk(lambda path, _: path, MAX_LITERAL_ELEMENTS)
+        self._walk = _Walk(_as_written, MAX_LITERAL_ELEMENTS)
 
     @property
     def exhausted(self) -> bool:
@@ -262,17 +261,7 @@ def _path(expected: Type) -> _Converter:
     return convert
 
 
-def _existing_path(written: str, expected: Type) -> str:
-    path = os.path.abspath(written)
-    if os.pardir in written.split(os.sep) and os.path.exists(written):
-        # After a symbolic link, `..` is not the folder that the text suggests.
-        folder, name = os.path.split(written)
-        path = os.path.normpath(os.path.join(os.path.realpath(folder), name))
-    wanted, other = ("folder", "file") if expected == DIR else ("file", "folder")
-    if not os.path.exists(path):
-        raise Mismatch(f"the {wanted} {quoted(path, 500)} does not exist")
-    if os.path.isdir(path) != (expected == DIR):
-        raise Mismatch(f"expected a {wanted}, but {quoted(path, 500)} is a {other}")
+def _as_written(path: str, _: Type) -> str:
     return path
 
 

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from pipec_model.errors import StepErrorCode
 from pipec_model.graph.nodes import Port
 from pipec_model.graph.type_names import GraphTypes
 from pipec_model.values.cel.evaluate import compile_expression
-from pipec_model.values.conform import Mismatch, conformer
+from pipec_model.values.conform import Mismatch
 from pipec_model.values.types import Nullable
+from pipec_runtime.files.values import MissingCompanion, conformer_on_disk
 from pipec_runtime.jobs.job import StepError
 
 FlowFacts = Callable[[], Mapping[str, Any]]
@@ -29,9 +31,10 @@ class TypedPort:
 
     def check(self, value: Any, label: str = "") -> Any:
         try:
-            return conformer(self.type)(value)
+            return conformer_on_disk(self.type)(value)
         except Mismatch as mismatch:
-            raise StepError("type_mismatch", f"{label or f'{self._label} `{self.name}`'}: {mismatch}") from None
+            code: StepErrorCode = "output_missing" if isinstance(mismatch, MissingCompanion) else "type_mismatch"
+            raise StepError(code, f"{label or f'{self._label} `{self.name}`'}: {mismatch}") from None
 
     def when_unconnected(self, flow: FlowFacts) -> Any:
         if self.port.default_expression is not None:

@@ -11,6 +11,7 @@ from typing import Any
 from pipec_model.graph import nodes as graph
 from pipec_model.graph.type_names import GraphTypes
 from pipec_model.values.conform import conformer
+from pipec_runtime.files.values import conformer_on_disk
 from pipec_runtime.jobs.binding import Binding, binding_of
 from pipec_runtime.jobs.secrets import secret_names
 from pipec_runtime.plan.blocks import Argument, Block, Inlet, Join, PlanNode, Source, constants_read
@@ -34,7 +35,7 @@ class Plan:
         self._constants: dict[str, dict[str, Any]] = defaultdict(dict)
         for key, constant in process.constants.items():
             module, _, name = key.rpartition(":")
-            self._constants[module][name] = conformer(self.types.resolve(constant.type))(constant.value)
+            self._constants[module][name] = conformer_on_disk(self.types.resolve(constant.type))(constant.value)
 
     def block(self, pipeline: str | None = None) -> Block:
         """The block of a called pipeline, or of the graph itself."""
