@@ -9,10 +9,11 @@ from pipec_grammar.parser.parse import ParseError
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import Port
 from pipec_model.graph.type_names import GraphTypes
-from pipec_model.values.conform import Mismatch, conformer
+from pipec_model.values.conform import Mismatch
 from pipec_model.values.data import check_containers
 from pipec_model.values.types import Choice, FileType, Record, Type, parts
 from pipec_runtime.files.confinement import Confinement
+from pipec_runtime.files.values import conformer_on_disk
 from pipec_runtime.inputs.values import InputReader
 
 _WHAT = "the value"
@@ -62,7 +63,7 @@ def _verdict(confinement: Confinement, type: Type, text: str) -> Verdict:
         check_containers(text)
         value = InputReader(warnings.append, confinement).read(json.decode(text), type, _WHAT)
         confinement.check(value, type, _WHAT)
-        conformer(type)(value)
+        conformer_on_disk(type)(value)
     except PipecError as refusal:
         problem = refusal.message
     except (Mismatch, ValueError, RecursionError) as error:

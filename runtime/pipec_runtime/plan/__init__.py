@@ -10,7 +10,6 @@ from typing import Any
 
 from pipec_model.graph import nodes as graph
 from pipec_model.graph.type_names import GraphTypes
-from pipec_model.values.conform import conformer
 from pipec_runtime.files.values import conformer_on_disk
 from pipec_runtime.jobs.binding import Binding, binding_of
 from pipec_runtime.jobs.secrets import secret_names

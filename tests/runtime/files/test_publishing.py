@@ -76,7 +76,8 @@ def test_a_partial_run_neither_prunes_nor_calls_anything_stale(command, publish)
 def test_links_keep_their_meaning_without_the_store(project, publish):
     project.write("input", "mine")
     publish(
-        f'echo x > a; echo y > ../b; ln -s a in; ln -s "$PWD/a" abs; ln -s . loop; ln -s no dead; ln -s ../b out; ln -s "{project / "input"}" user'
+        f'echo x > a; echo y > ../b; ln -s a in; ln -s "$PWD/a" abs; ln -s . loop; ln -s no dead;'
+        f' ln -s ../b out; ln -s "{project / "input"}" user'
     )
     shutil.rmtree(".pipec/runs")
     links = {"in": "-> a", "abs": "-> a", "loop": "-> .", "dead": "-> no", "user": f"-> {project / 'input'}"}

@@ -53,7 +53,7 @@ def test_a_folder_is_read_once_and_outlives_the_cache(project, command, monkeypa
     command("runs", "clear", "--cache")
     assert tree(runs[-1].outputs["value"]) == made and made["first"] == "-> p00"
     command("runs", "clear", "--all")
-    assert not [path for path in Path(".pipec").rglob("p00")]
+    assert not list(Path(".pipec").rglob("p00"))
 
 
 @pytest.mark.parametrize("victim", ["$made", "$made.bai"])
@@ -163,7 +163,8 @@ def test_a_result_that_links_to_another_step_s_file_outlives_that(project, comma
 
 
 def test_a_name_that_is_not_text_stops_no_run(project, command):
-    odd = """task Make -> (d: Dir, f: File) { shell 'mkdir "$d"; touch "$f" "$f."$\\'\\\\xff\\' "$d/"$\\'\\\\xff\\'' cache }"""
+    odd = """task Make -> (d: Dir, f: File) {
+        shell 'mkdir "$d"; touch "$f" "$f."$\\'\\\\xff\\' "$d/"$\\'\\\\xff\\'' cache }"""
     project.write("main.pipe", odd + " pipeline Main -> Dir { use Make.d -> output }")
     assert [command("run", "main.pipe", "--output-dir", "out").status for _ in range(2)] == [0, 0]
     assert os.listdir(b"out/d") == [b"\xff"]

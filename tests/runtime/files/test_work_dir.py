@@ -134,7 +134,9 @@ def test_a_store_behind_a_link_keeps_a_resolved_path(project, command):
     (project / "real").mkdir()
     (project / ".pipec").symlink_to("real")
     project.run("""
-        task Make -> File { python "import pipec; (p := (pipec.context().dir / 'x').resolve()).touch(); return p" cache }
+        task Make -> File {
+            python "import pipec; (p := (pipec.context().dir / 'x').resolve()).touch(); return p" cache
+        }
         pipeline Main -> File { use Make -> output }
     """)
     command("runs", "clear", "--all")
