@@ -10,7 +10,8 @@ from pipec_model.graph.nodes import Graph
 from pipec_runtime.history import queries
 from pipec_runtime.history.critical_path import CriticalPath, Span
 from pipec_runtime.history.summary import with_handling
-from pipec_runtime.records.row import Row
+from pipec_runtime.jobs.needs import ONE_CPU, Usage
+from pipec_runtime.records.row import Row, Try
 from pipec_runtime.records.run import RunDetails, StepStatus
 from pipec_runtime.records.step_ids import without_passes
 from pipec_runtime.store import runs
@@ -21,8 +22,35 @@ MOST_TROUBLED_STEPS = 100
 MOST_FAILURES = 20
 
 
+class NodeUsage(Struct):
+    """Over the last tries of a node's steps. `peak_memory` and `memory` are of the one that came nearest its request.
+
+    `cpus` is the most that any asked for. `reserved` is their cpus times their seconds, or None if some of that time
+    may have been spent in a batch system's queue.
+    """
+
+    steps: int = 0
+    peak_memory: int = 0
+    memory: int | None = None
+    cpus: int = 1
+    cpu_seconds: float = 0.0
+    reserved: float | None = 0.0
+
+    def add(self, tried: Try, used: Usage) -> None:
+        needs, peak = tried.needs or ONE_CPU, used.peak_memory or 0
+        if not self.steps or peak * (self.memory or 1) > self.peak_memory * (needs.memory or 1):
+            self.peak_memory, self.memory = peak, needs.memory
+        self.steps += 1
+        self.cpus = max(self.cpus, needs.cpus)
+        self.cpu_seconds += used.cpu_seconds
+        if self.reserved is None or tried.job or tried.started_at is None or tried.ended_at is None:
+            self.reserved = None
+        else:
+            self.reserved += needs.cpus * (tried.ended_at - tried.started_at)
+
+
 class Report(Struct):
-    """`run` has only the steps to show. `counts` covers all, by a step's id without its passes."""
+    """`run` has only the steps to show. `counts` and `usage` cover all, by a step's id without its passes."""
 
     run: RunDetails
     graph: Graph
@@ -30,10 +58,12 @@ class Report(Struct):
     handled: int
     failures: list[Failure]
     critical_path: list[Span]
+    usage: dict[str, NodeUsage]
 
 
 def report_of(project: Project, run: str, pipeline: str | None = None) -> Report:
     counts: defaultdict[str, Counter[StepStatus]] = defaultdict(Counter)
+    usage: defaultdict[str, NodeUsage] = defaultdict(NodeUsage)
     selection, kept, handled = _Selection(), [], 0
     with project.store() as store:
         found = runs.find_run(store, run, pipeline)
@@ -43,10 +73,13 @@ def report_of(project: Project, run: str, pipeline: str | None = None) -> Report
             counts[without_passes(row.id)][row.status] += 1
             handled += row.handled
             path.add(row)
+            if (tried := row.last_try) and tried.usage:
+                usage[without_passes(row.id)].add(tried, tried.usage)
             if selection.admits(row):
                 kept.append(row)
         details = queries.run_details(store, found, kept)
-    return Report(details, graph, counts, handled, failures_of(project, found.id, MOST_FAILURES)[0], path.spans())
+    failures = failures_of(project, found.id, MOST_FAILURES)[0]
+    return Report(details, graph, counts, handled, failures, path.spans(), usage)
 
 
 class _Selection:

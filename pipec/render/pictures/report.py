@@ -18,7 +18,8 @@ from pipec.render.pictures.picture import Picture
 from pipec.render.pictures.svg import as_svg, attribute
 from pipec.render.runs import status_counts
 from pipec.render.step_tree import step_remarks
-from pipec.render.text import Paint, counted, duration, value_text
+from pipec.render.text import Paint, counted, duration, size_text, value_text
+from pipec.render.usage import status_word
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import CallNode, Graph
 from pipec_runtime.history.critical_path import Span
@@ -77,6 +78,10 @@ def as_report(report: Report) -> str:
         failures=["\n".join(failure_lines(failure, Paint(False))).rstrip() for failure in report.failures],
         started=datetime.fromisoformat(run.started_at).strftime("%Y-%m-%d %H:%M:%S %Z"),
         totals=totals,
+        usage=report.usage,
+        size=size_text,
+        counted=counted,
+        status_word=status_word,
         lines=lines,
         critical={span.step for span in report.critical_path},
         path=[(span.step, _length(span), _placed(span.started_at, span.ended_at, start, end)) for span in longest],

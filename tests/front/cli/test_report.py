@@ -82,3 +82,12 @@ def test_a_run_too_large_to_draw_still_has_its_steps(report, monkeypatch):
 def test_an_unknown_run_is_refused(command):
     ended = command("runs", "report", "nothing")
     assert (ended.status, ended.out) == (2, "")
+
+
+def test_memory_and_cpu_stand_beside_what_was_asked_for(report):
+    page = report("""
+        task Hold { shell 'text=$(head -c 20000000 /dev/zero | tr "\\\\0" x)' needs memory = 1GB }
+        pipeline Main { use Hold }
+    """)
+    (used,) = re.findall(r"([\d.]+) MB of 1.0 GB", rows(page)["Hold"])
+    assert float(used) > 20 and re.search(r"\d+% of 1 cpu", page)

@@ -19,7 +19,7 @@ import { checkPicked, sendPicked } from "./uploads.js";
  * @typedef {object} Form
  * @property {string} label
  * @property {Shape} shape
- * @property {Field} root
+ * @property {() => Field} root It is made anew for each reading, since the user may type while a file is sent.
  * @property {string} verb The text of the button that sends it.
  * @property {IconName} [icon]
  * @property {(value: Verbatim) => ReturnType<Work>} send
@@ -42,7 +42,7 @@ export function form(spec) {
   const onclick = (/** @type {MouseEvent} */ event) => void (event.detail > 1 && event.preventDefault());
   const count = draft.mistakes.size;
   return h("form", { "key": draft.key, "aria-label": label, "novalidate": true, onsubmit, onkeydown },
-    fieldView(root, draft),
+    fieldView(root(), draft),
     h("div", { class: "row send" },
       h("button", { class: "primary", onclick, ...whileBusy(draft.key) }, spec.icon && icon(spec.icon), verb),
       others,
@@ -55,10 +55,10 @@ export function form(spec) {
  * @type {(spec: Form, tell: (progress: Progress) => void) => Promise<Verbatim | null>}
  */
 async function checkedValue({ shape: { draft, types }, root }, tell) {
-  let reading = new Reading(root, draft);
+  let reading = new Reading(root(), draft);
   let [warnings] = await Promise.all([askServer(reading, types), checkPicked(reading)]);
   if (!reading.mistakes.size && await sendPicked(reading, tell)) {
-    reading = new Reading(root, draft);
+    reading = new Reading(root(), draft);
     warnings = await askServer(reading, types);
   }
   draft.mistakes = reading.mistakes;

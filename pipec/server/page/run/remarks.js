@@ -1,5 +1,6 @@
 // What there is to say of a step besides its status, in a few words.
 import { counted } from "../ui/format.js";
+import { isQueued } from "./usage.js";
 
 /** @type {Record<string, string>} */
 const SKIP_REASONS = {
@@ -12,12 +13,14 @@ const SKIP_REASONS = {
 
 /** @param {import("../model/replies.js").Step} step */
 export function remarks(step) {
+  const { job } = step;
   return [
     step.reason && (SKIP_REASONS[step.reason] ?? step.reason.replaceAll("_", " ")),
     step.port && `took the port ${step.port}`,
     step.passes !== null && counted(step.passes, "pass", "passes"),
     step.attempts > 1 && `${step.attempts} tries`,
     step.reused && "reused",
+    job?.id && `${job.backend} job ${job.id}${isQueued(step) && job.reason ? ` (${job.reason})` : ""}`,
     step.error && `${step.handled ? "handled " : ""}${step.error.code}`,
     step.note,
     step.waits_for?.text && `waits for: ${step.waits_for.text}`,

@@ -9,6 +9,7 @@ import { stepLog } from "./log.js";
 import { placeOf } from "./places.js";
 import { remarks } from "./remarks.js";
 import { stepActions } from "./steering.js";
+import { isQueued, usageFacts } from "./usage.js";
 
 /** @import { Child } from "../ui/dom.js" */
 /** @import { Graph, Run, Step } from "../model/replies.js" */
@@ -32,10 +33,10 @@ export function stepPanel(run, graph, id) {
 function details(run, step, place) {
   const { id, status, started_at, error } = step;
   return [
-    h("p", {}, badge(status), " ", faint(remarks(step))),
+    h("p", {}, isQueued(step) ? badge("waiting", "queued") : badge(status), " ", faint(remarks(step))),
     prose(place?.node.doc),
     error && notice("failed", h("pre", {}, error.message)),
-    facts([["Started", started_at && at(started_at)], ["Took", took(step)]], "figures"),
+    facts([["Started", started_at && at(started_at)], ["Took", took(step)], ...usageFacts(step)], "figures"),
     h("div", { class: "row" }, stepActions(run, step)),
     part("Arguments", values(step.arguments)),
     part("Also read", values(step.read)),

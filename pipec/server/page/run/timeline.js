@@ -2,7 +2,7 @@
 import { amended, here } from "../model/address.js";
 import { passes, steps } from "../model/resources.js";
 import { now } from "../model/server.js";
-import { button, faint, menu, pager, searchBox, statusIcon } from "../ui/components.js";
+import { button, faint, menu, pager, searchBox, statusIcon, tag } from "../ui/components.js";
 import { focusOn, h, redraw } from "../ui/dom.js";
 import { duration } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
@@ -10,6 +10,7 @@ import { isLive, statusOptions, took } from "../views/parts.js";
 import { around, isLoop, passAround, placeOf } from "./places.js";
 import { remarks } from "./remarks.js";
 import { STEP_TITLE_ID } from "./step.js";
+import { isQueued } from "./usage.js";
 
 /** @import { Child, Children } from "../ui/dom.js" */
 /** @import { Graph, Pass, Run, Step, Timed } from "../model/replies.js" */
@@ -72,9 +73,10 @@ class Tree {
       focusOn(STEP_TITLE_ID);
     };
     const link = { "href": amended({ step: id }), "aria-current": id === this.selected, onclick };
-    const label = [h("a", link, id.slice(id.lastIndexOf("/") + 1)), faint(remarks(step))];
+    const name = h("a", link, id.slice(id.lastIndexOf("/") + 1));
+    const label = [name, isQueued(step) && tag("queued"), faint(remarks(step))];
     const hasInside = node && (isLoop(node) || node.type === "call") && !["pending", "skipped"].includes(step.status);
-    if (!hasInside) return [this.#row(id, step, depth, label)];
+    if (!hasInside) return [this.#row(id, isQueued(step) ? { ...step, status: "waiting" } : step, depth, label)];
     const isOpen = this.#branch(id).isOpen ?? (depth === 0 && this.openAtFirst-- > 0);
     const inside = isOpen && (isLoop(node) ? this.#passRows(id, depth + 1) : this.stepRows(id, depth + 1));
     return [this.#row(id, step, depth, label, isOpen), inside];

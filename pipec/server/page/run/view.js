@@ -106,10 +106,13 @@ function outputs({ run_id, outputs: given }) {
 /** @param {Run} run */
 function inputs(run) {
   const given = values(run.inputs), state = values(run.state);
-  if (!given && !state) return empty("state", "This run has no inputs");
+  const environments = facts(run.environments.map(({ kind, source, packages }) => [`${kind} ${source}`,
+    h("code", {}, Object.entries(packages).map((each) => each.join(" ")).join(", "))]));
+  if (!given && !state && !environments) return empty("state", "This run has no inputs");
   return h("div", { class: "body" },
     given && h("section", { "aria-label": "Inputs" }, given),
-    state && h("section", { "aria-label": "State" }, h("h3", {}, "State"), state));
+    state && h("section", { "aria-label": "State" }, h("h3", {}, "State"), state),
+    environments && h("section", { "aria-label": "Environments" }, h("h3", {}, "Environments"), environments));
 }
 
 /** @type {(run: Run, graph: Graph) => Child} */

@@ -5,7 +5,9 @@ import { h } from "./dom.js";
 /** @typedef {Record<string, Record<string, number>>} Counts How many steps of each node have each status. */
 
 /** A node that has several steps takes the first of these that any has. */
-const MARKS = { failed: "✗", running: "▶", waiting: "◷", cancelled: "■", completed: "✓", pending: "○", skipped: "↷" };
+const MARKS = {
+  failed: "✗", running: "▶", waiting: "◷", interrupted: "■", cancelled: "■", completed: "✓", pending: "○", skipped: "↷",
+};
 const ZOOMS = [["in", "+", "Zoom in"], ["out", "−", "Zoom out"], ["fit", "Fit", "Fit"]];
 
 /** @type {WeakMap<Element, { select: (node: string | null) => void, selected?: string | null, counts?: Counts }>} */

@@ -101,7 +101,7 @@ function replyForm(ask) {
     return h("div", { class: "row" }, answers, decline);
   }
   const slot = { path: "/value", label: isSignal ? "Data" : "Answer", type };
-  const root = choices ? shape.choice(slot, [...new Set(membersOf(choices).values())]) : shape.field(slot);
+  const root = () => choices ? shape.choice(slot, [...new Set(membersOf(choices).values())]) : shape.field(slot);
   const verb = isSignal ? "Send signal" : "Answer";
   return form({ label: `Reply to ${step}`, shape, root, verb, send, others: decline });
 }

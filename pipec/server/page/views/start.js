@@ -18,10 +18,10 @@ const draftFor = (file, name) => draftOf(`start ${file} ${name}`);
 /** @type {(file: string, pipeline: Pipeline) => Child} */
 export function startForm(file, { name, inputs, types }) {
   const draft = draftFor(file, name), shape = new Shape(draft, types), earlier = draft.get("#run");
-  const root = shape.group({ path: "", label: "", type: "", initial: draft.get("#initial") }, inputs);
+  const root = () => shape.group({ path: "", label: "", type: "", initial: draft.get("#initial") }, inputs);
   return [
     earlier && h("p", {}, faint("Filled in from the run "), runLink(earlier)),
-    root.fields.length === 0 && h("p", {}, faint("This pipeline takes no inputs.")),
+    Object.keys(inputs).length === 0 && h("p", {}, faint("This pipeline takes no inputs.")),
     form({
       label: `Start ${name}`,
       shape,

@@ -59,7 +59,7 @@ function variableCard({ file, types, problem: fileProblem }, variable) {
     return form({
       label: `Set ${name}`,
       shape,
-      root: shape.field({ path: "/value", label: name, type, initial: status === "unfit" ? undefined : before }),
+      root: () => shape.field({ path: "/value", label: name, type, initial: status === "unfit" ? undefined : before }),
       verb: "Save",
       others: button("Cancel", close, { class: "quiet" }),
       async send(typed) {

@@ -80,7 +80,7 @@ function fireForm(file, { name, kind, pipeline, line }) {
   return form({
     label: `Fire ${pipeline}`,
     shape,
-    root: hasData ? shape.field(slot) : shape.group({ ...slot, label: "" }, {}),
+    root: () => hasData ? shape.field(slot) : shape.group({ ...slot, label: "" }, {}),
     verb: "Fire now",
     icon: "trigger",
     async send(data) {

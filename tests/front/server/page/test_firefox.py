@@ -89,7 +89,7 @@ def test_a_run_is_followed_answered_and_cleared(browser, server):
     browser.click('//button[. = "Yes"]')
     assert server.wait_for(run, "completed")["outputs"] == {"value": True}
     browser.find('//*[@aria-label = "Outputs"]')
-    browser.click('//*[@data-node = "Sure"][@data-status = "completed"]')
+    browser.click('//*[@data-node = "Sure"][@data-status = "completed"]/*[. = "Sure"]')
     assert browser.text('//*[@aria-label = "Result"]//dd') == "true"
     browser.click('//button[. = "Clear"]')
     browser.click('//dialog//button[. = "Clear"]')
