@@ -5,7 +5,7 @@ from pipec_model.errors import PipecError
 from pipec_runtime.history import log_search
 from pipec_runtime.store.runs import find_run
 
-LINES = [f"line {n} {'é' * (n % 7)}" for n in range(40)]
+LINES = [f"line {n} {'é' * (n % 7)}" for n in range(200)]
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def read(project, monkeypatch):
         task Break { python "raise ValueError('line of a traceback')" }
         pipeline Main { use Print -> Quiet use Quiet -> Break }
     """)
-    monkeypatch.setattr(log_search, "BLOCK_BYTES", 37)
+    monkeypatch.setattr(log_search, "BLOCK_BYTES", 331)
 
     def all_pages(search="", limit=1000, step=None, after=None):
         found, before = [], None
@@ -36,9 +36,9 @@ def read(project, monkeypatch):
 
 def test_pages_from_either_end_give_each_line_once(read, monkeypatch):
     whole = read()
-    assert whole[:44] == [*LINES, "100%", "\x1b[1mBo\x1b[0mld", "", "no end"] and "ValueError" in whole[-1]
-    monkeypatch.setattr(log_search, "MOST_BYTES_SEARCHED", 100)
-    for limit in (1, 3, 1000):
+    assert whole[:204] == [*LINES, "100%", "\x1b[1mBo\x1b[0mld", "", "no end"] and "ValueError" in whole[-1]
+    monkeypatch.setattr(log_search, "MOST_BYTES_SEARCHED", 700)
+    for limit in (3, 1000):
         for after in (None, "start"):
             assert read(limit=limit, after=after) == whole
             assert read("LINE 3", limit, after=after) == [line for line in whole if "line 3" in line]

@@ -1,6 +1,6 @@
 // A form as data: its types, its initial values and its draft give a tree of fields, which `fields.js` draws and
 // `reading.js` reads.
-import { membersOf, parse, pretty } from "../model/json.js";
+import { membersIn, membersOf, pretty } from "../model/json.js";
 
 /** @import { Draft } from "../model/drafts.js" */
 /** @import { Port, Types } from "../model/replies.js" */
@@ -143,7 +143,7 @@ export class Shape {
 }
 
 /** @param {string | undefined} json */
-const members = (json) => membersOf(json && parse(json));
+const members = (json) => membersIn(json ?? "null");
 
 /**
  * What a field shows for a value.

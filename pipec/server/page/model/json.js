@@ -3,6 +3,8 @@
 
 const TOKENS = /"[^"\\]*(?:\\.[^"\\]*)*"|[[\]{}:,]|[^\s"[\]{}:,]+/g;
 const LONGEST_LINE = 72;
+const LONG_TEXT = 10_000;
+const MOST_REMEMBERED = 20;
 
 /** @type {WeakMap<object, Map<string, string>>} */
 const written = new WeakMap();
@@ -67,15 +69,35 @@ export function stringify(body) {
   return objectOf(given.map(([key, value]) => [key, value instanceof Verbatim ? value.text : JSON.stringify(value)]));
 }
 
+/** The same data, laid out for reading: on one line if it is short, else a member to a line. */
+export const pretty = remembered((text) => laidOut(text, ""));
+
+/** As `membersOf`, from JSON text. */
+export const membersIn = remembered((text) => membersOf(parse(text)));
+
 /**
- * The same data, laid out for reading: on one line if it is short, else a member to a line.
- * @type {(text: string, indent?: string) => string}
+ * Views ask again at each drawing, which would be slow for a long text.
+ * @template T
+ * @param {(text: string) => T} work
  */
-export function pretty(text, indent = "") {
+function remembered(work) {
+  /** @type {Map<string, T>} */
+  const known = new Map();
+  return (/** @type {string} */ text) => {
+    if (text.length < LONG_TEXT) return work(text);
+    const result = known.get(text) ?? work(text);
+    if (known.size > MOST_REMEMBERED) known.clear();
+    known.set(text, result);
+    return result;
+  };
+}
+
+/** @type {(text: string, indent: string) => string} */
+function laidOut(text, indent) {
   if (!/^[[{]/.test(text)) return text;
   const isList = text[0] === "[", [open, close] = isList ? "[]" : "{}", inner = `${indent}  `;
   const lines = [...membersOf(parse(text))]
-    .map(([key, member]) => (isList ? "" : `${JSON.stringify(key)}: `) + pretty(member, inner));
+    .map(([key, member]) => (isList ? "" : `${JSON.stringify(key)}: `) + laidOut(member, inner));
   const fits = text.length + indent.length <= LONGEST_LINE;
   if (fits || (isList && lines.every((line) => /^[-\d]/.test(line)))) return open + lines.join(", ") + close;
   return `${open}\n${inner}${lines.join(`,\n${inner}`)}\n${indent}${close}`;

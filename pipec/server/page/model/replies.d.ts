@@ -45,13 +45,14 @@ export interface Timed { status: StepStatus; started_at: string | null; ended_at
 export interface Needs { cpus?: number; memory?: number; gpus?: number; time?: number; counts?: Record<string, number> }
 export interface Job { backend: string; id: string | null; state: "queued" | "running"; reason: string | null }
 export interface Environment { kind: string; source: string; packages: Record<string, string> }
+export interface Try { attempt: number; started_at: string | null; ended_at: string | null; error: Failure | null }
 export interface Step extends Timed {
   id: string; reason: string | null; port: string | null; attempts: number; reused: boolean; seconds: number | null;
   arguments: Record<string, Data> | null; read: Record<string, Data> | null; result: Record<string, Data> | null;
   error: Failure | null; handled: boolean; passes: number | null; note: string | null;
   waits_for: { kind: string; text: string | null; deadline: string | null } | null;
   replied_by: string | null; stopped_by: string | null; needs: Needs | null; job: Job | null;
-  peak_memory: number | null; cpu_seconds: number | null;
+  peak_memory: number | null; cpu_seconds: number | null; tries: Try[];
 }
 export interface Pass extends Timed { id: string; number: number; key: string | null; handled: boolean }
 export interface RunFile { name: string; size: number; path: string }

@@ -12,7 +12,7 @@ import { stepActions } from "./steering.js";
 import { isQueued, usageFacts } from "./usage.js";
 
 /** @import { Child } from "../ui/dom.js" */
-/** @import { Graph, Run, Step } from "../model/replies.js" */
+/** @import { Graph, Run, Step, Try } from "../model/replies.js" */
 /** @import { Place } from "./places.js" */
 
 export const STEP_TITLE_ID = "step-title";
@@ -41,10 +41,18 @@ function details(run, step, place) {
     part("Arguments", values(step.arguments)),
     part("Also read", values(step.read)),
     part("Result", values(step.result)),
+    part("Tries", step.tries.length > 1 && facts(step.tries.map(tryFact))),
     part("Log", status !== "pending" && stepLog(run, id, status === "running")),
     part("Files", status !== "pending" && fileList(run.run_id, { step: id })),
     place && connections(place),
   ];
+}
+
+/** @type {(each: Try) => [string, Child]} */
+function tryFact({ attempt, started_at, ended_at, error }) {
+  const length = took({ status: "completed", started_at, ended_at });
+  const when = started_at && [at(started_at), length && `, ${length}`];
+  return [`Try ${attempt}`, [when, error && h("p", { class: "hint" }, error.message.split("\n")[0])]];
 }
 
 /** @type {(title: string, content: Child) => Child} */

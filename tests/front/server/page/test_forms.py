@@ -3,9 +3,11 @@
 import json
 import os
 
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from playwright.sync_api import expect
 
-from browsing import button, expect_status, link, outcome, region, visit
+from browsing import button, expect_status, link, opened, outcome, region, visit
 
 
 def mistakes(page):
@@ -76,6 +78,37 @@ def test_every_mistake_shows_at_its_field_and_each_type_is_sent_exactly(page, se
     button(page, "Start").click()
     again = expect_status(page, "completed")
     assert again != run["run_id"] and json.dumps(server.get(f"/runs/{again}")["inputs"]) == json.dumps(inputs)
+
+
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.recursive(
+        st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
+        lambda inner: st.lists(inner) | st.dictionaries(st.text('012"\\:,[}é ') | st.just("__proto__"), inner),
+        max_leaves=12,
+    ),
+    st.sampled_from([None, 1]),
+)
+def test_laying_data_out_changes_no_digit_and_moves_no_key(page, data, indent):
+    script = 'async (text) => (await import("./model/json.js")).pretty(text)'
+    assert json.dumps(json.loads(page.evaluate(script, json.dumps(data, indent=indent)))) == json.dumps(data)
+
+
+def test_choices_times_and_durations(browser, server):
+    with opened(browser, server.address, timezone_id="Europe/Oslo") as page:
+        visit(page, "pipelines/Book")
+        page.get_by_label("within").fill("soon")
+        button(page, "Start").click()
+        assert len(mistakes(page)) == 3
+        page.get_by_label("courier").check()
+        page.get_by_label("at Time").fill("2026-03-01T02:00")
+        page.get_by_label("within").fill("1h30m")
+        button(page, "Start").click()
+        inputs = server.get(f"/runs/{expect_status(page, 'completed')}")["inputs"]
+        assert inputs == {"speed": "courier", "at": "2026-03-01T01:00:00Z", "within": "5400s"}
+        button(page, "Run again").click()
+        expect(page.get_by_label("at Time")).to_have_value("2026-03-01T02:00")
+        expect(page.get_by_label("courier")).to_be_checked()
 
 
 def test_a_sheet_is_checked_cell_by_cell_and_an_unused_upload_can_be_cleared(page, server):
