@@ -40,7 +40,7 @@ class LargeValues:
         self._bytes_known = 0
 
     def encode(self, row: Row) -> bytes:
-        if self._known:
+        if self._known and self._has_known_value(row):
             row = self._apart(row, measure=False)
         data = self._encode(row)
         if len(data) <= _SMALL_ROW:
@@ -61,6 +61,13 @@ class LargeValues:
             getattr(row, field)[name] = fetched[digest]
         row.large = None
         return row
+
+    def _has_known_value(self, row: Row) -> bool:
+        for values in (row.arguments, row.read, row.result):
+            for value in values.values() if values else ():
+                if id(value) in self._known:
+                    return True
+        return False
 
     def _apart(self, row: Row, measure: bool) -> Row:
         """The row less the values that are stored apart. Without `measure`, only those already known can be."""

@@ -11,7 +11,8 @@ from pipec_runtime.store.database import Store
 from pipec_runtime.store.large_values import LargeValues
 from pipec_runtime.store.leftovers import note_borrowed
 
-_ONE_ROW = "(?, ?, ?, ?, ?, ?, ?, ?)"
+# sqlite3 binds None and booleans far more slowly than text and numbers.
+_ONE_ROW = "(?, ?, ?, ?, nullif(?, ''), ?, ?, nullif(?, -1))"
 _SAVE = f"INSERT OR REPLACE INTO steps (key, id, status, row, reason, handled, sets_state, item) VALUES {_ONE_ROW}"
 _SAVE_SEVERAL = [_SAVE + f", {_ONE_ROW}" * more for more in range(8)]
 _RUN_SPAN = 1 << 32
@@ -95,8 +96,9 @@ class Steps:
     def _columns(self, row: Row) -> tuple[Any, ...]:
         data = self._large.encode(row)
         self._note_borrowed(data)
-        sets_state = bool(row.sets or row.earlier_sets)
-        return self._first + row.position, row.id, row.status, data, row.reason, row.handled, sets_state, row.item
+        handled, sets_state = 1 if row.handled else 0, 1 if row.sets or row.earlier_sets else 0
+        item = -1 if row.item is None else row.item
+        return self._first + row.position, row.id, row.status, data, row.reason or "", handled, sets_state, item
 
     def _note_borrowed(self, data: bytes) -> None:
         if self._run_id and (paths := data.count(b"/runs/")) and paths > data.count(f"/runs/{self._run_id}/".encode()):
