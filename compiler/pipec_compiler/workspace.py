@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -42,6 +41,8 @@ class Workspace:
 
     def module(self, path: Path) -> ir.Module:
         file = paths.identity(path)
+        if file not in self._modules and is_graph(path):
+            self._modules[file] = self._graph(path)
         if file not in self._modules:
             importers = {file: self._open(path, paths.identity(path.parent) / path.name)}
             while importers:
@@ -79,11 +80,28 @@ class Workspace:
             return
         if file not in self._modules:
             try:
-                importers[file] = self._open(path, paths.imported(current.context.module.file, statement.path.value))
+                if is_graph(path):
+                    self._modules[file] = self._graph(path)
+                else:
+                    importers[file] = self._open(
+                        path, paths.imported(current.context.module.file, statement.path.value)
+                    )
             except (OSError, ValueError) as error:
                 current.failures.append(unreadable(statement.path, error))
                 return
         current.imported[statement.path.value] = file
+
+    def _graph(self, path: Path) -> ir.Module:
+        """A graph offers its own pipeline and its types."""
+        try:
+            module = _checked_graph(decode(str(path), self.load(path)), self.load, self.python)
+        except ParseError as error:
+            tree = syntax.File(Source(str(path), ""), (), (), ())
+            return ir.Module(file=paths.identity(path), tree=tree, readable=False, diagnostics=[error.diagnostic])
+        module.names = {each.name: each for each in module.declared if isinstance(each, ir.RecordDeclaration)}
+        if module.root and module.readable:
+            module.names[module.root.name] = module.root
+        return module
 
     def _open(self, path: Path, absolute: Path) -> "_Open":
         readable = True
@@ -121,25 +139,37 @@ def validate_graph(source: Source, load: Callable[[Path], bytes] = Path.read_byt
 
     It is fit to run only if no diagnostic is an error. Raises ParseError if the text is no graph at all.
     """
+    module = _checked_graph(source, load, PythonModules(load))
+    assert module.graph
+    return module.graph, module.diagnostics
+
+
+def is_graph(path: Path) -> bool:
+    return path.suffix.lower() == ".json"
+
+
+def _checked_graph(source: Source, load: Callable[[Path], bytes], python: PythonModules) -> ir.Module:
     from pipec_compiler.readers.graph import GraphReader
     from pipec_model.graph.document import read_graph
 
     graph = read_graph(source)
-    context = _graph_context(graph, source, load)
+    context = _graph_context(graph, source, load, python)
     reader = GraphReader(graph, context)
-    with suppress(PastLimit):
+    try:
         reader.read()
         check_module(context, Memory())
         reader.complete()
+    except PastLimit:
+        context.module.readable = False
     reader.place_diagnostics()
-    return graph, context.module.diagnostics
+    return context.module
 
 
 def wirings_of(graph: Graph) -> dict[str | None, Wiring]:
     """For those who show a graph that has been checked: its own wiring under None, then that of each callee."""
     from pipec_compiler.readers.graph import GraphReader
 
-    context = _graph_context(graph, Source("<graph>", ""), Path.read_bytes)
+    context = _graph_context(graph, Source("<graph>", ""), Path.read_bytes, PythonModules(Path.read_bytes))
     context.report = lambda diagnostic: None
     GraphReader(graph, context, outline=True).read()
     check_module(context, Memory())
@@ -147,9 +177,9 @@ def wirings_of(graph: Graph) -> dict[str | None, Wiring]:
     return {name: each.wiring for name, each in pipelines if each and each.wiring}
 
 
-def _graph_context(graph: Graph, source: Source, load: Callable[[Path], bytes]) -> Context:
+def _graph_context(graph: Graph, source: Source, load: Callable[[Path], bytes], python: PythonModules) -> Context:
     file = paths.identity(Path(source.name))
-    context = Context(file, ir.Module(file=file, tree=syntax.File(source, (), (), ())), load, PythonModules(load))
+    context = Context(file, ir.Module(file=file, graph=graph, tree=syntax.File(source, (), (), ())), load, python)
     context.is_graph, context.folder = True, file.parent / graph.folder
     return context
 

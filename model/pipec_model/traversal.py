@@ -1,6 +1,6 @@
-"""A search that cycles and depth cannot trouble."""
+"""Searches that cycles and depth cannot trouble."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import TypeVar
 
 _Thing = TypeVar("_Thing")
@@ -16,3 +16,18 @@ def reach(starts: Iterable[_Thing], neighbours: Callable[[_Thing], Iterable[_Thi
                 found[neighbour] = None
                 pending.append(neighbour)
     return found
+
+
+def dependencies_first(things: Collection[_Thing], needs: Callable[[_Thing], Iterable[_Thing]]) -> list[_Thing]:
+    """The things, each after those of them that it needs. In a cycle, one comes before what it needs."""
+    seen, order = set(), []
+    pending: list[tuple[list[_Thing], Iterator[_Thing]]] = [([], iter(things))]
+    while pending:
+        for thing in pending[-1][1]:
+            if thing in things and thing not in seen:
+                seen.add(thing)
+                pending.append(([thing], iter(needs(thing))))
+                break
+        else:
+            order += pending.pop()[0]
+    return order

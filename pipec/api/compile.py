@@ -104,7 +104,9 @@ def compile_pipeline(workspace: Workspace, path: Path, name: str) -> Compiled:
     if graph is None:
         raise GraphInvalid.of(found)
     triggers = [trigger for trigger, _ in workspace.module(path).triggers if trigger.pipeline == name]
-    return Compiled(msgspec.structs.replace(graph, triggers=triggers), folder, path.absolute(), found)
+    return Compiled(
+        msgspec.structs.replace(graph, triggers=triggers), Path(graph.folder).resolve(), path.absolute(), found
+    )
 
 
 def compile_data(graph: Mapping[str, Any], pipeline: str | None = None) -> Compiled:

@@ -17,14 +17,15 @@ def follow_calls(declarations: Sequence[ir.Task | ir.Pipeline], context: Context
     Imported declarations have been through this already, and cannot lead back here.
     """
     runners: list[ir.Ported] = [each for each in declarations if _runs(each)]
-    if any(isinstance(each, ir.Task) for each in runners):
-        runners = _callees_first(runners, context)
-    for runner in runners:
-        for inner in _runs(runner):
-            context.limits.use_variables(len(inner.reads) + len(inner.writes), runner.span)
-            runner.reads |= inner.reads
-            runner.writes |= inner.writes
-    return runners
+    return _callees_first(runners, context) if any(isinstance(each, ir.Task) for each in runners) else runners
+
+
+def include_callees(runner: ir.Ported, context: Context) -> None:
+    """What it runs must be complete, arguments included."""
+    for inner in _runs(runner):
+        context.limits.use_variables(len(inner.reads) + len(inner.writes), runner.span)
+        runner.reads |= inner.reads
+        runner.writes |= inner.writes
 
 
 def _callees_first(runners: list[ir.Ported], context: Context) -> list[ir.Ported]:
@@ -48,9 +49,11 @@ def _callees_first(runners: list[ir.Ported], context: Context) -> list[ir.Ported
 
 def _report_recursion(chain: list[ir.Ported], context: Context) -> None:
     calls = [each.action for each in chain[:-1] if isinstance(each, ir.Task) and isinstance(each.action, ir.Call)]
-    message = f"`{chain[0].name}` calls itself: {' -> '.join(each.name for each in chain)}"
+    names = [each.name for each in chain if not isinstance(each, ir.PipelineCall)]
+    names += names[:1] if isinstance(chain[0], ir.PipelineCall) else []
+    message = f"`{names[0]}` calls itself: {' -> '.join(names)}"
     related = [Label(call.span, f"then `{call.callee.name}` is called here") for call in calls[1:6]]
-    help = "to repeat work, use a `while`, `map` or `foreach` loop"
+    help = "to repeat work, use a `for`, or a `while`, `map` or `foreach` loop"
     context.report(RECURSIVE_CALL.at(calls[0].span, message, help=help, related=related))
 
 

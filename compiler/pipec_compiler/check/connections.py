@@ -1,81 +1,149 @@
-"""Turns a pipeline's arrows into edges, working out the ports that they omit."""
+"""Turns a pipeline's statements into its wiring: a node for each use, `let` and block, and their edges."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 from msgspec.structs import replace
 
 from pipec_compiler import ir
+from pipec_compiler.check.bindings import Aliases, Binder, element_of
 from pipec_compiler.check.context import Context
 from pipec_compiler.check.names import kind_of
+from pipec_compiler.check.ports import has_port, settle
 from pipec_compiler.ir.members import boundary
-from pipec_compiler.ir.wiring import Edge, Node, Wiring
-from pipec_compiler.topology.edge_types import fits_as_element
-from pipec_compiler.topology.references import MOST_SUGGESTIONS, UNKNOWN_NODE, check_source_port, check_target_port
+from pipec_compiler.ir.wiring import Edge, Node, Port, Wiring
+from pipec_compiler.topology.merges import COMPETING_SOURCES
+from pipec_compiler.topology.references import MOST_SUGGESTIONS, UNKNOWN_NODE
 from pipec_grammar import syntax
-from pipec_grammar.diagnostic import Code, Edit, Fix, Label, Report, listed, nearest_name
-from pipec_grammar.expression import Name
+from pipec_grammar.diagnostic import Edit, Fix, Report, nearest_name
+from pipec_grammar.expression import Expression, Literal, Name
 from pipec_grammar.source import Span
-from pipec_model.graph.nodes import AFTER, INPUT, OK, OUTPUT
-from pipec_model.values.types import UNKNOWN, Type, fits, parts
-
-AMBIGUOUS_PORT = Code("T0006", "graph.ambiguous_port")
+from pipec_grammar.unparse import unparse
+from pipec_model.graph.nodes import CONCURRENCY, INDEX, INPUT, ITEM, ITEMS, OK, OUTPUT, VALUE
+from pipec_model.values.types import INT, UNKNOWN, Type, resolve_type
 
 
 def connect(pipeline: ir.Pipeline, members: Mapping[str, Node], context: Context) -> Wiring:
+    """`members` are the nodes that use definitions. Edges are in the order in which they are written."""
     nodes = dict(zip((INPUT, OUTPUT), boundary(pipeline), strict=True))
     wiring = Wiring(name=pipeline.name, span=pipeline.span, nodes=nodes, edges=[], parallel=set())
-    connector = _Connector(wiring, members, context)
-    for statement, group in ir.walk(pipeline.body):
-        if isinstance(statement, ir.Arrow):
-            connector.add(statement, group)
-        elif (node := connector.node(statement.node.node, group)) and statement.node.port:
-            _has_port(node, statement.node, context.report, leaving=True)
+    connector = _Connector(pipeline, wiring, members, context)
+    statements = [(statement, group) for statement, group, _ in ir.walk(pipeline.body)]
+    for statement, group in statements:
+        connector.mention(statement, group)
+    for name in nodes:
+        if block := pipeline.block_of.get(name):
+            wiring.blocks[name] = Edge(block.owner.name.text, block.port, name, "", wiring.mentions[name], kind="block")
+    arrows = [each for each, _ in statements if isinstance(each, ir.Arrow)]
+    aliases = connector.aliases(arrows)
+    bound: Mapping[ir.Binding, list[Edge]] = {}
+    if aliases or any(
+        isinstance(each, ir.Return) or (isinstance(each, ir.Node) and each.bindings) for each, _ in statements
+    ):
+        binder = Binder(pipeline, wiring, context)
+        binder.bind([each for each in arrows if each.alias is None], aliases)
+        bound = binder.edges
+    for statement, group in statements:
+        if not isinstance(statement, ir.Arrow):
+            wiring.edges += [edge for binding in statement.bindings for edge in bound.get(binding, ())]
+        elif statement.alias is None:
+            connector.add(statement, statement.span if statement.is_chained else group)
+    if context.is_graph and bound:
+        _in_written_order(wiring.edges, arrows)
     return wiring
 
 
-def settle(arrow: ir.Arrow, source: Node, target: Node, report: Report) -> Edge | None:
-    """The edge that an arrow between these nodes comes to, or None after a report."""
-    leaves = _has_port(source, arrow.source, report, leaving=True)
-    if not (_has_port(target, arrow.target, report, leaving=False) and leaves):
-        return None
-    ports = _ports(source, arrow.source, target, arrow.target, report)
-    return ports and Edge(source.name, ports[0], target.name, ports[1], arrow.span)
-
-
 class _Connector:
-    def __init__(self, wiring: Wiring, members: Mapping[str, Node], context: Context) -> None:
-        self._wiring, self._members, self._context = wiring, members, context
+    def __init__(self, pipeline: ir.Pipeline, wiring: Wiring, members: Mapping[str, Node], context: Context) -> None:
+        self._pipeline, self._wiring, self._members, self._context = pipeline, wiring, members, context
         self._meant: dict[str, str | None] = {}
 
+    def mention(self, statement: ir.Node | ir.Return | ir.Arrow, group: Span | None) -> None:
+        """Make the nodes that a statement names part of the pipeline."""
+        wiring = self._wiring
+        if isinstance(statement, ir.Arrow):
+            for name in (statement.source.node, statement.target.node):
+                # Only the `parallel` around a loop itself makes its passes overlap.
+                self._mention(name, bool(group) and not isinstance(self._pipeline.nodes.get(name.text), ir.For))
+        elif isinstance(statement, ir.Node):
+            name = statement.name
+            self._mention(name, bool(group) or statement.is_parallel)
+            if self._pipeline.nodes.get(name.text) is statement:
+                wiring.mentions[name.text] = name.span
+                if isinstance(statement, ir.For):
+                    is_concurrent = _is_concurrent(statement, name.text in wiring.parallel)
+                    wiring.nodes[name.text] = replace(wiring.nodes[name.text], concurrent=is_concurrent)
+            if isinstance(statement, ir.Use) and statement.port and (node := self._known(name)):
+                has_port(node, syntax.End(statement.span, name, statement.port), self._context.report, leaving=True)
+
+    def aliases(self, arrows: list[ir.Arrow]) -> Aliases:
+        found: Aliases = defaultdict(dict)
+        for arrow in arrows:
+            if arrow.alias is None or not (arrow.source.port and arrow.target.port):
+                continue
+            source, target = self._known(arrow.source.node), (arrow.target.node.text, arrow.target.port.text)
+            if arrow.alias in found.get(target, ()):
+                message = f"two edges bring `{arrow.alias}` to `{target[0]}.{target[1]}`"
+                self._context.report(COMPETING_SOURCES.at(arrow.span, message, help="give each its own `as`"))
+            elif source and has_port(source, arrow.source, self._context.report, leaving=True):
+                port = arrow.source.port.text
+                is_record = port == OK and source.kind in ("task", "let") and bool(source.outputs)
+                if self._known(arrow.target.node):
+                    found[target][arrow.alias] = ir.Read(arrow.span, arrow.alias, source.name, port, is_record)
+            else:
+                self._pipeline.doubtful.add(arrow.alias.partition(".")[0])
+        return found
+
     def add(self, arrow: ir.Arrow, group: Span | None) -> None:
-        source, target = self.node(arrow.source.node, group), self.node(arrow.target.node, group)
+        source, target = self._known(arrow.source.node), self._known(arrow.target.node)
+        if target and target.kind in ("let", "for") and not self._context.is_graph:
+            # Its statement gives all of its inputs, so an arrow can only order it.
+            target = replace(target, inputs={})
         if source and target and (edge := settle(arrow, source, target, self._context.report)):
-            self._wiring.edges.append(replace(edge, block=group) if group else edge)
+            self._wiring.edges.append(replace(edge, group=group) if group else edge)
             return
         report: Report = (lambda _: None) if source and target else self._context.report
         for node, end, loose in (
             (source, arrow.source, self._wiring.loose_sources),
             (target, arrow.target, self._wiring.loose_targets),
         ):
-            is_known = node and _has_port(node, end, report, leaving=end is arrow.source)
-            loose.add(
-                (self._meant.get(end.node.text) or end.node.text, end.port.text if is_known and end.port else None)
-            )
+            is_known = node and has_port(node, end, report, leaving=end is arrow.source)
+            name = self._meant.get(end.node.text) or end.node.text
+            loose.add((name, end.port.text if is_known and end.port else None))
 
-    def node(self, name: Name, group: Span | None) -> Node | None:
-        """Make the named node part of the pipeline. None means that nothing is known of its ports."""
-        text, wiring, context = name.text, self._wiring, self._context
-        node = wiring.nodes.get(text) or self._members.get(text)
-        if text in context.module.names and (text in context.doubtful or context.module.names[text] is None):
-            node = Node(name=text, kind="unknown", span=name.span)
-        if node is None:
-            self._report_unknown(name)
-            return None
-        wiring.nodes[text] = node
+    def _known(self, name: Name) -> Node | None:
+        """None means that nothing is known of its ports."""
+        node = self._wiring.nodes.get(name.text)
+        return node if node and node.kind != "unknown" else None
+
+    def _mention(self, name: Name, is_parallel: bool) -> None:
+        text, wiring = name.text, self._wiring
+        if text not in wiring.nodes:
+            if (node := self._node(name)) is None:
+                return
+            wiring.nodes[text] = node
         wiring.mentions.setdefault(text, name.span)
-        if group and text not in (INPUT, OUTPUT):
+        if is_parallel and text not in (INPUT, OUTPUT):
             wiring.parallel.add(text)
-        return None if node.kind == "unknown" else node
+
+    def _node(self, name: Name) -> Node | None:
+        text, context, made = name.text, self._context, self._pipeline.nodes.get(name.text)
+        if made and not isinstance(made, ir.Use):
+            return _own_node(made, context)
+        used = made.definition if isinstance(made, ir.Use) and made.definition and not context.is_graph else name
+        is_broken = used.text in context.doubtful or context.module.names.get(used.text, self) is None
+        if not is_broken and text not in self._pipeline.doubtful:
+            if text in self._members:
+                node = self._members[text]
+                if isinstance(made, ir.Use) and (made.has_arguments or made.definition):
+                    return replace(node, is_local=bool(made.definition), has_arguments=made.has_arguments)
+                return node
+            self._report_unknown(used)
+            if made is None:
+                return None
+            if used is name and (meant := self._meant.get(text)):
+                self._pipeline.doubtful.update({meant} - self._members.keys())
+        return Node(name=text, kind="unknown", span=name.span)
 
     def _report_unknown(self, name: Name) -> None:
         text, context = name.text, self._context
@@ -85,73 +153,61 @@ class _Connector:
             message, help = f"an edge names `{text}`, which is no node", "name the `id` of one of `nodes`"
             if text.rpartition(".")[0] in self._wiring.nodes:
                 self._meant[text], help = None, "write the port apart, as `port` or `input`"
-        elif named := context.module.names.get(text):
-            message = f"`{text}` is a {kind_of(named)}, not a task, switch or loop"
+        elif isinstance(named := context.module.names.get(text), ir.Pipeline):
+            fix = Fix(f"Change to `{text}()`", (Edit(name.span, f"{text}()"),))
+            follows_use = name.span.source.text[: name.span.start].rstrip().endswith("use")
+            is_alone = follows_use and not name.span.source.text.startswith(".", name.span.end)
+            message = f"`{text}` is a pipeline, which becomes a node only with arguments or a name"
+            help = f"write `use {text}()`, with any arguments, or `use {text} as Name`"
+            context.report(UNKNOWN_NODE.at(name.span, message, help=help, fix=fix if is_alone else None))
+            return
+        elif named or text in self._pipeline.parameters:
+            message = f"`{text}` is a {kind_of(named) if named else 'parameter'}, not a task, switch or loop"
             self._meant[text], help = None, "only tasks, switches and loops can be connected"
-            if isinstance(named, ir.Pipeline):
-                help = f"run it from a task, as in `task Run{text} {{ call {text} }}`, and use that task"
+            if not isinstance(named, ir.RecordDeclaration):
+                help = f"pass it as an argument, as in `use Task({text})`" + (
+                    "" if named else f", or write `input.{text}`"
+                )
         if text not in self._meant and len(self._meant) < MOST_SUGGESTIONS:
-            defined = (each for each, named in context.module.names.items() if isinstance(named, ir.Definition | None))
-            self._meant[text] = nearest_name(text, [INPUT, OUTPUT, *defined, *self._members])
+            defined = (each for each, named in context.module.names.items() if isinstance(named, ir.Ported | None))
+            self._meant[text] = nearest_name(text, {INPUT, OUTPUT, *defined, *self._pipeline.nodes} - {text})
         meant = self._meant.get(text)
         context.report(UNKNOWN_NODE.unknown(name.span, message, text, [meant] if meant else [], help=help))
 
 
-def _has_port(node: Node, end: syntax.End, report: Report, *, leaving: bool) -> bool:
-    port = end.port or Name(end.span, OK if leaving else AFTER)
-    return (check_source_port if leaving else check_target_port)(node.name, node, port.text, port.span, report)
+def _own_node(made: ir.Node, context: Context) -> Node:
+    """The node of a `let` or a block. A source's types are filled in when its expressions are checked."""
+    name, span = made.name.text, made.name.span
+    values = {each.input.text: each.value for each in made.bindings if each.input}
+    if isinstance(made, ir.If):
+        cases = {block.port: Port(block.port, None, span) for block in made.blocks}
+        conditions = {case: _shortened(value) for case, value in values.items()}
+        return Node(name=name, kind="switch", span=span, outputs=cases, conditions=conditions, is_local=True)
+    types: dict[str, Type] = {input: INT if input == CONCURRENCY else UNKNOWN for input in values}
+    types |= {input: resolve_type(type, context.types, context.report) for input, type in made.types.items()}
+    inputs = {input: Port(input, type, span) for input, type in types.items()}
+    if isinstance(made, ir.Let):
+        return Node(name=name, kind="let", span=span, inputs=inputs, outputs={VALUE: inputs[VALUE]}, is_local=True)
+    outputs = {ITEM: Port(ITEM, element_of(types[ITEMS]), span), INDEX: Port(INDEX, INT, span)}
+    return Node(name=name, kind="for", span=span, inputs=inputs, outputs=outputs, is_local=True)
 
 
-def _ports(source: Node, start: syntax.End, target: Node, finish: syntax.End, report: Report) -> tuple[str, str] | None:
-    named_input = finish.port.text if finish.port else None
-    takes_value = target.takes(named_input) is not None if named_input else bool(target.inputs)
-    port = start.port.text if start.port else _source_port(source, start, takes_value, report)
-    if port is None:
-        return None
-    value = source.gives(port)
-    if value is None or not takes_value:
-        return source.ordering_port(port), named_input or AFTER
-    input = named_input or _target_port(target, finish, port, value, report)
-    return None if input is None else (port, input)
+def _is_concurrent(loop: ir.For, is_parallel: bool) -> bool:
+    limit = next((each.value for each in loop.bindings if each.input and each.input.text == CONCURRENCY), None)
+    is_one = isinstance(limit, Literal) and limit.value == 1
+    return (is_parallel or limit is not None or CONCURRENCY in loop.types) and not is_one
 
 
-def _source_port(source: Node, end: syntax.End, takes_value: bool, report: Report) -> str | None:
-    name = end.node.text
-    if source.kind == "switch" or source.is_loop:
-        message = f"`{name}` is a {'loop' if source.is_loop else 'switch'}, so a connection must name its port"
-    elif not takes_value or not source.outputs:
-        return OK
-    elif len(source.outputs) == 1:
-        return next(iter(source.outputs))
-    else:
-        message = f"`{name}` gives several values, so a connection must name one"
-    _report_ambiguous(source, end, message, list(source.outputs), report)
-    return None
+def _shortened(condition: Expression) -> str:
+    text = "…" if isinstance(condition, ir.Data) else unparse(condition)
+    return text if len(text) <= 60 else text[:59] + "…"
 
 
-def _target_port(target: Node, end: syntax.End, port: str, value: Type, report: Report) -> str | None:
-    if len(target.inputs) == 1:
-        return next(iter(target.inputs))
-    if port in target.inputs:
-        return port
-    wanted = {name: each.type or UNKNOWN for name, each in target.inputs.items()}
-    fitting = [name for name, type in wanted.items() if fits(value, type)]
-    fitting = fitting or [name for name, type in wanted.items() if fits_as_element(value, type)]
-    if len(fitting) == 1:
-        return fitting[0]
-    if not any(UNKNOWN in parts(type) for type in (value, *(wanted[name] for name in fitting))):
-        message = (
-            f"a value of type `{value}` fits several ports of `{end.node.text}`"
-            if fitting
-            else f"a value of type `{value}` fits none of the ports of `{end.node.text}`: "
-            + listed(f"{name}: {type}" for name, type in wanted.items())
-        )
-        _report_ambiguous(target, end, message, fitting or [*wanted, AFTER], report)
-    return None
-
-
-def _report_ambiguous(node: Node, end: syntax.End, message: str, ports: list[str], report: Report) -> None:
-    choices = [f"{end.node.text}.{port}" for port in ports]
-    fix = Fix(f"Change to `{choices[0]}`", (Edit(end.span, choices[0]),)) if len(choices) == 1 else None
-    related = [Label(node.span, "its ports are declared here")]
-    report(AMBIGUOUS_PORT.at(end.span, message, help=f"write {listed(choices, 'or')}", related=related, fix=fix))
+def _in_written_order(edges: list[Edge], arrows: list[ir.Arrow]) -> None:
+    """A graph's edges with `as` keep their places among the others, and those that it leaves out come last."""
+    places = {
+        (each.target.node.text, each.target.port.text, each.alias or id(each.span)): number
+        for number, each in enumerate(arrows)
+        if each.target.port
+    }
+    edges.sort(key=lambda edge: places.get((edge.target, edge.input, edge.path or id(edge.span)), len(arrows)))

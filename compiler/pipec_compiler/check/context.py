@@ -1,5 +1,6 @@
 """What the checks of one file share, and what the expressions of one node can see."""
 
+import json
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -18,9 +19,11 @@ from pipec_grammar.diagnostic import Code, Diagnostic, listed
 from pipec_grammar.expression import Expression, Name
 from pipec_grammar.parser.parse import ParseError, decode
 from pipec_grammar.source import Source, Span
+from pipec_grammar.unparse import unparse
 from pipec_model.graph.nodes import state_key
 from pipec_model.values.cel.check import Checked, check_expression
-from pipec_model.values.cel.evaluate import ExpressionError, compile_expression
+from pipec_model.values.cel.evaluate import ExpressionError, compile_expression, parsed
+from pipec_model.values.cel.paths import paths_read, with_paths_replaced, with_start
 from pipec_model.values.codes import WRONG_TYPE
 from pipec_model.values.conform import Mismatch
 from pipec_model.values.types import FLOW, UNKNOWN, Record, Type, as_read, parts
@@ -32,17 +35,19 @@ class Context:
     """`path` is the file as the user names it. `doubtful` holds the names whose declaration was refused.
 
     `folder` is where the file's Python code is found, and `states` gives the type of `state` in each of a graph's
-    modules. For a graph, `checked` keeps what each expression and datum came to, by its `id`.
+    modules, as `constants` does their constants. For a graph, `checked` keeps what each expression and datum came to,
+    by its `id`.
     """
 
     def __init__(self, path: Path, module: ir.Module, load: Callable[[Path], bytes], python: PythonModules) -> None:
         self.path = path
         self.module = module
         self.python = python
-        self.types: dict[str, Type] = {}
+        self.types = module.types
         self.is_graph = False
         self.folder = module.file.parent
         self.states: defaultdict[str, Record] = defaultdict(lambda: Record("state"))
+        self.constants: defaultdict[str, dict[str, ir.Constant]] = defaultdict(dict)
         self.checked: dict[int, Any] = {}
         self.doubtful: set[str] = set()
         self._load = load
@@ -68,13 +73,33 @@ class Context:
     def advice(self, in_source: str, in_graph: str) -> str:
         return in_graph if self.is_graph else in_source
 
-    def expression(self, written: Expression, names: dict[str, Type], expected: Type | None) -> Checked:
+    def expression(
+        self, written: Expression, names: dict[str, Type], expected: Type | None, reader: ir.Ported | None = None
+    ) -> Checked:
+        """It also sees the constants. Those that it reads are noted on its `reader`, or with none, written into it."""
         if isinstance(written, ir.Data):
             return Checked(UNKNOWN, "", frozenset())
-        checked = check_expression(written, names, expected, self.report)
+        checked, read = self._with_constants(written, names, expected, reader.module if reader else "")
+        if reader:
+            reader.constants.update(read)
+        elif read and checked.type != UNKNOWN:
+            checked = replace(checked, text=_inlined(checked.text, read))
         if self.is_graph:
             self.checked[id(written)] = checked.text
         return checked
+
+    def _with_constants(
+        self, written: Expression, names: dict[str, Type], expected: Type | None, module: str
+    ) -> tuple[Checked, dict[str, ir.Constant]]:
+        constants, read = self.constants[module], {}
+        if constants:
+            others = [root for root, *_ in paths_read(written) if root not in names]
+            read = {name: constants[name] for name in others if name in constants}
+            # The rest matter only as suggestions for a name that is unknown.
+            seen = read if all(name in read for name in others) else constants
+            names = {name: each.type for name, each in seen.items()} | names
+        checked = check_expression(written, names, expected, self.report)
+        return replace(checked, type=UNKNOWN) if any(x.type == UNKNOWN for x in read.values()) else checked, read
 
     def conform(self, data: ir.Data, type: Type, code: Code = WRONG_TYPE) -> Any:
         """A graph's datum as a value of that type. A mistake gives None."""
@@ -105,17 +130,30 @@ class Context:
         """A value worked out now, or, if it reads any of `names`, its expression. A mistake gives None."""
         if isinstance(written, ir.Data):
             return self.conform(written, type), None
-        before = len(self.module.diagnostics)
-        checked = self.expression(written, names, type)
-        if len(self.module.diagnostics) > before or UNKNOWN in parts(type):
-            return None, None
-        if checked.reads:
-            return UNSET, checked.text
+        if self.is_graph or any(root in names for root, *_ in paths_read(written)):
+            before = len(self.module.diagnostics)
+            checked = self.expression(written, names, type)
+            if len(self.module.diagnostics) > before or UNKNOWN in parts(type):
+                return None, None
+            if not checked.reads.isdisjoint(names):
+                return UNSET, checked.text
+        return self.constant(written, names, type)[1], None
+
+    def constant(
+        self, written: Expression, names: dict[str, Type] | None = None, expected: Type | None = None
+    ) -> tuple[Type, Any]:
+        """The type and the value of an expression that reads only constants. A mistake gives `UNKNOWN` and None."""
+        errors = self.limits.errors
+        checked, read = self._with_constants(written, names or {}, expected, "")
+        type = expected or checked.type
+        if self.limits.errors > errors or checked.type == UNKNOWN or UNKNOWN in parts(type):
+            return UNKNOWN, None
         try:
-            return self.limits.conform(compile_expression(checked.text)({}), type, written.span), None
+            value = compile_expression(checked.text)({name: each.value for name, each in read.items()})
+            return type, self.limits.conform(value, type, written.span)
         except (ExpressionError, Mismatch) as error:
             self.tolerate(WRONG_TYPE.at(written.span, str(error), help=f"write a value of type `{type}`"))
-            return None, None
+            return UNKNOWN, None
 
 
 class Scope:
@@ -125,6 +163,8 @@ class Scope:
         """`names` are seen in place of the node's parameters."""
         self.node = node
         self.context = context
+        # Where the graph's constants are not at hand, as for a trigger, their values go into the text.
+        self.inlines_constants = False
         if names is None:
             names = {name: port.type for name, port in node.parameters.items()}
         self.names: dict[str, Type] = {"state": context.states[node.module], "flow": FLOW}
@@ -133,7 +173,8 @@ class Scope:
         self.names |= {name: as_read(type) for name, type in names.items()}
 
     def check(self, expression: Expression, expected: Type | None = None) -> Checked:
-        checked = self.context.expression(expression, self.names, expected)
+        reader = None if self.inlines_constants else self.node
+        checked = self.context.expression(expression, self.names, expected, reader)
         self.note(checked.reads)
         return checked
 
@@ -143,7 +184,13 @@ class Scope:
     def check_template(self, text: str, locate: Callable[[int, int], Span]) -> None:
         from pipec_model.values.templates import check_template
 
-        self.note(check_template(text, self.names, locate, self.context.report))
+        constants = self.context.constants[self.node.module]
+        names = {name: each.type for name, each in constants.items()} | self.names
+        reads = check_template(text, names, locate, self.context.report)
+        self.node.constants.update(
+            (name, constants[name]) for name in sorted(reads - self.names.keys()) if name in constants
+        )
+        self.note(reads)
 
     def note(self, reads: frozenset[str]) -> None:
         """In a graph, an input or an argument may hide `state` or `vars` by having its name."""
@@ -156,3 +203,14 @@ class Scope:
                     self.context.limits.use_variables(len(state.fields), node.span)
                 keys = (state_key(node.module, each) for each in (state.fields if name == "*" else [name]))
                 node.reads.update(variables[key] for key in keys if key in variables)
+
+
+def _inlined(text: str, constants: dict[str, ir.Constant]) -> str:
+    def change(path: tuple[str, ...], parts: list[Expression]) -> Expression:
+        if path[0] not in constants:
+            return parts[-1]
+        # JSON is valid CEL.
+        data = json.dumps(constants[path[0]].value, ensure_ascii=False)
+        return with_start(parts, 1, Name(parts[0].span, f"({data})" if data[0] == "-" or data[0].isdigit() else data))
+
+    return unparse(with_paths_replaced(parsed(text), change))

@@ -15,6 +15,7 @@ from pipec_compiler.topology.races import Access, check_frame_races
 from pipec_compiler.topology.shape import Shape
 from pipec_compiler.topology.unconnected import UNCONNECTED_INPUT
 from pipec_model.graph.nodes import BODY_PORTS, INPUT, OUTPUT
+from pipec_model.traversal import reach
 from pipec_model.values.cel.check import check_expression
 from pipec_model.values.codes import UNKNOWN_NAME
 from pipec_model.values.types import JSON, UNKNOWN, Channel, Field, Nullable, Record, Type, fits
@@ -32,7 +33,9 @@ def type_frame(pipeline: ir.Pipeline, frame: Record, context: Context) -> None:
     frame.fields |= dict.fromkeys(sorted(undecided), Field(JSON))
     for node, access in members:
         for name, value in access.computed:
-            names = _after_result(node, context).names
+            names = {x: each.type for x, each in context.constants[node.module].items()} | _after_result(
+                node, context
+            ).names
             type = UNKNOWN if isinstance(value, ir.Data) else check_expression(value, names, None, lambda _: None).type
             _write(frame, name.text, type, undecided)
         for name, alias in access.exposed:
@@ -42,12 +45,13 @@ def type_frame(pipeline: ir.Pipeline, frame: Record, context: Context) -> None:
 
 
 def check_frame(pipeline: ir.Pipeline, frame: Record, shape: Shape, context: Context) -> None:
-    accesses = {name: node.frame for name, node in pipeline.members.items() if node.frame}
+    accesses = {name: ir.FrameAccess(frame) for name in pipeline.nodes}
+    accesses |= {name: node.frame for name, node in pipeline.members.items() if node.frame}
     _check_order(pipeline, frame, accesses, shape, context)
     # An output with no edge is read from the frame, where nothing that a loop's body writes is left.
     lasting = {variable for name, each in accesses.items() if name not in shape.loop_of for variable in each.writes}
     for name, port in pipeline.outputs.items():
-        if name in shape.feeds[OUTPUT] or shape.wiring.may_be_fed(OUTPUT, name):
+        if shape.is_given(OUTPUT, name):
             continue
         if name in lasting or name in pipeline.parameters:
             if not fits(written := frame.fields[name].type, port.type):
@@ -112,7 +116,7 @@ def _check_order(
         exposed = {variable.text for variable, _ in each.exposed}.difference(each.writes)
         named = {variable for variable in each.reads | exposed if variable in frame.fields}
         reads = set(frame.fields) if "*" in each.reads else named
-        context.limits.use_variables(len(reads), pipeline.members[name].span)
+        context.limits.use_variables(len(reads), shape.mention(name))
         accesses[name] = Access(reads, set(each.writes), named - pipeline.parameters.keys())
         contested |= reads
     if not contested:
@@ -121,13 +125,14 @@ def _check_order(
     for edge in shape.edges:
         if edge.target in accesses and (carried := shape.carried(edge)) and not isinstance(carried, Channel):
             variable = edge.port if edge.source == INPUT else variable_of.get((edge.source, edge.port))
-            if variable in contested and not shape.ends_pass(edge) and shape.nodes[edge.target].takes(edge.input):
+            is_taken = shape.nodes[edge.target].takes(edge.input) and edge.kind != "read"
+            if variable in contested and not shape.ends_pass(edge) and is_taken:
                 accesses[edge.target].reads.add(variable)
     for loop, body in shape.bodies.items():
         # These are in each pass's frame from its start, and never in the outer one.
         given = {variable for port, variable in written[loop].outputs if port.text in BODY_PORTS}
         accesses[loop].writes -= given
-        for name in body:
+        for name in reach(body, lambda inner: shape.bodies.get(inner, ())) if given else ():
             accesses[name].needs -= given
     for access in accesses.values():
         access.writes &= contested

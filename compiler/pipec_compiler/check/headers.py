@@ -67,7 +67,7 @@ def channel_among(ports: Iterable[ir.Port]) -> ir.Port | None:
 
 def _orders_output(pipeline: ir.Pipeline) -> bool:
     """Whether `output.after` may be taken. A graph that never orders by it can read such an output from the frame."""
-    targets = (each.target for each, _ in ir.walk(pipeline.body) if isinstance(each, ir.Arrow))
+    targets = (each.target for each, *_ in ir.walk(pipeline.body) if isinstance(each, ir.Arrow))
     return not pipeline.frame or any(end.node.text == OUTPUT and end.port and end.port.text == AFTER for end in targets)
 
 

@@ -1,7 +1,7 @@
 """What one check of a file leaves for the next: the records, state and tasks that an edit cannot have changed.
 
-A file's *ground* is all that decides what its types and its state are. While that stays the same, so do its records and
-state, and so does each unedited task that looks at nothing else. Only what checked without a diagnostic is kept.
+A file's *ground* is all that decides what its types, constants and state are. While that stays the same, so do
+those, and so does each unedited task that looks at nothing else. Only what checked without a diagnostic is kept.
 """
 
 from bisect import bisect_left
@@ -58,23 +58,25 @@ class Memory:
 
 
 def _ground(tree: syntax.File, imported: Mapping[str, ir.Module]) -> Iterator[object]:
-    """Each declaration that has a say in the file's types or state, and what the imports bring."""
+    """Each declaration that has a say in the file's types, constants or state, and what the imports bring."""
     type_names = {*PLAIN_TYPES, *HIDEABLE_TYPES, *GENERIC_TYPES}
     for written in tree.declarations:
-        if isinstance(written, syntax.Import | syntax.TypeDeclaration):
+        if isinstance(written, syntax.Import | syntax.TypeDeclaration | syntax.Let):
             type_names.update(name.text for name in _names(written))
     for written in tree.declarations:
-        if _is_state(written) or any(name.text in type_names for name in _names(written)):
+        if _is_data(written) or any(name.text in type_names for name in _names(written)):
             yield written
         if isinstance(written, syntax.Import):
             module = imported.get(written.path.value)
             for each in written.names:
                 named = module.names.get(each.name.text) if module else None
-                yield named if isinstance(named, ir.RecordDeclaration) else type(named)
+                yield named if isinstance(named, ir.RecordDeclaration | ir.Constant) else type(named)
 
 
-def _is_state(written: syntax.Declaration) -> bool:
-    return isinstance(written, syntax.State) or (isinstance(written, syntax.Broken) and written.keyword == "state")
+def _is_data(written: syntax.Declaration) -> bool:
+    return isinstance(written, syntax.State) or (
+        isinstance(written, syntax.Broken) and written.keyword in ("state", "let")
+    )
 
 
 def _names(written: syntax.Declaration) -> Iterable[Name]:
@@ -88,7 +90,7 @@ def _names(written: syntax.Declaration) -> Iterable[Name]:
 def _stands_alone(written: syntax.Declaration) -> bool:
     """Whether this is a record, or a task that neither calls another nor names a file or a Python module."""
     if not isinstance(written, syntax.Task):
-        return isinstance(written, syntax.TypeDeclaration)
+        return isinstance(written, syntax.TypeDeclaration | syntax.Let)
     return not any(
         each.keyword.text in ("call", "env") or (isinstance(each, syntax.Script) and each.external)
         for each in written.statements

@@ -20,6 +20,9 @@ from pipec_model.values.cel.evaluate import compile_expression
 from pipec_model.values.codes import UNKNOWN_NAME
 from pipec_model.values.types import BOOL, FLOW, INT, JSON, Record, Type, as_read
 
+# A task, and the name of one use of it or None for all.
+_Target = tuple[ir.Task, str | None]
+
 _CODES: dict[str, StepErrorCode] = {each: each for each in get_args(StepErrorCode)}
 
 
@@ -27,25 +30,23 @@ def check_mocks(statements: Sequence[syntax.Mock], pipeline: ir.Pipeline, contex
     """In the order in which they are tried."""
     reached = _tasks_reached(pipeline) if statements else {}
     mocks: list[ir.Mock] = []
-    unconditional: dict[ir.Task, Name] = {}
+    unconditional: dict[_Target, Name] = {}
     for statement in statements:
-        name = statement.task
-        task = _task(name, pipeline, reached, context)
-        if task is None:
-            continue
-        if task in unconditional:
-            message, related = f"`{name.text}` is mocked twice", [Label(unconditional[task].span, "the first is here")]
-            help = "remove one of them, or give the first a `when`"
-            context.report(DUPLICATE_NAME.at(name.span, message, help=help, related=related))
-        elif statement.when is None:
-            unconditional[task] = name
-        names: dict[str, Type] = {"flow": FLOW, "attempt": INT}
-        names |= {parameter: port.type for parameter, port in task.parameters.items()}
-        when = context.expression(statement.when, names, BOOL).text if statement.when and task.sound else None
-        if statement.fails is not None:
-            mocks.append(ir.Mock(task, Fails(statement.fails.value, _code(statement.code, context)), when))
-        elif statement.returns is not None and task.sound:
-            mocks.append(ir.Mock(task, _check_value(statement.returns, task, names, context), when))
+        for target in _targets(statement.task, pipeline, reached, context):
+            name, (task, node) = statement.task, target
+            if first := unconditional.get(target):
+                message, related = f"`{name.text}` is mocked twice", [Label(first.span, "the first is here")]
+                help = "remove one of them, or give the first a `when`"
+                context.report(DUPLICATE_NAME.at(name.span, message, help=help, related=related))
+            elif statement.when is None:
+                unconditional[target] = name
+            names: dict[str, Type] = {"flow": FLOW, "attempt": INT}
+            names |= {parameter: port.type for parameter, port in task.parameters.items()}
+            when = context.expression(statement.when, names, BOOL).text if statement.when and task.sound else None
+            if statement.fails is not None:
+                mocks.append(ir.Mock(task, Fails(statement.fails.value, _code(statement.code, context)), when, node))
+            elif statement.returns is not None and task.sound:
+                mocks.append(ir.Mock(task, _check_value(statement.returns, task, names, context), when, node))
     return mocks
 
 
@@ -55,40 +56,54 @@ def _code(written: Name | None, context: Context) -> StepErrorCode:
     return _CODES.get(written.text if written else "", "step_failed")
 
 
-def _tasks_reached(pipeline: ir.Pipeline) -> dict[str, dict[ir.Task, None]]:
-    """The tasks that go by each name, in the pipeline or in what it calls."""
-    reached: dict[str, dict[ir.Task, None]] = defaultdict(dict)
+def _tasks_reached(pipeline: ir.Pipeline) -> dict[str, dict[_Target, None]]:
+    """What goes by each name, in the pipeline or in what it calls. A use with an `as` goes by both of its names."""
+    reached: dict[str, dict[_Target, None]] = defaultdict(dict)
+    # Each file has a task of its own for a pipeline that it uses, and one mock covers them all.
+    calls: dict[ir.Pipeline, ir.Task] = {}
     for callee in with_callees(pipeline):
-        for name, node in members_of(callee).items():
-            if isinstance(node, ir.Task):
-                reached[name][node] = None
+        for name, task in members_of(callee).items():
+            if isinstance(task, ir.Task):
+                task = calls.setdefault(task.callee, task) if isinstance(task, ir.PipelineCall) else task
+                made = callee.nodes.get(name) if isinstance(callee, ir.Pipeline) else None
+                definition = made.definition.text if isinstance(made, ir.Use) and made.definition else name
+                reached[definition][task, None] = None
+                if definition != name:
+                    reached[name][task, name] = None
     return dict(reached)
 
 
-def _task(
-    name: Name, pipeline: ir.Pipeline, reached: Mapping[str, Mapping[ir.Task, None]], context: Context
-) -> ir.Task | None:
+def _targets(
+    name: Name, pipeline: ir.Pipeline, reached: Mapping[str, Mapping[_Target, None]], context: Context
+) -> list[_Target]:
     """The file's own name for a task comes before the names that other files use."""
     names, text = context.module.names, name.text
     named, candidates = names.get(text), list(reached.get(text, ()))
     if text in context.doubtful or (text in names and named is None):
-        return None
-    if isinstance(named, ir.Task) and any(named in tasks for tasks in reached.values()):
-        return named
-    if len(candidates) == 1:
-        return candidates[0]
+        return []
+    for task, node in (target for targets in reached.values() for target in targets) if named else ():
+        if node is None and named is (task.callee if isinstance(task, ir.PipelineCall) else task):
+            return [(task, None)]
+    # In a graph, each use is a copy of its task.
+    are_copies = len({task.file for task, _ in candidates}) == 1 and all(task.frame for task, _ in candidates)
+    if len(candidates) == 1 or are_copies:
+        return candidates
     if candidates:
         message = f"`{pipeline.name}` reaches several tasks called `{text}`"
-        related = [Label(each.span, "one is declared here") for each in candidates]
-        context.report(UNKNOWN_NAME.at(name.span, message, help="import the one that you mean", related=related))
+        related = [Label(task.span, "one is declared here") for task, _ in candidates]
+        context.report(
+            UNKNOWN_NAME.at(
+                name.span, message, help="import the one that you mean, or name its use with `as`", related=related
+            )
+        )
     elif named is not None and not isinstance(named, ir.Task):
         message = f"`{text}` is a {kind_of(named)}, and only a task can be mocked"
-        help = "mock the task that calls it" if isinstance(named, ir.Pipeline) else "mock a task that feeds it"
+        help = "mock the node or task that calls it" if isinstance(named, ir.Pipeline) else "mock a task that feeds it"
         context.report(UNKNOWN_NAME.at(name.span, message, help=help))
     else:
         message, help = f"`{pipeline.name}` reaches no task `{text}`", f"it reaches {listed(reached) or 'none'}"
         context.report(UNKNOWN_NAME.unknown(name.span, message, text, reached, help=help))
-    return None
+    return []
 
 
 def _check_value(value: Expression, task: ir.Task, names: dict[str, Type], context: Context) -> ir.MockValue:

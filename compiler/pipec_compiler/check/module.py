@@ -2,12 +2,14 @@
 
 from pipec_compiler import ir
 from pipec_compiler.check.calls import follow_calls
+from pipec_compiler.check.constants import check_constants
 from pipec_compiler.check.context import Context
 from pipec_compiler.check.control import check_cases, check_conditions, check_loop_options, check_loop_ports
 from pipec_compiler.check.data import check_records, check_state
 from pipec_compiler.check.frames import type_frame
 from pipec_compiler.check.headers import check_header
 from pipec_compiler.check.incremental import Memory
+from pipec_compiler.check.nodes import declare_nodes
 from pipec_compiler.check.pipelines import check_pipelines
 from pipec_compiler.check.tasks import check_task
 from pipec_compiler.check.test_blocks import check_tests
@@ -18,13 +20,14 @@ def check_module(context: Context, memory: Memory) -> None:
     """Check what a reader has put in `context.module`, but for what `memory` holds checked already."""
     module = context.module
     unchecked = [each for each in module.declared if memory.recall(each.written, each.name) is None]
+    check_constants([each for each in unchecked if isinstance(each, ir.Constant)], context)
     check_records([each for each in unchecked if isinstance(each, ir.RecordDeclaration)], context)
     if memory.state:
         context.states[""], module.state = memory.state
     else:
         check_state(module.written, context)
     for each in unchecked:
-        if not isinstance(each, ir.RecordDeclaration):
+        if not isinstance(each, ir.RecordDeclaration | ir.Constant):
             check_header(each, context)
         if isinstance(each, ir.Switch):
             check_cases(each, context)
@@ -41,7 +44,11 @@ def check_module(context: Context, memory: Memory) -> None:
         elif isinstance(each, ir.Loop):
             check_loop_options(each, context)
     memory.keep(context)
-    runners = follow_calls([each for each in module.declared if isinstance(each, ir.Task | ir.Pipeline)], context)
+    calls: dict[ir.Pipeline, ir.PipelineCall] = {}
+    for pipeline in (each for each in unchecked if isinstance(each, ir.Pipeline)):
+        declare_nodes(pipeline, context, calls)
+    callers = [each for each in module.declared if isinstance(each, ir.Task | ir.Pipeline)]
+    runners = follow_calls([*callers, *calls.values()], context)
     check_pipelines(runners, context, memory)
     check_triggers(module.written, context)
     check_tests(module.written, context)

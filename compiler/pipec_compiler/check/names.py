@@ -70,7 +70,7 @@ def imported_names(
     for each in statement.names:
         name = each.name.text
         if module is not None and module.readable and name not in module.names:
-            message = f"`{statement.path.value}` has no node, pipeline or record called `{name}`"
+            message = f"`{statement.path.value}` has no node, pipeline, type or constant called `{name}`"
             if name in module.state:
                 help = "state stays with its file: import a task that reads or sets it"
                 report(UNRESOLVED_IMPORT.at(each.name.span, message, help=help))

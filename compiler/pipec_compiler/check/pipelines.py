@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from pipec_compiler import ir
+from pipec_compiler.check.calls import include_callees
 from pipec_compiler.check.connections import connect
 from pipec_compiler.check.context import Context
 from pipec_compiler.check.frames import check_frame
@@ -21,6 +22,7 @@ def check_pipelines(runners: Sequence[ir.Ported], context: Context, memory: Memo
     earlier, memory.nodes = memory.nodes, {}
     shapes: dict[ir.Pipeline, Shape] = {}
     for each in dict.fromkeys([*runners, *pipelines]):
+        include_callees(each, context)
         if isinstance(each, ir.Task) and isinstance(each.action, ir.Call):
             each.never_succeeds = each.action.callee.never_succeeds
         elif isinstance(each, ir.Pipeline):

@@ -10,12 +10,13 @@ from pipec_compiler.check.contracts import BROKEN_CONTRACT
 from pipec_compiler.check.headers import channel_among
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Code, Report, listed
-from pipec_grammar.expression import Conditional, MapLiteral
+from pipec_grammar.expression import Conditional, Expression, MapLiteral
 from pipec_grammar.source import Span
 from pipec_model.graph.nodes import VALUE
 from pipec_model.graph.stages import SHELL
+from pipec_model.values.cel.check import Checked
 from pipec_model.values.codes import WRONG_TYPE
-from pipec_model.values.types import JSON, UNKNOWN, Field, MapOf, Record, Type, fits, is_path, required
+from pipec_model.values.types import JSON, UNKNOWN, Field, MapOf, Record, Shape, Type, fits, is_path, required
 
 
 class Result(Struct, frozen=True):
@@ -54,12 +55,20 @@ def check_return(statement: syntax.Valued, task: ir.Task, scope: Scope) -> None:
     elif channel_among(task.outputs.values()):
         help = "write `send` for one item, or `send each` for a list"
         context.invalid(statement.keyword.span, "a channel's items are sent, not returned", help)
-    elif task.unnamed or isinstance(value, MapLiteral | Conditional):
-        task.returns = scope.check(value, outputs_type(task) if task.unnamed else wanted).text
     else:
-        checked = scope.check(value)
+        checked = scope.check(value, outputs_type(task)) if task.unnamed else check_named_result(value, wanted, scope)
         task.returns = checked.text
-        _check_returned(checked.type, wanted, value.span, context.report)
+
+
+def check_named_result(value: Expression, wanted: Record, scope: Scope) -> Checked:
+    """What a task or a pipeline with named outputs returns."""
+    if isinstance(value, MapLiteral | Conditional):
+        return scope.check(value, wanted)
+    checked = scope.check(value)
+    _check_returned(
+        checked.type, wanted, value.span, scope.context.report, by_entry=not isinstance(scope.node, ir.Task)
+    )
+    return checked
 
 
 def check_produced(
@@ -139,11 +148,13 @@ def wanted_fields(outputs: Mapping[str, ir.Port], stage: str | None) -> Record:
     return Record("outputs", fields)
 
 
-def _check_returned(type: Type, wanted: Record, span: Span, report: Report) -> None:
-    """Whether a returned value has what named outputs want."""
+def _check_returned(type: Type, wanted: Record, span: Span, report: Report, *, by_entry: bool) -> None:
+    """Whether a returned value has what named outputs want. For a task, as released, a map's entries count as alike."""
     match required(type):
         case Record() as record:
             fields = {name: field.type for name, field in record.fields.items()}
+        case Shape(fields=entries) if by_entry:
+            fields = dict(entries)
         case MapOf(element):
             fields = dict.fromkeys(wanted.fields, element)
         case other if other in (JSON, UNKNOWN):

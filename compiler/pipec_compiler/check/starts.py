@@ -43,6 +43,6 @@ def check_inputs(written: Starter, pipeline: ir.Pipeline, names: dict[str, Type]
     """The expression for each input that is given. They see only `names`."""
     name = written.pipeline
     scope = Scope(ir.Ported(name=name.text, span=name.span, file=context.module.file, doc=""), context)
-    scope.names = dict(names)
+    scope.names, scope.inlines_constants = dict(names), True
     contract = callee_contract(name, pipeline)
     return {each.name: each.value for each in check_arguments(written.arguments or (), scope, contract)}

@@ -14,7 +14,6 @@ from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Label, listed
 from pipec_grammar.source import Span
 from pipec_model.graph.testing import STEP, Expectation
-from pipec_model.values.cel.check import check_expression
 from pipec_model.values.codes import UNKNOWN_NAME
 from pipec_model.values.types import BOOL, ERROR, FLOW, TEXT, UNKNOWN, Field, MapOf, Nullable, Record, Type
 
@@ -46,8 +45,8 @@ def _check_test(written: syntax.Test, pipeline: ir.Pipeline, context: Context) -
     expectations = []
     for each in written.statements:
         if isinstance(each, syntax.Valued):
-            condition = check_expression(each.value, names, BOOL, context.report).text
-            check_step_ids(each.value, pipeline, {mock.task for mock in mocks if mock.node is None}, context.report)
+            condition = context.expression(each.value, names, BOOL).text
+            check_step_ids(each.value, pipeline, mocks, context.report)
             expectations.append(Expectation(condition, each.span.line, each.span.text))
     return ir.Test(
         title=written.title.value,
@@ -85,7 +84,7 @@ def _check_given(statements: Iterable[syntax.Assign], state: Record, context: Co
         else:
             _take(name, span, places, f"`state.{name}` is given twice", "remove one of them", context)
             expected = state.fields[name].type
-        given[name] = check_expression(statement.value, _BEFORE_THE_RUN, expected, context.report).text
+        given[name] = context.expression(statement.value, _BEFORE_THE_RUN, expected).text
     return given
 
 

@@ -26,7 +26,9 @@ def refactorings(workspace: Workspace, path: Path, start: int, end: int) -> list
     """What can be done with the text between two offsets. Each fix replaces the pipeline with formatted text."""
     for pipeline in workspace.module(path).pipelines.values():
         selected, block = _selection(pipeline.written.connections, start, end)
-        if (selected or block) and not has_errors(workspace.check(path)):
+        # These rewrite arrows, and know nothing of what arguments and blocks read.
+        is_plain = pipeline.wiring and pipeline.wiring.has_only_arrows
+        if (selected or block) and is_plain and not has_errors(workspace.check(path)):
             site = _Site(workspace, path, pipeline)
             offers = [site.unwrap(block)] if block else [site.wrap(selected)]
             return [fix for fix in (*offers, site.extract(selected)) if fix]

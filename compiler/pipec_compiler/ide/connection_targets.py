@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from pipec_compiler import ir
-from pipec_compiler.check.connections import settle
+from pipec_compiler.check.ports import settle
 from pipec_compiler.ir.members import wiring_node
 from pipec_compiler.ir.wiring import Edge, Node, Wiring
 from pipec_compiler.topology.edge_types import check_edge_types, fits_as_element

@@ -68,6 +68,8 @@ def uses(connections: Iterable[syntax.Use | syntax.Parallel]) -> Iterator[syntax
 
 
 def declared(named: ir.Named) -> Symbol:
+    if isinstance(named, ir.Constant):
+        return Symbol("variable", named.name, f"let {named.name}: {named.type}", named.doc, named.span, named.type)
     if isinstance(named, ir.RecordDeclaration):
         signature = " ".join(named.written.span.text.split())
         if isinstance(named.type, Record):

@@ -8,18 +8,18 @@ from typing import Any, Literal
 
 from msgspec import UNSET, Struct
 
-from pipec_compiler.ir.blocks import Statement
+from pipec_compiler.ir.blocks import Block, Node, Statement
 from pipec_compiler.ir.graph_terms import FrameAccess
 from pipec_compiler.ir.wiring import Layout, Wiring
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Diagnostic
 from pipec_grammar.expression import Name
 from pipec_grammar.source import Span
-from pipec_model.graph.nodes import Environment, Program, Retry, Send
+from pipec_model.graph.nodes import Environment, Graph, Program, Retry, Send
 from pipec_model.graph.testing import Expectation, Fails, MockForm
 from pipec_model.graph.triggers import Trigger
 from pipec_model.traversal import reach
-from pipec_model.values.types import Choice, FileType, Record, Type
+from pipec_model.values.types import UNKNOWN, Choice, FileType, Record, Type
 
 
 class Port(Struct, frozen=True):
@@ -59,6 +59,15 @@ class StateVariable(Declared, kw_only=True):
     initial: Any = None
 
 
+class Constant(Declared, kw_only=True):
+    """Only a graph gives a `declared_type`."""
+
+    written: syntax.Let
+    declared_type: syntax.TypeName | None = None
+    type: Type = UNKNOWN
+    value: Any = None
+
+
 class Ported(Declared, kw_only=True):
     """A definition or a pipeline. `reads` and `writes` include the state that its callees and members touch.
 
@@ -73,6 +82,8 @@ class Ported(Declared, kw_only=True):
     never_succeeds: bool = False
     reads: set[StateVariable] = set()
     writes: set[StateVariable] = set()
+    # Those that its own expressions read, by the names used there.
+    constants: dict[str, Constant] = {}
     module: str = ""
     frame: FrameAccess | None = None
 
@@ -159,6 +170,16 @@ class Task(Ported, kw_only=True):
         return written.span if written else None
 
 
+class PipelineCall(Task, kw_only=True):
+    """What `use P(…)` runs for a pipeline `P`: a task that has its name, place and ports, and only calls it."""
+
+    @property
+    def callee(self) -> "Pipeline":
+        assert isinstance(self.action, Call)
+        assert isinstance(self.action.callee, Pipeline)
+        return self.action.callee
+
+
 class Switch(Ported, kw_only=True):
     """`cases` gives each case's condition. Its ports are not among `outputs`, as they need not carry a value."""
 
@@ -183,17 +204,25 @@ Definition = Task | Switch | Loop
 
 
 class Pipeline(Ported, kw_only=True):
-    """`members` gives the definition that each node uses. Its `layout` is complete only if it `is_well_wired`."""
+    """`members` gives the definition of each node that uses one. `nodes` gives the statement of each that has
+    arguments, a name of its own or a block, and `block_of` the block that each is in. Nothing is said of the `doubtful`
+    names.
+
+    Its `layout` is complete only if it `is_well_wired`.
+    """
 
     written: syntax.Pipeline
     body: list[Statement] = []
     members: dict[str, Definition] = {}
+    nodes: dict[str, Node] = {}
+    block_of: dict[str, Block] = {}
+    doubtful: set[str] = set()
     is_well_wired: bool = False
     wiring: Wiring | None = None
     layout: Layout | None = None
 
 
-Named = RecordDeclaration | Definition | Pipeline
+Named = RecordDeclaration | Constant | Definition | Pipeline
 
 
 class MockValue(Struct, frozen=True):
@@ -227,7 +256,7 @@ class Module(Struct, kw_only=True, eq=False):
     """One file. `names` holds all that it declares or imports, with None for what is broken.
 
     `declared` are its own records, definitions and pipelines, and `written` its state, triggers and tests. A graph has
-    a `root` pipeline, and an empty `tree`.
+    a `root` pipeline, its other pipelines as `callees`, its `graph`, and an empty `tree`.
 
     `files` lists the scripts, templates and Python modules that checking it read. `diagnostics` leave out those of
     its `imports`. With `readable` false, nothing is known of what it declares.
@@ -239,6 +268,9 @@ class Module(Struct, kw_only=True, eq=False):
     declared: list[Named] = []
     written: list[syntax.Declaration] = []
     root: Pipeline | None = None
+    graph: Graph | None = None
+    callees: dict[str, Pipeline] = {}
+    types: dict[str, Type] = {}
     imports: list["Module"] = []
     names: dict[str, Named | None] = {}
     state: dict[str, StateVariable] = {}

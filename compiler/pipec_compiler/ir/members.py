@@ -29,8 +29,8 @@ def wiring_node(name: str, node: ir.Definition, file: Path) -> wiring.Node:
         always=task is not None and task.always,
         never_succeeds=node.never_succeeds,
         concurrent=loop is not None and loop.concurrency not in (None, "1"),
-        reads=_state_keys(node.reads, file),
-        writes=_state_keys(node.writes, file),
+        reads=state_keys(node.reads, file),
+        writes=state_keys(node.writes, file),
     )
 
 
@@ -83,5 +83,5 @@ def _ports(ports: Mapping[str, ir.Port]) -> dict[str, wiring.Port]:
     return {name: wiring.Port(name, port.type, port.span, port.has_default) for name, port in ports.items()}
 
 
-def _state_keys(variables: set[ir.StateVariable], file: Path) -> frozenset[str]:
+def state_keys(variables: set[ir.StateVariable], file: Path) -> frozenset[str]:
     return frozenset(state_key(module_name(each.file, file), each.name) for each in variables)

@@ -2,9 +2,11 @@
 
 `lower` is the way in. `GraphNames` names the files, records and callees, `nodes` writes each node, and the edges and
 their order come from the pipeline's layout. So `use A -> B` becomes two nodes and an edge, with a variable for the
-value. `tests`, `ir_json` and `placement` give the other things that can be built.
+value. `blocks` adds arguments, `let`, `for` and `if`, and `imported` brings in the pipelines of a graph. `tests`,
+`ir_json` and `placement` give the other things that can be built.
 """
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +15,8 @@ from msgspec import structs
 from pipec_compiler import ir
 from pipec_compiler.ir.members import members_of, with_callees
 from pipec_compiler.ir.wiring import Edge, Layout, Node
+from pipec_compiler.lower.blocks import add_statements
+from pipec_compiler.lower.imported import ImportedGraph, located
 from pipec_compiler.lower.names import GraphNames
 from pipec_compiler.lower.nodes import Joints, lower_node
 from pipec_compiler.topology import cycles
@@ -40,10 +44,12 @@ def lower(
     if refusals := [found for wiring in wirings for found in cycles(Shape(wiring))]:
         others = [found for found in diagnostics if found.code.id != refusals[0].code.id]
         diagnostics = in_source_order(others + refusals)
-    if root and (refusal := too_many_nodes(sum(len(members_of(each)) for each in reached), root.span)):
+    if root and (refusal := too_many_nodes(sum(map(_node_count, reached)), root.span)):
         diagnostics.append(refusal)
     if root is None or has_errors(diagnostics):
         return None, diagnostics
+    if module.graph:
+        return _as_it_is(module, module.graph, folder), diagnostics
     return graph_of(module, root, folder), diagnostics
 
 
@@ -52,8 +58,21 @@ def graph_of(module: ir.Module, root: ir.Pipeline, folder: str) -> nodes.Graph:
     reached = with_callees(root)
     names = GraphNames(module, reached)
     flow = _flow(root, names)
-    pipelines = {names.callee(each): _flow(each, names) for each in reached[1:]}
-    state = dict(_state(module, reached, names))
+    files = {each.file for each in reached}
+    graphs = {
+        each.file: ImportedGraph(each, names) for each in module.with_imports() if each.graph and each.file in files
+    }
+    pipelines = {
+        names.callee(each): graphs[each.file].flow(each)
+        if isinstance(each, ir.Pipeline) and each.file in graphs
+        else _flow(each, names)
+        for each in reached[1:]
+    }
+    written = [each for each in reached if each.file not in graphs]
+    state, constants = dict(_state(module, written, names)), dict(_constants(written, names))
+    for imported in graphs.values():
+        state = imported.entries(imported.graph.state) | state
+        constants = imported.entries(imported.graph.constants) | constants
     return nodes.Graph(
         **structs.asdict(flow),
         format=nodes.FORMAT,
@@ -62,8 +81,22 @@ def graph_of(module: ir.Module, root: ir.Pipeline, folder: str) -> nodes.Graph:
         file=module.file.name,
         types=names.types(),
         state=state,
+        constants=constants,
         pipelines=pipelines,
     )
+
+
+def _as_it_is(module: ir.Module, graph: nodes.Graph, folder: str) -> nodes.Graph:
+    """An imported graph, for a test or a trigger that runs it."""
+    assert module.root
+    names = GraphNames(module)
+    pipelines = {name: located(flow, module.callees[name], names) for name, flow in graph.pipelines.items()}
+    folder = os.path.normpath(os.path.join(folder, graph.folder))
+    return structs.replace(located(graph, module.root, names), folder=folder, pipelines=pipelines)
+
+
+def _node_count(callee: ir.Task | ir.Pipeline) -> int:
+    return len(callee.members.keys() | callee.nodes.keys()) if isinstance(callee, ir.Pipeline) else 1
 
 
 def _flow(callee: ir.Task | ir.Pipeline, names: GraphNames) -> nodes.Flow:
@@ -79,13 +112,15 @@ def _flow(callee: ir.Task | ir.Pipeline, names: GraphNames) -> nodes.Flow:
     if AFTER in callee.outputs:
         # An edge to `output.after` would only order, so this output of a called task is read from the frame.
         joints[callee.name].outputs[AFTER] = AFTER
-    for name, body in layout.bodies.items():
-        joints[name].body = body
+    for name in layout.bodies.keys() & members.keys():
+        joints[name].body = layout.bodies[name]
     for name, port in layout.gathers:
         if name != OUTPUT:
             joints[name].gathers.add(port)
-    _join_variables([edge for edge in layout.edges if _carries_value(edge, wired)], joints)
-    return nodes.Flow(
+    # An edge needs no variable. Arrows alone keep theirs, since a run resumes only against the graph it began with.
+    if not (isinstance(callee, ir.Pipeline) and callee.wiring and not callee.wiring.has_only_arrows):
+        _join_variables([edge for edge in layout.edges if _carries_value(edge, wired)], joints)
+    flow = nodes.Flow(
         doc=callee.doc,
         module=names.module(callee.file),
         inputs={name: names.port(port) for name, port in callee.parameters.items()},
@@ -95,10 +130,13 @@ def _flow(callee: ir.Task | ir.Pipeline, names: GraphNames) -> nodes.Flow:
         },
         unnamed=callee.unnamed,
         nodes=[lower_node(name, node, joints[name], names) for name, node in members.items()],
-        edges=[nodes.Edge(source=e.source, port=e.port, target=e.target, input=e.input) for e in layout.edges],
+        edges=[edge.in_graph() for edge in layout.edges],
         order=layout.order,
         units=layout.units,
     )
+    if isinstance(callee, ir.Pipeline):
+        add_statements(flow, callee, names)
+    return flow
 
 
 def _alone(task: ir.Task) -> Layout:
@@ -129,9 +167,18 @@ def _state(
 ) -> Iterator[tuple[str, nodes.StateVariable]]:
     """The variables of the root and of each file that a node comes from."""
     files = {root.file} | {node.file for callee in reached for node in members_of(callee).values()}
+    files |= {variable.file for callee in reached for variable in callee.reads}
     for module in root.with_imports():
-        for name, each in module.state.items() if module.file in files else ():
+        for name, each in module.state.items() if module.file in files and not module.graph else ():
             variable = nodes.StateVariable(
                 type=names.type(each.type), initial=each.initial, persistent=each.persistent, doc=each.doc
             )
             yield nodes.state_key(names.module(module.file), name), variable
+
+
+def _constants(reached: list[ir.Task | ir.Pipeline], names: GraphNames) -> Iterator[tuple[str, nodes.Constant]]:
+    """Those that are read, each under the file and the name that it is read by."""
+    for reader in dict.fromkeys(each for callee in reached for each in (callee, *members_of(callee).values())):
+        for name, each in reader.constants.items():
+            constant = nodes.Constant(type=names.type(each.type), value=each.value, doc=each.doc)
+            yield nodes.state_key(names.module(reader.file), name), constant

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 
 from pipec_compiler import ir
 from pipec_compiler.ir.members import module_name
+from pipec_grammar.source import Span
 from pipec_model.graph import nodes
 from pipec_model.values.types import (
     GENERIC_TYPES,
@@ -53,8 +54,11 @@ class GraphNames:
         return self._modules[file]
 
     def position(self, declared: ir.Declared) -> nodes.Position:
-        line, column = declared.span.source.position(declared.span.start)
-        return nodes.Position(file=self.module(declared.file) or self._root.name, line=line, column=column)
+        return self.place(declared.span, declared.file)
+
+    def place(self, span: Span, file: Path) -> nodes.Position:
+        line, column = span.source.position(span.start)
+        return nodes.Position(file=self.module(file) or self._root.name, line=line, column=column)
 
     def callee(self, callee: ir.Ported) -> str:
         return self._callees.name(callee)

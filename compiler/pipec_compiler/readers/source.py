@@ -8,11 +8,12 @@ from pipec_compiler.check.context import Context
 from pipec_compiler.check.incremental import Memory
 from pipec_compiler.check.names import Namespace, imported_names
 from pipec_grammar import syntax
-from pipec_grammar.expression import Name
-from pipec_model.graph.nodes import INPUT, OUTPUT
+from pipec_grammar.expression import Expression, Name
+from pipec_model.graph.nodes import CONCURRENCY, INPUT, ITEM, ITEMS, KEY, OTHERWISE, OUTPUT, VALUE
 from pipec_model.values.types import GENERIC_TYPES, PLAIN_TYPES, UNKNOWN, Choice, FileType, Record
 
-_Definition = syntax.TypeDeclaration | syntax.Task | syntax.Switch | syntax.Loop | syntax.Pipeline
+_Definition = syntax.TypeDeclaration | syntax.Let | syntax.Task | syntax.Switch | syntax.Loop | syntax.Pipeline
+_CASES = {0: "then", 1: "else_if"}
 
 
 def read_source(imported: Mapping[str, ir.Module], context: Context, memory: Memory) -> None:
@@ -34,6 +35,11 @@ def read_source(imported: Mapping[str, ir.Module], context: Context, memory: Mem
             module.names[name.text] = named
         if isinstance(named, ir.RecordDeclaration | None):
             context.types[name.text] = named.type if named and name.text not in context.doubtful else UNKNOWN
+        if named is None or (name.text in context.doubtful and name.text in context.constants[""]):
+            # It may be a constant, so an expression that reads it is not blamed.
+            context.constants[""][name.text] = define(syntax.Let(name.span, name, name), module)
+        elif isinstance(named, ir.Constant) and module.names.get(name.text) is named:
+            context.constants[""][name.text] = named
 
     for written in module.tree.declarations:
         if isinstance(written, syntax.Import):
@@ -49,8 +55,7 @@ def read_source(imported: Mapping[str, ir.Module], context: Context, memory: Mem
             module.written.append(written)
     for pipeline in module.declared:
         if isinstance(pipeline, ir.Pipeline):
-            pipeline.body = _body(pipeline.written.connections)
-            pipeline.members = dict(_members(pipeline.body, module))
+            pipeline.body = _body(pipeline.written.body)
 
 
 def define(written: _Definition, module: ir.Module) -> Any:
@@ -63,6 +68,8 @@ def define(written: _Definition, module: ir.Module) -> Any:
             return ir.RecordDeclaration(**common, written=written, type=Choice(name.text, _distinct(choices)))
         case syntax.FileType(name=name, companions=companions):
             return ir.RecordDeclaration(**common, written=written, type=FileType(name.text, _distinct(companions)))
+        case syntax.Let():
+            return ir.Constant(**common, written=written)
         case syntax.Task():
             return ir.Task(**common, written=written, placement=written.placement.text if written.placement else None)
         case syntax.Switch():
@@ -77,20 +84,60 @@ def _distinct(texts: Iterable[syntax.Text]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(each.value for each in texts))
 
 
-def _body(statements: Iterable[syntax.Use | syntax.Parallel]) -> list[ir.Statement]:
-    return [_statement(each) for each in statements]
+def _body(statements: Iterable[syntax.PipelineStatement]) -> list[ir.Statement]:
+    return [made for written in statements for made in _statements(written)]
 
 
-def _statement(written: syntax.Use | syntax.Parallel) -> ir.Statement:
-    if isinstance(written, syntax.Parallel):
-        return ir.Group(written.span, _body(written.connections))
-    if written.target is None:
-        return ir.Use(written.span, written.source)
-    return ir.Arrow(written.span, written.source, written.target)
+def _statements(written: syntax.PipelineStatement) -> Iterator[ir.Statement]:
+    span = written.span
+    match written:
+        case syntax.Parallel():
+            yield ir.Group(span, _body(written.body))
+        case syntax.Use():
+            yield from _use(written)
+        case syntax.Let():
+            yield ir.Let(span=span, name=written.name, bindings=_bindings({VALUE: written.value}), doc=written.doc)
+        case syntax.Return():
+            yield ir.Return(span, written.value)
+        case syntax.For():
+            loop = ir.For(span=span, name=written.alias or written.variable, variable=written.variable, doc=written.doc)
+            loop.bindings = _bindings({ITEMS: written.items, KEY: written.key, CONCURRENCY: written.concurrency})
+            loop.is_named, loop.blocks = bool(written.alias), [ir.Block(loop, ITEM, _body(written.body))]
+            yield ir.Group(span, [loop]) if written.parallel else loop
+        case syntax.If():
+            yield _if(written)
 
 
-def _members(body: list[ir.Statement], module: ir.Module) -> Iterator[tuple[str, ir.Definition]]:
-    for statement, _ in ir.walk(body):
-        for end in (statement.node,) if isinstance(statement, ir.Use) else (statement.source, statement.target):
-            if isinstance(definition := module.names.get(end.node.text), ir.Definition):
-                yield end.node.text, definition
+def _use(written: syntax.Use) -> Iterator[ir.Statement]:
+    """`use T(a) -> B` is a use and an arrow."""
+    span, source, is_declaring = written.span, written.source, written.arguments is not None or bool(written.alias)
+    name = written.alias or source.node
+    if is_declaring or written.target is None:
+        yield ir.Use(
+            span=span,
+            name=name,
+            bindings=[ir.Binding(each.name, each.value) for each in written.arguments or ()],
+            definition=written.alias and source.node,
+            has_arguments=written.arguments is not None,
+            port=source.port,
+        )
+    if written.target:
+        yield ir.Arrow(
+            span, syntax.End(name.span, name, None) if is_declaring else source, written.target, is_declaring
+        )
+
+
+def _if(written: syntax.If) -> ir.If:
+    keyword = written.span.source.span(written.span.start, written.span.start + len("if"))
+    switch = ir.If(span=written.span, name=Name(keyword, "if"), is_named=False, doc=written.doc)
+    for number, branch in enumerate(written.branches):
+        case = OTHERWISE if branch.condition is None else _CASES.get(number, f"else_if_{number}")
+        switch.bindings += _bindings({case: branch.condition})
+        switch.blocks.append(ir.Block(switch, case, _body(branch.body)))
+    if switch.blocks[-1].port != OTHERWISE:
+        switch.blocks.append(ir.Block(switch, OTHERWISE))
+    return switch
+
+
+def _bindings(values: Mapping[str, Expression | None]) -> list[ir.Binding]:
+    return [ir.Binding(Name(value.span, input), value) for input, value in values.items() if value]

@@ -1,4 +1,8 @@
-"""The rules of wiring, a pass to a module. Sources and JSON graphs go through the same passes.
+"""The rules of wiring, a pass to a module. Arrows and arguments, in sources and graphs, go through the same passes.
+
+`Shape` indexes a pipeline's `Wiring`: its edges, its loops' bodies and its order. `Guards` says under which outcomes
+each node runs. `analyse` calls each pass, and gives the `Layout` that the graph spells out. For `if c { use A }` with
+`return A`, the guard of `A` is the first branch, so `missing_outputs` finds a run that leaves the output empty.
 
 Importing networkx takes longer than checking a small file, so a pass imports it only once it has work for it.
 """
@@ -10,6 +14,7 @@ from pipec_compiler.topology.channel_groups import check_stalls, find_units
 from pipec_compiler.topology.cycles import find_cycles
 from pipec_compiler.topology.duplicate_edges import check_repeats
 from pipec_compiler.topology.edge_types import check_edge_types, find_gathers
+from pipec_compiler.topology.gaps import check_gaps
 from pipec_compiler.topology.guards import Guards
 from pipec_compiler.topology.loops import check_loops
 from pipec_compiler.topology.merges import check_merges
@@ -31,6 +36,7 @@ def analyse(shape: Shape, report: Report) -> Layout:
     check_merges(shape, guards, malformed, report)
     check_unreachable(shape, guards, report)
     check_missing_outputs(shape, guards, report)
+    check_gaps(shape, guards, report)
     check_races(shape, guards, report)
     units = find_units(shape)
     check_stalls(shape, units, malformed, report)
@@ -41,6 +47,7 @@ def analyse(shape: Shape, report: Report) -> Layout:
         alternatives=guards.alternatives,
         bodies=shape.bodies,
         units=units,
+        branches=shape.branches,
         never_succeeds=never_succeeds(shape, guards),
     )
 

@@ -50,7 +50,7 @@ def _joins(shape: Shape, edge: Edge) -> bool:
 def _stall(knot: dict[tuple[str, str], Edge], unit_of: dict[str, list[str]]) -> Diagnostic:
     last, leader = next(step for step in reversed(knot) if step[1] in unit_of)
     *earlier, closing = (knot[step] for step in pairwise([*shortest_path(knot, leader, last), leader]))
-    waited_for = f"`{closing.origin}`" + (f", which waits for `{earlier[0].source}`" if earlier else "")
+    waited_for = f"`{closing.shown}`" + (f", which waits for `{earlier[0].source}`" if earlier else "")
     return STALL.at(
         closing.span,
         f"channels make {listed(unit_of[leader])} start together, but `{closing.target}` waits for {waited_for}",

@@ -22,6 +22,13 @@ _Waits = dict[tuple[str, str], tuple[Edge, str]]
 
 
 def find_cycles(shapes: list[Shape]) -> list[Diagnostic]:
+    """Pipelines that only join a file's definitions with arrows are taken together, and any other alone."""
+    together = [shape for shape in shapes if shape.wiring.has_only_arrows]
+    alone = ([shape] for shape in shapes if not shape.wiring.has_only_arrows)
+    return [cycle for group in (together, *alone) for cycle in _cycles(group)]
+
+
+def _cycles(shapes: list[Shape]) -> list[Diagnostic]:
     if len(shapes) == 1 and not shapes[0].has_cycle:
         return []
     waits: _Waits = {}
@@ -29,7 +36,7 @@ def find_cycles(shapes: list[Shape]) -> list[Diagnostic]:
     for shape in shapes:
         for first, second, edge in shape.waits():
             waits.setdefault((first, second), (edge, shape.wiring.name))
-            if shape.source_scope(edge) == edge.target:
+            if edge.target in shape.around(shape.source_scope(edge)) and edge.kind != "block":
                 from_own_body.add(edge)
     return [_describe(knot, from_own_body) for knot in find_knots(waits)]
 
@@ -84,6 +91,8 @@ def _describe(knot: _Waits, from_own_body: set[Edge]) -> Diagnostic:
     for loop, (edge, _) in zip(chain[1:], causes, strict=True):
         if edge in from_own_body:
             help = f"to end a pass, connect to `{edge.target}.end`"
+            if edge.kind != "arrow":
+                help = f"`{edge.target}` cannot read a node of its own body; to carry a value on, use a `while` loop"
         elif edge.target != loop:
             help = (
                 f"`{loop}` waits for `{edge.source}`, as that feeds its body; a body cannot use what follows its loop"

@@ -12,7 +12,7 @@ from operator import and_
 
 from msgspec import Struct
 
-from pipec_compiler.ir.wiring import Edge
+from pipec_compiler.ir.wiring import Edge, Node
 from pipec_compiler.topology.shape import Shape
 from pipec_grammar.diagnostic import listed
 from pipec_model.graph.nodes import ERROR, OK
@@ -102,8 +102,12 @@ class Decisions:
         return self._names[bisect(self._names, bit, key=lambda name: self._fields[name][0]) - 1]
 
 
-def described(decision: str, outcomes: list[str]) -> str:
+def described(node: Node, outcomes: list[str]) -> str:
     """Branches of a decision, in words that follow "when"."""
+    decision, conditions = node.name, list(node.conditions.values())
+    if conditions and ERROR not in outcomes:
+        none = f"`{conditions[0]}` is false" if len(conditions) == 1 else f"none of {listed(conditions, 'or')} is true"
+        return " or ".join(f"`{node.conditions[x]}` is true" if x in node.conditions else none for x in outcomes)
     if outcomes == [OK]:
         return f"`{decision}` succeeds"
     return f"`{decision}` leaves by {listed(outcomes, 'or')}"

@@ -18,11 +18,11 @@ def check_repeats(wiring: Wiring, report: Report) -> None:
         if (first := firsts[_ends(edge)]) is edge:
             continue
         # Alone in another block, the repeat may be what makes its nodes parallel, or all that the block holds.
-        removable = edge.block in (None, first.block)
+        removable = edge.group in (None, first.group)
         report(
             REPEATED_CONNECTION.at(
                 edge.span,
-                f"`{edge.origin}` is already connected to `{edge.target}.{edge.input}`",
+                f"`{edge.shown}` is already connected to `{edge.target}.{edge.input}`",
                 help="a repeated connection delivers once, so keep only one of them",
                 related=[Label(first.span, "first connected here")],
                 fix=Fix("Remove the repeat", (Edit(_extent(edge.span), ""),), safe=True) if removable else None,
@@ -32,14 +32,14 @@ def check_repeats(wiring: Wiring, report: Report) -> None:
 
 def distinct(edges: list[Edge]) -> list[Edge]:
     """The first of each set of repeats, in written order."""
-    seen: dict[tuple[str, str, str, str], Edge] = {}
+    seen: dict[tuple[str, ...], Edge] = {}
     for edge in edges:
         seen.setdefault(_ends(edge), edge)
     return list(seen.values())
 
 
-def _ends(edge: Edge) -> tuple[str, str, str, str]:
-    return edge.source, edge.port, edge.target, edge.input
+def _ends(edge: Edge) -> tuple[str, ...]:
+    return edge.source, edge.port, edge.target, edge.input, edge.path if edge.kind == "read" else ""
 
 
 def _extent(connection: Span) -> Span:

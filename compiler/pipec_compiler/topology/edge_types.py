@@ -3,11 +3,36 @@
 from pipec_compiler.ir.wiring import Edge, Node
 from pipec_compiler.topology.shape import Shape
 from pipec_grammar.diagnostic import Code, Diagnostic, Label, Report
-from pipec_model.graph.nodes import AFTER, END
-from pipec_model.values.types import UNKNOWN, Channel, ListOf, Nullable, Type, fits, required
+from pipec_model.graph.nodes import AFTER, END, INPUT, OUTPUT, VALUE
+from pipec_model.values.cel.messages import why_not
+from pipec_model.values.types import (
+    BOOL,
+    DIR,
+    FILE,
+    FLOAT,
+    INT,
+    TEXT,
+    UNKNOWN,
+    Channel,
+    ListOf,
+    Nullable,
+    Type,
+    fits,
+    required,
+)
 
 TYPE_MISMATCH = Code("T0007", "graph.type_mismatch")
 CHANNEL_MISMATCH = Code("T0008", "graph.channel_mismatch")
+
+
+_CONVERSIONS: dict[tuple[Type, Type], str] = {
+    (INT, FLOAT): "double",
+    (FLOAT, INT): "int",
+    (TEXT, INT): "int",
+    (TEXT, FLOAT): "double",
+    **dict.fromkeys([(each, TEXT) for each in (INT, FLOAT, BOOL, FILE, DIR)], "string"),
+    **dict.fromkeys([(TEXT, FILE), (TEXT, DIR)], "string"),
+}
 
 
 def check_edge_types(shape: Shape, malformed: set[str], report: Report) -> None:
@@ -23,11 +48,17 @@ def check_edge_types(shape: Shape, malformed: set[str], report: Report) -> None:
                 edges = _valued_ends(shape, edges, wanted, report)
             all_fit = True
             for edge in edges:
-                if shape.carried(edge) is not wanted and (found := _mismatch(shape, edge, wanted)):
+                if shape.carried(edge) is not wanted and (found := mismatch(shape, edge, shape.carried(edge), wanted)):
                     report(found)
                     all_fit = False
-            if node.always and all_fit and not isinstance(wanted, Nullable):
+            is_sure = all(edge.kind == "argument" and edge.source == INPUT for edge in edges)
+            if node.always and all_fit and not is_sure and not isinstance(wanted, Nullable):
                 report(_required_by_clean_up(node, edges[0], wanted))
+        for input, argument in shape.wiring.arguments.get(name, {}).items() if node.always else ():
+            wanted = node.takes(input) or UNKNOWN
+            may_be_dead = [edge for need in argument.needs for edge in need if edge.source != INPUT]
+            if may_be_dead and wanted != UNKNOWN and not isinstance(wanted, Nullable):
+                report(_required_by_clean_up(node, may_be_dead[0], wanted))
 
 
 def find_gathers(shape: Shape) -> set[tuple[str, str]]:
@@ -60,21 +91,50 @@ def _valued_ends(shape: Shape, edges: list[Edge], wanted: Type, report: Report) 
     return valued
 
 
-def _mismatch(shape: Shape, edge: Edge, wanted: Type) -> Diagnostic | None:
-    value = shape.carried(edge)
+def mismatch(shape: Shape, edge: Edge, value: Type | None, wanted: Type) -> Diagnostic | None:
     if value is not None and (fits(value, wanted) or fits_as_element(value, wanted)):
         return None
     source, target = shape.nodes[edge.source], shape.nodes[edge.target]
     code, help = _advice(edge, value, wanted, target.ends_pass(edge.input))
+    if value and code is TYPE_MISMATCH and str(value) != str(wanted):
+        as_written = _argument_advice(shape, edge, value, wanted) if edge.kind != "arrow" else help
+        help = why_not(value, wanted) or as_written
     gives = "no value" if value is None else f"`{value}`"
     declared = [(source.outputs.get(edge.port), gives), (target.inputs.get(edge.input, target.end), f"`{wanted}`")]
+    if edge.kind == "read" or source.kind in ("let", "for"):
+        del declared[0]
     takes = f"another type that is also called `{wanted}`" if str(value) == str(wanted) else f"`{wanted}`"
     return code.at(
         edge.span,
-        f"`{edge.origin}` gives {gives}, but `{edge.target}.{edge.input}` takes {takes}",
+        f"`{edge.shown}` gives {gives}, but {_taker(shape, edge)} {takes}",
         help=help,
         related=[Label(port.span, f"declared as {type} here") for port, type in declared if port],
     )
+
+
+def _taker(shape: Shape, edge: Edge) -> str:
+    if edge.kind == "arrow":
+        return f"`{edge.target}.{edge.input}` takes"
+    if edge.target == OUTPUT:
+        return f"`{shape.wiring.name}` returns" if edge.input == VALUE else f"the output `{edge.input}` is"
+    return f"`{edge.target}` takes `{edge.input}` as"
+
+
+def _argument_advice(shape: Shape, edge: Edge, value: Type, wanted: Type) -> str:
+    name, left = edge.shown, shape.left(edge)
+    match value:
+        case Nullable(inner) if fits(inner, wanted):
+            return f"the value may be null: write `{name} ?? …`, or declare `{edge.input}` as `{wanted}?`"
+        case ListOf(ListOf() as element) if fits(element, wanted) and isinstance(required(wanted), ListOf):
+            return f"to join the lists, write `{name}.flatten()`"
+        case ListOf() if left:
+            move = "" if edge.target == OUTPUT else f"move `{edge.target}` into the loop, or "
+            return f"outside the loop `{left[0]}`, `{name}` is a list of what each pass gave: {move}take `{value}`"
+        case ListOf(element) if fits(element, wanted) and edge.target != OUTPUT:
+            return f"to run `{edge.target}` for each element, put it in `for each in {name} {{ … }}`"
+    if convert := _CONVERSIONS.get((value, required(wanted))):
+        return f"convert it, as in `{convert}({name})`"
+    return "change one of the two types, or convert the value with an expression"
 
 
 def _advice(edge: Edge, value: Type | None, wanted: Type, ends_pass: bool) -> tuple[Code, str]:

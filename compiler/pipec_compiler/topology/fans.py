@@ -1,4 +1,4 @@
-"""Nodes with many connections out or in."""
+"""Nodes with many arrows out or in."""
 
 from collections import defaultdict
 
@@ -12,7 +12,7 @@ FAN_IN = Code("T0004", "graph.fan_in", "info")
 
 WIDE = 4
 
-# A node's name, after its pipeline's for `input` and `output`, which are each pipeline's own.
+# A node's name, after its pipeline's for a node that is that pipeline's own.
 _Key = tuple[str, str]
 _Fans = defaultdict[_Key, dict[tuple[_Key, str], Edge]]
 
@@ -22,9 +22,9 @@ def check_fans(shapes: list[Shape], report: Report) -> None:
     outward: _Fans = defaultdict(dict)
     inward: _Fans = defaultdict(dict)
     for shape in shapes:
-        keys = {name: (shape.wiring.name if name in (INPUT, OUTPUT) else "", name) for name in shape.nodes}
+        keys = {name: (shape.wiring.name if _is_own(node) else "", name) for name, node in shape.nodes.items()}
         nodes |= {keys[name]: node for name, node in shape.nodes.items()}
-        for edge in shape.edges:
+        for edge in (edge for edge in shape.edges if edge.kind == "arrow"):
             outward[keys[edge.source]].setdefault((keys[edge.target], edge.input), edge)
             inward[keys[edge.target]].setdefault((keys[edge.source], edge.port), edge)
     for code, fans, verb in ((FAN_OUT, outward, "feeds"), (FAN_IN, inward, "is fed by")):
@@ -33,12 +33,16 @@ def check_fans(shapes: list[Shape], report: Report) -> None:
                 continue
             widening, declared = list(fan.values())[WIDE - 1].span, nodes[key].span
             # An allowance can only be written in this file, so an imported node is reported where it is used.
-            is_local = declared.source is widening.source
+            is_local = declared.source is widening.source and not nodes[key].is_local
             place = f"the declaration of `{key[0] or key[1]}`" if is_local else "this connection"
             report(
                 code.at(
                     declared if is_local else widening,
                     f"`{key[1]}` {verb} {len(fan)} ports: {listed(f'{name}.{port}' for (_, name), port in fan)}",
-                    help=f"a loop can replace nodes that are alike; or write `// pipec: allow {code.id}` above {place}",
+                    help=f"if that is as meant, write `// pipec: allow {code.id}` above {place}",
                 )
             )
+
+
+def _is_own(node: Node) -> bool:
+    return node.is_local or node.name in (INPUT, OUTPUT)

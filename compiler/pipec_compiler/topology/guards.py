@@ -53,7 +53,7 @@ class Guards:
         if groups:
             self.alternatives[name] = [[edge.origin for edge in group] for group in groups]
         needs = self._needs(name, groups)
-        for member in shape.bodies.get(name, ()):
+        for member in shape.bodies[name] if shape.nodes[name].is_declared_loop else ():
             needs += self._needs_from_outside(member)
         for need in needs:
             for edge in need:
@@ -67,13 +67,22 @@ class Guards:
         (self.unreachable if is_impossible else self.of_node)[name] = guard
 
     def _needs(self, name: str, alternatives: list[list[Edge]]) -> list[Need]:
-        node = self._shape.nodes[name]
+        shape, node = self._shape, self._shape.nodes[name]
         needs: list[Need] = []
-        for input, edges in () if node.always else self._shape.feeds[name].items():
+
+        def is_needed(input: str) -> bool:
+            is_optional = isinstance(node.takes(input), Nullable) and node.kind != "let"
+            return not (node.always or is_optional or node.ends_pass(input))
+
+        for input, edges in shape.feeds[name].items():
             if input == AFTER:
-                needs += _with_stand_ins(edges, alternatives) if name != OUTPUT else []
-            elif not node.ends_pass(input) and not isinstance(node.takes(input), Nullable):
+                needs += _with_stand_ins(edges, alternatives) if name != OUTPUT and not node.always else []
+            elif is_needed(input):
                 needs.append(edges)
+        for input, argument in shape.wiring.arguments.get(name, {}).items():
+            needs += [list(map(shape.lifted, need)) for need in argument.needs if is_needed(input)]
+        if block := shape.wiring.blocks.get(name):
+            needs.append([block])
         return needs
 
     def _needs_from_outside(self, member: str) -> list[Need]:

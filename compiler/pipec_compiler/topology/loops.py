@@ -22,7 +22,8 @@ def check_loops(shape: Shape, report: Report) -> set[str]:
     malformed: set[str] = set()
     for loop in shape.bodies:
         _check_input_shape(shape, loop, report)
-        if outer := shape.loop_of.get(loop):
+        if shape.is_misnested(loop):
+            outer = shape.loop_of[loop]
             malformed |= {loop, outer}
             if loop in shape.startable:
                 report(_nested(shape, loop, outer))
@@ -31,7 +32,8 @@ def check_loops(shape: Shape, report: Report) -> set[str]:
     open_ended = {shape.loop_of.get(name) for name, _ in shape.wiring.loose_sources}
     for loop in (loop for loop in shape.bodies if loop not in nested):
         entries = [edge for edge in shape.leaving[loop] if shape.starts_pass(edge)]
-        if entries and any(shape.source_scope(edge) == loop for edge in shape.feeds[loop].get(END, ())):
+        returns = any(loop in shape.around(shape.source_scope(edge)) for edge in shape.feeds[loop].get(END, ()))
+        if (entries and returns) or not shape.nodes[loop].is_declared_loop:
             found = [_crosses(shape, edge, loop) for edge in crossing[loop] if shape.target_scope(edge) not in nested]
             if not found:
                 continue
@@ -70,7 +72,7 @@ def _check_input_shape(shape: Shape, loop: str, report: Report) -> None:
             report(
                 INPUT_SHAPE.at(
                     edge.span,
-                    f"`{loop}` goes over a list, but `{edge.origin}` is `Json`, which may be anything",
+                    f"`{loop}` goes over a list, but `{edge.shown}` is `Json`, which may be anything",
                     help=f"declare `{edge.port}` as a `List`, so that a wrong input is refused before the run starts",
                     related=[Label(shape.nodes[INPUT].outputs[edge.port].span, "declared here")],
                 )
@@ -103,7 +105,8 @@ def _nested(shape: Shape, loop: str, outer: str) -> Diagnostic:
     return NESTED_LOOP.at(
         next((edge.span for edge in entering), shape.mention(loop)),
         f"the loop `{loop}` is in the body of the loop `{outer}`",
-        help=f"put `{loop}` in a pipeline of its own and `call` that; or, to run it afterwards, use `{outer}.done`",
+        help=f"write the outer loop as a `for`, or `call` a pipeline that holds `{loop}`; "
+        f"to run it afterwards, use `{outer}.done`",
         related=[Label(shape.mention(outer), "the outer loop")],
     )
 
@@ -112,9 +115,13 @@ def _crosses(shape: Shape, edge: Edge, loop: str) -> Diagnostic:
     if shape.escapes(edge):
         other = shape.target_scope(edge)
         place = f"`{edge.target}.{edge.input}`" + (f", which belongs to the loop `{other}`" if other else "")
-        message = f"`{edge.origin}` leaves the body of `{loop}` for {place}"
+        message = f"`{edge.shown}` leaves the body of `{loop}` for {place}"
         help = f"a pass gives its result to `{loop}.end`, and what follows the loop takes `{loop}.done`"
+        if not shape.nodes[loop].is_declared_loop:
+            help = f"read it in an argument or a `return`, where `{edge.source}` is a list; or move the target inside"
     else:
-        message = f"the channel `{edge.origin}` enters the body of `{loop}`, where every pass would need it again"
+        message = f"the channel `{edge.shown}` enters the body of `{loop}`, where every pass would need it again"
         help = "make the channel the loop's first parameter, or collect it into a list before the loop"
+        if not shape.nodes[loop].is_declared_loop:
+            help = "collect it into a list before the loop, or move its sender inside"
     return ESCAPING_EDGE.at(edge.span, message, help=help, related=[Label(shape.mention(loop), "the loop")])

@@ -1,6 +1,6 @@
 """Several sources of one port: they must be a merge, a gather, or senders on a channel."""
 
-from pipec_compiler.ir.wiring import Edge
+from pipec_compiler.ir.wiring import Argument, Edge
 from pipec_compiler.topology.decisions import described, lowest_position
 from pipec_compiler.topology.edge_types import fits_as_element
 from pipec_compiler.topology.guards import Guards
@@ -17,6 +17,9 @@ def check_merges(shape: Shape, guards: Guards, malformed: set[str], report: Repo
         if name in malformed:
             continue
         for input, edges in shape.feeds[name].items():
+            if argument := shape.wiring.arguments.get(name, {}).get(input):
+                report(_with_argument(edges[0], argument))
+                continue
             wanted = shape.nodes[name].takes(input)
             if len(edges) < 2 or wanted is None or isinstance(wanted, Channel) or UNKNOWN in parts(wanted):
                 continue
@@ -44,11 +47,11 @@ def _rivals(edges: list[Edge], guards: Guards) -> tuple[Edge, Edge] | None:
 def _not_exclusive(shape: Shape, guards: Guards, first: Edge, second: Edge) -> Diagnostic:
     decisions, one, other = guards.decisions, guards.of_edge(first), guards.of_edge(second)
     nearest = filter(None, (decisions.last_narrowed(one), decisions.last_narrowed(other)))
-    branches = {name: described(name, decisions.outcomes(name, one | other)) for name in nearest}
+    branches = {name: described(shape.nodes[name], decisions.outcomes(name, one | other)) for name in nearest}
     cause = f"both can come when {' and '.join(branches.values())}" if branches else "no decision chooses between them"
     return COMPETING_SOURCES.at(
         second.span,
-        f"`{first.origin}` and `{second.origin}` may both deliver to `{second.target}.{second.input}`, "
+        f"`{first.shown}` and `{second.shown}` may both deliver to `{second.target}.{second.input}`, "
         f"which takes one value: {cause}",
         help="give each its own port, put them on exclusive branches, or gather single values with a `List` port",
         related=[
@@ -61,8 +64,17 @@ def _not_exclusive(shape: Shape, guards: Guards, first: Edge, second: Edge) -> D
 def _whole_and_element(whole: Edge, element: Edge, wanted: Type) -> Diagnostic:
     return COMPETING_SOURCES.at(
         element.span,
-        f"`{element.target}.{element.input}` gets a whole `{wanted}` from `{whole.origin}`, "
-        f"and one element from `{element.origin}`",
+        f"`{element.target}.{element.input}` gets a whole `{wanted}` from `{whole.shown}`, "
+        f"and one element from `{element.shown}`",
         help="a list port takes either a whole list or single elements: give one of them a port of its own",
         related=[Label(whole.span, "the whole list")],
+    )
+
+
+def _with_argument(edge: Edge, argument: Argument) -> Diagnostic:
+    return COMPETING_SOURCES.at(
+        edge.span,
+        f"`{edge.target}.{edge.input}` takes one value, but gets both `{edge.shown}` and an expression",
+        help="remove one of them; in an expression, `a ?? b` takes whichever of two branches ran",
+        related=[Label(argument.span, "the expression")],
     )

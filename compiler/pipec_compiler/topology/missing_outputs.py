@@ -24,20 +24,27 @@ def check_missing_outputs(shape: Shape, guards: Guards, report: Report) -> None:
     if shape.wiring.loose_sources or not guards.decisions:
         return
     for loop in shape.bodies:
-        if loop in guards.of_node:
+        if loop in guards.of_node and shape.nodes[loop].is_declared_loop:
             _check_passes(shape, guards, loop, report)
     if OUTPUT not in guards.of_node:
         return
     scenarios = Scenarios(shape, guards)
-    emptied: defaultdict[tuple[_Branch, ...], list[str]] = defaultdict(list)
+    emptied: defaultdict[tuple[_Branch, ...], list[Edge]] = defaultdict(list)
+    blamed: set[str] = set()
     for need in guards.needs[OUTPUT]:
-        if scenario := scenarios.without(need):
-            emptied[_causes(shape, guards, scenario, need)].append(need[0].input)
-    for causes, outputs in emptied.items():
+        if need[0].input not in blamed and (scenario := scenarios.without(need)):
+            emptied[_causes(shape, guards, scenario, need)].append(need[0])
+            blamed.add(need[0].input)
+    for causes, edges in emptied.items():
+        first, outputs = edges[0], [edge.input for edge in edges]
         port = shape.nodes[OUTPUT].inputs[outputs[0]]
         subject = f"outputs {listed(outputs)} get" if len(outputs) > 1 else f"output `{port.name}` gets"
         help = f"connect that branch to `output` too, end it in a `fail` task, or declare the output as `{port.type}?`"
-        report(_may_be_missing(shape, causes, f"the {subject}", port.span, help))
+        if first.kind != "arrow":
+            help = f"give a fallback, as in `{first.shown} ?? …`, or declare the output as `{port.type}?`"
+        report(
+            _may_be_missing(shape, causes, f"the {subject}", port.span if first.kind == "arrow" else first.span, help)
+        )
 
 
 def never_succeeds(shape: Shape, guards: Guards) -> bool:
@@ -75,7 +82,7 @@ def _causes(shape: Shape, guards: Guards, scenario: Scenario, need: list[Edge]) 
 
 
 def _may_be_missing(shape: Shape, causes: tuple[_Branch, ...], subject: str, span: Span, help: str) -> Diagnostic:
-    shown = {decision: described(decision, [outcome]) for decision, outcome in causes[-MOST_LABELS:]}
+    shown = {decision: described(shape.nodes[decision], [outcome]) for decision, outcome in causes[-MOST_LABELS:]}
     return OUTPUT_MAY_BE_MISSING.at(
         span,
         f"in `{shape.wiring.name}`, {subject} no value when {' and '.join(shown.values())}",

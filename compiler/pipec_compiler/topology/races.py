@@ -47,14 +47,18 @@ def check_races(shape: Shape, guards: Guards, report: Report) -> None:
     }
     if not any(access.writes for access in accesses.values()):
         return
-    for loop, body in shape.bodies.items():
-        inside = {name: accesses[name] for name in body if name in accesses}
+    blamed: set[str] = set()
+    for loop in shape.loops_inside_out:
+        inside = {name: accesses[name] for name in shape.bodies[loop] if name in accesses}
         whole = accesses.setdefault(loop, Access())
         for access in inside.values():
             whole.include(access)
-        writers = [name for name, access in inside.items() if access.writes]
+        writers = [name for name, access in inside.items() if access.writes and name not in blamed]
         if writers and shape.nodes[loop].concurrent and loop in guards.of_node:
             _report_concurrent(shape, loop, writers, whole.writes, report)
+            writers = []
+        if not writers:
+            blamed.add(loop)
     scopes = _Scopes(shape, guards, report)
     for scope in (None, *shape.bodies):
         scopes.check(scope, accesses)
@@ -63,8 +67,8 @@ def check_races(shape: Shape, guards: Guards, report: Report) -> None:
 def check_frame_races(shape: Shape, guards: Guards, accesses: Mapping[str, Access], report: Report) -> None:
     """The rules for a graph's frame. What a pass writes stays in it, and what it lacks it reads from outside."""
     scopes = _Scopes(shape, guards, report)
-    for loop, body in shape.bodies.items():
-        inside = [accesses[name] for name in body]
+    for loop in shape.loops_inside_out:
+        inside = [accesses[name] for name in shape.bodies[loop]]
         local = {variable for access in inside for variable in access.writes}
         unwritten = {variable for _, variable in scopes.check(loop, accesses)}
         accesses[loop].needs |= unwritten
@@ -198,6 +202,9 @@ def _report_concurrent(shape: Shape, loop: str, writers: list[str], variables: s
     message = f"passes of `{loop}` run at the same time, so {listed(writers)} cannot write {listed(sorted(variables))}"
     help = f"remove the `concurrency` of `{loop}`, or bring each value to a `map`'s `end` and set the state after it"
     related = [Label(shape.nodes[loop].span, f"`{loop}` has `concurrency`")]
+    if not shape.nodes[loop].is_declared_loop:
+        help = "remove the loop's `parallel` or `concurrency`, or set the state after it, from the list of its results"
+        related = [Label(shape.nodes[loop].span, "its passes run side by side")]
     report(RACE.at(shape.mention(writers[0]), message, help=help, related=related))
 
 

@@ -46,7 +46,7 @@ class Scenarios:
         self._handlers: defaultdict[str, set[str]] = defaultdict(set)
         for edge in (edge for name in self._names for edge in shape.leaving[name]):
             if _outcome_needed(shape, edge) == ERROR and not shape.nodes[edge.target].always:
-                handler = edge.target if loop else shape.loop_of.get(edge.target, edge.target)
+                handler = shape.entered_loop(edge) or edge.target
                 self._handlers[edge.source].add(handler if handler in self._names else OUTPUT)
 
     def without(self, wanted: Need) -> Scenario | None:

@@ -12,7 +12,7 @@ UNCONNECTED_INPUT = Code("T0009", "graph.unconnected_input")
 def check_unconnected(shape: Shape, report: Report) -> None:
     for name, node in shape.nodes.items():
         for input, port in node.inputs.items():
-            if input not in shape.feeds[name] and _is_required(port) and not shape.wiring.may_be_fed(name, input):
+            if _is_required(port) and not shape.is_given(name, input):
                 report(_unconnected(shape, name, port))
 
 
@@ -23,6 +23,11 @@ def _is_required(port: Port) -> bool:
 def _unconnected(shape: Shape, name: str, port: Port) -> Diagnostic:
     wiring = shape.wiring
     help = f"connect a value of type `{port.type}` to `{name}.{port.name}`"
+    has_arguments = shape.nodes[name].has_arguments
+    if has_arguments:
+        help = f"pass a value of type `{port.type}`, as in `{name}({port.name} = …)`"
+    if name == OUTPUT and not wiring.has_only_arrows:
+        help = f"give a value of type `{port.type}` with `return`, or connect one to `output.{port.name}`"
     if name != OUTPUT and not isinstance(port.type, Channel):
         help += ", or give it a default"
     if ordering := shape.feeds[name].get(AFTER):
@@ -32,7 +37,8 @@ def _unconnected(shape: Shape, name: str, port: Port) -> Diagnostic:
         return UNCONNECTED_INPUT.at(port.span, message, help=help)
     return UNCONNECTED_INPUT.at(
         wiring.mentions.get(name, port.span),
-        f"`{name}` needs `{port.name}`, but nothing in `{wiring.name}` is connected to it",
+        f"`{name}` needs `{port.name}`, but "
+        + ("is given no such argument" if has_arguments else f"nothing in `{wiring.name}` is connected to it"),
         help=help,
         related=[Label(port.span, "declared here")] if name in wiring.mentions else [],
     )

@@ -14,20 +14,29 @@ UNREACHABLE = Code("T0012", "graph.unreachable")
 def check_unreachable(shape: Shape, guards: Guards, report: Report) -> None:
     for name, guard in guards.unreachable.items():
         decision = guards.decisions.first_conflict(guard)
-        causes = [(edge, described(decision, outcomes)) for edge, outcomes in _conflicting(guards, name, decision)]
+        node = shape.nodes[decision]
+        causes = [(edge, described(node, outcomes)) for edge, outcomes in _conflicting(guards, name, decision)]
         *earlier, (last, _) = causes
         fate = "can never be complete" if name == OUTPUT else "can never run"
-        needs = ", and ".join(f"`{edge.origin}`, which comes only when {when}" for edge, when in causes[-MOST_LABELS:])
+        needs = ", and ".join(_needed(edge, when) for edge, when in causes[-MOST_LABELS:])
         through = " for its body" if last.target != name else ""
         related = [Label(edge.span, f"delivers only when {when}") for edge, when in earlier[:MOST_LABELS]]
+        is_read = any(edge.kind != "arrow" for edge, _ in causes)
+        join = "give each value a fallback with `??`" if is_read else "merge the branches into one port"
         report(
             UNREACHABLE.at(
-                last.span,
+                next(edge.span for edge, _ in reversed(causes) if edge.kind != "block" or edge is causes[0][0]),
                 f"`{name}` {fate}: it needs{through} {needs}",
-                help="merge the branches into one port, or make the ports optional (`T?`)",
+                help=f"{join}, or make the ports optional (`T?`)",
                 related=[*related, Label(shape.mention(decision), f"`{decision}` takes only one branch")],
             )
         )
+
+
+def _needed(edge: Edge, when: str) -> str:
+    if edge.kind == "block":
+        return f"its own block, which runs only when {when}"
+    return f"`{edge.shown}`, which comes only when {when}"
 
 
 def _conflicting(guards: Guards, name: str, decision: str) -> list[tuple[Edge, list[str]]]:

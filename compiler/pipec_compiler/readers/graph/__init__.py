@@ -1,12 +1,14 @@
 """Reads a JSON graph into the IR, and after the check completes the graph with what that worked out.
 
 `origins` reads the strings that hold types and expressions, and knows where each part is written. `definitions` turns
-a node into the declaration that a source would write. `layout` compares and fills in what a graph may leave out.
+a node into the declaration that a source would write, and `blocks` into a statement of its pipeline.
+`layout` compares and fills in what a graph may leave out.
 """
 
 from pipec_compiler import ir
 from pipec_compiler.check.context import INVALID_DECLARATION, Context
 from pipec_compiler.check.names import Namespace
+from pipec_compiler.readers.graph.blocks import nest, read_bindings, read_statement
 from pipec_compiler.readers.graph.definitions import read_node, read_ports
 from pipec_compiler.readers.graph.layout import apply_layout
 from pipec_compiler.readers.graph.origins import Origin, Origins
@@ -42,8 +44,14 @@ class GraphReader:
             here = root.at("state", key)
             type, initial = here.at("type").type(variable.type), here.data(variable, "initial")
             module.written.append(syntax.State(here.span, here.name(key), type, initial, variable.persistent))
+        for key, entry in graph.constants.items():
+            here = root.at("constants", key)
+            constant = define(syntax.Let(here.span, here.name(key), here.data(entry, "value")), module)
+            constant.declared_type = here.at("type").type(entry.type)
+            module.declared.append(constant)
+            self._context.constants[key.rpartition(":")[0]][key.rpartition(":")[2]] = constant
         for name, flow in graph.pipelines.items():
-            module.names[name] = self._flow(name, flow, root.at("pipelines", name))
+            module.names[name] = module.callees[name] = self._flow(name, flow, root.at("pipelines", name))
         module.root = self._flow(graph.name, graph, root)
         module.written += [read_trigger(each, root.at("triggers", n)) for n, each in enumerate(graph.triggers)]
 
@@ -83,7 +91,10 @@ class GraphReader:
         return declaration.type
 
     def _flow(self, name: str, flow: nodes.Flow, here: Origin) -> ir.Pipeline:
-        inputs, outputs = read_ports(flow.inputs, here.at("inputs")), read_ports(flow.outputs, here.at("outputs"))
+        inputs, outputs = (
+            read_ports(flow.inputs, here.at("inputs")),
+            read_ports(flow.outputs, here.at("outputs"), takes_values=True),
+        )
         pipeline: ir.Pipeline = define(
             syntax.Pipeline(here.span, here.name(name), inputs, outputs, (), flow.doc), self._module
         )
@@ -94,17 +105,21 @@ class GraphReader:
             pipeline.unnamed = False
         ids = Namespace("a node", self._context.report, (INPUT, OUTPUT))
         arrows = [_arrow(edge, here.at("edges", number)) for number, edge in enumerate(flow.edges)]
+        made: dict[str, ir.Node] = {}
+        fed = {edge.target for edge in flow.edges if edge.alias is not None}
         for number, node in enumerate(flow.nodes):
             origin = here.at("nodes", number)
             id = origin.at("id").name(node.id)
             if not ids.declare(id):
                 pipeline.sound = False
                 continue
-            pipeline.members[node.id] = read_node(node, id, origin, pipeline.frame.variables)
-            use = ir.Use(id.span, syntax.End(id.span, id, None))
-            pipeline.body.append(ir.Group(id.span, [use]) if node.parallel else use)
+            made[node.id] = read_statement(node, id, origin, fed)
+            if isinstance(made[node.id], ir.Use):
+                pipeline.members[node.id] = read_node(node, id, origin, pipeline.frame.variables)
             arrows += [_arrow(edge, origin.at("next")) for edge in nodes.all_edges(nodes.Flow(nodes=[node]))]
-        pipeline.body += arrows
+        pipeline.body = [*nest(flow, made, here), *arrows]
+        if results := read_bindings(flow.outputs, here.at("outputs")):
+            pipeline.body.append(ir.Return(here.at("outputs").span, None, results))
         self._module.declared += [*pipeline.members.values(), pipeline]
         self._flows.append((flow, pipeline, here))
         return pipeline
@@ -113,4 +128,4 @@ class GraphReader:
 def _arrow(edge: nodes.Edge, here: Origin) -> ir.Arrow:
     span = here.span
     source = syntax.End(span, Name(span, edge.source), Name(span, edge.port))
-    return ir.Arrow(span, source, syntax.End(span, Name(span, edge.target), Name(span, edge.input)))
+    return ir.Arrow(span, source, syntax.End(span, Name(span, edge.target), Name(span, edge.input)), alias=edge.alias)

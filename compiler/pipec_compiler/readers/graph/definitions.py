@@ -23,7 +23,7 @@ from pipec_model.values.types import BOOL, CHANNEL_KINDS, JSON, Record, Type
 
 def read_node(node: nodes.Node, id: Name, here: Origin, frame: Record) -> ir.Definition:
     is_ordered = not isinstance(node, nodes.ControlNode) or _put_first(node, here)
-    inputs, module = read_ports(node.inputs, here.at("inputs")), here.all.context.module
+    inputs, module = read_ports(node.inputs, here.at("inputs"), takes_values=True), here.all.context.module
     definition: ir.Definition
     if isinstance(node, nodes.SwitchNode):
         definition = define(syntax.Switch(id.span, id, inputs, tuple(_cases(node, here)), node.doc), module)
@@ -42,11 +42,14 @@ def read_node(node: nodes.Node, id: Name, here: Origin, frame: Record) -> ir.Def
 
 
 def read_ports(
-    ports: Mapping[str, nodes.Port], origin: Origin, *, computed_defaults: bool = True
+    ports: Mapping[str, nodes.Port], origin: Origin, *, computed_defaults: bool = True, takes_values: bool = False
 ) -> tuple[syntax.Field, ...]:
     fields = []
     for name, port in ports.items():
         here = origin.at(name)
+        if port.expression is not None and not takes_values:
+            message = "only a node's input or a pipeline's output can have `value.$`"
+            here.at("value.$").refuse(INVALID_DECLARATION, message, "remove it, or write `default.$`")
         default = None if port.default is UNSET else here.data(port, "default")
         if port.default_expression is not None and (default or not computed_defaults):
             here.refuse(INVALID_DECLARATION, f"`{name}` cannot have `default.$` here", "write only `default`")
@@ -118,13 +121,14 @@ def _task(node: nodes.TaskNode, id: Name, inputs: tuple[syntax.Field, ...], here
     elif callee and node.returns is None:
         assert isinstance(node, nodes.CallNode)
         theirs = Origin(here.all, ("pipelines", node.pipeline, "outputs"))
-        outputs = tuple(replace(field, default=None) for field in read_ports(callee.outputs, theirs))
+        outputs = tuple(replace(field, default=None) for field in read_ports(callee.outputs, theirs, takes_values=True))
     statements = () if here.all.outline else tuple(read_statements(node, here))
     task: ir.Task = define(syntax.Task(id.span, id, inputs, placement, outputs, statements, node.doc), context.module)
     if outputs is None:
         fields = None if node.returns is not None else _fields_of_action(node)
         if fields is None:
-            named = (name for name in node.outputs if name not in (OK, ERROR) and not name.endswith(EXPRESSION_SUFFIX))
+            ports = [*node.outputs, *sorted(here.all.ports_left(here.path[:-2]).get(node.id, ()))]
+            named = (name for name in ports if name not in (OK, ERROR) and not name.endswith(EXPRESSION_SUFFIX))
             fields, task.has_open_result = dict.fromkeys(named, JSON), True
         task.outputs = {name: ir.Port(name, type, id.span) for name, type in fields.items()}
     if isinstance(node, nodes.StageNode) and node.program and node.program.html and node.stage != stages.TEMPLATE:

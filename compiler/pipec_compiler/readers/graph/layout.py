@@ -12,7 +12,7 @@ from pipec_compiler.topology.shape import Shape
 from pipec_grammar.diagnostic import listed
 from pipec_model.graph import nodes
 from pipec_model.graph.decode_errors import MALFORMED
-from pipec_model.graph.nodes import END, OUTPUT
+from pipec_model.graph.nodes import END, OTHERWISE, OUTPUT
 from pipec_model.values.types import UNKNOWN, resolve_type
 
 _LEAVE_OUT = "correct it, or leave it out to have it worked out"
@@ -20,10 +20,10 @@ _LEAVE_OUT = "correct it, or leave it out to have it worked out"
 
 def apply_layout(flow: nodes.Flow, pipeline: ir.Pipeline, here: Origin) -> None:
     """Check what is spelled out and fill in the rest. Each edge ends up in `edges`, once."""
-    layout, members = pipeline.layout, pipeline.members
+    layout, members = pipeline.layout, pipeline.nodes
     assert layout
     assert pipeline.wiring
-    flow.edges = [nodes.Edge(source=e.source, port=e.port, target=e.target, input=e.input) for e in layout.edges]
+    flow.edges = [edge.in_graph() for edge in layout.edges]
     if flow.order is None:
         flow.order = layout.order
     elif _are_nodes(flow.order, "order", here, members):
@@ -34,16 +34,25 @@ def apply_layout(flow: nodes.Flow, pipeline: ir.Pipeline, here: Origin) -> None:
         _compare("units", sorted(map(sorted, flow.units)) == sorted(map(sorted, layout.units)), layout.units, here)
     _apply_gathers(OUTPUT, flow.outputs, layout, here.at("outputs"))
     for number, node in enumerate(flow.nodes):
-        _apply_to_node(node, members[node.id], layout, members, here.at("nodes", number))
+        _apply_to_node(node, pipeline.members.get(node.id), layout, members, here.at("nodes", number))
 
 
 def _apply_to_node(
-    node: nodes.Node, definition: ir.Definition, layout: Layout, members: Container[str], here: Origin
+    node: nodes.Node, definition: ir.Definition | None, layout: Layout, members: Container[str], here: Origin
 ) -> None:
     name = node.id
     node.next = None
     _apply_gathers(name, node.inputs, layout, here.at("inputs"))
     _apply_alternatives(node, layout.alternatives.get(name, []), here, members)
+    if isinstance(node, nodes.SwitchNode):
+        for case in node.cases:
+            case.body = _as_listed(case.body, layout.branches.get((name, case.name), []))
+        node.otherwise = _as_listed(node.otherwise, layout.branches.get((name, OTHERWISE), []))
+    elif isinstance(node, nodes.ForNode):
+        node.body = _as_listed(node.body or [], layout.bodies[name])
+    elif isinstance(definition, ir.Task) and definition.has_open_result:
+        # The runtime takes the ports of an undeclared result from these keys.
+        node.outputs |= {port: f"{name}.{port}" for port in definition.outputs if port not in node.outputs}
     if isinstance(node, nodes.LoopNode) and isinstance(definition, ir.Loop):
         _apply_end(node, definition, here.at("end"))
         _apply_gathers(name, {END: node.end} if node.end else {}, layout, here)
@@ -51,6 +60,11 @@ def _apply_to_node(
             node.body = layout.bodies[name]
         elif _are_nodes(node.body, "body", here, members):
             _compare("body", sorted(node.body) == sorted(layout.bodies[name]), layout.bodies[name], here)
+
+
+def _as_listed(written: list[str], found: list[str]) -> list[str]:
+    """A block's list may leave out the nodes of its branches, and may have those of its declared loops."""
+    return written if sorted(written) == sorted(found) else found
 
 
 def _apply_end(node: nodes.LoopNode, loop: ir.Loop, here: Origin) -> None:

@@ -34,7 +34,16 @@ class Origins:
         self.graph, self.context, self.outline = graph, context, outline
         self.places = Places(context.module.tree.source)
         self.types: dict[str, syntax.TypeName] = {}
+        self._ports_left: dict[Path, dict[str, set[str]]] = {}
         self.slots: list[tuple[Any, str, Expression]] = []
+
+    def ports_left(self, flow: Path) -> dict[str, set[str]]:
+        """The ports that edges leave each node by, in the pipeline at that path."""
+        if flow not in self._ports_left:
+            self._ports_left[flow] = {}
+            for edge in (self.graph.pipelines[str(flow[1])] if flow else self.graph).edges:
+                self._ports_left[flow].setdefault(edge.source, set()).add(edge.port)
+        return self._ports_left[flow]
 
     def write_back(self) -> None:
         """The runtime knows no types, so it needs each as it was checked: with `1.0` for a `1` that is a Float."""
@@ -100,10 +109,13 @@ class Origin(Struct, frozen=True):
             return syntax.TypeName(span, Name(span, ""), None, False)
         return _moved(self.all.types[text], _String(text, span))
 
-    def expression(self, holder: Any, key: str, field: str | None = None) -> Any:
-        """The expression in a dict's entry or a struct's attribute here, or None. `field` is the attribute in JSON."""
+    def expression(self, holder: Any, key: str, field: str | None = None, *, wired: bool = False) -> Any:
+        """The expression in a dict's entry or a struct's attribute here, or None. `field` is the attribute in JSON.
+
+        An outline needs only those that are `wired`: the ones that read edges.
+        """
         text, span = _read(holder, key), self.at(field or key).span
-        if text is None or self.all.outline:
+        if text is None or (self.all.outline and not wired):
             return None if text is None else ir.Data(span, UNSET)
         try:
             tree = parse_expression(_String(text, span))

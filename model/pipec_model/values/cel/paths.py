@@ -1,5 +1,9 @@
 """The variables and fields that an expression names, and which of them a test shows not to be null."""
 
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
 from pipec_grammar.expression import (
     Binary,
     Call,
@@ -44,6 +48,55 @@ def paths_read(expression: Expression) -> list[FieldPath]:
         else:
             pending += [(each, bound) for each in reversed(parts_of(node))]
     return list(found)
+
+
+def with_paths_replaced(
+    node: Expression, change: Callable[[FieldPath, list[Expression]], Expression], bound: tuple[str, ...] = ()
+) -> Expression:
+    """`change` gets each path that `paths_read` finds, with the tree of each of its beginnings.
+
+    In `has(a.b)` the path is `a`, since that asks about the last field and does not read it.
+    """
+
+    def inner(part: Expression) -> Expression:
+        return with_paths_replaced(part, change, bound)
+
+    if path := path_of(node):
+        parts = [node]
+        while isinstance(parts[-1], Select | Index):
+            parts.append(parts[-1].operand)
+        return node if path[0] in bound else change(path, parts[::-1])
+    match node:
+        case Call(_, None, Name(_, "has"), (Select() as selection,)):
+            return replace(node, arguments=(replace(selection, operand=inner(selection.operand)),))
+        case Call(_, target, _, arguments):
+            inside = (*bound, variable) if (variable := macro_variable(node)) else bound
+            # The `lists` of `lists.range` is part of the function's name.
+            target = inner(target) if target and len(parts_of(node)) > len(arguments) else target
+            return replace(
+                node, target=target, arguments=tuple(with_paths_replaced(x, change, inside) for x in arguments)
+            )
+        case Select() | Unary():
+            return replace(node, operand=inner(node.operand))
+        case Index(span, operand, index):
+            return Index(span, inner(operand), inner(index))
+        case Binary(span, operator, left, right):
+            return Binary(span, operator, inner(left), inner(right))
+        case Conditional(span, condition, then, otherwise):
+            return Conditional(span, inner(condition), inner(then), inner(otherwise))
+        case ListLiteral(span, elements):
+            return ListLiteral(span, tuple(map(inner, elements)))
+        case MapLiteral(span, entries):
+            return MapLiteral(span, tuple((inner(key), inner(value)) for key, value in entries))
+    return node
+
+
+def with_start(parts: list[Expression], length: int, start: Expression) -> Expression:
+    """A path's tree, with `start` in the place of its first `length` names."""
+    for part in parts[length:]:
+        assert isinstance(part, Select | Index)
+        start = replace(part, operand=start)
+    return start
 
 
 def known_present(test: Expression, outcome: bool) -> frozenset[str]:
