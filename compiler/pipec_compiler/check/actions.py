@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from pipec_compiler import ir
 from pipec_compiler.check.context import Scope
 from pipec_compiler.check.contracts import BROKEN_CONTRACT, Contract, callee_contract, check_arguments, named_stage
+from pipec_compiler.check.durations import check_duration
 from pipec_compiler.check.headers import channel_among
 from pipec_compiler.check.names import kind_of
 from pipec_compiler.check.python import check_python
@@ -59,7 +60,7 @@ def check_action(
             task.action = ir.Signal(written.name.value, scope.text(written.key), scope.text(written.data))
             return Result(BOOL, {VALUE: BOOL}, "`signal`", WRONG_TYPE)
         case syntax.Timed(), _:
-            task.action = ir.Sleep(written.duration.seconds)
+            task.action = ir.Sleep(*check_duration(written.duration, scope))
     return None
 
 

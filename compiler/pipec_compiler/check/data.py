@@ -77,6 +77,7 @@ def check_state(declarations: Iterable[syntax.Declaration], context: Context) ->
                 doc=written.doc,
                 type=resolve_type(written.type, context.types, context.report),
                 persistent=written.persistent,
+                shared=written.shared,
             )
             variable.initial, _ = context.default(written.initial, variable.type, {})
             accepted = names[module].declare(Name(variable.span, name))

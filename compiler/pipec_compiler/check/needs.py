@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from pipec_compiler import ir
 from pipec_compiler.check.context import Context, Scope
+from pipec_compiler.check.durations import options_scope
 from pipec_compiler.check.names import DUPLICATE_NAME, unreadable
 from pipec_compiler.check.options import WITHOUT_WORK
 from pipec_compiler.check.paths import beside
@@ -23,15 +24,7 @@ _EXAMPLES = {needs.CPUS: "8", needs.MEMORY: "8GB", needs.TIME: "4h"}
 
 def check_needs(written: syntax.Needs, statements: Statements, task: ir.Task, context: Context) -> None:
     """`statements` are the task's, by keyword. Which other names are resources only a run's settings can tell."""
-    scope = Scope(task, context)
-    # A step is admitted before it reads any of these.
-    for name in ("state", "flow", "vars"):
-        if name not in task.parameters:
-            scope.names.pop(name, None)
-    for name, port in task.parameters.items():
-        if isinstance(port.type, Channel):
-            del scope.names[name]
-    scope.names.setdefault(needs.ATTEMPT, INT)
+    scope = options_scope(task, context)
     waits = next((keyword for keyword in WITHOUT_WORK if keyword in statements), None)
     seen = {needs.CPUS: statements["slots"].keyword.span} if "slots" in statements else {}
     for entry in written.entries:

@@ -5,6 +5,7 @@ from typing import get_args
 
 from pipec_compiler import ir
 from pipec_compiler.check.context import INVALID_DECLARATION, Context
+from pipec_compiler.check.durations import check_duration, options_scope
 from pipec_compiler.check.headers import channel_among
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Label, Report, listed
@@ -23,13 +24,15 @@ def check_option(
     """`statements` are the task's, by keyword."""
     match option, option.keyword.text:
         case syntax.Retry(), _:
-            backoff = option.backoff.seconds if option.backoff else 1.0
-            task.retry = Retry(times=option.times.value, backoff=backoff, on=[each.value for each in option.on])
+            task.retry = Retry(times=option.times.value, jitter=option.jitter, on=[each.value for each in option.on])
+            if option.backoff:
+                seconds, task.retry.backoff_expression = check_duration(option.backoff, options_scope(task, context))
+                task.retry.backoff = task.retry.backoff if seconds is None else seconds
             for cause in (each for each in option.on if isinstance(each, syntax.Text)):
                 _check_cause(cause.value, statements.keys(), cause.locate(0, len(cause.value)), context.report)
         case syntax.Timed(), _:
-            task.timeout = option.duration.seconds
-            if not task.timeout:
+            task.timeout, task.timeout_expression = check_duration(option.duration, options_scope(task, context))
+            if task.timeout == 0:
                 help = "allow longer, such as 30 seconds"
                 context.invalid(option.duration.span, "no step can finish in no time", help)
         case syntax.Slots(), _:

@@ -30,6 +30,7 @@ def check_task(task: ir.Task, context: Context) -> None:
     scope, reported = Scope(task, context), len(context.module.diagnostics)
     check_result_defaults(task, scope)
     result = check_action(action, by_keyword.get("choices"), task, scope) if action else None
+    given_to_action = set(task.reads)
     if sum(each.keyword.text in ACTIONS for each in written.statements) > 1:
         result = Result(UNKNOWN)
     if result is not None:
@@ -39,7 +40,7 @@ def check_task(task: ir.Task, context: Context) -> None:
         if keyword in ("return", "set", "send") and "fail" in by_keyword:
             context.invalid(statement.keyword.span, f"`{keyword}` is never reached, as the task fails", "remove it")
         elif isinstance(statement, syntax.Assign):
-            _check_set(statement, task, scope)
+            _check_set(statement, task, scope, given_to_action)
         elif isinstance(statement, syntax.Send):
             _check_send(statement, task, scope)
         elif isinstance(statement, syntax.Valued) and keyword == "return":
@@ -59,7 +60,7 @@ def check_task(task: ir.Task, context: Context) -> None:
         check_slips(action, task, context.report)
 
 
-def _check_set(statement: syntax.Assign, task: ir.Task, scope: Scope) -> None:
+def _check_set(statement: syntax.Assign, task: ir.Task, scope: Scope, given_to_action: set[ir.StateVariable]) -> None:
     context, name = scope.context, statement.name.text
     variables = context.states[task.module].fields
     expected: Type = UNKNOWN
@@ -76,6 +77,12 @@ def _check_set(statement: syntax.Assign, task: ir.Task, scope: Scope) -> None:
         expected = variables[name].type
         if variable := context.module.state.get(state_key(task.module, name)):
             task.writes.add(variable)
+            if variable.shared and variable in given_to_action:
+                message = f"`state.{name}` is shared, so a task that sets it may not also give it to its action"
+                help = (
+                    "another run could change it meanwhile. Read it in an earlier task, or only in `set` and `return`"
+                )
+                context.invalid(statement.name.span, message, help)
     task.sets[name] = scope.check(statement.value, expected).text
 
 

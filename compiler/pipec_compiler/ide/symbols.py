@@ -89,7 +89,8 @@ def declared(named: ir.Named) -> Symbol:
 
 
 def state_variable(variable: ir.StateVariable) -> Symbol:
-    signature = f"{'persistent ' if variable.persistent else ''}state {variable.name}: {variable.type}"
+    kind = "shared " if variable.shared else "persistent " if variable.persistent else ""
+    signature = f"{kind}state {variable.name}: {variable.type}"
     return Symbol("state", variable.name, signature, variable.doc, variable.span, variable.type)
 
 

@@ -56,6 +56,7 @@ class RecordDeclaration(Declared, kw_only=True):
 class StateVariable(Declared, kw_only=True):
     type: Type
     persistent: bool
+    shared: bool = False
     initial: Any = None
 
 
@@ -129,7 +130,8 @@ class Signal(Struct, frozen=True, tag="signal"):
 
 
 class Sleep(Struct, frozen=True, tag="sleep"):
-    seconds: float
+    seconds: float | None
+    expression: str | None = None
 
 
 Action = Run | Call | Ask | Wait | Signal | Sleep
@@ -151,6 +153,7 @@ class Task(Ported, kw_only=True):
     sends: list[Send] = []
     retry: Retry | None = None
     timeout: float | None = None
+    timeout_expression: str | None = None
     slots: int = 1
     needs: dict[str, str] = {}
     env: Environment | None = None

@@ -171,7 +171,11 @@ def _state(
     for module in root.with_imports():
         for name, each in module.state.items() if module.file in files and not module.graph else ():
             variable = nodes.StateVariable(
-                type=names.type(each.type), initial=each.initial, persistent=each.persistent, doc=each.doc
+                type=names.type(each.type),
+                initial=each.initial,
+                persistent=each.persistent,
+                shared=each.shared,
+                doc=each.doc,
             )
             yield nodes.state_key(names.module(module.file), name), variable
 

@@ -23,7 +23,13 @@ def ir_json(module: ir.Module) -> dict[str, Any]:
         if isinstance(named, ir.RecordDeclaration):
             names.type(named.type)
     state = {
-        name: {"type": names.type(each.type), "initial": each.initial, "persistent": each.persistent, "doc": each.doc}
+        name: {
+            "type": names.type(each.type),
+            "initial": each.initial,
+            "persistent": each.persistent,
+            "shared": each.shared,
+            "doc": each.doc,
+        }
         for name, each in module.state.items()
     }
     nodes = [

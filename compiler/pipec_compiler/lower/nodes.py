@@ -65,6 +65,7 @@ def _task(task: ir.Task, common: dict[str, Any], names: GraphNames) -> nodes.Nod
         "send": task.sends,
         "retry": task.retry,
         "timeout": task.timeout,
+        "timeout_expression": task.timeout_expression,
         "secrets": task.secrets,
         "idempotent": task.idempotent,
         "always": task.always,
@@ -93,8 +94,8 @@ def _task(task: ir.Task, common: dict[str, Any], names: GraphNames) -> nodes.Nod
             return nodes.WaitNode(**common, signal=signal, key=key)
         case ir.Signal(signal, key, data):
             return nodes.SignalNode(**common, signal=signal, key=key, data=data)
-        case ir.Sleep(seconds):
-            return nodes.SleepNode(**common, seconds=seconds)
+        case ir.Sleep(seconds, expression):
+            return nodes.SleepNode(**common, seconds=seconds, seconds_expression=expression)
 
 
 def _arguments(arguments: Sequence[ir.Argument], names: GraphNames) -> nodes.Arguments:

@@ -76,9 +76,7 @@ class _Placed(Struct):
 
 
 def _placed_nodes(flow: Flow, caller: _Placed | None) -> dict[str, _Placed]:
-    timed = caller is not None and (
-        caller.timed or (isinstance(caller.node, CallNode) and caller.node.timeout is not None)
-    )
+    timed = caller is not None and (caller.timed or (isinstance(caller.node, CallNode) and caller.node.has_timeout))
     prefix = f"{caller.path}/" if caller else ""
     loops = {member: f"{node.id}/" for node in flow.nodes if isinstance(node, LoopNode) for member in node.body or ()}
     return {

@@ -112,6 +112,9 @@ class Retry(Part, kw_only=True):
 
     times: Annotated[int, Meta(ge=0, le=MAX_INT)]  #: The most further tries.
     backoff: Seconds = 1.0  #: The first wait, in seconds. It doubles with each try.
+    #: In place of `backoff`, an expression over the inputs and `attempt` that gives a `Duration`.
+    backoff_expression: str | None = field(default=None, name="backoff.$")
+    jitter: bool = False  #: Whether each wait is cut by up to a half, at random.
     on: list[str | int] = []  #: Only for these error codes, exception names or exit codes.
 
 
@@ -168,12 +171,18 @@ class TaskNode(BaseNode, kw_only=True):
     send: list[Send] = []  #: What it sends on its channel.
     retry: Retry | None = None  #: How it is tried again.
     timeout: Seconds | None = None  #: The most seconds that one try may take.
+    #: In place of `timeout`, an expression over the inputs and `attempt` that gives a `Duration`.
+    timeout_expression: str | None = field(default=None, name="timeout.$")
     secrets: list[str] = []  #: The environment variables that it needs and that must never be stored.
     idempotent: bool = False  #: Whether it is safe to repeat after a crash.
     always: bool = False  #: Whether it also runs after a failure or a stop, to clean up.
     placement: str | None = None  #: The name under which the settings say where it runs.
     #: An expression, over the inputs and `attempt`, for `cpus`, `memory`, `gpus`, `time` or a named count.
     needs: dict[str, str] = {}
+
+    @property
+    def has_timeout(self) -> bool:
+        return self.timeout is not None or self.timeout_expression is not None
 
 
 class StageNode(TaskNode, kw_only=True, tag="stage"):
@@ -221,7 +230,9 @@ class SignalNode(TaskNode, kw_only=True, tag="signal"):
 class SleepNode(TaskNode, kw_only=True, tag="sleep"):
     """Waits for a time."""
 
-    seconds: Seconds  #: How long.
+    seconds: Seconds | None = None  #: How long.
+    #: In place of `seconds`, an expression that gives a `Duration`.
+    seconds_expression: str | None = field(default=None, name="seconds.$")
 
 
 class Case(Part, kw_only=True):
@@ -334,6 +345,7 @@ class StateVariable(Part, kw_only=True):
     type: str  #: As in a source.
     initial: Any  #: Its value until one is set.
     persistent: bool = False  #: Whether its value is kept between runs.
+    shared: bool = False  #: Whether all runs read and write the stored value as they go. It implies `persistent`.
     doc: str = ""  #: Documentation.
 
 

@@ -152,7 +152,7 @@ def _action(node: nodes.Node) -> tuple[view.Shape, str]:
         case nodes.WaitNode():
             return "wait", f"wait {node.signal}"
         case nodes.SleepNode():
-            return "wait", f"sleep {duration(node.seconds)}"
+            return "wait", f"sleep {node.seconds_expression or duration(node.seconds)}"
         case nodes.SignalNode():
             return "task", f"signal {node.signal}"
         case nodes.SwitchNode():

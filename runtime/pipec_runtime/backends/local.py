@@ -32,7 +32,7 @@ def needs_worker(node: StageNode, timed: bool, has_secrets: bool, prefers_worker
         return False
     if prefers_workers and node.stage not in _LIGHT_STAGES:
         return True
-    return timed or node.isolated or node.timeout is not None or (has_secrets and node.stage not in _SILENT_STAGES)
+    return timed or node.isolated or node.has_timeout or (has_secrets and node.stage not in _SILENT_STAGES)
 
 
 class _Work(Struct):
@@ -131,7 +131,7 @@ class LocalBackend:
 def _perform(job: Job, group: ProcessGroup | None, pool: "WorkerPool | None") -> Outcome:
     if group and pool:
         return pool.perform(job, lambda: group.cancelled)
-    if group is None or (seconds := job.task.node.timeout) is None:
+    if group is None or (seconds := job.timeout) is None:
         return perform(job, group)
     expired = False
 

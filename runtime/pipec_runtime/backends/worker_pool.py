@@ -89,7 +89,6 @@ class _Worker:
             self._pid = self._group.start_python("pipec_runtime.backends.worker", "serve()", writer, theirs.fileno())
 
     def perform(self, job: Job, log: Log, cancelled: Callable[[], bool]) -> Outcome:
-        task = job.task
         outcome: Outcome
         try:
             if not self._ready:
@@ -97,7 +96,7 @@ class _Worker:
                 self._receive(log, cancelled, None)
                 self._ready = True
             self._send(job)
-            outcome, job.usage = self._receive(log, cancelled, task.node.timeout)
+            outcome, job.usage = self._receive(log, cancelled, job.timeout)
         except _Interrupted as interrupted:
             self._kill()
             outcome = interrupted.outcome

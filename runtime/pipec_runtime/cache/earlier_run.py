@@ -45,7 +45,7 @@ class Earlier:
             root, _, name = path.partition(".")
             shared[root][name] = value
         old_seen = convert(row.seen or {}, Seen)
-        old_key = subject.key(Reads(row.arguments or {}, **shared), old_seen)
+        old_key = subject.key(Reads(row.arguments or {}, shared["vars"], shared["state"], shared["flow"]), old_seen)
         if old_key != key:
             raise Unusable(what_changed(subject.node, old_key, node, key, seen.files))
         sets = {name: (row.sets or {})[state_key(subject.node.module, name)] for name in node.sets}

@@ -146,7 +146,8 @@ class Executions:
             return outcome
         staging.adopt(files_in(self._finder.know(job.task.node).subject, outcome, job.folder))
         staging.remove_unless_named()
-        return Succeeded(_with_texts(outcome.fields, staging), _with_texts(outcome.sets, staging))
+        fields, sets, output = _with_texts([outcome.fields, outcome.sets, outcome.output], staging)
+        return Succeeded(fields, sets, outcome.warning, output)
 
     def _change(self, job: Job, execution: Execution) -> Change | None:
         """A task that changes a large folder is likely to do so in its first step, so that one is always checked."""

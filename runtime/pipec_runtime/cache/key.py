@@ -26,7 +26,7 @@ from pipec_runtime.plan import Plan
 # These decide when a step runs and where its values go, but never what they are.
 _NO_PART_OF_A_KEY = (
     *("id", "module", "consume", "expose", "next", "parallel", "alternatives", "placement"),
-    *("retry", "timeout", "idempotent", "always", "slots", "needs", "env", "cache", "temp"),
+    *("retry", "timeout", "timeout.$", "idempotent", "always", "slots", "needs", "env", "cache", "temp"),
 )
 
 # The files among each value, as their path, name and digest.

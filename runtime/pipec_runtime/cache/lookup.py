@@ -129,6 +129,8 @@ class Finder:
         If the cache has the same files, they are in the result's `kept_in`.
         """
         subject, identities, why = self.know(node).subject, identities or self.identities, NOT_CACHED
+        if reads.sets_shared_state:
+            raise Unusable("it sets shared state")
         if node.stage == stages.SHEET:
             raise Unusable("a sheet is always read again, since its paths start at its folder")
         if self.earlier is not None:

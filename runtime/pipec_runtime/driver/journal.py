@@ -1,13 +1,20 @@
 """Gathers what the scheduler wants recorded, and commits it as one."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+from msgspec import UNSET
 
 from pipec_model.graph.nodes import Graph
+from pipec_model.graph.type_names import GraphTypes
+from pipec_model.values.conform import Mismatch, conformer
 from pipec_runtime.records.row import Row
 from pipec_runtime.scheduler.messages import Change, CloseWait, Ending, Forget, KeepTry, OpenWait, Persist
 from pipec_runtime.store import Store, mail, run_events, runs
 from pipec_runtime.store.steps import Steps
-from pipec_runtime.store.variables import home_of, set_variable
+from pipec_runtime.store.variables import are_equal, home_of, set_variable, stored_variable
 
 
 class Journal:
@@ -19,6 +26,8 @@ class Journal:
         self.rows: dict[str, Row] = {}
         self._graph = graph
         self._folder = folder
+        self._types = GraphTypes(graph.types)
+        self._version: object = None
         self._changes: list[Change] = []
         self._to_forget: list[Forget] = []
 
@@ -60,11 +69,38 @@ class Journal:
             runs.set_outcome(self.store, run, ending.outputs, ending.error)
             run_events.announce_run(self.store, run, run_events.source_of(self._graph, self._folder), ending.error, now)
 
+    def shared_values(self, keys: Iterable[str]) -> dict[str, Any]:
+        """Those that are stored now, or none if no other connection has committed since the last call."""
+        version, self._version = self._version, self.store.query("PRAGMA data_version")
+        return {} if version == self._version else {key: self._stored(key)[0] for key in keys}
+
+    def _stored(self, key: str) -> tuple[Any, str | None]:
+        variable = self._graph.state[key]
+        value, writer = stored_variable(self.store, *home_of(self._graph, self._folder, key), variable.initial)
+        # One that another version of the file has stored may not fit. That fails the step which uses it.
+        with suppress(Mismatch):
+            value = conformer(self._types.resolve(variable.type))(value)
+        return value, writer
+
+    def _warn_of_overwriting(self, change: Persist) -> None:
+        """Only the commit can tell, so the note is added here."""
+        if change.replaces is UNSET:
+            return
+        value, writer = self._stored(change.key)
+        if writer != self.run.id and not are_equal(value, change.replaces):
+            name, who = change.key.rpartition(":")[2], f"the run {writer}" if writer else "someone"
+            warning = (
+                f"it overwrote `state.{name}`, which {who} had changed since this run read it."
+                " Declare it as `shared state`, so that no change is lost"
+            )
+            change.row.note = "; ".join(filter(None, (change.row.note, warning)))
+
     def _apply(self, change: Change, now: float) -> None:
         match change:
             case KeepTry(position, earlier):
                 self.steps.keep_try(position, earlier)
             case Persist(key, value):
+                self._warn_of_overwriting(change)
                 set_variable(self.store, *home_of(self._graph, self._folder, key), value, self.run.id)
             case OpenWait():
                 mail.open_wait(self.store, self.run.number, change, now)

@@ -148,11 +148,20 @@ class Driver:
             events.append(self._arrivals.popleft())
         if self._is_overdue(now):
             events += [*self._mailbox.collect_all(), Tick()]
+        if events and (shared := scheduler.shared_values):
+            with self._journal.store.transaction():
+                shared.update(self._journal.shared_values(shared))
+                committed = self._handle_and_commit()
+        else:
+            committed = self._handle_and_commit()
+        self._act(committed)
+
+    def _handle_and_commit(self) -> list[Row]:
         for _ in range(_EVENTS_IN_A_COMMIT):
-            if not events or scheduler.ending is not None:
+            if not self._events or self._scheduler.ending is not None:
                 break
-            self._handle(events.popleft())
-        self._act(self._commit())
+            self._handle(self._events.popleft())
+        return self._commit()
 
     def _end_if_over(self) -> bool:
         if self._scheduler.ending is None:

@@ -2,10 +2,12 @@
 
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from pipec_model.graph import nodes, stages
 from pipec_model.graph.nodes import EXPRESSION_SUFFIX, VALUE, Arguments, TaskNode
@@ -76,12 +78,43 @@ class Binding:
         `output` is what expressions see, if not `result` itself. `files` fills the fields that the result lacks. A
         channel's field holds the items of `send`, still unchecked.
         """
-        variables = reads.variables() if self._returns or self._sets or self._sends or self._computed_outputs else {}
-        if self.reads_output:
-            variables["output"] = _plain_result(result) if output is UNSET else output
+        if self.reads_output and output is UNSET:
+            output = _plain_result(result)
+        if not reads.sets_shared_state:
+            return self._finish(reads, result, output, files)
+        fields = (files or {}) if self._returns else self._fields(reads, result, self._variables(reads, output), files)
+        return Succeeded(fields, output=output if self.reads_output else None)
+
+    def finish_later(self, reads: Reads, unfinished: Succeeded) -> Succeeded:
+        """Work out the `set` and `return` that `finish` left, with what the step reads now."""
+        if self._returns:
+            return self._finish(reads, None, unfinished.output, unfinished.fields)
+        return Succeeded(unfinished.fields, self._values_to_set(self._variables(reads, unfinished.output)))
+
+    @cached_property
+    def names_before_result(self) -> frozenset[str]:
+        """Those of its `names` that are read by more than `set` and `return`."""
+        return frozenset(_names_read(replace(self._node, returns=None, sets={})))
+
+    def _finish(self, reads: Reads, result: Any, output: Any, files: dict[str, Any] | None) -> Succeeded:
+        variables = self._variables(reads, output)
         if self._returns:
             result = evaluate(self._returns, variables)
-        sets = {name: check(evaluate(expression, variables)) for name, (expression, check) in self._sets.items()}
+        sets = self._values_to_set(variables)
+        return Succeeded(self._fields(reads, result, variables, files), sets)
+
+    def _variables(self, reads: Reads, output: Any) -> dict[str, Any]:
+        variables = reads.variables() if self._returns or self._sets or self._sends or self._computed_outputs else {}
+        if self.reads_output:
+            variables["output"] = output
+        return variables
+
+    def _values_to_set(self, variables: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: check(evaluate(expression, variables)) for name, (expression, check) in self._sets.items()}
+
+    def _fields(
+        self, reads: Reads, result: Any, variables: dict[str, Any], files: dict[str, Any] | None
+    ) -> dict[str, Any]:
         fields: dict[str, Any]
         if self.element_sent:
             fields = {self.channel_output: list(self._items_sent(variables))}
@@ -95,7 +128,7 @@ class Binding:
         if self._computed_outputs:
             variables["output"] = _plain(dict(fields_of(result))) if self._node.result is None else fields
             fields = fields | {key: _plain(evaluate(each, variables)) for key, each in self._computed_outputs.items()}
-        return Succeeded(fields, sets)
+        return fields
 
     def default(self, port: str, reads: Reads) -> Any:
         """The default of a named output, or `UNSET`. For a file it is the file's name."""
@@ -213,5 +246,7 @@ def _names_read(node: TaskNode) -> Iterator[str]:
             expressions.append(node.key)
         case nodes.SignalNode():
             expressions += [node.key, node.data]
+        case nodes.SleepNode():
+            expressions.append(node.seconds_expression)
     for expression in filter(None, expressions):
         yield from compile_expression(expression).reads

@@ -11,13 +11,17 @@ from pipec_runtime.jobs.needs import ONE_CPU, Needs, Usage
 
 
 class Reads(Struct):
-    """All that a step may read: its inputs, and the frame, `state`, `flow` and constants that it names."""
+    """All that a step may read: its inputs, and the frame, `state`, `flow` and constants that it names.
+
+    A step that `sets_shared_state` leaves its `set` and `return` to the scheduler, which has the current values.
+    """
 
     inputs: dict[str, Any]
     vars: dict[str, Any]
     state: dict[str, Any]
     flow: dict[str, Any]
     constants: dict[str, Any] = {}
+    sets_shared_state: bool = False
 
     def variables(self) -> dict[str, Any]:
         """What the node's expressions see. An input may be called `vars`, and then hides the frame."""
@@ -143,6 +147,11 @@ class Job(Struct):
     folder_number: int | None = None
     # The numbers of the folders with `temp` files that it reads.
     temp_inputs: tuple[int, ...] = ()
+    computed_timeout: float | None = None
+
+    @property
+    def timeout(self) -> float | None:
+        return self.computed_timeout or self.task.node.timeout
 
     @property
     def folder(self) -> str:
@@ -176,17 +185,22 @@ def step_log(files: str, number: int) -> str:
 
 
 class Succeeded(Struct):
-    """The result's checked fields, and the state variables to set. A computed `outputs` entry is a field too."""
+    """The result's checked fields, and the state variables to set. A computed `outputs` entry is a field too.
+
+    While `set` and `return` are still to be worked out, `output` is what they read of the action's result.
+    """
 
     fields: dict[str, Any]
     sets: dict[str, Any] = {}
     warning: str | None = None
+    output: Any = None
 
 
 class Failed(Struct):
     """`causes` is what `retry … on` may match besides the code: the exception's classes, or the exit code.
 
     A `fatal` failure is no fault of the pipeline. It ends the run, and no `error` route or `retry` may catch it.
+    `retry_after` is how many seconds an exception asks to wait before the next try.
     """
 
     code: str
@@ -194,6 +208,7 @@ class Failed(Struct):
     causes: list[str | int] = []
     traceback: str = ""
     fatal: bool = False
+    retry_after: float | None = None
 
     @classmethod
     def by_timeout(cls, seconds: float) -> "Failed":

@@ -89,7 +89,7 @@ class PlanNode:
         self.written = written
         self.always = isinstance(node, graph.TaskNode) and node.always
         self.retry = node.retry if isinstance(node, graph.TaskNode) else None
-        self.timed = isinstance(node, graph.TaskNode) and node.timeout is not None
+        self.timed = isinstance(node, graph.TaskNode) and node.has_timeout
         self.slots = node.slots if isinstance(node, graph.StageNode) else 0
         self.has_scopes = isinstance(node, graph.CallNode | graph.LoopNode)
         # Whether a resume takes it up where it was, instead of trying it anew.

@@ -48,6 +48,9 @@ class Row(Struct, omit_defaults=True, gc=False):
     last_try: Try | None = None
     arguments: dict[str, Any] | None = None
     read: dict[str, Any] | None = None
+    # The shared state that the step has read, by key. In a pass of a `while`, also what the loop's condition read.
+    shared_read: dict[str, Any] | None = None
+    condition_read: dict[str, Any] | None = None
     result: dict[str, Any] | None = None
     # State written by the step or inside it, and the part of that from a call's earlier tries.
     sets: dict[str, Any] | None = None
@@ -83,7 +86,7 @@ class Row(Struct, omit_defaults=True, gc=False):
 
     def renewed(self) -> "Row":
         """A row with only this one's place and tries."""
-        row = Row(self.id, self.node, self.position, "pending", item=self.item)
+        row = Row(self.id, self.node, self.position, "pending", item=self.item, condition_read=self.condition_read)
         row.attempts, row.last_try, row.forced = self.attempts, self.last_try, self.forced
         return row
 

@@ -7,6 +7,7 @@ from pipec_model.graph.nodes import CallNode, Graph, Node, TaskNode
 from pipec_runtime.plan import Block, Plan
 from pipec_runtime.records.row import Row
 from pipec_runtime.records.step_ids import node_of, owners_of, without_passes
+from pipec_runtime.runs.error_routes import failures_passed_on
 from pipec_runtime.scheduler.messages import Forget, Stop
 
 _UNDER_WAY = ("running", "waiting")
@@ -19,18 +20,17 @@ def steps_of_node(past: dict[str, Row], name: str) -> list[str]:
     return [row.id for row in past.values() if "[" in row.id and name in (row.node, without_passes(row.id))]
 
 
-def reopen(past: dict[str, Row], first: list[str]) -> list[Row]:
+def reopen(graph: Graph, past: dict[str, Row], first: list[str]) -> list[Row]:
     """Reset the unhandled failures, and the steps `first` with the loops and calls around them. Gives those rows.
 
+    Without `first`, a failure that a `fail` task on its error route only passed on counts as unhandled too.
     What is downstream of them needs no change: it is outdated by their new stamps.
     """
     for name in {owner for step in first for owner in owners_of(step)}:
         past[name].status, past[name].handled = "failed", False
-    reset = [
-        row
-        for row in past.values()
-        if row.status == "failed" and not row.handled and not any(past[name].handled for name in owners_of(row.id))
-    ]
+    for row in () if first else failures_passed_on(graph, past, _unhandled(past)):
+        row.handled = False
+    reset = _unhandled(past)
     for row in reset:
         if not row.has_scopes:
             row.began = 0
@@ -40,6 +40,14 @@ def reopen(past: dict[str, Row], first: list[str]) -> list[Row]:
         row.began, row.forced = 0, True
         reset.append(row)
     return reset
+
+
+def _unhandled(past: dict[str, Row]) -> list[Row]:
+    return [
+        row
+        for row in past.values()
+        if row.status == "failed" and not row.handled and not any(past[name].handled for name in owners_of(row.id))
+    ]
 
 
 def unskip(past: dict[str, Row], retrying: bool) -> tuple[list[Row], Forget]:

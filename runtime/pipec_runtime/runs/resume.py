@@ -163,7 +163,7 @@ def _attempt(
         _require_step(store, run, first, ("completed", "failed", "cancelled", "skipped"), "be redone")
         redone = [first]
     named = set(redone)
-    reset = redo.reopen(past, redone) if verb == "retry" else []
+    reset = redo.reopen(graph, past, redone) if verb == "retry" else []
     unskipped, unentered = redo.unskip(past, retrying=verb == "retry")
     if run.status not in _UNFINISHED:
         reset += redo.lift_stops(past)

@@ -11,22 +11,23 @@ from os import cpu_count
 from typing import Any
 
 from msgspec import to_builtins
+from msgspec.structs import replace
 
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import ERROR, OK, state_key
 from pipec_runtime.jobs.job import Failed, StepError, Succeeded
+from pipec_runtime.jobs.secrets import Secrets
 from pipec_runtime.options import Options
 from pipec_runtime.plan import Plan
 from pipec_runtime.records.row import Row
 from pipec_runtime.records.run import Error, SkipReason, StepStatus
 from pipec_runtime.scheduler.admission import Admission
 from pipec_runtime.scheduler.demands import Demands, pool_of
+from pipec_runtime.scheduler.durations import wait_before_retry
 from pipec_runtime.scheduler.joins import node_inputs
 from pipec_runtime.scheduler.messages import Instruction, Record
 from pipec_runtime.scheduler.run_state import RunStart, RunState
 from pipec_runtime.scheduler.tree import Group, Mark, Scope, ScopeState, Step, StepState
-
-MAX_BACKOFF = 300.0
 
 
 class Engine:
@@ -52,7 +53,7 @@ class Engine:
         self.to_halt: list[Scope] = []
         # Loops whose next pass an earlier attempt began.
         self.to_replay: dict[Step, None] = {}
-        self.live: dict[str, Step] = {}
+        self.live = self.run.live
         self.working: dict[Step, None] = {}
         self.sleeping: set[Step] = set()
         self.groups: set[Group] = set()
@@ -155,12 +156,17 @@ class Engine:
             step.group.succeeded(step, outcome)
             return
         row = step.row
+        if self.run.shared.is_set_by(step.plan.node):
+            try:
+                outcome = self._with_shared_sets(step, outcome)
+            except StepError as error:
+                self.fail(step, error.failure)
+                return
         row.result, row.port = outcome.fields, port
         if outcome.sets:
             sets = {state_key(step.plan.node.module, name): value for name, value in outcome.sets.items()}
             row.sets = (row.sets or {}) | sets
-            self.run.write(step, sets)
-            self.instructions += self.run.to_persist(sets)
+            self.instructions += self.run.store(step, sets)
         self.end_row(row, "completed")
         self.settle_completed(step)
 
@@ -185,8 +191,12 @@ class Engine:
             self.end_row(row, "failed")
             self.settle_failed(step)
         else:
-            doubled = retry.backoff * 2 ** min(row.retries_used, 64)
-            row.retry_at = self.now + min(doubled, max(MAX_BACKOFF, retry.backoff))
+            try:
+                row.retry_at = self.now + wait_before_retry(self.plan, step, retry, failure, self.start.run_id)
+            except StepError as error:
+                row.retries_used = retry.times
+                self.fail(step, replace(failure, message=f"{failure.message}; it is not tried again: {error}"), inner)
+                return
             row.retries_used += 1
             self.back_off(step)
 
@@ -272,6 +282,15 @@ class Engine:
         row.arguments = step.inputs = node_inputs(self.run, step, given)
         activity = step.activity = self._activities[type(step.plan.node)](self, step)
         activity.start()
+
+    def _with_shared_sets(self, step: Step, unfinished: Succeeded) -> Succeeded:
+        reads = self.run.reads_for_result(step)
+        step.row.read = reads.shared() or None
+        outcome = Secrets(self.plan.secrets).guard(step.plan.binding.finish_later(reads, unfinished))
+        if isinstance(outcome, Failed):
+            raise StepError.of(outcome)
+        assert isinstance(outcome, Succeeded)
+        return outcome
 
     def _forget_inside(self, step: Step) -> None:
         if step.plan.has_scopes:

@@ -188,7 +188,8 @@ class WhileActivity(LoopActivity):
     def _wants_a_pass(self) -> bool:
         if self.node.condition is not None:
             carried = {self._carrier: self._carried} if self._carrier else {}
-            if not control.condition_holds(self.node.condition, self.variables() | carried, self.opened):
+            variables = self.engine.run.reads_for_condition(self.step, self.opened).variables()
+            if not control.condition_holds(self.node.condition, variables | carried, self.opened):
                 return False
         if control.may_pass_again(self.node, self.opened, self._limit, self.engine.options):
             return True

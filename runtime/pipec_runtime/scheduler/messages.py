@@ -112,8 +112,12 @@ class KeepTry(Struct):
 
 
 class Persist(Struct):
+    """The step of `row` has set a variable. `replaces` is the value that the run had for it, unless it is shared."""
+
     key: str
     value: Any
+    row: Row
+    replaces: Any
 
 
 class Start(Struct):

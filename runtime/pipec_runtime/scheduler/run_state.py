@@ -4,7 +4,7 @@ from collections import defaultdict
 from posixpath import dirname, exists, join, normpath
 from typing import Any
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 
 from pipec_model.graph.nodes import INPUT, WhileNode, loop_of, state_key
 from pipec_model.values.conform import paths_in
@@ -15,6 +15,7 @@ from pipec_runtime.plan.blocks import HIDDEN, by_root
 from pipec_runtime.records.row import Row
 from pipec_runtime.records.step_ids import owner_of
 from pipec_runtime.scheduler.messages import Forget, Instruction, Persist
+from pipec_runtime.scheduler.shared_state import SharedState
 from pipec_runtime.scheduler.tree import Mark, Scope, Step
 
 # By node and step, the port that the step left by in another run, if any, and its result there.
@@ -74,6 +75,11 @@ class RunState:
         self._rows = max((row.position + 1 for row in past.values()), default=0)
         self._makers = {str(row.last_try.number): name for name, row in past.items() if row.last_try}
         self.state = dict(start.state)
+        self.shared = SharedState(plan.graph, start.state)
+        # By `while` loop, the shared state that its condition last read.
+        self._conditions: dict[str, dict[str, Any] | None] = {}
+        # The steps that have been admitted and have not settled.
+        self.live: dict[str, Step] = {}
         self._selected = None if start.selected is None else _with_whole_loops(plan, start.selected)
 
     def stamp(self) -> int:
@@ -84,6 +90,8 @@ class RunState:
         row = self.row(scope.prefix + plan.id, plan.id)
         if scope.key is not None:
             row.item = scope.number
+        if self._conditions and scope.owner is not None and plan.index in scope.block.first:
+            row.condition_read = self._conditions.get(scope.owner.row.id)
         return Step(scope, plan, row, self._rows)
 
     def row(self, step: str, node: str) -> Row:
@@ -155,7 +163,7 @@ class RunState:
 
     def reads(self, step: Step) -> Reads:
         plan = step.plan
-        reads = Reads(step.inputs, {}, {}, {}, plan.constants)
+        reads = Reads(step.inputs, {}, {}, {}, plan.constants, self.shared.is_set_by(plan.node))
         if plan.reads:
             self._fill(reads, plan.reads, step.scope, step.row.id, plan.node.module)
         return reads
@@ -173,7 +181,7 @@ class RunState:
             whole = "*" in names
             if root == "state":
                 names = list(self._plan.state_types(module)) if whole else names
-                reads.state = {name: self.state[state_key(module, name)] for name in names}
+                reads.state = {name: self._value(state_key(module, name), step) for name in names}
             elif root == "flow":
                 facts = self.flow(scope.block, step)
                 reads.flow = {name: facts[name] for name in (FLOW.fields if whole else names)}
@@ -181,6 +189,30 @@ class RunState:
                 frame = scope.variables()
                 names = [name for name in frame if not name.startswith(HIDDEN)] if whole else names
                 reads.vars = {name: frame[name] for name in names if name in frame}
+
+    def _value(self, key: str, step: str) -> Any:
+        if key not in self.shared.stored:
+            return self.state[key]
+        return self.shared.read(key, live.row if (live := self.live.get(step)) else None)
+
+    def reads_for_result(self, step: Step) -> Reads:
+        """What the `set` and `return` of a step see when they are stored: shared state is read afresh for them."""
+        module, earlier = step.plan.node.module, step.plan.binding.names_before_result
+        kept = {state_key(module, name) for name in by_root(earlier).get("state", ())}
+        step.row.shared_read = {key: value for key, value in (step.row.shared_read or {}).items() if key in kept}
+        return self.reads(step)
+
+    def reads_for_condition(self, loop: Step, number: int) -> Reads:
+        """What a `while` sees before that pass. The pass's first steps record the shared state, for a resume."""
+        if not self.shared.stored:
+            return self.reads(loop)
+        row, body = loop.row, loop.plan.body
+        assert body is not None
+        first = (self._past.get(f"{row.id}[{number}]/{body.nodes[index].id}") for index in body.first)
+        own, row.shared_read = row.shared_read, next((r.condition_read for r in first if r and r.condition_read), None)
+        reads = self.reads(loop)
+        self._conditions[row.id], row.shared_read = row.shared_read, own
+        return reads
 
     def write(self, step: Step, sets: dict[str, Any]) -> None:
         """Apply state writes, and note them on each enclosing loop and call, which a resume then replays whole."""
@@ -190,8 +222,16 @@ class RunState:
             owner.row.sets = (owner.row.sets or {}) | sets
             owner.scope.wrote_state = True
 
-    def to_persist(self, sets: dict[str, Any]) -> list[Instruction]:
-        return [Persist(key, value) for key, value in sets.items() if self._plan.graph.state[key].persistent]
+    def store(self, step: Step, sets: dict[str, Any]) -> list[Instruction]:
+        """Apply the writes of a step that has just succeeded, and give what persists of them."""
+        changes: list[Instruction] = [
+            Persist(key, value, step.row, UNSET if key in self.shared.stored else self.state[key])
+            for key, value in sets.items()
+            if self._plan.graph.state[key].persistent
+        ]
+        self.shared.write(sets)
+        self.write(step, sets)
+        return changes
 
 
 def _with_whole_loops(plan: Plan, selected: set[str]) -> set[str]:

@@ -65,6 +65,8 @@ class Scheduler:
     ) -> None:
         self._engine = Engine(plan, start, options, past, _ACTIVITIES)
         self.allow_jobs = self._engine.allow_jobs
+        # The driver keeps these up to date, as `shared_state` describes.
+        self.shared_values = self._engine.run.shared.stored
         self._steps_allowed = options.steps
         self._stopped = False
         self._stops_after_replay = list(stops)

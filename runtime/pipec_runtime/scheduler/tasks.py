@@ -13,6 +13,7 @@ from pipec_runtime.records.run import Error
 from pipec_runtime.scheduler import control
 from pipec_runtime.scheduler.cancellation import halt_scope
 from pipec_runtime.scheduler.demands import Demand
+from pipec_runtime.scheduler.durations import timeout_of
 from pipec_runtime.scheduler.engine import Engine
 from pipec_runtime.scheduler.messages import Cancel, JobEnded, JobUpdated, KeepTry, Start, StepEvent
 from pipec_runtime.scheduler.outcomes import fail_with, first_failure, outputs_of
@@ -36,8 +37,11 @@ class NodeActivity(Activity):
         """What the step's expressions see now."""
         return self.engine.run.reads(self.step).variables()
 
+    def timeout(self) -> float | None:
+        return timeout_of(self.engine.plan, self.step, self.node)
+
     def timed_out(self) -> Failed:
-        return Failed.by_timeout(self.node.timeout)
+        return Failed.by_timeout(self.timeout() or 0)
 
 
 class StageActivity(NodeActivity):
@@ -53,6 +57,7 @@ class StageActivity(NodeActivity):
             step.plan.task = Task(key, self.node, plan.graph.types, state_types, place, plan.secrets, prefix)
         reads = self._reads_as_recorded() if submitted else self.read()
         job = self._job = Job(row.id, row.began, row.attempts, step.plan.task, reads, step.scope.timed)
+        job.computed_timeout = self.timeout()
         forced = row.forced or any(owner.row.forced for owner in step.ancestors())
         start = Start(job, step.follows_work, forced, step.group.key if step.group else None)
         if submitted and row.last_try:
@@ -128,8 +133,8 @@ class CallActivity(NodeActivity):
         frame = control.frame_of_call(
             block, arguments, lambda: engine.run.flow(block, step.row.id), lambda name, type: known.get(name) != type
         )
-        if self.node.timeout is not None:
-            engine.wait_until(step, step.row.deadline or engine.now + self.node.timeout)
+        if (timeout := self.timeout()) is not None:
+            engine.wait_until(step, step.row.deadline or engine.now + timeout)
         engine.open_scope(Scope(block, frame, step, None, step.row.began))
 
     def wake(self) -> None:

@@ -7,6 +7,7 @@ from pipec_model.values.cel.evaluate import compile_expression
 from pipec_model.values.templates import compile_template
 from pipec_runtime.jobs.job import StepError
 from pipec_runtime.records.signal_keys import signal_key
+from pipec_runtime.scheduler.durations import seconds_of
 from pipec_runtime.scheduler.messages import CloseWait, OpenWait, Replied, SendSignal, SignalSent, StepEvent
 from pipec_runtime.scheduler.tasks import NodeActivity
 
@@ -33,8 +34,11 @@ class SleepActivity(WaitingActivity):
 
     def start(self) -> None:
         super().start()
+        seconds = self.node.seconds or 0.0
+        if self.node.seconds_expression is not None:
+            seconds = seconds_of(self.node.seconds_expression, self._reads.variables(), "the length of its `sleep`")
         self.engine.sleeping.add(self.step)
-        self.pause(self.node.seconds)
+        self.pause(seconds)
 
     def wake(self) -> None:
         self.succeed(None)
@@ -59,7 +63,7 @@ class ReplyActivity(WaitingActivity):
             wait.choices = self.value(node.choices)
             if node.choices is not None and not (isinstance(wait.choices, list) and wait.choices):
                 raise StepError("step_failed", "`choices` must be a list with something to choose")
-        self.pause(node.timeout)
+        self.pause(self.timeout())
         wait.deadline = row.deadline
         self.engine.instructions.append(wait)
 

@@ -29,7 +29,20 @@ def set_variable(store: Store, file: Path, name: str, value: Any, run_id: str | 
     key = store.file_key(file)
     with store.transaction():
         _tell_of_change(store, key, name, value, run_id)
-        store.write("INSERT OR REPLACE INTO variables VALUES (?, ?, ?)", key, name, store.encode(value))
+        store.write("INSERT OR REPLACE INTO variables VALUES (?, ?, ?, ?)", key, name, store.encode(value), run_id)
+
+
+def stored_variable(store: Store, file: Path, name: str, initial: Any) -> tuple[Any, str | None]:
+    """Its value, and the run that set it, if one did."""
+    statement = "SELECT value, run_id FROM variables WHERE file = ? AND name = ?"
+    for value, run_id in store.query(statement, store.file_key(file), name):
+        return store.decode(value, Any), run_id
+    return initial, None
+
+
+def are_equal(first: Any, second: Any) -> bool:
+    """As JSON, since in Python `true` equals 1."""
+    return json.encode(first, order="sorted") == json.encode(second, order="sorted")
 
 
 def reset_variable(store: Store, file: Path, name: str) -> None:
@@ -55,8 +68,7 @@ def _tell_of_change(store: Store, file: str, name: str, value: Any, run_id: str 
     )
     for initial, before in store.query(statement, file, name):
         new, old = store.decode(initial, Any) if value is UNSET else value, store.decode(before, Any)
-        # As JSON, since in Python `true` equals 1.
-        if json.encode(new, order="sorted") != json.encode(old, order="sorted") and is_served(store):
+        if not are_equal(new, old) and is_served(store):
             run_id = run_id or enclosing_run()
             cause = f"changed by the run {run_id}" if run_id else f"changed by {current_user()}"
             event = events.Event(data=new, time=time.time(), cause=cause, chain=events.chain_of(store, run_id))

@@ -73,7 +73,7 @@ def _with_stand_in(node: nodes.TaskNode, binding: Binding, mocks: Sequence[Mock]
     otherwise = _otherwise(node, binding, mocks)
     kept = {name: getattr(node, name) for name in nodes.TaskNode.__struct_fields__}
     if isinstance(otherwise, str):
-        kept["timeout"], kept["needs"] = None, {}
+        kept |= {"timeout": None, "timeout_expression": None, "needs": {}}
     else:
         kept = asdict(otherwise) | {"cache": False}
     # A secret is no longer required, but one that is set must still be masked in what other steps print.

@@ -43,7 +43,9 @@ class GraphReader:
         for key, variable in graph.state.items():
             here = root.at("state", key)
             type, initial = here.at("type").type(variable.type), here.data(variable, "initial")
-            module.written.append(syntax.State(here.span, here.name(key), type, initial, variable.persistent))
+            variable.persistent |= variable.shared
+            state = syntax.State(here.span, here.name(key), type, initial, variable.persistent, shared=variable.shared)
+            module.written.append(state)
         for key, entry in graph.constants.items():
             here = root.at("constants", key)
             constant = define(syntax.Let(here.span, here.name(key), here.data(entry, "value")), module)

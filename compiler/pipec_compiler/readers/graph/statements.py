@@ -42,7 +42,7 @@ def read_statements(node: nodes.TaskNode, here: Origin) -> Iterator[syntax.State
             )
             yield syntax.Signal(*start("type", word), here.text(node.signal), here.expression(node, "key"), data)
         case nodes.SleepNode():
-            yield syntax.Timed(*start("type", "sleep"), here.at("seconds").duration(node.seconds))
+            yield syntax.Timed(*start("type", "sleep"), _duration(node, "seconds", here))
     if returns := here.expression(node, "returns", "return"):
         yield syntax.Valued(*start("return"), returns)
     for name in node.sets:
@@ -56,10 +56,14 @@ def read_statements(node: nodes.TaskNode, here: Origin) -> Iterator[syntax.State
             here.at("retry", "on", n).text(x) if isinstance(x, str) else syntax.Number(span, x) for n, x in causes
         )
         yield syntax.Retry(
-            *start("retry"), syntax.Number(span, retry.times), here.at("retry").duration(retry.backoff), on
+            *start("retry"),
+            syntax.Number(span, retry.times),
+            _duration(retry, "backoff", here.at("retry")),
+            on,
+            retry.jitter,
         )
-    if node.timeout is not None:
-        yield syntax.Timed(*start("timeout"), here.at("timeout").duration(node.timeout))
+    if node.has_timeout:
+        yield syntax.Timed(*start("timeout"), _duration(node, "timeout", here))
     if node.needs:
         amounts = (
             (here.at("needs", name).name(name), here.at("needs").expression(node.needs, name)) for name in node.needs
@@ -68,6 +72,16 @@ def read_statements(node: nodes.TaskNode, here: Origin) -> Iterator[syntax.State
     for number, name in enumerate(node.secrets):
         yield syntax.Textual(*start("secrets", "secret"), here.at("secrets", number).text(name))
     yield from (syntax.Flag(*start(flag)) for flag in _FLAGS if getattr(node, flag, False))
+
+
+def _duration(part: nodes.Part, field: str, here: Origin) -> syntax.Duration:
+    """Of a field in seconds, or of the expression that stands in its place."""
+    computed = field + EXPRESSION_SUFFIX
+    if expression := here.expression(part, f"{field}_expression", computed):
+        return syntax.Duration(here.at(computed).span, expression)
+    if (seconds := getattr(part, field)) is None:
+        here.refuse(BROKEN_CONTRACT, f"it has neither `{field}` nor `{computed}`", "give it one of them")
+    return here.at(field).duration(seconds or 0)
 
 
 def _stage(node: nodes.StageNode, here: Origin) -> Iterator[syntax.Statement]:

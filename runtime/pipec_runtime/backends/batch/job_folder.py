@@ -81,7 +81,7 @@ class JobFolder:
             "words": write_script(self.step_script, command, source),
             "outputs": command.outputs,
             "captures": "yes" if command.captures else "",
-            "timeout": "" if node.timeout is None else f"{node.timeout:f}",
+            "timeout": "" if job.timeout is None else f"{job.timeout:f}",
             "python": sys.executable,
             "secrets": job.task.secrets,
             "needed": node.secrets,

@@ -21,7 +21,7 @@ def result_of(job: Job, folder: JobFolder, record: Record) -> Outcome:
         problem = f"the environment variable `{record.missing}` did not reach its job"
         return Failed("step_failed", f"{problem}; a run with secrets needs its whole environment passed on")
     if record.timed_out:
-        return Failed.by_timeout(job.task.node.timeout or 0)
+        return Failed.by_timeout(job.timeout or 0)
     if record.unwritten:
         return Failed("step_failed", f"its job could not write {folder.output}")
     if late := [path for path in record.made if not os.path.exists(path)]:

@@ -210,7 +210,18 @@ def _describe(error: BaseException) -> dict[str, Any]:
         "classes": [[kind.__module__, kind.__name__] for kind in type(error).__mro__[:-1]],
         "detail": str(error),
         "traceback": "".join(traceback.format_exception(type(error), error, frames)) if is_placed else "",
+        "retry_after": retry_after(error),
     }
+
+
+def retry_after(error: BaseException) -> float | None:
+    """The seconds that an exception asks to wait, as a number, a `timedelta` or the text of a `Retry-After` header."""
+    try:
+        wait = error.retry_after  # type: ignore[attr-defined]
+        seconds = float(wait.total_seconds() if hasattr(wait, "total_seconds") else wait)
+    except Exception:
+        return None
+    return seconds if 0 <= seconds < float("inf") else None
 
 
 _HIDDEN_MODULES = ("__main__", "importlib", "asyncio")

@@ -116,7 +116,9 @@ def _returned(message: list[Any] | None) -> Any:
         raise StepError("worker_lost", "its Python process exited with no result")
     kind, value = message
     if kind == "error":
-        raise StepError.of(failure_from(value["classes"], value["detail"], value["traceback"]))
+        raise StepError.of(
+            failure_from(value["classes"], value["detail"], value["traceback"], value.get("retry_after"))
+        )
     return value
 
 

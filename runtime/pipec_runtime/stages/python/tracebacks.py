@@ -8,7 +8,9 @@ from traceback import FrameSummary, StackSummary, TracebackException
 
 import pipec_model
 import pipec_runtime
+from pipec_grammar.errors import MAX_SECONDS
 from pipec_runtime.jobs.job import Failed, StepError
+from pipec_runtime.stages.python.guest import retry_after
 from pipec_runtime.stages.python.modules import as_written
 
 _MAX_MESSAGE_CHARACTERS = 10_000
@@ -28,10 +30,11 @@ def failure_of(error: BaseException) -> Failed:
         pending += filter(None, (each.__cause__, each.__context__, *(each.exceptions or ())))
     is_placed = report.stack or isinstance(error, SyntaxError)
     shown = "".join(part[:_MAX_MESSAGE_CHARACTERS] for part in report.format()) if is_placed else ""
-    return failure_from([(kind.__module__, kind.__name__) for kind in type(error).__mro__[:-1]], str(report), shown)
+    classes = [(kind.__module__, kind.__name__) for kind in type(error).__mro__[:-1]]
+    return failure_from(classes, str(report), shown, retry_after(error))
 
 
-def failure_from(classes: Sequence[tuple[str, str]], detail: str, traceback: str) -> Failed:
+def failure_from(classes: Sequence[tuple[str, str]], detail: str, traceback: str, wait: float | None) -> Failed:
     """`classes` gives the module and name of the exception's class, and then those of its bases."""
     causes: list[str | int] = [name for _, name in classes]
     for module, name in classes:
@@ -40,7 +43,9 @@ def failure_from(classes: Sequence[tuple[str, str]], detail: str, traceback: str
             module = as_written(f"{module}.{name}").rpartition(".")[0]
             causes += [f"{home}.{name}" for home in dict.fromkeys((module, module.partition(".")[0]))]
     message = f"{classes[0][1]}: {detail[:_MAX_MESSAGE_CHARACTERS]}" if detail else classes[0][1]
-    return Failed("step_failed", _clean(message), causes, _clean(traceback))
+    return Failed(
+        "step_failed", _clean(message), causes, _clean(traceback), retry_after=wait and min(wait, MAX_SECONDS)
+    )
 
 
 def _users_frames(stack: StackSummary) -> StackSummary:

@@ -136,3 +136,6 @@ CREATE TABLE announcements (
     what TEXT NOT NULL,
     PRIMARY KEY (run, what)
 ) WITHOUT ROWID;
+
+-- The run that last set a variable, if one did.
+ALTER TABLE variables ADD COLUMN run_id TEXT;

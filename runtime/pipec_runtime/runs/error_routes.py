@@ -1,0 +1,68 @@
+"""Finds the failures that a `fail` task only passed on, since a retry of that task alone would fail again."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from pipec_model.graph import stages
+from pipec_model.graph.nodes import ERROR, Flow, Graph, StageNode, all_edges, branch_of
+from pipec_runtime.records.row import Row
+from pipec_runtime.records.step_ids import node_of
+
+# The node and port behind each connection into a node.
+_Sources = dict[str, list[tuple[str, str]]]
+
+
+def failures_passed_on(graph: Graph, past: dict[str, Row], failed: list[Row]) -> list[Row]:
+    """The handled failures whose error routes led to a `fail` task among these steps, directly or through others."""
+    sources: dict[int, _Sources] = {}
+    for flow in (graph, *graph.pipelines.values()):
+        sources |= dict.fromkeys(map(id, flow.nodes), _sources_in(flow))
+    found: dict[str, Row] = {}
+    pending = list(failed)
+    while pending:
+        row = pending.pop()
+        node = node_of(graph, row.id)
+        if isinstance(node, StageNode) and node.stage == stages.FAIL:
+            new = [each for each in _errors_taken(row, sources[id(node)], past) if each.id not in found]
+            found.update((each.id, each) for each in new)
+            pending += new
+    return list(found.values())
+
+
+def _sources_in(flow: Flow) -> _Sources:
+    sources: _Sources = defaultdict(list)
+    for edge in all_edges(flow):
+        sources[edge.target].append((edge.source, edge.port))
+    for member, (switch, case) in branch_of(flow).items():
+        sources[member].append((switch, case))
+    return sources
+
+
+def _errors_taken(start: Row, sources: _Sources, past: dict[str, Row]) -> Iterator[Row]:
+    """Walks back along the connections, but not past a step where an error route has rejoined the usual one."""
+    pending, seen = [start], {start.id}
+    while pending:
+        row = pending.pop()
+        before = [(found, port) for node, port in sources[row.node] if (found := _in_sight(row, node, past))]
+        if row is not start and any(_died_of_a_failure(source, port) for source, port in before):
+            continue
+        for source, port in before:
+            if port == ERROR and source.status == "failed":
+                yield source
+            elif port != ERROR and source.status != "skipped" and source.id not in seen:
+                seen.add(source.id)
+                pending.append(source)
+
+
+def _in_sight(row: Row, node: str, past: dict[str, Row]) -> Row | None:
+    """The step of that node in the row's own scope, or in the nearest one around it."""
+    scope = row.id
+    while scope:
+        scope = scope.rpartition("/")[0]
+        if found := past.get(f"{scope}/{node}" if scope else node):
+            return found
+    return None
+
+
+def _died_of_a_failure(source: Row, port: str) -> bool:
+    return port != ERROR and (source.status == "failed" or source.reason == "upstream_failed")
