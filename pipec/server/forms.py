@@ -50,7 +50,7 @@ def check_values(confinement: Confinement, named: NamedTypes, values: Iterable[t
     """Each of `values` is a type and JSON text, and is read as a run's input would be."""
     try:
         types = GraphTypes(named)
-        typed = [(types.resolve(type, channel=False), text) for type, text in values]
+        typed = [(types.resolve(type), text) for type, text in values]
     except ParseError as error:
         raise invalid(f"cannot read a type: {error.diagnostic.message}") from None
     return [_verdict(confinement, type, text) for type, text in typed]

@@ -50,7 +50,9 @@ export class Draft {
   /** @type {(path: string, text: string) => void} */
   set(path, text) {
     this.#texts.set(path, text);
-    this.mistakes.delete(path.split("#")[0]);
+    const [field, part] = path.split("#");
+    // Adding or removing a row mends nothing in the others.
+    for (const each of this.mistakes.keys()) if (part !== "rows" && isWithin(each, field)) this.mistakes.delete(each);
     this.#save();
   }
 
