@@ -2,31 +2,32 @@
 
 import os
 import sys
+from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pipec.api.compile import checked_workspace, compile_file
+from pipec.api.compile import checked_workspace
 from pipec.archive.manifest import Package
-from pipec.filesystem import invalid, is_graph_file
+from pipec.filesystem import invalid
 from pipec_compiler import ir
 from pipec_grammar.diagnostic import Diagnostic
 from pipec_model.graph import stages
-from pipec_model.graph.nodes import StageNode, all_nodes
+from pipec_model.graph.nodes import Graph, StageNode, all_nodes
 from pipec_runtime.cache.code import Code
 from pipec_runtime.environments.recipes import recipe_of
 from pipec_runtime.store.variables import home_of
 
 
 class Dependencies(Struct):
-    """Paths are absolute. `folder` holds the entry's Python code, and `imports` are the names not found there."""
+    """Paths are absolute. Python code is looked for in `code_folders`, and `imports` are the names not found there."""
 
     entry: Path
-    folder: Path
     pipelines: list[str]
     diagnostics: list[Diagnostic]
+    code_folders: set[Path] = set()
     files: set[Path] = set()
     variables: set[tuple[Path, str]] = set()
     stages: set[str] = set()
@@ -35,14 +36,19 @@ class Dependencies(Struct):
     @property
     def folders(self) -> set[Path]:
         """The folders whose places, one to another, an archive must keep."""
-        return {self.folder, *(file.parent for file in self.files), *(file.parent for file, _ in self.variables)}
+        return {*self.code_folders, *(file.parent for file in self.files), *(file.parent for file, _ in self.variables)}
 
 
 def dependencies_of(path: Path) -> Dependencies:
     """Refuses a file with errors."""
-    found, nodes = _of_graph(path) if is_graph_file(path) else _of_source(path)
-    found.files.add(found.entry)
-    code = Code(str(found.folder))
+    workspace, diagnostics = checked_workspace(path)
+    root = workspace.module(path)
+    found = Dependencies(root.file, [root.graph.name] if root.graph else list(root.pipelines), diagnostics)
+    nodes: list[StageNode] = []
+    for module in root.with_imports():
+        found.files.add(module.file)
+        nodes += _add_graph(found, module.file, module.graph) if module.graph else _add_source(found, module)
+    code = Code(str(root.file.parent))
     for node in nodes:
         found.stages.add(node.stage)
         if node.stage == stages.PYTHON:
@@ -51,7 +57,7 @@ def dependencies_of(path: Path) -> Dependencies:
             found.imports |= imports if node.env is None else set()
         if node.env is not None and node.env.file is not None:
             try:
-                found.files.update(map(Path, recipe_of(node, str(found.folder)).files))
+                found.files.update(map(Path, recipe_of(node, str(root.file.parent)).files))
             except OSError as error:
                 raise invalid(f"the environment of `{node.id}` needs {error.filename}: {error.strerror}") from None
     return found
@@ -68,30 +74,25 @@ def packages_for(found: Dependencies) -> tuple[list[Package], list[str]]:
     return packages, [module for module in imports if module not in providers]
 
 
-def _of_source(path: Path) -> tuple[Dependencies, list[StageNode]]:
+def _add_source(found: Dependencies, module: ir.Module) -> Iterator[StageNode]:
     """Every task counts, used or not: the whole file is checked wherever it goes."""
-    workspace, diagnostics = checked_workspace(path)
-    root = workspace.module(path)
-    found, nodes = Dependencies(root.file, root.file.parent, list(root.pipelines), diagnostics), []
-    for module in root.with_imports():
-        found.files.add(module.file)
-        found.variables.update((module.file, name) for name, each in module.state.items() if each.persistent)
-        for task in module.names.values():
-            if isinstance(task, ir.Task) and isinstance(run := task.action, ir.Run):
-                if task.action_file:
-                    found.files.add(_plain(task.action_file))
-                node = StageNode(id=task.name, stage=run.stage, program=run.program, env=task.env)
-                nodes.append(replace(node, module=str(task.file)))
-    return found, nodes
+    found.variables.update((module.file, name) for name, each in module.state.items() if each.persistent)
+    found.code_folders.add(module.file.parent)
+    for task in module.declared:
+        if isinstance(task, ir.Task) and isinstance(run := task.action, ir.Run):
+            if task.action_file:
+                found.files.add(_plain(task.action_file))
+            yield StageNode(id=task.name, stage=run.stage, program=run.program, env=task.env, module=str(task.file))
 
 
-def _of_graph(path: Path) -> tuple[Dependencies, list[StageNode]]:
-    compiled = compile_file(path)
-    graph = compiled.graph
-    found = Dependencies(path.resolve(), compiled.folder, [graph.name], compiled.diagnostics)
-    homes = (home_of(graph, compiled.folder, key) for key, each in graph.state.items() if each.persistent)
-    found.variables = {(_plain(file), name) for file, name in homes}
-    return found, [node for node in all_nodes(graph) if isinstance(node, StageNode)]
+def _add_graph(found: Dependencies, file: Path, graph: Graph) -> Iterator[StageNode]:
+    folder = Path(os.path.realpath(file.parent / graph.folder))
+    homes = (home_of(graph, folder, key) for key, each in graph.state.items() if each.persistent)
+    found.variables.update((_plain(home), name) for home, name in homes)
+    found.code_folders.add(folder)
+    for node in all_nodes(graph):
+        if isinstance(node, StageNode):
+            yield replace(node, module=str(folder / (node.module or file.name)))
 
 
 def _plain(path: Path) -> Path:

@@ -93,7 +93,7 @@ def _require_movable(found: Dependencies, root: Path) -> None:
         except GraphInvalid as error:
             cause = next(each.message for each in error.found if each.severity == "error")
             raise invalid(f"{found.entry.name} would not work in another folder ({cause}); {advice}") from None
-    for path in sorted({again.folder, *again.files}):
+    for path in sorted(again.code_folders | again.files):
         if not path.is_relative_to(moved):
             raise invalid(f"{found.entry.name} would still need {path} in another folder; {advice}")
 

@@ -105,6 +105,19 @@ def test_a_graph_travels(monkeypatch):
     assert pipec.run("main.json").outputs == {"value": 4}
 
 
+def test_a_source_travels_with_a_graph_that_it_imports(monkeypatch):
+    graph = pipec.build(MAIN) | {"folder": "../src/app", "name": "Built"}
+    source = 'import Built from "../built/graph.json" pipeline Main -> Int { use Built() -> output }'
+    write({"built/graph.json": json.dumps(graph), "outer/main.pipe": source})
+    manifest, _ = export_archive(here(), Path("outer/main.pipe"), ZIP, with_state=True)
+    assert "PyYAML" in [each.name for each in manifest.packages]
+    for folder in ("src", "built", "outer"):
+        shutil.rmtree(folder)
+    import_archive(here(), ZIP, OUT)
+    monkeypatch.chdir(OUT)
+    assert pipec.run("outer/main.pipe").outputs == {"value": 4}
+
+
 def test_the_same_input_gives_the_same_bytes():
     write({"src/data/a.csv": "1", "src/data/.env": "secret"})
     shutil.copytree("src", "other", copy_function=shutil.copy)
