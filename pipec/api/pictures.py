@@ -12,7 +12,6 @@ from pipec_compiler.ir.members import with_callees
 from pipec_compiler.lower import graph_of
 from pipec_compiler.lower.names import GraphNames
 from pipec_compiler.topology.cycles import CYCLE
-from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Diagnostic, has_errors
 from pipec_grammar.source import Span
 from pipec_model.graph.nodes import Graph
@@ -49,13 +48,22 @@ def drawable_file(path: Path, pipeline: str | None) -> Drawable:
 
 def _groups(pipeline: ir.Pipeline) -> Groups:
     groups: Groups = {}
-    pending: list[tuple[syntax.Use | syntax.Parallel, tuple[Span, ...]]]
-    pending = [(connection, ()) for connection in reversed(pipeline.written.connections)]
+    pending: list[tuple[ir.Statement, tuple[Span, ...]]] = [(each, ()) for each in reversed(pipeline.body)]
     while pending:
-        connection, around = pending.pop()
-        if isinstance(connection, syntax.Parallel):
-            pending += [(inner, (*around, connection.span)) for inner in reversed(connection.connections)]
-        elif around:
-            for end in filter(None, (connection.source, connection.target)):
-                groups.setdefault(end.node.text, around)
+        statement, around = pending.pop()
+        inside: list[ir.Statement] = []
+        names = []
+        match statement:
+            case ir.Group(body=[ir.For() as loop]) if loop.span == statement.span:
+                # `parallel for` says so in the title of its own frame.
+                inside = [loop]
+            case ir.Group():
+                inside, around = statement.body, (*around, statement.span)
+            case ir.Arrow():
+                names = [statement.source.node.text, statement.target.node.text]
+            case ir.Node():
+                inside, names = [each for block in statement.blocks for each in block.body], [statement.name.text]
+        pending += [(each, around) for each in reversed(inside)]
+        for name in names if around else ():
+            groups.setdefault(name, around)
     return groups

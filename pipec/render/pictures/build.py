@@ -1,5 +1,9 @@
-"""From a graph to its picture. A loop is two boxes around its body, so that only a cycle needs an arrow back."""
+"""From a graph to its picture. A block is a frame, and an argument is an arrow from each node that it reads.
 
+A declared loop is two boxes around its body, so that only a cycle needs an arrow back. A `for` has no end to draw.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
 
@@ -12,10 +16,12 @@ from pipec_compiler.topology.cycles import find_knots
 from pipec_compiler.topology.shape import Shape
 from pipec_compiler.workspace import wirings_of
 from pipec_model.graph import nodes, stages
-from pipec_model.graph.nodes import BODY_PORTS, END, ERROR, INPUT, OUTPUT
+from pipec_model.graph.nodes import AFTER, BODY_PORTS, END, ERROR, INDEX, INPUT, OTHERWISE, OUTPUT
 from pipec_model.values.types import Channel
 
 _ACTIONS = {stages.SHELL: "shell", stages.PYTHON: "python", stages.TEMPLATE: "template", stages.FAIL: "fail"}
+
+_Block = tuple[str, str | None]
 
 
 def picture_of(drawable: Drawable) -> Picture:
@@ -24,7 +30,7 @@ def picture_of(drawable: Drawable) -> Picture:
     picture = Picture(graph.name, graph.doc, [], [])
     for callee, wiring in wirings_of(graph).items():
         flow = graph if callee is None else graph.pipelines[callee]
-        _PipelineBuilder(callee, flow, wiring, drawable.groups.get(callee)).add_to(picture)
+        _PipelineBuilder(callee, flow, wiring, drawable.groups.get(callee, {})).add_to(picture)
     return picture
 
 
@@ -33,62 +39,90 @@ def node_key(callee: str | None, name: str) -> str:
 
 
 class _PipelineBuilder:
-    def __init__(self, callee: str | None, flow: nodes.Flow, wiring: Wiring, groups: Groups | None) -> None:
+    def __init__(self, callee: str | None, flow: nodes.Flow, wiring: Wiring, groups: Groups) -> None:
         self.callee, self.flow, self.groups = callee, flow, groups
-        self.shape = Shape(wiring)
+        self.shape = shape = Shape(wiring)
         self.nodes = {node.id: node for node in flow.nodes}
-        self.outermost = () if callee is None else (Frame("pipeline", callee, callee),)
-        waits = list(self.shape.waits())
-        knotted = set(chain.from_iterable(find_knots({(first, second): edge for first, second, edge in waits})))
-        self.knotted_edges = {edge for first, second, edge in waits if (first, second) in knotted}
-        self.knotted_nodes = {first for first, _ in knotted}
+        waits = list(shape.waits())
+        in_cycles = set(chain.from_iterable(find_knots({(first, second): edge for first, second, edge in waits})))
+        self.cycle_edges = {edge for first, second, edge in waits if (first, second) in in_cycles}
+        self.cycle_nodes = {first for first, _ in in_cycles}
+        # Each node's block: the body of a loop, with no case, or a branch of a switch.
+        self.blocks: dict[str, _Block] = {name: (loop, None) for name, loop in shape.loop_of.items()}
+        self.blocks |= {name: branch for branch, members in shape.branches.items() for name in members}
+        self.members: defaultdict[_Block | None, list[str]] = defaultdict(list)
+        for name in shape.order if shape.has_cycle else flow.order or shape.order:
+            self.members[self.blocks.get(name)].append(name)
+        self.placed: set[str] = set()
 
     def add_to(self, picture: Picture) -> None:
-        shape = self.shape
         boxes = list(self._boxes())
         starts = {box.name: box for box in boxes if not box.is_end}
         ends = starts | {box.name: box for box in boxes if box.is_end}
         picture.boxes += boxes
-        for edge in shape.edges:
-            source = (starts if shape.starts_pass(edge) else ends)[edge.source]
-            target = (ends if shape.ends_pass(edge) else starts)[edge.target]
-            type = shape.carried(edge) if shape.nodes[edge.target].takes(edge.input) else None
-            stroke, in_cycle = self._stroke(edge, type is not None), edge in self.knotted_edges
-            picture.arrows.append(Arrow(source, edge.port, target, edge.input, stroke, str(type or ""), in_cycle))
+        # An expression may read one port under several names.
+        edges = {(edge.source, edge.port, edge.target, edge.input): edge for edge in self.shape.edges}.values()
+        for edge in (*edges, *self._block_entries(starts)):
+            source = (starts if self.shape.starts_pass(edge) else ends)[edge.source]
+            target = (ends if self.shape.ends_pass(edge) else starts)[edge.target]
+            type = self._carried(edge)
+            stroke, in_cycle = self._stroke(edge, type), edge in self.cycle_edges
+            picture.arrows.append(Arrow(source, edge.port, target, edge.input or AFTER, stroke, type, in_cycle))
 
     def _boxes(self) -> Iterator[Box]:
-        shape = self.shape
+        shape, outermost = self.shape, () if self.callee is None else (Frame("pipeline", self.callee, self.callee),)
         if self.flow.inputs or shape.leaving[INPUT]:
-            yield self._box(INPUT, "edge", outputs=_ports(self.flow.inputs))
-        order = shape.order if shape.has_cycle else self.flow.order or shape.order
-        place = {name: number for number, name in enumerate(order)}
-        for name in order:
-            if name in shape.loop_of and not shape.nodes[name].is_loop:
-                continue
-            box = self._member(name)
-            yield box
-            if shape.nodes[name].is_loop:
-                body = (member for member in shape.bodies[name] if not shape.nodes[member].is_loop)
-                yield from map(self._member, sorted(body, key=place.__getitem__))
-                yield self._split_end(box)
+            yield self._box(INPUT, "edge", outermost, outputs=_ports(self.flow.inputs))
+        yield from self._members(self.members[None], outermost)
+        # A cycle can put two loops inside each other.
+        yield from self._members(shape.order, outermost)
         if self.flow.outputs or shape.feeds[OUTPUT]:
-            yield self._box(OUTPUT, "edge", inputs=_ports(self.flow.outputs))
+            yield self._box(OUTPUT, "edge", outermost, inputs=_ports(self.flow.outputs))
+
+    def _members(self, names: list[str], around: tuple[Frame, ...]) -> Iterator[Box]:
+        """The nodes, each followed by those of its blocks."""
+        for name in (name for name in names if name not in self.placed):
+            self.placed.add(name)
+            node, frames = self.nodes[name], (*around, *self._groups(name, around))
+            if isinstance(node, nodes.LoopNode):
+                frames = (*frames, Frame("loop", _loop_title(node), name))
+            box = self._member(node, frames)
+            end = self._split_end(box) if self.shape.nodes[name].is_declared_loop else None
+            yield box
+            yield from self._members(self.members[name, None], frames)
+            for case, title in _branch_titles(node):
+                yield from self._members(self.members[name, case], (*frames, Frame("branch", title, (name, case))))
+            yield from filter(None, [end])
+
+    def _groups(self, name: str, around: tuple[Frame, ...]) -> list[Frame]:
+        """Frames must nest, so a group that reaches into a block gets a second frame there."""
+        if name not in self.shape.wiring.parallel:
+            return []
+        if name in self.groups:
+            frames = [Frame("parallel", "parallel", block.start) for block in self.groups[name]]
+            return [frame for frame in frames if frame not in around]
+        is_marked = isinstance(self.nodes[name], nodes.ForNode) or any(map(Frame.is_parallel, around))
+        return [] if is_marked else [Frame("parallel", "parallel", None)]
 
     def _box(
-        self, name: str, shape: view.Shape, inputs: list[Port] | None = None, outputs: list[Port] | None = None
+        self,
+        name: str,
+        shape: view.Shape,
+        frames: tuple[Frame, ...],
+        inputs: list[Port] | None = None,
+        outputs: list[Port] | None = None,
     ) -> Box:
-        key, frames = node_key(self.callee, name), self._frames(name)
+        key = node_key(self.callee, name)
         return Box(node=key, name=name, shape=shape, frames=frames, inputs=inputs or [], outputs=outputs or [])
 
-    def _member(self, name: str) -> Box:
-        node = self.nodes[name]
+    def _member(self, node: nodes.Node, frames: tuple[Frame, ...]) -> Box:
         shape, action = _action(node)
-        box = self._box(name, shape, _ports(node.inputs), self._outputs(node))
-        box.notes, box.doc, box.in_cycle = (
-            [*filter(None, (action, *_options(node)))],
-            node.doc,
-            name in self.knotted_nodes,
-        )
+        box = self._box(node.id, shape, frames, _ports(node.inputs), self._outputs(node))
+        if isinstance(node, nodes.LetNode):
+            # Its output has the same type.
+            box.inputs = [Port(port.name, "", port.note) for port in box.inputs]
+        box.notes = [*filter(None, (node.uses, action, *_options(node)))]
+        box.doc, box.in_cycle = node.doc, node.id in self.cycle_nodes
         return box
 
     def _split_end(self, loop: Box) -> Box:
@@ -96,48 +130,79 @@ class _PipelineBuilder:
         taken = self.shape.nodes[loop.name].takes(END)
         after = [port for port in loop.outputs if port.name not in BODY_PORTS]
         loop.outputs = [port for port in loop.outputs if port.name in BODY_PORTS]
-        end = self._box(loop.name, "loop", [Port(END, str(taken or ""))], after)
+        end = self._box(loop.name, "loop", loop.frames, [Port(END, str(taken or ""))], after)
         end.is_end = True
         return end
 
     def _outputs(self, node: nodes.Node) -> list[Port]:
-        wired = self.shape.nodes[node.id]
+        wired, used = self.shape.nodes[node.id], {edge.port for edge in self.shape.leaving[node.id]}
         if isinstance(node, nodes.SwitchNode):
-            conditions = {case.name: f"when {case.when}" for case in node.cases}
-            ports = [Port(name, str(wired.gives(name) or ""), conditions.get(name, "")) for name in wired.outputs]
+            # The frame of a branch has its condition.
+            conditions = {case.name: f"when {case.when}" for case in node.cases if not case.body}
+            names = [name for name in wired.outputs if name != OTHERWISE or _has_otherwise(node) or name in used]
+            ports = [Port(name, str(wired.gives(name) or ""), conditions.get(name, "")) for name in names]
         elif isinstance(node, nodes.TaskNode) and isinstance(node.result, dict):
             ports = _ports(node.result)
         else:
-            ports = [Port(name, str(port.type or "")) for name, port in wired.outputs.items()]
-        if any(edge.port == ERROR for edge in self.shape.leaving[node.id]):
+            unread = {INDEX} - used if isinstance(node, nodes.ForNode) else ()
+            ports = [Port(name, str(port.type or "")) for name, port in wired.outputs.items() if name not in unread]
+        if ERROR in used:
             ports.append(Port(ERROR, str(wired.gives(ERROR))))
         return ports
 
-    def _frames(self, name: str) -> tuple[Frame, ...]:
-        """Frames must nest, so a group that reaches into a loop's body gets a second frame there."""
-        loop = name if self.shape.nodes[name].is_loop else self.shape.loop_of.get(name)
-        if loop is None:
-            return (*self.outermost, *self._groups(name))
-        around = self._groups(loop)
-        inside = (group for group in self._groups(name) if group not in around)
-        return (*self.outermost, *around, Frame("loop", "", loop), *inside)
+    def _block_entries(self, boxes: dict[str, Box]) -> Iterator[Edge]:
+        """An arrow from a `for` or an `if` to each node of its block that no arrow reaches from within that."""
+        reached = set()
+        for edge in self.shape.edges:
+            if (entry := self.shape.wiring.blocks.get(edge.target)) and edge.source != INPUT:
+                frame = _block_frame(boxes[edge.target])
+                if edge.source == entry.source or frame in boxes[edge.source].frames:
+                    reached.add(edge.target)
+        return (edge for name, edge in self.shape.wiring.blocks.items() if name not in reached)
 
-    def _groups(self, name: str) -> list[Frame]:
-        if name not in self.shape.wiring.parallel:
-            return []
-        blocks = [None] if self.groups is None else [block.start for block in self.groups[name]]
-        return [Frame("parallel", "parallel", block) for block in blocks]
+    def _carried(self, edge: Edge) -> str:
+        """The type of the value that an edge delivers, if it delivers one."""
+        type = self.shape.carried(edge)
+        if edge.kind != "read":
+            return str(type or "") if self.shape.nodes[edge.target].takes(edge.input) else ""
+        depth = len(self.shape.left(edge))
+        return f"{'List<' * depth}{type or 'all outputs'}{'>' * depth}"
 
-    def _stroke(self, edge: Edge, has_value: bool) -> Stroke:
+    def _stroke(self, edge: Edge, type: str) -> Stroke:
         if edge.port == ERROR and edge.source != INPUT:
             return "error"
-        if not has_value:
+        if not type:
             return "order"
         return "channel" if isinstance(self.shape.carried(edge), Channel) else "value"
 
 
 def _ports(ports: dict[str, nodes.Port]) -> list[Port]:
-    return [Port(name, port.type, doc=port.doc) for name, port in ports.items()]
+    return [
+        Port(name, port.type, f"= {port.expression}" if port.expression else "", port.doc)
+        for name, port in ports.items()
+    ]
+
+
+def _block_frame(box: Box) -> Frame | None:
+    """The frame of the loop or branch that a node stands in. A loop's own frame holds its box too."""
+    blocks = [frame for frame in box.frames if frame.is_block and frame.key != box.name]
+    return blocks[-1] if blocks else None
+
+
+def _loop_title(node: nodes.LoopNode) -> str:
+    return f"{'parallel ' if node.parallel else ''}for {node.variable}" if isinstance(node, nodes.ForNode) else ""
+
+
+def _branch_titles(node: nodes.Node) -> Iterator[tuple[str, str]]:
+    if isinstance(node, nodes.SwitchNode):
+        for number, case in enumerate(node.cases):
+            yield case.name, f"{'else if' if number else 'if'} {case.when}"
+        yield OTHERWISE, "else"
+
+
+def _has_otherwise(node: nodes.SwitchNode) -> bool:
+    """An `if` with no `else` does not show the way out that leads nowhere."""
+    return bool(node.otherwise) or not any(case.body for case in node.cases)
 
 
 def _action(node: nodes.Node) -> tuple[view.Shape, str]:
@@ -156,7 +221,9 @@ def _action(node: nodes.Node) -> tuple[view.Shape, str]:
         case nodes.SignalNode():
             return "task", f"signal {node.signal}"
         case nodes.SwitchNode():
-            return "switch", tag
+            return "switch", "" if any(case.body for case in node.cases) else tag
+        case nodes.LetNode():
+            return "let", tag
         case nodes.WhileNode():
             return "loop", f"while {node.condition or ''}".rstrip()
         case nodes.LoopNode():

@@ -13,9 +13,15 @@ BOXES: dict[Shape, tuple[str, str]] = {
     "wait": ("#ecfeff", "#0e7490"),
     "switch": ("#fffbeb", "#b45309"),
     "loop": ("#e0ecff", "#3b6fd4"),
+    "let": ("#f8fafc", "#94a3b8"),
     "edge": ("#e8ecf1", "#94a3b8"),
 }
-FRAMES = {"pipeline": ("#fcfbff", "#a78bfa"), "loop": ("#f5f9ff", "#9dbbee"), "parallel": ("#f8fafc", "#94a3b8")}
+FRAMES = {
+    "pipeline": ("#fcfbff", "#a78bfa"),
+    "loop": ("#f5f9ff", "#9dbbee"),
+    "branch": ("#fffdf5", "#e0b878"),
+    "parallel": ("#f8fafc", "#94a3b8"),
+}
 STROKES: dict[Stroke, str] = {"value": "#475569", "order": "#7c8899", "error": "#dc2626", "channel": "#0d9488"}
 
 

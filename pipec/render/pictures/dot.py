@@ -31,7 +31,9 @@ def _lines(picture: Picture, tips: bool) -> Iterator[str]:
     detailed = is_detailed(picture)
     names = {box: f"n{number}" for number, box in enumerate(picture.boxes)}
     ported = {box for box in names if detailed and max(len(box.inputs), len(box.outputs)) <= MOST_DETAILED_PORTS}
-    spacing = "nodesep=0.3, ranksep=0.4" if detailed else "rankdir=LR, nodesep=0.1, ranksep=2.2, nslimit=4"
+    # A frame's border and title take up the gap that the arrows need.
+    gap = 0.7 if any(frame.is_block and frame.title for box in names for frame in box.frames) else 0.4
+    spacing = f"nodesep=0.3, ranksep={gap}" if detailed else "rankdir=LR, nodesep=0.1, ranksep=2.2, nslimit=4"
     yield "digraph pipeline {"
     yield f'  graph [{_FONT}, fontsize=12, fontcolor="{colours.FAINT_INK}", labeljust=l, pad=0.2, {spacing}]'
     yield f'  node [{_FONT}, fontsize=12, fontcolor="{colours.INK}", shape=box, style="rounded,filled"]'

@@ -13,6 +13,7 @@ _BRACKETS = {
     "wait": ("[/", "/]"),
     "switch": ("{{", "}}"),
     "loop": ("[", "]"),
+    "let": (">", "]"),
     "edge": ("([", "])"),
 }
 _LINKS = {"value": "-->", "order": "-.->", "error": "--x", "channel": "==>"}
@@ -53,7 +54,8 @@ def _lines(picture: Picture) -> Iterator[str]:
 
 def _box(box: Box) -> str:
     opening, closing = _BRACKETS[box.shape]
-    text = "<br>".join(_text(label(line)) for line in (box.title, box.summary) if line)
+    arguments = (f"{port.name} {port.note}" for port in box.inputs if port.note)
+    text = "<br>".join(_text(label(line)) for line in (box.title, box.summary, *arguments) if line)
     return f'{opening}"{text}"{closing}:::{box.shape}Box'
 
 

@@ -10,20 +10,27 @@ from pipec.render.text import harmless, shortened
 LONGEST_LABEL = 60
 LONGEST_TIP = 2_000
 
-Shape = Literal["task", "call", "wait", "switch", "loop", "edge"]
+Shape = Literal["task", "call", "wait", "switch", "loop", "let", "edge"]
 Stroke = Literal["value", "order", "error", "channel"]
 
 
 class Frame(Struct, frozen=True):
     """`key` tells apart frames that read the same."""
 
-    kind: Literal["pipeline", "loop", "parallel"]
+    kind: Literal["pipeline", "loop", "branch", "parallel"]
     title: str
     key: object
 
+    @property
+    def is_block(self) -> bool:
+        return self.kind in ("loop", "branch")
+
+    def is_parallel(self) -> bool:
+        return self.title.startswith("parallel") and self.kind != "pipeline"
+
 
 class Port(Struct, frozen=True):
-    """`type` is empty if the port carries no value. `note` is a case's condition."""
+    """`type` is empty if the port carries no value. `note` is a case's condition, or an argument's expression."""
 
     name: str
     type: str = ""

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from pipec.render.pictures.picture import Arrow, Box, Picture
+from pipec.render.pictures.picture import Arrow, Box, Frame, Picture
 from pipec.render.text import harmless
+from pipec_model.graph.nodes import AFTER
 
 
 def as_list(picture: Picture) -> str:
@@ -17,14 +18,19 @@ def _lines(picture: Picture) -> Iterator[str]:
         entering[arrow.target].append(arrow)
     yield f"pipeline {picture.name}"
     yield from (f"  /// {line}" for line in picture.doc.splitlines())
-    callee = None
+    before: tuple[Frame, ...] = ()
     for box in picture.boxes:
-        if box.frames and box.frames[0].kind == "pipeline" and box.frames[0] != callee:
-            callee = box.frames[0]
-            yield from ("", f"pipeline {callee.title}")
-        kinds = [frame.kind for frame in box.frames]
-        indent = "    " if "loop" in kinds and box.shape != "loop" else "  "
-        notes = ", ".join(filter(None, (box.summary, "parallel" if "parallel" in kinds and not box.is_end else "")))
+        depth = 1
+        for frame in box.frames:
+            if frame.kind == "pipeline" and frame not in before:
+                yield from ("", f"pipeline {frame.title}")
+            elif frame.kind == "branch" and frame not in before:
+                yield "  " * (depth + 1) + frame.title
+            # A loop's own lines stand outside its body, and a branch's nodes below its title.
+            depth += 2 if frame.kind == "branch" else frame.kind == "loop" and frame.key != box.name
+        before, indent = box.frames, "  " * depth
+        is_parallel = any(map(Frame.is_parallel, box.frames)) and not box.is_end
+        notes = ", ".join(filter(None, (box.summary, "parallel" if is_parallel else "")))
         yield indent + box.title + (notes and f" ({notes})")
         yield from (f"{indent}    {line}" for line in _details(box, entering[box]))
 
@@ -37,5 +43,6 @@ def _details(box: Box, entering: list[Arrow]) -> Iterator[str]:
     for port in box.inputs:
         origins = ", ".join(sources.pop(port.name, ()))
         yield f"takes {port}" + (origins and f" from {origins}")
-    yield from (f"{input} {', '.join(origins)}" for input, origins in sources.items())
+    for input, rest in sources.items():
+        yield f"{input if input == AFTER else f'{input} reads'} {', '.join(rest)}"
     yield from (f"gives {port}" for port in box.outputs)

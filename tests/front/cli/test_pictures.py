@@ -29,6 +29,17 @@ EVERYTHING = """
         use Grow.done -> Size use Size.big -> Cheer use Cheer.error -> Mend
     }
 """
+BLOCKS = """
+    task Add(a: Int, b: Int = 1) -> Int { return a + b }
+    task Log {}
+    pipeline Main(xs: List<Int>) -> List<Int> {
+        let first = xs[0]
+        parallel for x in xs key x {
+            if x > first { use Add(x, first * 2) as Big } else { use Log }
+        }
+        return Big
+    }
+"""
 
 
 @pytest.fixture
@@ -102,8 +113,40 @@ def test_groups_nest_and_each_kind_of_connection_looks_different(draw):
     assert len({looks[origin] for origin in ("Emit.value", "Sum.value", "Size.big", "Cheer.error")}) == 4
 
 
-def test_a_built_graph_is_listed_like_its_source(draw, command):
-    listed = draw(EVERYTHING, "list")
+def test_a_block_is_a_frame_and_an_argument_an_arrow(draw):
+    lines = draw(BLOCKS, "list").splitlines()
+    assert [line for line in lines if not re.match(r" *(takes|gives|after|then) ", line)][2:-1] == [
+        "  first (let)",
+        "  x (for, parallel)",
+        "    if (parallel)",
+        "      if x > first",
+        "        Big (Add, parallel)",
+        "      else",
+        "        Log (parallel)",
+    ]
+    wanted = {"takes b: Int = first * 2 from first.value", "after if.otherwise", "then reads x.item, first.value"}
+    assert wanted <= {line.strip() for line in lines}
+    graph = pygraphviz.AGraph(string=draw(BLOCKS, "dot"))
+    (loop,) = graph.subgraphs()
+    assert [len(each) for each in (loop, *loop.subgraphs())] == [4, 1, 1]
+    assert "Big.value -&gt; output.value (List&lt;Int&gt;)" in [edge.attr["tooltip"] for edge in graph.edges()]
+    assert " ".join(nodes_in(draw(BLOCKS, "svg"))) == "input first x if Big Log output"
+    assert re.findall(r'subgraph \w+ \["(.*)"', draw(BLOCKS, "mermaid")) == [
+        "parallel for x",
+        "if x #62; first",
+        "else",
+    ]
+
+
+def test_a_report_marks_the_nodes_inside_blocks(project, command):
+    project.run(BLOCKS, {"xs": [1, 2, 3]})
+    (picture,) = re.findall(r'<svg [^>]*role="group".*?</svg>', command("runs", "report").out, re.DOTALL)
+    assert "✓ 2 completed, 1 skipped" in texts_in(nodes_in(picture)["Big"])
+
+
+@pytest.mark.parametrize("source", [EVERYTHING, BLOCKS], ids=["arrows", "blocks"])
+def test_a_built_graph_is_listed_like_its_source(draw, command, source):
+    listed = draw(source, "list")
     assert draw(command("build", "main.pipe").out, "list", "graph.json") == listed
 
 
@@ -125,6 +168,8 @@ def test_only_the_nodes_of_a_graphs_cycle_are_marked(draw):
     "source",
     [
         "pipeline Main {}",
+        "pipeline Main { for x in [1] {} if true {} }",
+        "pipeline Main { for x in [a] { let b = 1 } let a = b.size() + 0 }",
         "task A {} while W { limit 1 } pipeline Main { use W.start -> A use A -> W.end use A -> W }",
         "task A {} while W { limit 1 } pipeline Main { use W.start -> A use A -> W.end use W.done -> A }",
         "while W(n: Int = 1) { limit 1 } pipeline Main { use W.start -> W.end }",
