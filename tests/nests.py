@@ -1,20 +1,24 @@
 """Random well-formed nests of control flow, as `.pipe` source with a plain Python function that means the same.
 
 Every piece takes a number and gives one, or fails. It may touch only the state variables whose names start with the
-one it is handed: parallel branches get different ones, and concurrent passes get none.
+one it is handed: parallel branches get different ones, and concurrent passes get none. Arrows mix freely with
+arguments, `let`, `for` and `if`.
 """
 
 from collections import defaultdict
+from contextlib import contextmanager
 from itertools import count
 
 from hypothesis import strategies as st
 
 small = st.integers(1, 4)
 shapes = st.recursive(
-    st.tuples(st.sampled_from(["add", "flaky", "bump", "bump"]), small),
+    st.tuples(st.sampled_from(["add", "flaky", "bump", "bump", "twice"]), small),
     lambda inner: st.one_of(
-        st.tuples(st.sampled_from(["sequence", "switch", "fork", "fork", "optional"]), inner, inner),
-        st.tuples(st.sampled_from(["map", "filter", "repeat"]), small, inner),
+        st.tuples(st.sampled_from(["sequence", "switch", "fork", "fork", "optional", "either"]), inner, inner),
+        st.tuples(
+            st.sampled_from(["map", "filter", "repeat", "each", "each", "sparse", "tolerant", "history"]), small, inner
+        ),
         st.tuples(st.sampled_from(["call", "rescue", "rescue", "retry"]), inner),
     ),
     max_leaves=12,
@@ -23,6 +27,14 @@ shapes = st.recursive(
 
 class Failure(Exception):
     """Holds the number of the task that failed."""
+
+
+def items(n):
+    return range(n, n + n % 4)
+
+
+def weighed(values):
+    return sum(value * place for place, value in enumerate(values, start=1)) % 997
 
 
 class Nest:
@@ -110,21 +122,21 @@ class Nest:
     def map(self, sources, variable, concurrency, body, kind="map"):
         if self._in_body:
             return self.call(sources, variable, (kind, concurrency, body))
-        items = self._task("(n: Int) -> List<Int>", "return lists.range(n % 4).map(i, n + i)", sources)
+        listed = self._task("(n: Int) -> List<Int>", "return lists.range(n % 4).map(i, n + i)", sources)
         header = "(n: List<Int>) -> List<Int>"
-        loop = self._node(kind, header, f"concurrency {concurrency}", [items])
+        loop = self._node(kind, header, f"concurrency {concurrency}", [listed])
         ends, each = self._body([f"{loop}.item"], variable if concurrency == 1 else None, body)
         if kind == "filter":
             ends = [self._task("(n: Int) -> Bool", "return n % 2 == 0", ends)]
         self._use(ends, f"{loop}.end")
-        weighed = "return lists.range(size(n)).map(i, n[i] * (i + 1)).sum() % 997"
+        weigh = "return lists.range(size(n)).map(i, n[i] * (i + 1)).sum() % 997"
 
         def meaning(n, state):
-            given = {item: each(item, state) for item in range(n, n + n % 4)}
+            given = {item: each(item, state) for item in items(n)}
             done = given.values() if kind == "map" else [item for item in given if given[item] % 2 == 0]
-            return sum(value * place for place, value in enumerate(done, start=1)) % 997
+            return weighed(done)
 
-        return [self._task("(n: List<Int>) -> Int", weighed, [f"{loop}.done"])], meaning
+        return [self._task("(n: List<Int>) -> Int", weigh, [f"{loop}.done"])], meaning
 
     def filter(self, sources, variable, concurrency, body):
         return self.map(sources, variable, concurrency, body, "filter")
@@ -179,6 +191,106 @@ class Nest:
 
         return [attempt, handler], meaning
 
+    def twice(self, sources, variable, amount):
+        start, name = self._one(sources), self._declare("(n: Int, m: Int = 1) -> Int", "return (n + m) % 997")
+        self._say(f"use {name}({name}a * 2, m = {start} + {amount})")
+        self._say(f"use {name}({start}) as {name}a")
+        return [name], lambda n, state: ((n + 1) % 997 * 2 + n + amount) % 997
+
+    def either(self, sources, variable, even, odd):
+        start = self._one(sources)
+        with self._block(f"if {start} % 2 == 0"):
+            even_end, if_even = self._from(start, variable, even)
+        with self._block("else"):
+            odd_end, if_odd = self._from(start, variable, odd)
+        return [self._let(f"{even_end} ?? {odd_end}")], lambda n, state: (if_odd if n % 2 else if_even)(n, state)
+
+    def each(self, sources, variable, style, body):
+        start = self._one(sources)
+        with self._for(start, variable, style) as (item, variable):
+            end, each = self._from(f"{item} + loop.index * {start}", variable, body)
+
+        def meaning(n, state):
+            return weighed([each(item + index * n, state) for index, item in enumerate(items(n))])
+
+        return [self._weighed(end)], meaning
+
+    def sparse(self, sources, variable, style, body):
+        with self._for(self._one(sources), variable, style) as (item, variable):
+            with self._block(f"if {item} % 2 == 0"):
+                end, each = self._from(item, variable, body)
+            filled = self._let(f"{end} ?? {item}")
+
+        def meaning(n, state):
+            given = {item: each(item, state) for item in items(n) if item % 2 == 0}
+            return (sum(given.values()) + weighed([given.get(item, item) for item in items(n)])) % 997
+
+        return [self._let(f"({end}.sum() + {self._weighed(filled)}) % 997")], meaning
+
+    def tolerant(self, sources, variable, style, body):
+        with self._for(self._one(sources), variable, style) as (item, variable):
+            (attempt,), once = self.call([self._let(item)], variable, body)
+            errors = self._let(f"{attempt}.error")
+
+        def meaning(n, state):
+            total = 0
+            for item in items(n):
+                try:
+                    total += once(item, state)
+                except Failure:
+                    total += 100
+            return total % 997
+
+        return [self._let(f"({attempt}.sum() + size({errors}) * 100) % 997")], meaning
+
+    def history(self, sources, variable, times, body):
+        if self._in_body:
+            return self.call(sources, variable, ("history", times, body))
+        loop = self._node("while", "(n: Int)", f"condition n % 5 != 0 limit {times - 1}", sources)
+        ends, each = self._body([f"{loop}.start"], variable, body)
+        self._use([end := self._one(ends)], f"{loop}.end")
+
+        def meaning(n, state):
+            given = []
+            while n % 5 and len(given) < times - 1:
+                given.append(n := each(n, state))
+            return weighed(given)
+
+        return [self._weighed(end)], meaning
+
+    @contextmanager
+    def _for(self, start, variable, style):
+        """Gives the loop's variable, and the state variable that its passes may touch."""
+        item = f"x{next(self._numbers)}"
+        key = self._random.choice(["", f"key {item}", f'key "a/[" + string({item})'])
+        before, after = [("", ""), ("", ""), ("parallel", ""), ("parallel", "concurrency 2")][style - 1]
+        with self._block(f"{before} for {item} in lists.range({start} % 4).map(i, {start} + i) {key} {after}"):
+            yield item, None if before else variable
+
+    @contextmanager
+    def _block(self, header):
+        outer, self._uses = self._uses, []
+        yield
+        self._uses = [*outer, f"{header} {{\n{' '.join(self._uses)}\n}}"]
+
+    def _from(self, argument, variable, shape):
+        """A piece that starts from an expression and ends at one node."""
+        first = self._declare("(n: Int) -> Int", "return n")
+        self._say(f"use {first}({argument})")
+        ends, meaning = self._piece([first], variable, shape)
+        return self._one(ends), meaning
+
+    def _one(self, sources):
+        return self._task("(n: Int) -> Int", "return n", sources)
+
+    def _weighed(self, node):
+        return self._let(f"lists.range(size({node})).map(i, {node}[i] * (i + 1)).sum() % 997")
+
+    def _let(self, expression):
+        name = f"y{next(self._numbers)}"
+        self._say(f"let {name} = {expression}")
+        return name
+
     def _piece(self, sources, variable, shape):
         return getattr(self, shape[0])(sources, variable, *shape[1:])
 
@@ -197,13 +309,19 @@ class Nest:
     def _task(self, header, body, sources):
         return self._node("task", header, body, sources)
 
-    def _node(self, keyword, header, body, sources):
+    def _declare(self, header, body, keyword="task"):
         name = f"N{next(self._numbers)}"
         self._declarations.append(f"{keyword} {name}{header} {{ {body} }}")
+        return name
+
+    def _node(self, keyword, header, body, sources):
+        name = self._declare(header, body, keyword)
         self._use(sources, f"{name}.n")
         return name
 
     def _use(self, sources, target):
         for source in sources:
-            use = f"use {source} -> {target}"
-            self._uses.append(f"parallel {{ {use} }}" if self._random.random() < 0.6 else use)
+            self._say(f"use {source} -> {target}")
+
+    def _say(self, statement):
+        self._uses.append(f"parallel {{ {statement} }}\n" if self._random.random() < 0.6 else f"{statement}\n")

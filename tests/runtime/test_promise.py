@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 import pipec
 from nests import Nest, shapes
 from pipec_runtime.jobs.job import Cancelled
+from pipec_runtime.runs import redo
 from pipec_runtime.scheduler.messages import Stop
 from scheduling import Rehearsal, graph_of
 
-many = settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
+many = settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
 nests = given(shape=shapes, n=st.integers(0, 60), random=st.randoms(use_true_random=True))
 
 
@@ -32,9 +33,10 @@ def test_any_job_count_and_completion_order_gives_what_plain_evaluation_does(pro
 
 @many
 @nests
-def test_crashes_and_stops_change_no_output_and_repeat_no_finished_step(project, shape, n, random):
+def test_crashes_stops_and_retries_change_no_output_and_repeat_no_finished_step(project, shape, n, random):
     nest = Nest(shape, random)
-    run = Rehearsal(graph_of(project, nest.source), {"n": n}, jobs=random.choice([1, 3]))
+    graph = graph_of(project, nest.source)
+    run = Rehearsal(graph, {"n": n}, jobs=random.choice([1, 3]))
     while run.scheduler.ending is None:
         finished = {name: row.ended for name, row in run.rows.items() if row.status == "completed"}
         if random.random() < 0.1:
@@ -50,3 +52,8 @@ def test_crashes_and_stops_change_no_output_and_repeat_no_finished_step(project,
         elif run.scheduler.ending is None:
             run.skip_to_deadline()
     assert run.scheduler.ending.outputs == {"value": nest.evaluate(n)}, nest.source
+    for _ in range(3):
+        redo.reopen(graph, run.rows, [random.choice([name for name, row in run.rows.items() if row.ended])])
+        redo.unskip(run.rows, retrying=True)
+        run.restart()
+        assert run.play(random.choice).outputs == {"value": nest.evaluate(n)}, nest.source

@@ -31,7 +31,7 @@ def another_programs(version):
 
 def newer():
     with closing(sqlite3.connect(DATABASE)) as connection:
-        connection.execute("PRAGMA user_version = 2")
+        connection.execute("PRAGMA user_version = 99")
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_a_disk_that_fills_up_leaves_a_run_that_resumes(project, command):
         """,
     )
     items = list(range(60))
-    ended = with_room_for(200_000, "run", "main.pipe", "-i", f"items={items}")
+    ended = with_room_for(400_000, "run", "main.pipe", "-i", f"items={items}")
     assert ended.returncode == 2 and "full" in ended.stderr and "pipec resume" in ended.stderr
     assert "Traceback" not in ended.stderr and project.lines("seen")
     assert command("runs", "show", "--json").json["status"] == "interrupted"
