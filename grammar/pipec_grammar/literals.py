@@ -11,6 +11,8 @@ from pipec_grammar.syntax import Text
 from pipec_grammar.tokens import DURATION, SIZE, Token
 
 DURATION_HELP = "write a number and its unit together: `250ms`, `30s`, `5m`, `2h` or `7d`"
+SIZE_UNITS = ("kB", "MB", "GB", "TB", "KiB", "MiB", "GiB", "TiB")
+UNITS = (*SIZE_UNITS, "ms", "s", "m", "h", "d")
 CURLY_QUOTES = ("\u201c", "\u201d", "\u2018", "\u2019")
 STRAIGHT_QUOTES_HELP = "use straight quotes: `\"` or `'`"
 MIN_INT = -(2**63)

@@ -2,5 +2,6 @@
 
 `declarations` parses a file one declaration at a time. For each, `token_feeder` gives the tokens to the LALR parser
 that `tables` makes from `pipe.lark` and `cel.lark`, and the two builders make the nodes. After a syntax error,
-`recovery` finds where to go on. After an edit, `incremental` keeps the tokens and trees that it did not touch.
+`broken` reports it: `repair` looks for an edit that mends it, and failing that `recovery` finds where to go on. After
+an edit, `incremental` keeps the tokens and trees that it did not touch.
 """

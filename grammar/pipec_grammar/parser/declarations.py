@@ -4,12 +4,9 @@ from bisect import bisect_right
 from collections.abc import Sequence
 
 from pipec_grammar import syntax
-from pipec_grammar.diagnostic import Diagnostic
 from pipec_grammar.errors import MAX_MISTAKES, PAST_LIMIT, ParseError
 from pipec_grammar.expression import Node
-from pipec_grammar.keywords import BODIES
-from pipec_grammar.parser import recovery
-from pipec_grammar.parser.token_feeder import TokenFeeder
+from pipec_grammar.parser.token_feeder import TokenFeeder, Unexpected
 from pipec_grammar.source import Source, Span
 from pipec_grammar.tokens import Scan, Token
 
@@ -17,10 +14,20 @@ from pipec_grammar.tokens import Scan, Token
 def read_file(source: Source, scanned: Scan) -> syntax.File:
     tokens, mistakes = scanned.tokens, scanned.diagnostics
     declarations: list[syntax.Declaration] = []
-    index = 0
+    index, previous, recovery = 0, None, None
     while tokens[index].kind != "end" and len(mistakes) <= MAX_MISTAKES:
-        declaration, index = read_declaration(tokens, index, mistakes)
+        try:
+            declaration, end = _read_declaration(tokens, index)
+        except _Failure as failure:
+            # Most files have no syntax error, and start sooner without the code for them.
+            from pipec_grammar.parser.broken import BrokenDeclarations
+
+            recovery = recovery or BrokenDeclarations(tokens, mistakes)
+            declaration, end = recovery.read(previous, index, failure.index, failure.cause)
+            if declaration.span.start < tokens[index].span.start:
+                declarations.pop()
         declarations.append(declaration)
+        index, previous = end, None if isinstance(declaration, syntax.Broken) else index
     mistakes.sort(key=lambda mistake: mistake.span.start)
     if len(mistakes) > MAX_MISTAKES:
         message = f"this file has more than {MAX_MISTAKES} syntax errors, so it was not read to its end"
@@ -31,46 +38,24 @@ def read_file(source: Source, scanned: Scan) -> syntax.File:
     return syntax.File(source, tuple(declarations), allowances, tuple(mistakes))
 
 
-def read_declaration(tokens: Sequence[Token], first: int, mistakes: list[Diagnostic]) -> tuple[syntax.Declaration, int]:
-    """The declaration that starts at `tokens[first]`, and the index of the next. Adds its mistakes to `mistakes`."""
+class _Failure(Exception):
+    def __init__(self, index: int, cause: Unexpected | ParseError) -> None:
+        self.index, self.cause = index, cause
+
+
+def _read_declaration(tokens: Sequence[Token], first: int) -> tuple[syntax.Declaration, int]:
+    """The declaration that starts at `tokens[first]`, and the index of the next."""
     head = tokens[first]
     if isinstance(head.parsed, syntax.Declaration):
         return head.parsed, first + head.length
     feeder = TokenFeeder("declaration", tokens, first)
     try:
         declaration = feeder.read()
-    except ParseError as error:
-        mistake = error.diagnostic
-    else:
-        if feeder.movable:
-            head.parsed, head.length = declaration, feeder.index - first
-        return declaration, feeder.index
-    mistakes.append(mistake)
-    end = recovery.next_declaration(tokens, first, feeder.index)
-    keyword, names = recovery.declared_names(tokens[first:end])
-    # After an open quote, the lines that follow may be a script's.
-    if keyword in BODIES and mistake.code is not PAST_LIMIT and tokens[feeder.index].kind != "unclosed":
-        body = next((at for at in range(first, end) if tokens[at].text == "{"), end)
-        _read_rest_of_body(tokens, keyword, max(body, feeder.index), end, mistakes)
-    return syntax.Broken(tokens[first].span.through(tokens[end - 1].span), keyword, names), end
-
-
-def _read_rest_of_body(tokens: Sequence[Token], keyword: str, start: int, end: int, mistakes: list[Diagnostic]) -> None:
-    head, keywords = BODIES[keyword]
-    while len(mistakes) <= MAX_MISTAKES and (line := recovery.next_line(tokens, keywords, start, end)) is not None:
-        feeder = TokenFeeder("declaration", tokens, line)
-        feeder.assume(*head)
-        try:
-            feeder.read()
-        except ParseError as error:
-            # Braces cannot be counted from the middle, so running off the end proves nothing.
-            if feeder.index >= end:
-                return
-            if error.diagnostic.span.start > mistakes[-1].span.start and tokens[feeder.index - 1].text != "}":
-                mistakes.append(error.diagnostic)
-            if tokens[feeder.index].kind == "unclosed" or error.diagnostic.code is PAST_LIMIT:
-                return
-        start = max(feeder.index, line + 1)
+    except (Unexpected, ParseError) as error:
+        raise _Failure(feeder.index, error) from None
+    if feeder.movable:
+        head.parsed, head.length = declaration, feeder.index - first
+    return declaration, feeder.index
 
 
 def _starting_at(offset: int, nodes: Sequence[Node]) -> Span | None:

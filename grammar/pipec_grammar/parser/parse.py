@@ -61,12 +61,17 @@ def parse_type(source: Source) -> syntax.TypeName:
 
 
 def _parse_whole(rule: str, source: Source) -> Any:
-    from pipec_grammar.parser.token_feeder import TokenFeeder
+    from pipec_grammar.parser.token_feeder import TokenFeeder, Unexpected
 
     scanned = scan(source)
     if scanned.diagnostics:
         raise ParseError(scanned.diagnostics[0])
-    return TokenFeeder(rule, scanned.tokens).read()
+    try:
+        return TokenFeeder(rule, scanned.tokens).read()
+    except Unexpected as error:
+        from pipec_grammar.syntax_errors.explain import explain
+
+        raise ParseError(explain(error.context)[0]) from None
 
 
 def _source(name: str, text: str) -> Source:

@@ -1,23 +1,24 @@
-"""Feeds tokens to the parser, choosing each one's terminal by what the parser can take there.
-
-That choice is what makes a keyword an ordinary name wherever a name is expected. Lark's own contextual lexer
-would do it too, but it compiles a pattern for every state in each process, and recovery needs the tokens anyway.
-"""
+"""Feeds one declaration, expression or type to Lark's parser, token by token."""
 
 from collections.abc import Container, Sequence
-from functools import cache
 from typing import Any
 
 from lark import UnexpectedToken
 
-from pipec_grammar.errors import MAX_DEPTH, ParseError, too_deep
-from pipec_grammar.keywords import DECLARATIONS
+from pipec_grammar.errors import MAX_DEPTH, too_deep
 from pipec_grammar.parser.expression_builder import Nested
 from pipec_grammar.parser.tables import load_parser
+from pipec_grammar.parser.terminals import END, closes_type, ends_declaration, terminal_of, terminals
+from pipec_grammar.syntax_errors.error_context import ErrorContext
 from pipec_grammar.tokens import CLOSING, READ_BEFORE, Token
 
 # No tree within the depth limit needs a stack this high, so brackets that only open are refused early.
 _MAX_STACK = 20 * MAX_DEPTH
+
+
+class Unexpected(Exception):
+    def __init__(self, context: ErrorContext) -> None:
+        self.context = context
 
 
 class TokenFeeder:
@@ -32,25 +33,23 @@ class TokenFeeder:
         self._rule = rule
         self._tokens = tokens
         self._parser: Any = load_parser().parse_interactive("", start=rule)
-        self._terminals = _terminals()
         self._brackets: list[Token] = []
         self._statement: int | None = None
 
-    def assume(self, *words: str) -> None:
-        """Act as if these words came first, so as to start in the middle of a declaration."""
-        for word in words:
-            kind = "STRING" if word.startswith('"') else "word"
-            self._feed(Token(kind, word, self._tokens[self.index].span), self._parser.choices())
+    def assume(self, tokens: Sequence[Token]) -> None:
+        """Act as if these came first, so as to start in the middle of a declaration."""
+        for token in tokens:
+            self._feed(token, self._parser.choices())
 
     def read(self) -> Any:
-        """Raises ParseError at the first mistake."""
+        """Raises `Unexpected` at a token that the grammar refuses, and `ParseError` for any other mistake."""
         parser = self._parser
         try:
             while True:
                 token, choices = self._tokens[self.index], parser.choices()
                 self._measure_statement()
                 if token.kind == "end" or (not self._brackets and self._ends_before(token, choices)):
-                    return parser.feed_token(Token("end", "", token.span, type="$END"))
+                    return parser.feed_token(Token("end", "", token.span, type=END))
                 if token.parsed and READ_BEFORE in choices:
                     self._skip_statements()
                     token, choices = self._tokens[self.index], parser.choices()
@@ -59,7 +58,7 @@ class TokenFeeder:
                     token.parsed, self._statement = None, self.index
                 self.index += 1
         except UnexpectedToken:
-            raise self._mistake(choices) from None
+            raise Unexpected(self._context(choices)) from None
 
     def _measure_statement(self) -> None:
         """A `use` or `let` reaches up to the token on which the parser makes its tree."""
@@ -86,17 +85,11 @@ class TokenFeeder:
             self.index, self._statement = index, None
 
     def _ends_before(self, token: Token, choices: Container[str]) -> bool:
-        if self._rule != "declaration" or "$END" not in choices:
-            return False
-        # The choices after an expression are those of every place where one can stand, so they hold `on` and `let`.
-        if token.text in DECLARATIONS:
-            return True
-        is_apart = token.starts_line or self._tokens[self.index - 1].text == "}"
-        return is_apart and self._terminal(token, choices) not in choices
+        return self._rule == "declaration" and ends_declaration(self._tokens[self.index - 1], token, choices)
 
     def _feed(self, token: Token, choices: Container[str]) -> None:
-        token.type = self._terminal(token, choices)
-        if token.text == ">=" and token.type not in choices and self._terminals[">"] in choices:
+        token.type = terminal_of(token, self._tokens[self.index + 1], choices)
+        if closes_type(token, choices):
             self.movable = False
             for symbol in token.characters():
                 self._feed(symbol, self._parser.choices())
@@ -109,34 +102,10 @@ class TokenFeeder:
         if len(self._parser.parser_state.state_stack) > _MAX_STACK:
             raise too_deep(token.span)
 
-    def _terminal(self, token: Token, choices: Container[str]) -> str:
-        terminal = self._terminals.get(token.text)
-        if token.kind != "word":
-            return terminal or token.kind
-        if terminal is None or terminal not in choices:
-            return "NAME"
-        if token.text == "each" and not _starts_operand(self._tokens[self.index + 1]):
-            return "NAME"
-        return terminal
-
-    def _mistake(self, choices: Container[str]) -> ParseError:
-        from pipec_grammar.syntax_errors.error_context import ErrorContext
-        from pipec_grammar.syntax_errors.explain import explain
-
-        spelling = {terminal: text for text, terminal in self._terminals.items()}
+    def _context(self, choices: Container[str]) -> ErrorContext:
+        spelling = {terminal: text for text, terminal in terminals().items()}
         expected = frozenset(spelling.get(terminal, terminal) for terminal in self._parser.accepts() - {READ_BEFORE})
         bracket = self._brackets[-1] if self._brackets else None
         # The parser may have closed an expression before it refused the token, so ask the state that it was in.
-        in_expression = self._terminals["&&"] in choices
-        context = ErrorContext(self._tokens, self._first, self.index, expected, bracket, self._rule, in_expression)
-        return ParseError(explain(context))
-
-
-@cache
-def _terminals() -> dict[str, str]:
-    """Lark's name for each keyword and symbol."""
-    return {terminal.pattern.value: terminal.name for terminal in load_parser().terminals}
-
-
-def _starts_operand(token: Token) -> bool:
-    return token.kind != "symbol" or token.text in ("(", "[", "{", "-", "!")
+        in_expression = terminals()["&&"] in choices
+        return ErrorContext(self._tokens, self._first, self.index, expected, bracket, self._rule, in_expression)

@@ -1,11 +1,12 @@
-"""Slips of the hand that stop the parser. Each function gives a diagnostic if it knows the slip."""
+"""Common typos. Each function gives a diagnostic if it knows the typo."""
 
+import re
 import unicodedata
 
-from pipec_grammar.diagnostic import Diagnostic, Edit, Fix, Label, nearest_name
+from pipec_grammar.diagnostic import Diagnostic, Edit, Fix, Label, listed, nearest_name
 from pipec_grammar.errors import SYNTAX_ERROR
 from pipec_grammar.keywords import DECLARATIONS, LINE_KEYWORDS, starts_declaration
-from pipec_grammar.literals import CURLY_QUOTES, DURATION_HELP, STRAIGHT_QUOTES_HELP
+from pipec_grammar.literals import CURLY_QUOTES, DURATION_HELP, SIZE_UNITS, STRAIGHT_QUOTES_HELP
 from pipec_grammar.syntax_errors.error_context import ErrorContext, mistake, shown
 from pipec_grammar.tokens import CLOSING, Token
 
@@ -102,30 +103,28 @@ def _split_chain(context: ErrorContext) -> Fix | None:
     return Fix("Split into one `use` for each arrow", tuple(edits), safe)
 
 
-_CONSTANTS = "for a constant, give the parameter a default, or declare `task Four { call Task with n = 4 }`"
-
-
 def malformed_connection(context: ErrorContext) -> Diagnostic | None:
     found, span = context.found.text, context.found.span
     if context.at(-1).type == "USE" and context.found.kind in ("INT", "FLOAT", "STRING") and context.at(1).text == "->":
-        return mistake(span, "a connection starts at a node, not at a value", _CONSTANTS)
+        return mistake(span, "a connection starts at a node, not at a value", "write an argument: `use Task(n = 4)`")
     if not context.in_pipeline:
         return None
     if found == "}" and context.at(-2).text == "parallel":
         return mistake(context.at(-2).span.through(span), "this `parallel` is empty", "put a `use` in it, or remove it")
-    leads = context.found.kind == "word" and (context.found.starts_line or context.at(-1).text == "{")
-    if leads and context.at(1).text in ("->", ".") and not found.startswith("use"):
-        return mistake(span, "a connection starts with `use`", f"put `use` before `{found}`", instead=f"use {found}")
-    if context.at(-1).kind != "word":
+    if found == "." and context.at(-1).text == ")" and not context.in_expression:
+        return mistake(span, "a `use` with arguments names no port", "connect the port with a `use` of its own")
+    if context.at(-1).kind != "word" or context.in_expression:
         return None
     match found:
         case "|>" | "=>" | ">" | "|" | "-" | "\u2192":
             return mistake(span, f"`{found}` does not connect nodes", "write the arrow as `->`", instead="->")
-        case "as":
-            help = "to use a task twice, declare another that calls it: `task Again { call First }`"
-            return mistake(span, "a `use` cannot rename a node", help)
-        case "(" | "with":
-            return mistake(span, "a `use` takes no arguments", f"values arrive by connections; {_CONSTANTS}")
+        case "with" | "{" if context.at(-2).type == "USE":
+            return mistake(span, "a `use` takes its arguments in parentheses", "write `use Task(a, name = b)`")
+        case "as" | "(" if "->" not in context.expected:
+            help = "give it a line of its own, as in `use Task(a) as Name`, and write only that name after `->`"
+            return mistake(span, "arguments and `as` go right after the name that follows `use`", help)
+        case "(" | "as":
+            return mistake(span, f"`{found}` cannot come here", "write `use Task(a) as Name`, with no port")
         case ".":
             help = "a connection carries a port's whole value; read its fields in the task that receives it"
             return mistake(span.through(context.at(1).span), "each side of a `use` names one port at most", help)
@@ -137,20 +136,20 @@ def malformed_connection(context: ErrorContext) -> Diagnostic | None:
 _BEFORE_DURATION = ("SLEEP", "TIMEOUT", "BACKOFF", "CATCHUP", "SETTLE")
 
 
-def malformed_duration(context: ErrorContext) -> Diagnostic | None:
-    found = context.found
-    if (
-        context.index > context.first
-        and context.at(-1).kind in ("INT", "FLOAT")
-        and context.at(-2).type in _BEFORE_DURATION
-    ):
-        return mistake(context.at(-1).span, f"the duration {shown(context.at(-1))} has no unit", DURATION_HELP)
-    if found.kind == "bad" and found.text[0].isdigit():
-        if context.at(-1).type in _BEFORE_DURATION:
-            return mistake(found.span, f"{shown(found)} is not a duration", DURATION_HELP)
-        help = "numbers look like `42`, `0x2A` or `1.5e3`, and a name cannot start with a digit"
-        return mistake(found.span, f"{shown(found)} is neither a number nor a name", help)
-    return None
+def malformed_number(context: ErrorContext) -> Diagnostic | None:
+    found, before = context.found, context.at(-1)
+    if context.index > context.first and before.kind in ("INT", "FLOAT") and context.at(-2).type in _BEFORE_DURATION:
+        return mistake(before.span, f"the duration {shown(before)} has no unit", DURATION_HELP)
+    if found.kind != "bad" or not found.text[0].isdigit():
+        return None
+    if size := re.fullmatch(r"([0-9.]+?)\.?([kKMGT]|[mgt](?=i?[bB]))(i?)[bB]?", found.text):
+        unit = next(each for each in SIZE_UNITS if each.lower() == f"{size[2]}{size[3]}b".lower())
+        help = f"write `{size[1]}{unit}`; the units are {listed(SIZE_UNITS)}"
+        return mistake(found.span, f"{shown(found)} is not a size", help, instead=size[1] + unit)
+    if before.type in _BEFORE_DURATION or re.fullmatch(r"[0-9.]+(?:[smhdw].*|[yY])", found.text):
+        return mistake(found.span, f"{shown(found)} is not a duration", f"{DURATION_HELP}; add two, as in `1h + 30m`")
+    help = "numbers look like `42`, `0x2A` or `1.5e3`, and a name cannot start with a digit"
+    return mistake(found.span, f"{shown(found)} is neither a number nor a name", help)
 
 
 def missing_punctuation(context: ErrorContext) -> Diagnostic | None:
@@ -159,14 +158,15 @@ def missing_punctuation(context: ErrorContext) -> Diagnostic | None:
         type_name = found.text if found.kind == "word" else "Text"
         message = f"expected `:` and a type after {shown(before)}"
         return mistake(before.span, message, f"write `{before.text}: {type_name}`")
-    if found.text == "[" and "<" in context.expected and not context.in_expression:
-        return mistake(found.span, "a type's element goes between `<` and `>`", "write it like `List<Int>`")
     if found.text == "," and context.expected <= {"<", ">", "?"} and context.at(-3).text == "Map":
         return mistake(found.span, "a `Map` names only the type of its values", "its keys are text: write `Map<Int>`")
     if context.expected == {"STRING"} and found.kind == "word" and not found.starts_line:
         return mistake(found.span, f"`{before.text}` takes a string", "put what follows it in quotes")
     if "," in context.expected and found.kind in ("word", "STRING") and context.at(1).text in (":", "="):
         return mistake(before.span, f"expected `,` after {shown(before)}", f"add a comma before {shown(found)}")
+    if context.expected == {"with"}:
+        help = 'after `=`, write choices, as in `"a" | "b"`, or a file with companions, as in `File with ".bai"`'
+        return mistake(before.span, "a `type` cannot be another name for a type", help)
     return None
 
 
