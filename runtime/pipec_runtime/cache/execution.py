@@ -15,6 +15,7 @@ from pipec_runtime.cache.earlier_run import UNRELIABLE
 from pipec_runtime.cache.key import Key, Seen
 from pipec_runtime.cache.lookup import Finder, Look
 from pipec_runtime.cache.result import files_in
+from pipec_runtime.cache.temp_folders import TempFolders
 from pipec_runtime.files.clearing import clear_at_once
 from pipec_runtime.files.companions import Listings
 from pipec_runtime.files.identity import SMALL, Identities, Identity
@@ -50,6 +51,7 @@ class Executions:
     """Of one attempt. Any thread may use it."""
 
     def __init__(self, finder: Finder, run_folder: str, is_resumed: bool) -> None:
+        self.temp_folders = TempFolders(run_folder, finder.identities)
         self._finder = finder
         self._run_folder = run_folder
         self._listings = Listings()
@@ -80,6 +82,8 @@ class Executions:
             identities.note_present(job.folder)
             self._copies.forget(job.folder)
             clear_at_once(job.folder, self._run_folder, identities.work)
+        if node.temp:
+            self.temp_folders.mark(job.folder)
         if node.isolated:
             execution.staging = self._stage(job, identities)
         elif is_new and _may_write(job):
@@ -120,6 +124,7 @@ class Executions:
         elif execution.look is not None and execution.inputs is not None:
             seen, cached = finder.keep(node, execution.reads, execution.look.seen, outcome, job.folder)
             ended.seen = None if seen is None else to_builtins(seen)
+            self.temp_folders.note_result(ended.seen)
             if seen is not None and seen.made:
                 self.note_shared(job.folder, cached)
             self._trust(job, execution, execution.inputs.unverified, seen if cached else None)

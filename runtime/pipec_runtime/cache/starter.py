@@ -25,6 +25,7 @@ class Starter:
     """A job that needs much of the disk before it can run first has a thread of its own, which a stop abandons."""
 
     def __init__(self, finder: Finder, backend: Backend, executions: Executions) -> None:
+        self.temp_folders = executions.temp_folders
         self._finder = finder
         self._backend = backend
         self._executions = executions
@@ -146,11 +147,20 @@ class Starter:
             result, _ = finder.find(job.step, node, job.reads, seen, start.follows_work, job.folder, identities)
         except Unusable:
             return None
+        if result.lacks_files and not start.may_lack_files:
+            identities.note_present(job.folder)
+            return None
         if not (known := finder.know(node)).needs_disk:
             return JobEnded(job.step, result.outcome, True, known.seen)
         if result.seen.made:
             self._executions.note_shared(job.folder, result.kept_in if result.kept_in != job.folder else None)
-        return JobEnded(job.step, result.outcome, True, to_builtins(result.seen), lacks_files=result.lacks_files)
+        ended = JobEnded(job.step, result.outcome, True, to_builtins(result.seen), lacks_files=result.lacks_files)
+        self.temp_folders.note_result(ended.seen)
+        if node.temp and not result.lacks_files:
+            # Without the mark, the files merely stay.
+            with suppress(OSError):
+                self.temp_folders.mark(job.folder)
+        return ended
 
     def _ended(self, execution: Execution | None, tell: Tell, job: Job, outcome: Outcome) -> None:
         known = self._finder.know(job.task.node)

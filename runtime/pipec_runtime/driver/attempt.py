@@ -27,6 +27,7 @@ from pipec_runtime.records.run import local_time
 from pipec_runtime.scheduler.messages import Stop
 from pipec_runtime.scheduler.run_state import RunStart, latest_stamp
 from pipec_runtime.scheduler.scheduler import Scheduler
+from pipec_runtime.scheduler.temp_files import has_temp
 from pipec_runtime.stages.perform import release
 from pipec_runtime.store import Store
 from pipec_runtime.store.runs import Origin, StoredRun, find_run
@@ -76,6 +77,9 @@ def drive(
     scheduler.allow_jobs(backend.capacity)
     journal = Journal(store, run, plan.graph, Path(origin.folder))
     executions = Executions(finder, start.place.files, is_resumed=bool(attempt.past or origin.given))
+    if has_temp(plan):
+        with store.explaining_faults():
+            executions.temp_folders.recover(attempt.past.values(), scheduler.absent_folders)
     with ExitStack() as held:
         held.callback(release, start.place)
         held.enter_context(chdir(origin.cwd))
@@ -98,7 +102,7 @@ def _remove_unrecorded_folders(files: str, past: dict[str, Row], work: WorkFolde
     os.makedirs(files, exist_ok=True)
     clear_drafts(files, work)
     for name in os.listdir(files):
-        if name.isdecimal() and int(name) > recorded:
+        if (number := name.partition(".")[0]).isdecimal() and int(number) > recorded:
             clear(f"{files}/{name}", work)
 
 

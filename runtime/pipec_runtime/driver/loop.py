@@ -19,10 +19,12 @@ from pipec_runtime.records.run import Progress
 from pipec_runtime.scheduler.messages import (
     Cancel,
     CloseChannels,
+    DeleteTemp,
     Ending,
     Event,
     JobEnded,
     JobUpdated,
+    KeepTemp,
     Leave,
     OpenChannels,
     OpenWait,
@@ -82,6 +84,7 @@ class Driver:
         self._events: deque[Event | None] = deque()
         self._to_start: dict[str, Start] = {}
         self._to_cancel: list[Job] = []
+        self._to_delete: list[int] = []
         self._to_signal: deque[SendSignal] = deque()
         self._to_report: dict[str, Row] = {}
 
@@ -155,6 +158,8 @@ class Driver:
         else:
             committed = self._handle_and_commit()
         self._act(committed)
+        if scheduler.wants_a_replay and not self._events:
+            scheduler.replay({row.id: row for row in self._journal.steps.rows()})
 
     def _handle_and_commit(self) -> list[Row]:
         for _ in range(_EVENTS_IN_A_COMMIT):
@@ -215,6 +220,10 @@ class Driver:
                     self._to_cancel.append(job)
                 case OpenChannels() | Leave() | Pull() | CloseChannels():
                     self._router.obey(instruction)
+                case KeepTemp(folders):
+                    self._starter.temp_folders.keep(folders)
+                case DeleteTemp(folders):
+                    self._to_delete += folders
                 case SendSignal():
                     self._to_signal.append(instruction)
                 case _:
@@ -235,6 +244,9 @@ class Driver:
         return rows
 
     def _act(self, committed: list[Row]) -> None:
+        if self._to_delete:
+            self._starter.temp_folders.delete(self._to_delete)
+            self._to_delete.clear()
         for start in self._to_start.values():
             self._starter.submit(start, self._job_ended)
         for job in self._to_cancel:

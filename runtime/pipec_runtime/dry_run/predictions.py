@@ -1,6 +1,7 @@
 """What a dry run says of a stage, and why."""
 
 from contextlib import suppress
+from pathlib import PurePath
 from typing import Literal
 
 from msgspec import Struct
@@ -13,6 +14,7 @@ from pipec_runtime.cache.lookup import NOT_CACHED, Finder
 from pipec_runtime.cache.result import Unusable
 from pipec_runtime.dry_run.pending import Pending
 from pipec_runtime.jobs.job import Reads, Succeeded
+from pipec_runtime.scheduler.temp_files import READ_NO_FILE
 from pipec_runtime.store import Store
 from pipec_runtime.store.runs import StoredRun
 
@@ -37,6 +39,8 @@ class Predictor:
         self._finder = finder
         self._recent = recent
         self._read: dict[str, Earlier] = {}
+        # By the folder that its result names: each `temp` step that is reused without its files, and what it reads.
+        self._without_files: dict[str, list[tuple[Prediction, Reads]]] = {}
 
     def stage(
         self, prediction: Prediction, node: StageNode, reads: Reads, pending: Pending | None, follows_work: bool
@@ -63,8 +67,25 @@ class Predictor:
                     prediction.why = self._change_since_last_time(step, node, reads, seen) or NOT_CACHED
             else:
                 prediction.plan = "reuse"
+                if result.lacks_files:
+                    self._without_files.setdefault(result.folder, []).append((prediction, reads))
                 return result.outcome
+        if self._without_files and node.stage not in READ_NO_FILE:
+            self._remake_for(prediction, reads)
         return None
+
+    def _remake_for(self, reader: Prediction, reads: Reads) -> None:
+        pending, needs = reads.values(), "needs" if reader.plan == "run" else "may need"
+        while pending:
+            value = pending.pop()
+            if isinstance(value, list | dict):
+                pending += value.values() if isinstance(value, dict) else value
+            elif isinstance(value, str):
+                for folder in map(str, PurePath(value).parents):
+                    for maker, its_reads in self._without_files.get(folder, ()):
+                        if maker.plan not in ("run", reader.plan):
+                            maker.plan, maker.why = reader.plan, f"`{reader.id}` {needs} its `temp` files"
+                            pending += its_reads.values()
 
     def _sure_to_run(self, earlier: Earlier, step: str, node: StageNode, follows_work: bool) -> str | None:
         """A reason that holds whatever the step will read."""

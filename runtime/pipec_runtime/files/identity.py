@@ -131,7 +131,7 @@ class Identities:
         try:
             status = os.stat(path)
         except FileNotFoundError:
-            if absent := self._absent.get(path):
+            if self._absent and (absent := self._absent.get(path) or self._absent.get(os.path.realpath(path))):
                 return absent
             raise
         if not stat.S_ISDIR(status.st_mode):

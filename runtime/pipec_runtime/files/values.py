@@ -43,7 +43,7 @@ def _existing(written: str, expected: Type) -> str:
         path = os.path.normpath(os.path.join(os.path.realpath(folder), name))
     wanted, other = ("folder", "file") if expected == DIR else ("file", "folder")
     if not os.path.exists(path):
-        if not _can_be_remade(path):
+        if not (_can_be_remade(path) or (os.path.islink(path) and _can_be_remade(os.path.realpath(path)))):
             raise Mismatch(f"the {wanted} {quoted(path, 500)} does not exist")
     elif os.path.isdir(path) != (expected == DIR):
         raise Mismatch(f"expected a {wanted}, but {quoted(path, 500)} is a {other}")

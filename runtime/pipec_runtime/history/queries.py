@@ -245,5 +245,5 @@ def _details(row: Row, run_folder: str, wait: mail.Wait | None) -> StepDetails:
         cpu_seconds=last.usage.cpu_seconds if last and last.usage else None,
         job=last.job if last else None,
         log=_if_made(step_log(run_folder, row.last_try.number)) if row.last_try else None,
-        folder=_if_made(step_folder(run_folder, row.last_try.number)) if row.last_try else None,
+        folder=_if_made(step_folder(run_folder, row.folder_number)) if row.last_try else None,
     )

@@ -95,7 +95,7 @@ class PlanNode:
         # Whether a resume takes it up where it was, instead of trying it anew.
         self.resumes = self.has_scopes or isinstance(node, graph.AskNode | graph.WaitNode | graph.SleepNode)
         self.repeatable = not isinstance(node, graph.StageNode) or (
-            node.idempotent or node.cache or node.stage in stages.WITHOUT_EFFECTS
+            node.idempotent or node.cache or node.temp or node.stage in stages.WITHOUT_EFFECTS
         )
         self.task: Task | None = None
         self.join = Join([], [], [])

@@ -25,6 +25,16 @@ class Try(Struct, omit_defaults=True, gc=False):
     job: Submission | None = None
 
 
+class Remake(Struct, omit_defaults=True, gc=False):
+    """What a completed step was before it was reopened to make `temp` files again. A loop or call has no `folder`."""
+
+    began: int
+    ended: int
+    folder: int | None = None
+    result: dict[str, Any] | None = None
+    made: dict[str, str] | None = None
+
+
 class Row(Struct, omit_defaults=True, gc=False):
     """Part of the store's format: a field may be added, but never renamed.
 
@@ -67,6 +77,9 @@ class Row(Struct, omit_defaults=True, gc=False):
     reused: bool = False
     # The digests of its code and files, for a later run to compare: as `cache` gives them.
     seen: dict[str, Any] | None = None
+    # The `temp` folders of other steps that its own files lead to.
+    refers: list[int] = []
+    remake: Remake | None = None
     # Set by `retry --from`, after which no earlier result may stand in.
     forced: bool = False
     has_scopes: bool = False

@@ -9,5 +9,6 @@ delivered (`joins`), and queues it. `admission` gives it the lane and a job slot
 
 `loops`, `pools` and `waits` hold the other kinds of activity, and `control` the rules that a dry run shares.
 `channel_groups` moves the nodes that channels join as one, `cancellation` spreads a stop, and `outcomes` gives a
-finished scope's outputs or failure. `run_state` holds state variables and the rows of earlier attempts.
+finished scope's outputs or failure. `run_state` holds state variables and the rows of earlier attempts. `temp_files`
+says when the files of `temp` steps can go, and `remaking` has them made again.
 """

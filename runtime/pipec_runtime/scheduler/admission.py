@@ -81,8 +81,7 @@ class Admission:
         """Give up a turn, held or queued, with its slots."""
         if step.turn is Turn.HELD:
             scope = step.scope
-            self.pools[step.pool].held -= step.slots_held
-            step.slots_held = 0
+            self.release_slots(step)
             if scope.lane_holder is step:
                 scope.lane_holder = None
                 if scope.lane_queue:
@@ -92,6 +91,10 @@ class Admission:
                 if not scope.owner.turns_inside:
                     self._maybe_idle.append(scope.owner)
         step.turn = Turn.NONE
+
+    def release_slots(self, step: Step) -> None:
+        self.pools[step.pool].held -= step.slots_held
+        step.slots_held = 0
 
     def next(self) -> Step | None:
         """A step that may start now."""

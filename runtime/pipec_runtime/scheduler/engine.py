@@ -26,7 +26,9 @@ from pipec_runtime.scheduler.demands import Demands, pool_of
 from pipec_runtime.scheduler.durations import wait_before_retry
 from pipec_runtime.scheduler.joins import node_inputs
 from pipec_runtime.scheduler.messages import Instruction, Record
+from pipec_runtime.scheduler.remaking import is_as_before
 from pipec_runtime.scheduler.run_state import RunStart, RunState
+from pipec_runtime.scheduler.temp_files import TempFiles, has_temp
 from pipec_runtime.scheduler.tree import Group, Mark, Scope, ScopeState, Step, StepState
 
 
@@ -62,6 +64,10 @@ class Engine:
         self.fatal: Error | None = None
         # Set by a second stop, which spares no `always` task.
         self.abandoned = False
+        self.temp = TempFiles(plan, start.place.files, past) if has_temp(plan) else None
+        # The steps that wait for `temp` files, with the numbers of those folders.
+        self.parked: dict[Step, set[int]] = {}
+        self._is_remaking = self.temp is not None and any(row.remake for row in past.values())
         self._activities = activities
         self._tie_breaker = count()
         self.root = self.open_scope(Scope(plan.block(), dict(start.inputs), None, None, 0))
@@ -135,6 +141,11 @@ class Engine:
         self.record(step.row)
         self.admission.release(step)
 
+    def park(self, step: Step, wanted: set[int]) -> None:
+        step.state, step.activity = StepState.PARKED, None
+        self.parked[step] = wanted
+        self.admission.release_slots(step)
+
     def wake(self, step: Step) -> None:
         step.row.deadline = None
         self.sleeping.discard(step)
@@ -163,10 +174,14 @@ class Engine:
                 self.fail(step, error.failure)
                 return
         row.result, row.port = outcome.fields, port
+        if row.remake is not None and not is_as_before(row, outcome):
+            row.remake = None
         if outcome.sets:
             sets = {state_key(step.plan.node.module, name): value for name, value in outcome.sets.items()}
             row.sets = (row.sets or {}) | sets
-            self.instructions += self.run.store(step, sets)
+            to_store = self.run.store(step, sets)
+            # Later steps may have set the same variables since it first did.
+            self.instructions += to_store if row.remake is None else ()
         self.end_row(row, "completed")
         self.settle_completed(step)
 
@@ -216,10 +231,12 @@ class Engine:
             self._settle(step, Mark(None, "run_stopped", row.began, blocks=True))
 
     def skip(self, step: Step, reason: SkipReason, mark: Mark | None = None) -> None:
-        self.renew(step)
-        step.row.status, step.row.reason = "skipped", reason
-        self.record(step.row)
-        self.skip_body(step)
+        # A stop while `temp` files are made again must not cost the results that they may yet confirm.
+        if not (self._is_remaking and reason == "run_stopped" and step.row.status == "completed"):
+            self.renew(step)
+            step.row.status, step.row.reason = "skipped", reason
+            self.record(step.row)
+            self.skip_body(step)
         step.scope.stopped += reason == "run_stopped"
         self._settle(step, mark or Mark(None, reason, step.floor, blocks=reason == "run_stopped"))
 
@@ -266,6 +283,8 @@ class Engine:
             failed.row.handled = handled
             self.record(failed.row)
         if handled:
+            if self.temp is not None:
+                self.temp.step_done(failed)
             return
         scope.unhandled.append(failed)
         # Where something further out may catch the failure, the steps beside it finish, so that it sees no race.
@@ -298,7 +317,9 @@ class Engine:
 
     def end_row(self, row: Row, status: StepStatus) -> None:
         row.status, row.ended, row.ended_at = status, self.run.stamp(), self.now
-        row.deadline, row.outcome_unknown, row.forced = None, False, False
+        if row.remake is not None and status == "completed":
+            row.began, row.ended = row.remake.began, row.remake.ended
+        row.deadline, row.outcome_unknown, row.forced, row.remake = None, False, False, None
         self.record(row)
 
     def _settle(self, step: Step, mark: Mark) -> None:
@@ -312,6 +333,11 @@ class Engine:
         self.sleeping.discard(step)
         self.admission.release(step)
         step.state, step.activity = StepState.SETTLED, None
+        if self.temp is not None:
+            self.parked.pop(step, None)
+            is_skipped = step.row.status == "skipped" and step.row.reason != "not_selected"
+            if (mark.exit and step.row.status == "completed") or (is_skipped and not mark.blocks):
+                self.temp.step_done(step)
         for variable in plan.releases:
             scope.readers[variable] -= 1
             if not scope.readers[variable]:

@@ -134,6 +134,20 @@ class Start(Struct):
     group: int | None = None
     lacks_files: bool = False
     fault: Failed | None = None
+    # Whether its own result may stand in without its `temp` files.
+    may_lack_files: bool = False
+
+
+class KeepTemp(Struct):
+    """These folders of `temp` steps must never be deleted. That is done before the commit."""
+
+    folders: list[int]
+
+
+class DeleteTemp(Struct):
+    """That is done after the commit."""
+
+    folders: list[int]
 
 
 class Cancel(Struct):
@@ -207,7 +221,7 @@ class CloseChannels(Struct):
 
 ChannelOrder = OpenChannels | Leave | Pull | CloseChannels
 Change = KeepTry | Persist | OpenWait | CloseWait
-Instruction = Record | Report | Forget | Change | Start | Cancel | SendSignal | ChannelOrder
+Instruction = Record | Report | Forget | Change | Start | Cancel | SendSignal | ChannelOrder | KeepTemp | DeleteTemp
 
 
 class Ending(Struct):

@@ -1,7 +1,8 @@
 """What a run knows beyond its frames: who it is, its state variables, and the rows of its earlier attempts."""
 
 from collections import defaultdict
-from posixpath import dirname, exists, join, normpath
+from collections.abc import Container
+from posixpath import dirname, join, lexists, normpath
 from typing import Any
 
 from msgspec import UNSET, Struct
@@ -40,7 +41,12 @@ class RunStart(Struct, kw_only=True):
 
 
 def latest_stamp(past: dict[str, Row]) -> int:
-    return max((max(row.began, row.ended) for row in past.values()), default=0)
+    """A row that was made again has older stamps than its last try's number, and a reopened one may get them back."""
+    stamps = (
+        max(row.began, row.ended, row.last_try.number if row.last_try else 0, row.remake.ended if row.remake else 0)
+        for row in past.values()
+    )
+    return max(stamps, default=0)
 
 
 def flow_facts(
@@ -73,7 +79,7 @@ class RunState:
         self.interrupted = {owner_of(name) for name, row in past.items() if row.status in ("running", "waiting")}
         self._stamp = latest_stamp(past)
         self._rows = max((row.position + 1 for row in past.values()), default=0)
-        self._makers = {str(row.last_try.number): name for name, row in past.items() if row.last_try}
+        self._makers = {str(row.folder_number): name for name, row in past.items() if row.last_try}
         self.state = dict(start.state)
         self.shared = SharedState(plan.graph, start.state)
         # By `while` loop, the shared state that its condition last read.
@@ -113,13 +119,13 @@ class RunState:
             inside += self._past_inside.pop(name, ())
         return Forget(step.row.id, [position for _, position in inside], range(step.first_inside, self._rows))
 
-    def require_files(self, join: Join, values: dict[str, Any]) -> None:
-        """The files that steps of earlier attempts made may have been deleted since."""
+    def require_files(self, join: Join, values: dict[str, Any], absent: Container[int] = ()) -> None:
+        """The files that steps of earlier attempts made may have been deleted since. Those `absent` can be remade."""
         files = f"{self._start.place.files}/"
         for inlet in join.inlets if self._makers else ():
             for path in paths_in(values.get(inlet.port.name), inlet.port.type):
-                maker = self._makers.get(path.removeprefix(files).partition("/")[0])
-                if maker is not None and not exists(path):
+                maker = self._makers.get(folder := path.removeprefix(files).partition("/")[0])
+                if maker is not None and int(folder) not in absent and not lexists(path):
                     again = f"pipec retry {self._start.run_id} --from '{maker}'"
                     raise FileGone("output_missing", f"{path}, which `{maker}` made, is gone. Make it again: `{again}`")
 

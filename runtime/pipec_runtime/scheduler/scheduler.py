@@ -1,8 +1,11 @@
 """The scheduler's interface: take an event, move everything that can move, and give the instructions."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from heapq import heappop
 from math import inf
+from typing import Any
 
 from pipec_model.errors import PipecError
 from pipec_model.graph import nodes as graph
@@ -14,10 +17,13 @@ from pipec_runtime.records.run import Error
 from pipec_runtime.scheduler import loops, pools, tasks, waits
 from pipec_runtime.scheduler.cancellation import give_up, halt_scope, halt_steps
 from pipec_runtime.scheduler.engine import Engine
+from pipec_runtime.scheduler.joins import node_inputs
 from pipec_runtime.scheduler.messages import Ending, Event, Instruction, Pulled, Replied, Stalled, Stop, Tick
 from pipec_runtime.scheduler.outcomes import first_failure, outputs_of
 from pipec_runtime.scheduler.readiness import make_ready
+from pipec_runtime.scheduler.remaking import note_scope, reopen_makers
 from pipec_runtime.scheduler.run_state import RunStart
+from pipec_runtime.scheduler.temp_files import TempFiles, source_values
 from pipec_runtime.scheduler.tree import Activity, Scope, ScopeState, Step, StepState
 from pipec_runtime.scheduler.validation import validate_state
 
@@ -64,7 +70,6 @@ class Scheduler:
         stops: Sequence[Stop] = (),
     ) -> None:
         self._engine = Engine(plan, start, options, past, _ACTIVITIES)
-        self.allow_jobs = self._engine.allow_jobs
         # The driver keeps these up to date, as `shared_state` describes.
         self.shared_values = self._engine.run.shared.stored
         self._steps_allowed = options.steps
@@ -73,6 +78,39 @@ class Scheduler:
         self.seconds_worked = seconds_worked
         self.busy = True
         self.ending: Ending | None = None
+        # The `temp` folders that the run's outputs wait for, and how often each step has made its files again.
+        self._wanted_at_the_end: set[int] = set()
+        self._remade: Counter[str] = Counter()
+        self._stops: list[Stop] = []
+
+    def allow_jobs(self, count: int) -> None:
+        self._engine.allow_jobs(count)
+
+    @property
+    def absent_folders(self) -> set[int]:
+        return self._engine.temp.absent if self._engine.temp else set()
+
+    @property
+    def wants_a_replay(self) -> bool:
+        """Whether `temp` files have to be made again, and no work stands in the way of `replay`."""
+        return bool(self._engine.parked or self._wanted_at_the_end) and not (self.is_working or self.ending)
+
+    def replay(self, past: dict[str, Row]) -> None:
+        """Go on from the rows as they are now recorded, with the makers of the wanted files reopened."""
+        old = self._engine
+        wanted = self._wanted_at_the_end.union(*old.parked.values())
+        reopened = reopen_makers(wanted, TempFiles(old.plan, old.start.place.files, past), past)
+        engine = self._engine = Engine(old.plan, old.start, old.options, past, _ACTIVITIES)
+        engine.now, engine.run.shared.stored = old.now, self.shared_values
+        engine.allow_jobs(old.admission.machine.size)
+        for row in reopened:
+            engine.record(row)
+        # Steps whose files differ each time could otherwise delete each other's for ever.
+        self._remade.update(row.id for row in reopened)
+        assert engine.temp is not None
+        engine.temp.spared = {step for step, times in self._remade.items() if times > 1}
+        self._stops_after_replay, self._stops, self._stopped = self._stops, [], False
+        self._wanted_at_the_end, self.busy = set(), True
 
     @property
     def is_working(self) -> bool:
@@ -130,6 +168,8 @@ class Scheduler:
             self.busy = self._move()
             if not self.busy:
                 break
+        if engine.temp is not None:
+            engine.instructions += engine.temp.instructions()
         instructions, engine.instructions = engine.instructions, []
         return instructions
 
@@ -169,6 +209,9 @@ class Scheduler:
             give_up(engine, Failed("limit_exceeded", f"the run needs more steps than --max-nodes, {most:,}"), step)
             if step.state is StepState.SETTLED:
                 return
+        if engine.temp is not None and (wanted := _absent_but_needed(engine, engine.temp, step)):
+            engine.park(step, wanted)
+            return
         if self._steps_allowed and (step.group or not step.plan.has_scopes):
             self._steps_allowed -= 1
         if step.group is None:
@@ -178,6 +221,9 @@ class Scheduler:
 
     def _close(self, scope: Scope) -> None:
         owner = scope.owner
+        if self._engine.temp is not None:
+            self._engine.temp.scope_ended(scope)
+            note_scope(scope)
         if owner is None:
             self.ending = self._ending(scope)
         elif owner.activity is not None:
@@ -185,7 +231,8 @@ class Scheduler:
             self._engine.admission.watch(owner)
             self._engine.attempt(owner, owner.activity.scope_ended, scope)
 
-    def _ending(self, root: Scope) -> Ending:
+    def _ending(self, root: Scope) -> Ending | None:
+        """None while the outputs wait for `temp` files."""
         engine = self._engine
         if engine.fatal is not None:
             return Ending("failed", error=engine.fatal)
@@ -194,8 +241,15 @@ class Scheduler:
         if root.stopped:
             return Ending("cancelled")
         try:
-            outputs = outputs_of(engine, root, partial=engine.start.selected is not None)
+            is_partial = engine.start.selected is not None
+            outputs = outputs_of(engine, root, partial=is_partial)
+            wanted = engine.temp.wanted_at_the_end(root, outputs, is_partial) if engine.temp else set()
+            self._wanted_at_the_end = wanted & self.absent_folders
+            if self._wanted_at_the_end:
+                return None
             engine.run.require_files(root.block.end, outputs)
+            if engine.temp is not None:
+                engine.temp.run_completed(wanted)
             return Ending("completed", outputs)
         except StepError as error:
             return Ending("failed", error=Error(error.failure.code, error.failure.message, graph.OUTPUT, 0))
@@ -204,6 +258,7 @@ class Scheduler:
 
     def _stop(self, stop: Stop) -> None:
         engine = self._engine
+        self._stops.append(stop)
         if stop.step is None:
             engine.abandoned, self._stopped = self._stopped, True
             halt_scope(engine, engine.root, kill=True)
@@ -227,3 +282,17 @@ class Scheduler:
         if self.seconds_worked >= budget and engine.fatal is None and engine.live:
             failure = Failed("budget_exceeded", f"the run has used its budget of {budget:g}s of work (--budget)")
             give_up(engine, failure, next(iter(engine.working or engine.live.values())))
+
+
+def _absent_but_needed(engine: Engine, temp: TempFiles, step: Step) -> set[int]:
+    """The `temp` folders that must be there before a step begins. A stage finds out for itself, as it may be reused."""
+    values: list[Any] = []
+    if step.group is not None:
+        values = [value for each in step.group.members for value in source_values(step.scope, each.plan.all_sources)]
+    elif temp.shows_files(step.plan.node):
+        # A fault comes up again when the step starts.
+        with suppress(StepError):
+            values = list(node_inputs(engine.run, step, engine.run.given(step)).values())
+        if isinstance(step.plan.node, graph.AskNode | graph.SignalNode):
+            temp.keep(values)
+    return temp.named_in(values) & temp.absent

@@ -17,7 +17,7 @@ from pipec_runtime.scheduler.durations import timeout_of
 from pipec_runtime.scheduler.engine import Engine
 from pipec_runtime.scheduler.messages import Cancel, JobEnded, JobUpdated, KeepTry, Start, StepEvent
 from pipec_runtime.scheduler.outcomes import fail_with, first_failure, outputs_of
-from pipec_runtime.scheduler.tree import Activity, Scope, Step
+from pipec_runtime.scheduler.tree import Activity, Scope, Step, StepState
 
 
 class NodeActivity(Activity):
@@ -50,7 +50,7 @@ class StageActivity(NodeActivity):
     def start(self) -> None:
         engine, step, row = self.engine, self.step, self.step.row
         if (submitted := row.live_job) is None:
-            engine.run.require_files(step.plan.join, step.inputs)
+            engine.run.require_files(step.plan.join, step.inputs, engine.temp.absent if engine.temp else ())
         if step.plan.task is None:
             plan, place, prefix = engine.plan, engine.start.place, engine.options.prefix_of(self.node)
             key, state_types = f"{plan.identity}/{id(step.plan)}", plan.state_types(self.node.module)
@@ -60,6 +60,7 @@ class StageActivity(NodeActivity):
         job.computed_timeout = self.timeout()
         forced = row.forced or any(owner.row.forced for owner in step.ancestors())
         start = Start(job, step.follows_work, forced, step.group.key if step.group else None)
+        self._try_before, earlier_folder = row.last_try, row.folder_number
         if submitted and row.last_try:
             job.batch, job.submitted, job.needs = submitted.backend, submitted, row.last_try.needs or ONE_CPU
             job.folder_number = row.last_try.folder
@@ -67,8 +68,16 @@ class StageActivity(NodeActivity):
             if row.last_try is not None:
                 engine.instructions.append(KeepTry(row.position, row.last_try))
             row.last_try, row.seen = Try(row.began, row.attempts, engine.now), None
+            job.folder_number = row.last_try.folder = row.remake.folder if row.remake else None
             if engine.demands.vary:
                 self._grant(engine.demands.of(step, row.attempts), start, row.last_try)
+        if (temp := engine.temp) is not None:
+            job.temp_inputs = tuple(temp.read_by_job(step, reads.values()))
+            start.lacks_files = not submitted and not temp.absent.isdisjoint(job.temp_inputs)
+            if self.node.temp:
+                temp.try_began(step, row.folder_number, earlier_folder)
+                # A channel group cannot wait for files to be made again, and state must not name missing ones.
+                start.may_lack_files = not (self.node.sets or any(owner.group for owner in step.ancestors()))
         # What became of a batch job can always be found out.
         row.outcome_unknown = not step.plan.repeatable and job.batch is None
         engine.working[step] = None
@@ -105,6 +114,12 @@ class StageActivity(NodeActivity):
             return
         assert isinstance(event, JobEnded)
         del self.engine.working[self.step]
+        if (temp := self.engine.temp) is not None:
+            if event.needs_files:
+                self._park(temp.absent.intersection(self._job.temp_inputs))
+                return
+            row.refers = event.refers
+            temp.job_ended(row, event.lacks_files)
         row.last_try.usage = event.usage
         if event.reused:
             row.last_try.job = None
@@ -119,6 +134,17 @@ class StageActivity(NodeActivity):
             case Cancelled(may_have_acted):
                 row.outcome_unknown = may_have_acted and not self.step.plan.repeatable
                 self.engine.cancel(self.step)
+
+    def _park(self, wanted: set[int]) -> None:
+        """Its try did nothing, and does not count."""
+        engine, step, row = self.engine, self.step, self.step.row
+        row.status, row.outcome_unknown, row.last_try = "pending", False, self._try_before
+        row.attempts -= 1
+        engine.record(row)
+        if step.state is StepState.RUNNING:
+            engine.park(step, wanted)
+        else:
+            engine.cancel(step)
 
 
 class CallActivity(NodeActivity):

@@ -39,6 +39,7 @@ class StepState(Enum):
     RUNNING = auto()  # A try is under way: a job, or the scopes of a loop or call.
     WAITING = auto()  # It waits for a reply, for a time, or for its channel group's next try.
     BACKING_OFF = auto()  # A try has failed, and the next is not due yet.
+    PARKED = auto()  # It needs `temp` files that have to be made again. It keeps its lane, but no slots.
     DRAINING = auto()  # A step inside it has failed, so it opens no more passes.
     FAILING = auto()  # Its work is being killed for its `fault`, such as a timeout. It may be tried again.
     STOPPING = auto()  # It was told to stop. Its work has yet to end, and it is not tried again.

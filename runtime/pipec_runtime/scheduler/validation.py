@@ -54,6 +54,8 @@ def _validate_step(engine: Engine, step: Step) -> None:
             assert row.status == "waiting" and (step.turn is Turn.NONE or step.group is not None), where
         case StepState.BACKING_OFF:
             assert row.status == "waiting" and row.retry_at is not None and step in engine.sleeping, where
+        case StepState.PARKED:
+            assert step in engine.parked and not step.slots_held, where
         case StepState.FAILING:
             assert step.fault is not None, where
         case StepState.STOPPING:

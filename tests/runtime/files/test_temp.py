@@ -1,0 +1,206 @@
+"""`temp` files go as soon as they are used, and are made again only for a step that must read them."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+import pipec
+from disks import reused
+
+TASKS = """
+    task Make(id: Text = "a") -> (data: File = id + ".raw") {
+        shell 'echo "make $id" >> log; { echo "$id"; cat salt 2>/dev/null || true; } > "$data"' temp cache
+    }
+    task Trim(data: File) -> (data2: File = data.stem() + ".trim") {
+        shell 'echo trim >> log; cat "$data" > "$data2"' temp cache
+    }
+    task Read(data: File, n: Int = 0) -> Text { shell 'echo "read $n" >> log; [ ! -e broken ]; xargs < "$data"' cache }
+    task Left -> Text { shell 'find .pipec/runs -name "*.raw" -o -name "*.trim" | sed "s|.*/||" | sort | xargs' }
+"""
+CHAIN = "pipeline Main(n: Int = 0) -> Text { use Make use Trim(Make) use Read(Trim, n) return Read }"
+
+
+@pytest.fixture
+def run(project):
+    """Gives the run, and what really ran in it."""
+
+    def start(pipeline=None, options=(), **inputs):
+        (project / "log").unlink(missing_ok=True)
+        return project.run(pipeline and TASKS + pipeline, inputs, **dict(options)), project.lines("log")
+
+    return start
+
+
+def left():
+    found = filter(os.path.exists, Path(".pipec").rglob("*"))
+    return sorted(path.name for path in found if path.suffix in (".raw", ".trim", ".temp"))
+
+
+@pytest.mark.parametrize("options", [{}, {"reuse": "last", "no_cache": True}])
+def test_a_chain_is_made_again_only_when_its_reader_must_run(run, options):
+    assert run(CHAIN)[1] == ["make a", "trim", "read 0"] and not left()
+    again, log = run(None, options)
+    assert (reused(again), log) == ({"Make", "Trim", "Read"}, [])
+    again, log = run(None, options, n=1)
+    assert (again.outputs, reused(again), log) == ({"value": "a"}, set(), ["make a", "trim", "read 1"])
+    assert [step.attempts for step in again.steps] == [1, 1, 1] and not left()
+
+
+def test_a_file_goes_before_the_run_ends(run):
+    main = """pipeline Main -> Text {
+        use Make use Trim(Make) use Trim.ok -> Left.after use Read(Trim) use Left.ok -> Read.after return Left
+    }"""
+    assert run(main)[0].outputs == {"value": "a.trim"}
+
+
+@pytest.mark.parametrize(
+    ("passer", "type", "reader"),
+    [
+        ("return data", "File", 'cat "$given"'),
+        ('template "cat {{ data }}"', "Text", "$given"),
+        ("""shell 'ln -s "$data" "$out"'""", "File", 'cat "$given"'),
+        ("""shell 'ln -s "$data" "$out"' isolated""", "File", 'cat "$given"'),
+        ("""shell 'echo "$data" > "$out"'""", "File", 'cat "$(cat "$given")"'),
+    ],
+)
+def test_whatever_passes_a_file_on_adds_its_readers(run, passer, type, reader):
+    main = f"""
+        task Pass(data: File) -> {type} {{ {passer} }} task Use(given: {type}) -> Text {{ shell '{reader}' }}
+        pipeline Main -> Text {{ use Make use Pass(Make) use Use(Pass) return Use }}
+    """
+    for _ in range(2):
+        ended, log = run(main)
+        assert (ended.outputs, log, left()) == ({"value": "a"}, ["make a"], [])
+    assert pipec.retry("last", from_step="Use").outputs == {"value": "a"} and not left()
+
+
+LOOPS = """
+    pipeline Sample(id: Text) -> File { use Make(id) use Trim(Make) return Trim }
+    task Merge(all: List<File>, n: Int) -> Text { shell 'echo merge >> log; cat "${all[@]}" | xargs' cache }
+    task Tell(text: Text) { shell 'echo tell >> log' }
+    pipeline Main(n: Int = 0) -> Text {
+        parallel for id in ["a", "b"] key id {
+            use Sample(id)
+            let sized = {"file": Sample, "bytes": Sample.bytes()}
+            use Read(sized.file, sized.bytes)
+            use Tell(Read)
+        }
+        use Merge(sized.map(each, each.file), n)
+        return Merge
+    }
+"""
+
+
+def test_files_leave_loops_and_calls_and_making_them_again_repeats_nothing_else(run):
+    options = {"pipeline": "Main", "jobs": 1}
+    assert run(LOOPS, options)[0].outputs == {"value": "a b"} and not left()
+    assert run(None, options)[1] == ["tell", "tell"]
+    again, log = run(None, options, n=1)
+    assert again.outputs == {"value": "a b"} and not left()
+    assert log == ["tell", "tell", "make a", "trim", "make b", "trim", "merge"]
+
+
+def test_only_the_samples_under_way_are_on_disk(run):
+    main = """pipeline Main -> List<Text> {
+        parallel for id in ["a", "b", "c"] {
+            use Make(id) use Left use Make.ok -> Left.after use Read(Make) use Left.ok -> Read.after
+        }
+        return Left
+    }"""
+    assert run(main, {"jobs": 1})[0].outputs == {"value": ["a.raw", "b.raw", "c.raw"]}
+
+
+def test_a_file_from_outside_a_loop_stays_until_it_ends(run):
+    main = "pipeline Main -> List<Text> { use Make for n in [1, 2, 3] { use Read(Make, n) } return Read }"
+    assert run(main)[1] == ["make a", "read 1", "read 2", "read 3"] and not left()
+
+
+def test_if_the_new_file_differs_the_readers_of_the_old_one_run_again(project, run):
+    main = """pipeline Main(n: Int = 1) -> List<Text> {
+        use Make use Trim(Make) use Read(Trim, 0) as First use Read(Trim, n)
+        use First.ok -> Read.after return [First, Read]
+    }"""
+    run(main)
+    project.write("salt", "new")
+    again, log = run(None, n=2)
+    assert (again.outputs, log) == ({"value": ["a new"] * 2}, ["make a", "trim", "read 0", "read 2"])
+    assert run(None, n=2)[1] == left() == []
+
+
+def test_files_wait_for_a_retry_and_are_made_again_for_a_later_one(project, run):
+    (project / "broken").touch()
+    assert run(CHAIN)[0].status == "failed" and left()[-1] == "a.trim"
+    (project / "broken").unlink()
+    assert pipec.retry("last").status == "completed" and not left()
+    assert pipec.retry("last", from_step="Read").status == "completed" and not left()
+    assert project.lines("log")[3:] == ["read 0", "make a", "trim", "read 0"]
+
+
+def test_a_handled_failure_and_a_skipped_reader_let_go(project, run):
+    (project / "broken").touch()
+    main = """pipeline Main -> Text {
+        use Make use Read(Make) let failure = Read.error if false { use Trim(Make) }
+        use Left use failure.ok -> Left.after return Left
+    }"""
+    assert run(main)[0].outputs == {"value": ""}
+
+
+def test_the_files_of_earlier_tries_go_too(project):
+    project.run("""
+        task Make -> File { shell 'touch "$out.raw" "$out"; [ "$PIPEC_ATTEMPT" = 2 ]' temp retry 1 backoff 1ms }
+        pipeline Main { use Make }
+    """)
+    assert not left()
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "pipeline Main -> File { use Make return Make }",
+        "state kept: File? = null task Keep(f: File) { set state.kept = f } pipeline Main { use Make use Keep(Make) }",
+        'task Send(f: File) { signal "made" data f } pipeline Main { use Make use Send(Make) }',
+        'task Show(f: File) { ask "Is {{ f }} right?" } pipeline Main { use Make use Show(Make) }',
+    ],
+)
+def test_a_file_that_others_may_see_is_there_and_stays(run, rest):
+    run(CHAIN)
+    ended, log = run(rest)
+    if ended.status == "waiting":
+        ended = pipec.answer("last", value=True)
+    assert (ended.status, log, left()) == ("completed", ["make a"], ["a.raw"])
+    assert run()[1] == []
+
+
+def test_a_partial_run_keeps_what_the_rest_would_read(run):
+    run(CHAIN)
+    assert run(None, {"until": "Trim"})[1] == ["make a", "trim"] and left() == ["a.trim"]
+
+
+def test_a_failure_while_making_files_again_fails_the_run(project, run):
+    failing = TASKS.replace("echo trim >> log;", "[ ! -e stuck ];")
+    project.run(failing + CHAIN)
+    (project / "stuck").touch()
+    assert project.run(None, {"n": 1}).error.step == "Trim"
+    os.remove("stuck")
+    assert pipec.retry("last").outputs == {"value": "a"} and not left()
+
+
+def test_a_loop_over_a_channel_gets_its_files(run):
+    main = """
+        task Ids -> chan<Text> { send each ["b", "c"] }
+        map Each(ids: chan<Text>) -> List<Text> {}
+        task Both(one: File, other: File, n: Int) -> Text { shell 'cat "$one" "$other" | xargs' cache }
+        pipeline Main(n: Int = 0) -> List<Text> {
+            use Make use Ids -> Each use Make(Each.item) as Inner use Both(Make, Inner, n)
+            use Both -> Each.end use Each.done -> output
+        }
+    """
+    assert [run(main, n=n)[0].outputs for n in (0, 1)] == [{"value": ["a b", "a c"]}] * 2 and not left()
+
+
+def test_a_dry_run_says_which_files_would_be_made_again(run, command):
+    run(CHAIN)
+    for n, plan in ((0, "reuse"), (1, "run")):
+        steps = command("run", "main.pipe", "-n", "--json", "-i", f"n={n}").json["steps"]
+        assert [step["plan"] for step in steps] == [plan] * 3
