@@ -66,7 +66,7 @@ def _missing_closer(repair: Repair, tokens: Sequence[Token]) -> Diagnostic:
     word, last = repair.word, tokens[repair.index - 1]
     opener = _open_bracket(tokens, repair.index)
     source, at = last.span.source, last.span.end
-    text = f" {word}" if word == "}" and source.text[opener.span.end] == " " else word
+    text = f" {word}" if word == "}" and source.text.startswith(" ", opener.span.end) else word
     following = tokens[repair.index]
     if opener.span.line != last.span.line and (following.starts_line or following.kind == "end") and word != ")":
         # It gets a line of its own, after any comment on this one.
