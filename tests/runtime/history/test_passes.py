@@ -28,3 +28,13 @@ def test_passes_that_a_failure_cut_short_are_not_completed(project):
     assert (page.offset, page.passes[1].status) == (8, "failed") and page.passes[1].ended_at >= page.passes[
         1
     ].started_at
+
+
+def test_passes_are_named_by_their_keys_in_the_order_of_their_items(project):
+    project.run("""
+        task Divide(n: Int) -> Int { return 6 / (n - 3) }
+        pipeline Main { for s in ["z", "a/b", "10"] key s { use Divide(size(s)) let problem = Divide.error } }
+    """)
+    found = [(each.id, each.key, each.number, each.handled) for each in passes("s").passes]
+    assert found == [("s[z]", "z", 0, False), ("s[a%2Fb]", "a/b", 1, True), ("s[10]", "10", 2, False)]
+    assert passes("s", search="A/").passes == passes("s", status="failed").passes == passes("s").passes[1:2]

@@ -48,8 +48,9 @@ class Tree {
     this.run = run;
     this.graph = graph;
     this.selected = here().query.step ?? "";
-    this.start = Date.parse(run.started_at);
-    this.length = Math.max(this.#end() - this.start, 1);
+    const [start, end] = periodOf(run);
+    this.start = start;
+    this.length = Math.max(end - start, 1);
     this.openAtFirst = MOST_OPEN_AT_FIRST;
     if (revealed === this.#keyOf(this.selected)) return;
     revealed = this.#keyOf(this.selected);
@@ -127,14 +128,6 @@ class Tree {
     return h("i", { style: { "--start": `${from}%`, "width": `${to - from}%` } });
   }
 
-  /** A run that has lost its process has no end, so its timeline ends with the last thing that it recorded. */
-  #end() {
-    const { run_id, status, ended_at, started_at } = this.run;
-    if (ended_at || isLive(status)) return ended_at ? Date.parse(ended_at) : now();
-    const recorded = steps(run_id, { offset: 0, limit: STEPS_A_PAGE }).data?.steps ?? [];
-    return Math.max(this.start, ...recorded.map((each) => Date.parse(each.ended_at ?? each.started_at ?? started_at)));
-  }
-
   /** @param {string} id */
   #keyOf(id) {
     return `${this.run.run_id} ${id}`;
@@ -146,6 +139,18 @@ class Tree {
     branches.set(this.#keyOf(id), branch);
     return branch;
   }
+}
+
+/**
+ * From the first step's start, since starting its process would take up most of a short run's timeline. A run that
+ * has lost its process has no end, so its timeline ends with the last thing that it recorded.
+ * @param {Run} run
+ */
+function periodOf({ run_id, status, started_at, ended_at }) {
+  const recorded = steps(run_id, { offset: 0, limit: STEPS_A_PAGE }).data?.steps ?? [];
+  const moments = recorded.flatMap((each) => [each.started_at, each.ended_at]).filter((each) => each !== null);
+  const times = (moments.length ? moments : [started_at]).map(Date.parse);
+  return [Math.min(...times), ended_at ? Date.parse(ended_at) : isLive(status) ? now() : Math.max(...times)];
 }
 
 /** @type {(branch: Branch, changes: Branch) => void} */
