@@ -18,7 +18,7 @@ from pipec_model.graph import stages
 from pipec_model.graph.fingerprint import digest, meaning
 from pipec_model.graph.nodes import ERROR, EXPRESSION_SUFFIX, OK, StageNode, variable_arguments
 from pipec_model.values.conform import holds_paths, with_paths
-from pipec_model.values.types import Record, Type, parts
+from pipec_model.values.types import Record, Scalar, Type, parts
 from pipec_runtime.files.companions import with_declared
 from pipec_runtime.jobs.job import Reads
 from pipec_runtime.plan import Plan
@@ -160,7 +160,7 @@ class Subject:
     def _records(self) -> set[str]:
         tables = (self._read_types, self._binding.argument_types, self._binding.result_types, self._set_types)
         types = {type for table in tables for type in table.values()}
-        return {part.name for type in types for part in parts(type) if isinstance(part, Record)}
+        return {part.name for type in types for part in parts(type) if isinstance(part, Record | Scalar)}
 
     def _other_arguments(self) -> dict[str, Type]:
         """The types of the arguments, but for inputs whose files count already."""
