@@ -62,8 +62,14 @@ class ListLiteral(Node, frozen=True):
     elements: "tuple[Expression, ...]"
 
 
+class LongList(Node, frozen=True):
+    """A list literal of a thousand or more plain numbers and strings, which get no nodes of their own."""
+
+    values: tuple[int | float | str, ...]
+
+
 class MapLiteral(Node, frozen=True):
     entries: "tuple[tuple[Expression, Expression], ...]"
 
 
-Expression = Literal | Name | Select | Index | Call | Unary | Binary | Conditional | ListLiteral | MapLiteral
+Expression = Literal | Name | Select | Index | Call | Unary | Binary | Conditional | ListLiteral | LongList | MapLiteral

@@ -21,7 +21,7 @@ READ_BEFORE = "READ_BEFORE"
 
 
 class Token(Struct, gc=False):
-    """`kind` is a group of the pattern below. `type` is the grammar's terminal, which the parser chooses.
+    """`kind` is a group of the pattern below, or `LONG_LIST`. `type` is the terminal that the parser chooses.
 
     `parsed` is the declaration or connection that was read from `length` tokens, starting with this one. It holds
     until one of them, or the one after them, is edited.
@@ -80,13 +80,13 @@ class Scan(Struct):
                 yield self.tokens[subject].span.start, tuple(Name(source.span(*code.span()), code[0]) for code in codes)
 
 
-def scan(source: Source) -> Scan:
-    """Split a source. Raises ParseError only past a limit on its size."""
+def scan(source: Source, *, long_lists: bool = True) -> Scan:
+    """Split a source. Raises ParseError only past a limit on its size. Without `long_lists`, no list is one token."""
     comments: list[Token] = []
-    return Scan(list(tokens_from(source, 0, comments)), comments)
+    return Scan(list(tokens_from(source, 0, comments, long_lists=long_lists)), comments)
 
 
-def tokens_from(source: Source, at: int, comments: list[Token]) -> Iterator[Token]:
+def tokens_from(source: Source, at: int, comments: list[Token], *, long_lists: bool = True) -> Iterator[Token]:
     """The tokens after an offset at which one ends. Adds to `comments` as it goes."""
     text = source.text
     # Inside a string or block, each of these takes as much memory as a token.
@@ -100,6 +100,8 @@ def tokens_from(source: Source, at: int, comments: list[Token]) -> Iterator[Toke
         start, at = match.span(kind)
         if kind == "block":
             kind, at = _end_of_block(text, at)
+        elif kind == "symbol" and text[start] == "[" and long_lists and (data := _LONG_LIST.match(text, start)):
+            kind, at = "LONG_LIST", data.end()
         token = Token(kind, text[start:at], source.span(start, at))
         if kind in ("comment", "foreign_comment"):
             if token.text.startswith("///") and not token.text.startswith("////"):
@@ -141,6 +143,9 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE,
 )
+# A thousand or more plain numbers and strings, which JSON and CEL read alike. As one token they cost a twentieth.
+_ITEM = r"""(?:-?(?:0|[1-9][0-9]{0,17}+)(?:\.[0-9]++)?+(?:[eE][+-]?[0-9]{1,2}+)?+|"[^"\\\x00-\x1f]*+")[ \t\n]*+"""
+_LONG_LIST = re.compile(rf"\[[ \t\n]*+(?:{_ITEM},[ \t\n]*+){{1000,}}+(?:{_ITEM})?\]")
 _BLOCK_END = re.compile('"{3,5}')
 _NEXT_DECLARATION = r"\n[ \t]*+(?:task|pipeline|switch) \w+ ?[({@-]"
 _ALLOWANCE = r"//\s*pipec:\s*allow\b((?:[\s,]*[A-Z][0-9]{4}\b)+)"

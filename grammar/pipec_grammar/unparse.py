@@ -43,6 +43,8 @@ def unparse(expression: cel.Expression) -> str:
             return f"{_operand(condition, _OR)} ? {_operand(then, _OR)} : {unparse(otherwise)}"
         case cel.ListLiteral(elements=elements):
             return f"[{_listed(elements)}]"
+        case cel.LongList(values=values):
+            return f"[{', '.join(map(_literal, values))}]"
         case cel.MapLiteral(entries=entries):
             return "{" + ", ".join([f"{unparse(key)}: {unparse(value)}" for key, value in entries]) + "}"
         case _:
@@ -73,6 +75,8 @@ def _literal(value: bool | int | float | str | timedelta | None) -> str:
     if isinstance(value, timedelta):
         return f"{value.total_seconds():f}".rstrip("0").rstrip(".") + "s"
     if isinstance(value, str):
+        if value.isprintable() and '"' not in value and "\\" not in value:
+            return f'"{value}"'
         return '"' + "".join(map(_character, value)) + '"'
     return "null" if value is None else repr(value).lower()
 

@@ -113,6 +113,10 @@ def test_the_style(text, expected):
     assert assert_faithful(text) == expected
 
 
+def test_a_long_list_is_formatted_like_any_other():
+    assert assert_faithful(f"let xs = [{'-1,' * 1000} 2]") == "let xs = [\n" + "    -1,\n" * 1000 + "    2,\n]\n"
+
+
 def test_a_broken_file_is_refused():
     with pytest.raises(ParseError):
         formatted("task A {")

@@ -179,6 +179,7 @@ def test_checks_and_evaluates(text, expected, value):
         ("sales.sortBy(e, e)", None, "S0004", "e", "order by"),
         ("t > '2026-01-01'", None, "S0004", "t > '2026-01-01'", "timestamp("),
         ("'soon'", "Time", "S0004", "'soon'", "2026-03-01"),
+        ("2.GB", None, "S0003", "GB", "`2GB`"),
         ("90", "Duration", "S0004", "90", "unit"),
         ("t.format('YYYY')", None, "S0010", "'YYYY'", "%Y"),
         ("t.getHours('Oslo')", None, "S0010", "'Oslo'", "Europe/Oslo"),
@@ -241,6 +242,16 @@ def test_bytes_measures_a_file_or_a_folder(tmp_path):
     assert measure({"paths": [str(tmp_path / "a"), str(tmp_path)]}) == [5, 7]
     with pytest.raises(ExpressionError, match="No such file"):
         measure({"paths": [str(tmp_path / "gone")]})
+
+
+@pytest.mark.parametrize("items", ["1, -2.5e3, ", "7, ", '"normal", ', '"1m", ', '0, "é", '])
+@pytest.mark.parametrize("expected", [None, "Json", "List<Float>", "List<Text?>", "List<Status>", "List<Duration>"])
+def test_a_long_list_means_what_a_short_one_does(items, expected):
+    (short, mistakes), (long, long_mistakes) = (check(f"[{items * count}]", expected) for count in (1, 1000))
+    assert (long.type, bool(long_mistakes)) == (short.type, bool(mistakes))
+    if not mistakes:
+        assert long.text == f"[{', '.join([short.text[1:-1]] * 1000)}]"
+        assert repr(evaluate(long.text)) == repr(evaluate(short.text) * 1000)
 
 
 def test_reads():

@@ -131,9 +131,9 @@ class Context:
         if isinstance(written, ir.Data):
             return self.conform(written, type), None
         if self.is_graph or any(root in names for root, *_ in paths_read(written)):
-            before = len(self.module.diagnostics)
+            errors = self.limits.errors
             checked = self.expression(written, names, type)
-            if len(self.module.diagnostics) > before or UNKNOWN in parts(type):
+            if self.limits.errors > errors or UNKNOWN in parts(type):
                 return None, None
             if not checked.reads.isdisjoint(names):
                 return UNSET, checked.text

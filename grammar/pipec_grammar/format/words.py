@@ -140,7 +140,7 @@ class _Roles:
                 self.in_type.update(range(node.span.start + 1, node.span.end))
             elif isinstance(node, cel.Node) and not isinstance(node, cel.Name | syntax.Text):
                 self._note(node)
-                pending += structs.astuple(node)
+                pending += () if isinstance(node, cel.LongList) else structs.astuple(node)
 
     def _note(self, node: cel.Node) -> None:
         if isinstance(node, syntax.Statement | syntax.Case | syntax.PipelineStatement):
@@ -148,6 +148,8 @@ class _Roles:
         match node:
             case cel.Unary() | cel.Literal():
                 self.signs.add(node.span.start)
+            case cel.LongList():
+                self.signs.update(node.span.start + sign.start() for sign in re.finditer("-", node.span.text))
             case cel.Call():
                 self.callees.add(node.function.span.end)
             case cel.Index():
@@ -181,7 +183,7 @@ class _Roles:
 
 
 def _tokens(source: Source, in_type: set[int]) -> Iterator[Token]:
-    for token in scan(source).tokens:
+    for token in scan(source, long_lists=False).tokens:
         if token.text == ">=" and token.span.start in in_type:
             yield from token.characters()
         else:

@@ -1,5 +1,6 @@
 """Makes an expression's nodes as the parser reduces the rules of cel.lark: one method for each."""
 
+import json
 from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any, Generic, TypeVar
@@ -78,6 +79,10 @@ class ExpressionBuilder(Transformer[Any, Any]):
     def list_literal(self, opening: Token, *rest: Operand | Token) -> Operand:
         elements = _operands(rest)
         return nest(cel.ListLiteral(opening.span.through(rest[-1].span), _nodes(elements)), opening, *elements)
+
+    def long_list(self, token: Token) -> Operand:
+        values = json.loads(token.text[:-1].rstrip().removesuffix(",") + "]")
+        return Nested(cel.LongList(token.span, tuple(values)), token.span, 2)
 
     def map_literal(self, opening: Token, *rest: Operand | Token) -> Operand:
         parts = _operands(rest)

@@ -23,6 +23,7 @@ from pipec_grammar.expression import (
     Index,
     ListLiteral,
     Literal,
+    LongList,
     MapLiteral,
     Name,
     Select,
@@ -174,6 +175,8 @@ class Checker(Struct, frozen=True):
             case ListLiteral(span, elements):
                 element, trees = literals.elements(self, elements, hint)
                 return ListOf(element), ListLiteral(span, trees)
+            case LongList():
+                return literals.as_long_list(self, node, hint)
             case MapLiteral() if isinstance(hint, Record):
                 return literals.as_record(self, node, hint)
             case MapLiteral():

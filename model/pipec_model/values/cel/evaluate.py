@@ -15,6 +15,7 @@ from pipec_grammar.expression import (
     Index,
     ListLiteral,
     Literal,
+    LongList,
     MapLiteral,
     Name,
     Select,
@@ -145,6 +146,9 @@ class Builder:
             case ListLiteral(_, elements):
                 items = list(map(self.build, elements))
                 return lambda variables: [item(variables) for item in items]
+            case LongList(_, values):
+                self.steps += len(values)
+                return lambda _: list(values)
             case MapLiteral(_, entries):
                 return _map([(self.build(key), self.build(value)) for key, value in entries])
             case Call(_, None, Name(_, "has"), (Select(_, operand, field),)):

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from pipec_grammar.diagnostic import Diagnostic, Report, listed, nearest_name
 from pipec_grammar.errors import MAX_DEPTH, too_deep
-from pipec_grammar.expression import Call, Conditional, Expression, ListLiteral, Literal, MapLiteral, Name
+from pipec_grammar.expression import Call, Conditional, Expression, ListLiteral, Literal, LongList, MapLiteral, Name
 from pipec_grammar.source import Span
 from pipec_model.values.cel.messages import not_a_choice
 from pipec_model.values.cel.times import READERS
@@ -69,6 +69,22 @@ def _typed_elements(
     return element, typed
 
 
+def as_long_list(checker: Checker, node: LongList, hint: Type | None) -> Typed:
+    """One element of each kind is checked for all. Only where text must be a choice or a time does each text count."""
+    wanted = required(hint.element) if isinstance(hint, ListOf) else None
+    by_value = isinstance(wanted, Choice) or wanted in READERS
+    samples = {value if by_value and type(value) is str else type(value): value for value in node.values}
+    element, trees = elements(checker, [Literal(node.span, value) for value in samples.values()], hint)
+    checked: dict[object, Expression] = dict(zip(samples, trees, strict=True))
+    if any(isinstance(tree, Call) for tree in trees):
+        return ListOf(element), ListLiteral(
+            node.span, tuple(checked.get(each) or checked[type(each)] for each in node.values)
+        )
+    if isinstance(whole := checked.get(int), Literal) and type(whole.value) is float:
+        node = LongList(node.span, tuple(float(each) if type(each) is int else each for each in node.values))
+    return ListOf(element), node
+
+
 def as_map(checker: Checker, node: MapLiteral, hint: Type | None) -> Typed:
     keys = [
         checker.expect(key, Nullable(TEXT)) if isinstance(hint, MapOf) else checker.infer(key)
@@ -128,7 +144,9 @@ def takes_hint(node: Expression) -> bool:
     """Whether a hint can change what the expression means."""
     if isinstance(node, Conditional):
         return takes_hint(node.then) and takes_hint(node.otherwise)
-    return isinstance(node, ListLiteral | MapLiteral) or (isinstance(node, Literal) and type(node.value) is int)
+    return isinstance(node, ListLiteral | LongList | MapLiteral) or (
+        isinstance(node, Literal) and type(node.value) is int
+    )
 
 
 def as_text(checker: Checker, node: Literal, text: str, hint: Type | None) -> Typed:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from pipec_grammar.diagnostic import Diagnostic, Edit, Fix, listed, nearest_name
 from pipec_grammar.expression import Call, Literal
+from pipec_grammar.literals import UNITS
 from pipec_grammar.source import Span
 from pipec_grammar.unparse import unparse
 from pipec_model.values.cel.functions import FUNCTIONS, MACROS, Signature
@@ -72,6 +73,8 @@ def unknown_field(span: Span, name: str, owner: Type) -> Diagnostic:
     help = f"it has {listed(fields)}" if fields else "it has no fields"
     if is_path(owner):
         help = "it reads as the text of its path, and has `.name()`, `.stem()`, `.parent()` and `.bytes()`"
+    if owner in (INT, FLOAT) and name in UNITS:
+        help = f"write a number and its unit together, as in `2{name}`"
     if not fields and f".{name}" in FUNCTIONS and span.text == name:
         fix = Fix(f"Change to `{name}()`", (Edit(span, f"{name}()"),))
         return UNKNOWN_NAME.at(span, f"`{owner}` has no field `{name}`", help=f"call it, as in `.{name}()`", fix=fix)
