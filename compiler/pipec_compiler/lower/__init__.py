@@ -58,10 +58,9 @@ def graph_of(module: ir.Module, root: ir.Pipeline, folder: str) -> nodes.Graph:
     reached = with_callees(root)
     names = GraphNames(module, reached)
     flow = _flow(root, names)
-    files = {each.file for each in reached}
-    graphs = {
-        each.file: ImportedGraph(each, names) for each in module.with_imports() if each.graph and each.file in files
-    }
+    files, modules = {each.file for each in reached}, module.with_imports()
+    owners = {each.file: each for each in modules}
+    graphs = {each.file: ImportedGraph(each, names, owners) for each in modules if each.graph and each.file in files}
     pipelines = {
         names.callee(each): graphs[each.file].flow(each)
         if isinstance(each, ir.Pipeline) and each.file in graphs
@@ -71,8 +70,8 @@ def graph_of(module: ir.Module, root: ir.Pipeline, folder: str) -> nodes.Graph:
     written = [each for each in reached if each.file not in graphs]
     state, constants = dict(_state(module, written, names)), dict(_constants(written, names))
     for imported in graphs.values():
-        state = imported.entries(imported.graph.state) | state
-        constants = imported.entries(imported.graph.constants) | constants
+        state |= imported.entries(imported.graph.state)
+        constants |= imported.entries(imported.graph.constants)
     return nodes.Graph(
         **structs.asdict(flow),
         format=nodes.FORMAT,

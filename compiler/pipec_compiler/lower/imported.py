@@ -17,9 +17,12 @@ _Flow = TypeVar("_Flow", bound=nodes.Flow)
 
 
 class ImportedGraph:
-    def __init__(self, module: ir.Module, names: GraphNames) -> None:
+    """`owners` says which module each file's state and constants belong to, among all that one graph brings together."""
+
+    def __init__(self, module: ir.Module, names: GraphNames, owners: dict[Path, ir.Module]) -> None:
         assert module.graph
         self._module, self.graph, self._names = module, module.graph, names
+        self._owners = owners
         self._types: dict[str, str] = {}
 
     def flow(self, pipeline: ir.Pipeline) -> nodes.Flow:
@@ -31,7 +34,7 @@ class ImportedGraph:
         """The graph's `state` or `constants`."""
         keys = (key.rpartition(":") for key in table)
         return {
-            nodes.state_key(self._file(module), name): replace(entry, type=self._type(entry.type))
+            nodes.state_key(self._module_name(module), name): replace(entry, type=self._type(entry.type))
             for (module, _, name), entry in zip(keys, table.values(), strict=True)
         }
 
@@ -44,24 +47,32 @@ class ImportedGraph:
             return value
         part: Any = replace(value, **{x: self._moved(getattr(value, x)) for x in value.__struct_fields__})
         if isinstance(part, nodes.Position):
-            part.file, part.action_file = self._file(part.file), part.action_file and self._file(part.action_file)
+            part.file = self._names.module(self._path(part.file)) or part.file
         elif isinstance(part, nodes.Port):
             part.type = self._type(part.type)
         elif isinstance(part, nodes.Arguments):
             part.types = {name: self._type(type) for name, type in part.types.items()}
         elif isinstance(part, nodes.Flow | nodes.BaseNode):
-            part.module = self._file(part.module)
+            part.module = self._module_name(part.module)
         if isinstance(part, nodes.TaskNode) and isinstance(part.result, str):
             part.result = self._type(part.result)
         if isinstance(part, nodes.CallNode):
             part.pipeline = self._names.callee(self._module.callees[part.pipeline])
         return part
 
-    def _file(self, module: str) -> str:
-        """The graph's own module is the file that its state is stored under, so both share persistent variables."""
+    def _path(self, module: str) -> Path:
         graph = self.graph
-        path = self._module.file.parent / graph.folder / (module or graph.file or graph.name)
-        return self._names.module(Path(os.path.normpath(path)))
+        return Path(os.path.normpath(self._module.file.parent / graph.folder / (module or graph.file or graph.name)))
+
+    def _module_name(self, module: str) -> str:
+        """The file that its state is stored under, so that it shares persistent variables with the graph's own runs.
+
+        If a source or another graph has that name here, the graph may be of an older text of it, and gets its own.
+        """
+        path = self._path(module)
+        while self._owners.setdefault(path, self._module) is not self._module:
+            path = path.with_name(f"{self._module.file.name}.{path.name}")
+        return self._names.module(path)
 
     def _type(self, text: str) -> str:
         if text not in self._types:
