@@ -20,8 +20,35 @@ TWO = " pipeline Main { use A -> B }"
 SWITCH = "switch S(n: Int = 1) { case yes when n > 0 } "
 EACH = "map M(xs: List<Int> = [1]) -> List<Int> { OPTION } task A(n: Int) -> Int { return n }"
 EACH += " pipeline Main { use M.item -> A use A -> M.end }"
+WIRED = "state total: Int = 0 task Add(a: Int, b: Int = 1) -> Int { return a + b }"
+WIRED += " task Note(n: Int) { set state.total = n }"
+WIRED += " pipeline Main(n: Int, word: Text, xs: List<Int>) -> Int "
 
 CASES = [
+    ("S0001", "let «limit|flow» = 1 task A -> Int { return 1 + size([«limit|flow»]) }" + ONE, ("limit", "flow")),
+    ("S0003", WIRED + "{ use Add(«7017|m» + 1) return Add }"),
+    ("S0004", WIRED + "{ use Add(«7017|word» + 1) return Add }"),
+    (
+        "S0004",
+        WIRED + "{ for x in xs key «7017|[x]» { } return 1 }",
+        ('"Int", "value.$": "7017"', '"List<Int>", "value.$": "[x]"'),
+    ),
+    ("S0004", WIRED + "{ if «n > 1|n + 1» { } return 1 }"),
+    ("S0005", WIRED + "{ for x in xs concurrency «7017|0» { } return 1 }"),
+    ("S0005", WIRED + "{ for x in xs { use Add(x) } return «7017|size(Add.error)» }"),
+    ("T0001", WIRED + "{ let a = «7017|b» + 1 let b = a + 1 return 1 }"),
+    ("T0005", WIRED + "{ for x in xs as L { } return «7017|L.size» }"),
+    ("T0007", WIRED + "{ for x in xs { use Add(x) } return «size(Add)|Add» }"),
+    ("T0011", WIRED + "{ use Add(7017) use input.n -> Add.«b|a» return Add }", ('"input": "b"', '"input": "a"')),
+    ("T0012", WIRED + "{ if n > 1 { let a = 1 } else { let b = «7017|a» + 1 } return 1 }"),
+    ("T0013", WIRED + "{ if n > 1 { use Add(n) } return Add «?? 7017|+ 7017» }"),
+    (
+        "T0014",
+        WIRED + "{ for x in xs concurrency «1|2» { use Note(x) } return 0 }",
+        ('"value.$": "1"', '"value.$": "2"'),
+    ),
+    ("T0014", WIRED + "{ use Note(n) let seen = «7017|state.total» return 1 }"),
+    ("T0016", WIRED + "{ for x in xs { if x > 1 { use Add(x) } } return «size(Add)|Add[0]» }"),
     ("S0005", "type S = 'early' | '«late|early»' task A(s: S = 'early') {}" + ONE),
     ("S0005", "type B = File with '«.bai|/bai»' task A(b: B? = null) {}" + ONE),
     ("S0001", "task A(«first|after»: Int = 1) {}" + ONE),
@@ -47,7 +74,7 @@ CASES = [
     ("S0005", "task A { secret '«TOKEN|$TOKEN»' }" + ONE),
     ("S0005", "task A { secret 'ONE' secret '«TWO|ONE»' }" + ONE),
     ("S0005", "task A { timeout «7s|0s» }" + ONE, ("7.0", "0")),
-    ("S0005", "task A { sleep 1s «idempotent|temp» }" + ONE),
+    ("S0005", "task A -> chan<Int> { send 1 «idempotent|temp» }" + ONE),
     ("S0005", "task A { «idempotent|isolated» }" + ONE),
     ("S0005", "state n: Int = 0 task A { set state.n = 1 «idempotent|cache» }" + ONE),
     ("S0005", "task A -> «Int|chan<Int>» { return 1 }" + ONE),

@@ -17,11 +17,12 @@ from pipec_grammar.parser.parse import FileParser, parse_file
 from pipec_grammar.source import Source, Span
 
 TEXTS = {
-    "main.pipe": '''import Row, Load from "lib.pipe"
+    "main.pipe": '''import Row, Load, STEP from "lib.pipe"
 /// A pair.
 type Pair { left: Row, n: Int = 2 }
-state seen: Int = 0
-task Count(row: Row, more: List<Int>= []) -> Int { return row.n + size(more) }
+let LIMIT = STEP * 2
+state seen: Int = LIMIT
+task Count(row: Row, more: List<Int>= []) -> Int { return row.n + size(more) + LIMIT }
 task Note(n: Int, pair: Pair?) -> Text {
     template """
         {{ n }} of {{ state.seen }}
@@ -38,9 +39,18 @@ pipeline Main -> Text {
     use Count -> Page // pipec: allow T0010
     parallel { use Fetch.ok -> Note.after use Count.ok -> Page.after use Page }
     use Note -> output
+    use Each([Count, LIMIT]) as All
+}
+pipeline Each(ns: List<Int>) -> List<Int> {
+    use Load
+    parallel for n in ns key n {
+        if n > STEP { use Count(Load, [n]) as Big }
+        let kept = Big ?? n
+    }
+    return kept
 }
 ''',
-    "lib.pipe": 'type Row { n: Int }\ntask Load -> Row { return {"n": 1} }\n',
+    "lib.pipe": 'type Row { n: Int }\ntask Load -> Row { return {"n": STEP} }\nlet STEP = 1\n',
     "page.j2": "{{ n }}\n",
 }
 TYPED = [
@@ -48,6 +58,8 @@ TYPED = [
     *("", "", '"""', "'''", "/*", "*/", "// ", "/// doc\n", "// pipec: allow T0010\n", " -> ", "use ", "use Page\n"),
     *("Row", "Int", "Text", "task ", "task Row {}\n", "task Int(\n", "type Count {}\n", "state seen: Text = ''\n"),
     *("task Odd(x: Page) {}\n", "task Late(\n", 'import Main from "main.pipe"\n', "parallel {"),
+    *("let ", "let LIMIT = 1\n", "let STEP = 'a'\n", "let Count = 1\n", "let more = 0\n", " ?? ", " as ", "LIMIT"),
+    *("for x in ns {\n", "if true {\n", "} else {\n", "use Load() as L\n", "return 1\n", "let y = kept\n"),
 ]
 
 # A file, a place in it, whether to go back to its line's start, how much to remove, and what to type. None undoes.
@@ -139,7 +151,18 @@ def test_an_edit_redoes_only_what_it_touches():
     assert after.imports == before.imports
     assert after.names["Note"] is before.names["Note"]
     assert after.names["Main"].written.body[0] is before.names["Main"].written.body[0]
-    assert after.names["Main"].written.body[-1].source.node.text == "Page"
+    assert after.names["LIMIT"] is before.names["LIMIT"]
+    assert after.names["Main"].written.body[-2].source.node.text == "Page"
+
+
+def test_a_new_value_of_an_imported_constant_reaches_the_graph():
+    texts = dict(TEXTS)
+    kept = over(texts)
+    assert outcome(kept)[1].constants["LIMIT"].value == 2
+    texts["lib.pipe"] = texts["lib.pipe"].replace("STEP = 1", "STEP = 4")
+    kept.invalidate(Path("lib.pipe"))
+    graph = outcome(kept)[1]
+    assert graph.constants["LIMIT"].value == graph.state["seen"].initial == 8
 
 
 @pytest.mark.parametrize("name", ["lib.pipe", "page.j2"])

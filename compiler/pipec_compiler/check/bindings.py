@@ -190,6 +190,9 @@ class Binder:
             self._context.report(fault)
             return None
         assert type
+        if each.node in self._shape.around(self._shape.loop_of.get(read.node)):
+            # That is a cycle, which is mistake enough.
+            return UNKNOWN
         for _ in left:
             type = UNKNOWN if type == UNKNOWN else ListOf(type)
         return type

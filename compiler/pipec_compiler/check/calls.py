@@ -12,11 +12,11 @@ RECURSIVE_CALL = Code("S0011", "call.recursive")
 
 
 def follow_calls(declarations: Sequence[ir.Task | ir.Pipeline], context: Context) -> list[ir.Ported]:
-    """Gives those that run others, each after what it runs, less any that reach themselves.
+    """Gives the pipelines and the calls, each after what it runs, less any that reach themselves.
 
     Imported declarations have been through this already, and cannot lead back here.
     """
-    runners: list[ir.Ported] = [each for each in declarations if _runs(each)]
+    runners: list[ir.Ported] = [each for each in declarations if isinstance(each, ir.Pipeline) or _runs(each)]
     return _callees_first(runners, context) if any(isinstance(each, ir.Task) for each in runners) else runners
 
 

@@ -159,6 +159,11 @@ def _check_returned(type: Type, wanted: Record, span: Span, report: Report, *, b
             fields = dict.fromkeys(wanted.fields, element)
         case other if other in (JSON, UNKNOWN):
             return
+        case _ if by_entry and VALUE not in wanted.fields:
+            entries_wanted = ", ".join(f'"{name}": …' for name in list(wanted.fields)[:3])
+            help = f"name each output, as in `return {{{entries_wanted}}}`"
+            report(WRONG_TYPE.at(span, f"the outputs have names, and this is one `{type}`", help=help))
+            return
         case _:
             fields = {VALUE: type}
     _check_fields(Result(type, fields, "this value", WRONG_TYPE), _ports_for(wanted, span), report)

@@ -17,7 +17,7 @@ _Flow = TypeVar("_Flow", bound=nodes.Flow)
 
 
 class ImportedGraph:
-    """`owners` says which module each file's state and constants belong to, among all that one graph brings together."""
+    """`owners` says which module each file's state and constants belong to, among all that are lowered together."""
 
     def __init__(self, module: ir.Module, names: GraphNames, owners: dict[Path, ir.Module]) -> None:
         assert module.graph

@@ -51,8 +51,7 @@ def check_edge_types(shape: Shape, malformed: set[str], report: Report) -> None:
                 if shape.carried(edge) is not wanted and (found := mismatch(shape, edge, shape.carried(edge), wanted)):
                     report(found)
                     all_fit = False
-            is_sure = all(edge.kind == "argument" and edge.source == INPUT for edge in edges)
-            if node.always and all_fit and not is_sure and not isinstance(wanted, Nullable):
+            if node.always and all_fit and not isinstance(wanted, Nullable):
                 report(_required_by_clean_up(node, edges[0], wanted))
         for input, argument in shape.wiring.arguments.get(name, {}).items() if node.always else ():
             wanted = node.takes(input) or UNKNOWN
@@ -128,8 +127,11 @@ def _argument_advice(shape: Shape, edge: Edge, value: Type, wanted: Type) -> str
         case ListOf(ListOf() as element) if fits(element, wanted) and isinstance(required(wanted), ListOf):
             return f"to join the lists, write `{name}.flatten()`"
         case ListOf() if left:
-            move = "" if edge.target == OUTPUT else f"move `{edge.target}` into the loop, or "
-            return f"outside the loop `{left[0]}`, `{name}` is a list of what each pass gave: {move}take `{value}`"
+            how = (
+                f"connect `{edge.target}` with an arrow" if shape.nodes[left[-1]].is_declared_loop else "move it inside"
+            )
+            move = "" if edge.target == OUTPUT else f"to run it in each pass, {how}; or "
+            return f"outside the loop `{left[0]}`, `{name}` is a list of what each pass gave: {move}declare `{value}`"
         case ListOf(element) if fits(element, wanted) and edge.target != OUTPUT:
             return f"to run `{edge.target}` for each element, put it in `for each in {name} {{ … }}`"
     if convert := _CONVERSIONS.get((value, required(wanted))):

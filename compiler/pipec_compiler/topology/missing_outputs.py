@@ -41,7 +41,7 @@ def check_missing_outputs(shape: Shape, guards: Guards, report: Report) -> None:
         subject = f"outputs {listed(outputs)} get" if len(outputs) > 1 else f"output `{port.name}` gets"
         help = f"connect that branch to `output` too, end it in a `fail` task, or declare the output as `{port.type}?`"
         if first.kind != "arrow":
-            help = f"give a fallback, as in `{first.shown} ?? …`, or declare the output as `{port.type}?`"
+            help = f"give it a fallback that always has a value, with `??`, or declare the output as `{port.type}?`"
         report(
             _may_be_missing(shape, causes, f"the {subject}", port.span if first.kind == "arrow" else first.span, help)
         )

@@ -23,6 +23,8 @@ def check_unreachable(shape: Shape, guards: Guards, report: Report) -> None:
         related = [Label(edge.span, f"delivers only when {when}") for edge, when in earlier[:MOST_LABELS]]
         is_read = any(edge.kind != "arrow" for edge, _ in causes)
         join = "give each value a fallback with `??`" if is_read else "merge the branches into one port"
+        if last.kind == "block":
+            join = f"move `{name}` out of its block, or {join}"
         report(
             UNREACHABLE.at(
                 next(edge.span for edge, _ in reversed(causes) if edge.kind != "block" or edge is causes[0][0]),

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from pipec_model.values.templates import compile_template
 from pipec_runtime.jobs.binding import Binding, evaluate
 from pipec_runtime.jobs.job import Job, Reads, StepError, Succeeded, Task
@@ -24,6 +26,4 @@ def fail_action(task: Task, binding: Binding, _: RunResources) -> Action:
 
 def _renderer(task: Task, binding: Binding) -> Callable[[Reads], str]:
     template = compile_template(program_text(task), bool(task.node.program and task.node.program.html))
-    return lambda reads: evaluate(
-        template, {"state": reads.state, "flow": reads.flow, "vars": reads.vars, **binding.arguments(reads)}
-    )
+    return lambda reads: evaluate(template, replace(reads, inputs=binding.arguments(reads)).variables())
