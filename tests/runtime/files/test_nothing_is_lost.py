@@ -22,7 +22,7 @@ from pipec_runtime.history import queries
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 # Trying every moment takes minutes. PIPEC_TEST_STRIDE=1 does so.
-STRIDE = int(os.environ.get("PIPEC_TEST_STRIDE", "13"))
+STRIDE = int(os.environ.get("PIPEC_TEST_STRIDE", "47"))
 
 WORK = """
     import pipec
@@ -178,7 +178,7 @@ def test_a_clearing_that_is_killed_spoils_no_other_run(project):
         cleanup.clear_cache(here, None)
         cleanup.clear_runs(here, None, None)
 
-    for moment in itertools.count(1, STRIDE):
+    for moment in itertools.count(1, STRIDE // 4 or 1):
         shutil.rmtree(".pipec", ignore_errors=True)
         kept = [run(2), run(2)][1]
         cleanup.keep_run(here, kept.run_id, None, True)

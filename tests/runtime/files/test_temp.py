@@ -140,7 +140,7 @@ def test_files_wait_for_a_retry_and_are_made_again_for_a_later_one(project, run)
 def test_a_handled_failure_and_a_skipped_reader_let_go(project, run):
     (project / "broken").touch()
     main = """pipeline Main -> Text {
-        use Make use Read(Make) let failure = Read.error if false { use Trim(Make) }
+        if false { use Trim(Make) } use Make use Read(Make) let failure = Read.error
         use Left use failure.ok -> Left.after return Left
     }"""
     assert run(main)[0].outputs == {"value": ""}
