@@ -1,9 +1,12 @@
 """`temp` files go as soon as they are used, and are made again only for a step that must read them."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 import pipec
 from disks import reused
@@ -204,3 +207,42 @@ def test_a_dry_run_says_which_files_would_be_made_again(run, command):
     for n, plan in ((0, "reuse"), (1, "run")):
         steps = command("run", "main.pipe", "-n", "--json", "-i", f"n={n}").json["steps"]
         assert [step["plan"] for step in steps] == [plan] * 3
+
+
+MIXING = """
+    import os
+    import pipec
+
+    def work(name, varies, files, n):
+        lines = {line for file in files for line in file.read_text().split()}
+        own = f"{name}={os.urandom(4).hex() if varies else n}"
+        (path := pipec.context().dir / "made.raw").write_text(" ".join(sorted({*lines, own})))
+        return path
+"""
+NODES = st.tuples(st.sets(st.integers(0, 5), max_size=2), st.booleans(), st.booleans(), st.booleans(), st.booleans())
+
+
+@settings(max_examples=int(os.environ.get("PIPEC_TEST_EXAMPLES", "12")), suppress_health_check=list(HealthCheck))
+@given(st.lists(NODES, min_size=3, max_size=7))
+def test_no_result_mixes_two_makings_of_a_file(project, nodes):
+    shutil.rmtree(".pipec", ignore_errors=True)
+    project.write("mixing.py", MIXING)
+    tasks, uses, kept = [], [], []
+    for number, (parents, is_plain, varies, reads_n, in_a_loop) in enumerate(nodes):
+        action = f'python from "mixing:work" with name = "T{number}", varies = {str(varies).lower()}, files, n'
+        tasks.append(
+            f"task T{number}(files: List<File>, n: Int) -> File {{ {action} cache {'temp' * (not is_plain)} }}"
+        )
+        files = ", ".join(f"V{each}" for each in sorted(parents) if each < number)
+        use = f"use T{number}([{files}], {'n' if reads_n else 0})"
+        uses.append(f"for i{number} in [1] {{ {use} }}" if in_a_loop else use)
+        uses.append(f"let V{number} = T{number}{'[0]' * in_a_loop}")
+        kept += [f"V{number}"] * is_plain
+    main = f"pipeline Main(n: Int) -> List<File> {{ parallel {{ {' '.join(uses)} }} return [{', '.join(kept)}] }}"
+    project.write("main.pipe", "\n".join([*tasks, main]))
+    for n in (0, 1, 1, 0):
+        run = project.run(None, {"n": n})
+        assert run.status == "completed", run.error
+        tokens = {token for path in run.outputs["value"] for token in Path(path).read_text().split()}
+        assert len(tokens) == len({token.partition("=")[0] for token in tokens})
+        assert len(list(Path(".pipec/runs", run.run_id).glob("*/made.raw"))) == len(kept)
