@@ -1,7 +1,7 @@
 """The digests of files and folders, and the notes that spare reading them again.
 
-A note is a symbolic link whose text is a digest, so it is written whole or not at all. Its name comes from the
-device, inode, size and modification time. An edit can hide from those, but not from the change time, `ctime`:
+A note is a file that holds a digest and a line end, without which it was cut short. Its name comes from the device,
+inode, size and modification time. An edit can hide from those, but not from the change time, `ctime`:
 
 - For a file outside the store, the change time is part of the note's name.
 - In the store, pipec itself moves that time whenever it makes or removes a hard link. There, a note holds if it is at
@@ -31,6 +31,7 @@ SMALL = 1 << 15
 # A folder with no more entries than this is examined whenever it is asked about.
 FEW = 64
 _QUICK_COST = 128
+_NOTE_BYTES = 65
 _SECOND = 10**9
 # The longest tick of the clock that the kernel stamps files with.
 _TICK = _SECOND // 100
@@ -193,7 +194,7 @@ class Identities:
         """After hard links were made or removed, and nothing else was done to the files."""
         for note, _ in notes:
             with suppress(OSError):
-                os.utime(note, follow_symlinks=False)
+                os.utime(note)
 
     def inherit(self, scan: Scan, notes: dict[str | None, tuple[str, str]]) -> None:
         """Give a fresh copy the digests of its source."""
@@ -255,21 +256,20 @@ class Identities:
         return f"{self._note_folders[work_folder]}/{DIGESTS}"
 
     def _noted(self, note: str, changed_at: int) -> str | None:
-        with suppress(OSError):
+        with suppress(OSError, UnicodeDecodeError), open(note, "rb", buffering=0) as file:
             # A change time in the future is from another machine's clock, and cannot be compared.
-            if os.lstat(note).st_mtime_ns >= changed_at or changed_at > time.time_ns() + _SECOND:
-                return os.readlink(note)
+            if os.fstat(file.fileno()).st_mtime_ns >= changed_at or changed_at > time.time_ns() + _SECOND:
+                digest, line_end, _ = file.read(_NOTE_BYTES).decode("ascii").partition("\n")
+                return digest if line_end else None
         return None
 
     def _write_note(self, note: str, digest: str) -> None:
         if not self._read_only:
             with suppress(OSError):
-                try:
-                    os.remove(note)
-                except FileNotFoundError:
-                    if not os.path.isdir(os.path.dirname(note)):
-                        os.mkdir(os.path.dirname(note))
-                os.symlink(digest, note)
+                with suppress(FileExistsError):
+                    os.mkdir(os.path.dirname(note))
+                with open(note, "wb", buffering=0) as file:
+                    file.write(f"{digest}\n".encode())
 
 
 def released_digest(top: str, identities: Identities) -> str:
