@@ -2,7 +2,8 @@
 
 A killed process cannot clean up, so a watcher in a session of its own reads a pipe that only this process keeps open.
 Each script announces its group there before it lets go of the pipe, which leaves no moment when it is unknown. When
-the pipe closes, the watcher kills the groups that were not withdrawn, and removes their leases.
+the pipe closes, the watcher kills the groups that were not withdrawn, and removes their leases. A wrapper such as
+`srun` is first asked to end, since only it can give back what it holds elsewhere.
 """
 
 import fcntl
@@ -33,12 +34,15 @@ cd /
 while read -r number kind path; do
     case $kind in
         alive) groups[number]=-$number;;
+        wraps) wrappers[number]=1;;
         leased) printf -v path %b "$path"; leases[number]=$path;;
         returned) unset "leases[number]";;
-        *) unset "groups[number]";;
+        *) unset "groups[number]" "wrappers[number]";;
     esac
 done
 [[ ${leases[*]} ]] && command -p rm -f -- "${leases[@]}"
+for number in "${!groups[@]}"; do [[ ${wrappers[number]} ]] || kill -KILL -- "-$number"; done
+[[ ${wrappers[*]} ]] && kill -TERM -- "${groups[@]}" && command -p sleep 5
 kill -KILL -- "${groups[@]}"
 """
 
@@ -66,6 +70,8 @@ class ProcessGroup:
             self._leader = _spawn_bash(
                 arguments, self.environment, _watcher.pipe(self.environment), stdout, stderr, *extra
             )
+            if self._lease is not None:
+                _watcher.tell(b"%d wraps" % self._leader)
             return self._leader
 
     def start_python(self, module: str, call: str, output: int, extra: int) -> int:
@@ -124,6 +130,11 @@ def how_it_ended(status: int) -> str:
     )
 
 
+def end_watcher() -> None:
+    """For a process that is not pipec's own, once all its groups have ended. The next group starts another."""
+    _watcher.end()
+
+
 def idle_shell_memory() -> int:
     """The bytes that a bash takes which does nothing, as the watcher shows."""
     _watcher.memory = _watcher.memory or peak_of(_watcher.pid)
@@ -156,6 +167,13 @@ class _Watcher:
         if self._pipe is not None:
             with suppress(BrokenPipeError):
                 os.write(self._pipe, line + b"\n")
+
+    def end(self) -> None:
+        with self._lock:
+            if self._pipe is not None:
+                os.close(self._pipe)
+                self._pipe = None
+                os.waitpid(self.pid, 0)
 
     def disown(self) -> None:
         """A forked child must not keep the pipe open, or the watcher would wait for it too."""

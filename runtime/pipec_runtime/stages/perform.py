@@ -29,7 +29,7 @@ def perform(job: Job, group: ProcessGroup | None = None) -> Outcome:
     outcome: Outcome
     try:
         action = resources.actions.get(task.key) or _action_for(job, resources)
-        if task.node.stage not in (stages.EMPTY, stages.SHELL) and job.software is None:
+        if task.node.stage not in (stages.EMPTY, stages.SHELL, stages.FAIL) and job.software is None:
             # An earlier Python step may have moved the whole process elsewhere.
             os.chdir(job.cwd)
         outcome = action(job, group)

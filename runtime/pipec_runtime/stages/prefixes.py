@@ -22,6 +22,11 @@ _EXPECT_GREETING = (
 )
 # The prefix's death closes the input too, and that must not pass for the channel's end.
 _GUARD_INPUT = "exec < <(trap '' TERM; exec 2>/dev/null; cat || :; [[ -e $0 ]] || sleep 5); "
+# A wrapper may give a terminal, as `srun --unbuffered` does, and there `ls` prints columns and `grep` colours.
+_RUN = (
+    'run=("$BASH" -euo pipefail "$0" supervised); [[ -t 1 || -t 2 ]] || exec "${run[@]}"; '
+    '{ { "${run[@]}" 3>&-; } 2>&1 >&3 | cat >&2; } 3>&1 | cat'
+)
 _WATCHDOG = "trap '' TERM; while [[ -e $0 ]]; do sleep 0.2; done; kill -TERM 0; sleep 0.6; kill -KILL 0"
 
 
@@ -51,7 +56,7 @@ def script_file(job: Job) -> str:
 def _supervisor(is_fed: bool) -> str:
     """It has no newline, so the script's lines keep their numbers."""
     expect, take_input = (_EXPECT_GREETING, _GUARD_INPUT) if is_fed else ("", "exec </dev/null; ")
-    script = f'set +m; ({_WATCHDOG}) </dev/null &>/dev/null & {take_input}exec "$BASH" -euo pipefail "$0" supervised'
+    script = f"set +m; ({_WATCHDOG}) </dev/null &>/dev/null & {take_input}{_RUN}"
     return (
         f"if (($#)); then shift; else {expect}set -m; ({script}) & set +m; "
         "status=0; wait $! 2>/dev/null || status=$?; kill -KILL -- -$! 2>/dev/null || :; exit $status; fi; "

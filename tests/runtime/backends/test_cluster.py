@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import signal
 import socket
 import subprocess
 import sys
@@ -9,12 +10,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
+from distributed import Security
 
 import pipec
-from driving import fates, is_running, until
-from pipec_runtime.backends.dask import executor
-from pipec_runtime.backends.dask.connection import open_desk
-from pipec_runtime.backends.dask.worker_agent import attend
+from driving import fates, here, is_running, until
+from pipec.api.history import show_run
+from pipec_runtime.backends.dask import backend
+from pipec_runtime.backends.dask.connection import connect
+from pipec_runtime.backends.dask.internals import as_a_client
+from pipec_runtime.backends.dask.worker_agent import run_job
 from pipec_runtime.jobs.job import Job, Place, Reads, Task
 from scheduling import graph_of
 
@@ -109,17 +113,19 @@ def test_a_killed_worker_loses_its_step_once_and_retry_waits_for_another(project
 def test_a_task_that_dask_repeats_does_not_act_again(project, cluster):
     node = graph_of(project, 'task Note { shell "echo once >> notes" } pipeline Main { use Note }').nodes[0]
     task = Task("Note", node, {}, {}, Place(*[str(project.path)] * 3))
-    parcel = pickle.dumps(Job("Note", 1, 1, task, Reads({}, {}, {}, {})))
-    line = open_desk(cluster.address, {})
+    pickled = pickle.dumps(Job("Note", 1, 1, task, Reads({}, {}, {}, {})))
+    connection = connect(cluster.address, {})
     for worker in ("server", "report", "server"):
-        line.client.submit(attend, line.desk, parcel, False, False, workers=[worker], pure=False).result()
-    line.close()
+        connection.client.submit(
+            run_job, connection.plugin, pickled, False, False, workers=[worker], pure=False
+        ).result()
+    connection.close()
 
     assert project.lines("notes") == ["once"]
 
 
 def test_a_placement_that_nobody_offers_fails_after_a_while(project, cluster, monkeypatch):
-    monkeypatch.setattr(executor, "PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(backend, "PATIENCE_SECONDS", 0.1)
     run = project.run(HOLD % ("@gpu", ""), **cluster.options)
 
     assert "--resources gpu=1" in run.error.message
@@ -225,6 +231,47 @@ def test_losing_the_scheduler_fails_the_run_which_can_be_retried(project):
     assert not is_running(step)
     project.write("go", "")
     assert pipec.retry("last", confirm_non_idempotent=True, executor="threads").outputs == {"value": 7}
+
+
+def test_a_run_leaves_a_worker_as_it_found_it(project, cluster):
+    def state():
+        import os
+
+        import psutil
+
+        return os.getcwd(), dict(os.environ), len(psutil.Process().children())
+
+    before = cluster.client.run(state)
+    source = """
+        task A -> File { shell 'touch made; touch "$out"' } task B { python "pass" } task C { fail "no" }
+        pipeline Main { use A use B use C }
+    """
+    assert project.run(source, **cluster.options).error.step == "C"
+    assert all(step.peak_memory for step in show_run(here(), "last").steps if step.id != "C")
+    until(lambda: cluster.client.run(state) == before, 10)
+
+
+def test_a_step_that_never_began_moves_to_another_worker(project, cluster):
+    frozen = cluster.add_worker("spare")
+    cluster.await_workers("spare")
+    frozen.send_signal(signal.SIGSTOP)
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(project.run, HOLD % ("@spare", ""), **cluster.options)
+        until(lambda: any(key.startswith("Hold") for key in cluster.leftovers()))
+        frozen.kill()
+        project.write("go", "")
+        until(lambda: "spare" not in cluster.workers())
+        worker = cluster.add_worker("spare")
+        run = running.result(90)
+    worker.kill()
+    until(lambda: "spare" not in cluster.workers())
+
+    assert (run.outputs, run.steps[0].attempts) == ({"value": 7}, 1)
+
+
+def test_a_worker_lends_its_certificate_to_the_runs_client():
+    security = as_a_client(Security(tls_ca_file="ca", tls_worker_cert="cert", tls_worker_key="key"))
+    assert security.get_tls_config_for_role("client") == security.get_tls_config_for_role("worker")
 
 
 def test_a_paused_worker_is_passed_over(project, cluster):

@@ -67,20 +67,25 @@ def wrap_sbatch(project, monkeypatch, first_call):
     monkeypatch.setenv("PATH", str(project / "bin"), prepend=os.pathsep)
 
 
-def test_needs_files_and_python_reach_jobs_and_usage_comes_back(project, slurm):
-    place(project, top='work_dir = "work %j é"')
+@pytest.mark.parametrize("work_dir", ["work %j é", "work \\ %j"])
+def test_needs_files_and_python_reach_jobs_and_usage_comes_back(project, slurm, work_dir):
+    place(project, top=f"work_dir = '{work_dir}'\nfile_latency = '1s'")
     source = r'''
         task Make(text: Text) -> (file: File, asked: Text) {
             shell """
                 printf %s "$text" > "$file"
                 head -c 50000000 /dev/zero | tail -c 50000000 >/dev/null
                 limit=$(squeue -h -j $SLURM_JOB_ID -o %l)
-                echo "{\\\"asked\\\": \\\"$SLURM_CPUS_ON_NODE $PIPEC_CPUS $SLURM_MEM_PER_NODE $limit\\\"}"
+                printf '{"asked": "%s"}' "$SLURM_CPUS_ON_NODE $PIPEC_CPUS $SLURM_MEM_PER_NODE $limit"
             """
             needs cpus = 3, memory = 100MiB * 3, time = 90s
         }
         task Read(file: File) -> Json {
-            python "import os, pipec; print('read'); return [file.read_text(), os.environ['SLURM_JOB_NAME'][:5], pipec.context().cpus]"
+            python """
+                import os, pipec
+                print("read")
+                return [file.read_text(), os.environ["SLURM_JOB_NAME"][:5], pipec.context().cpus]
+            """
             needs cpus = 2
         }
         pipeline Main(text: Text) -> (read: Json, asked: Text) {
@@ -136,9 +141,7 @@ def test_failures_are_told_apart(project, slurm):
         "Cancelled": "worker_lost",
         "Vanishes": "worker_lost",
     }
-    assert errors["Own"].message.endswith(
-        "127 at main.pipe:1; its log ends: main.pipe: line 1: nonesuch: command not found"
-    )
+    assert errors["Own"].message.endswith("127; its log ends: main.pipe: line 1: nonesuch: command not found")
     assert errors["Raises"].message == "KeyError: 'k'"
 
 
@@ -168,7 +171,10 @@ def test_a_secret_reaches_the_job_but_no_file(project, slurm, monkeypatch):
     secret = 'top*"secret"\nsecond line 42'
     monkeypatch.setenv("TOKEN", secret)
     source = """
-        task Logs -> Int { shell 'echo "a $TOKEN b" >&2; setsid sleep 60 & printf %s "${TOKEN:0:6}" >&2; echo ${#TOKEN}' secret "TOKEN" }
+        task Logs -> Int {
+            shell 'echo "a $TOKEN b" >&2; setsid sleep 5 & printf %s "${TOKEN:0:6}" >&2; echo ${#TOKEN}'
+            secret "TOKEN"
+        }
         task Gives -> Text { shell 'echo "$TOKEN"' }
         task Raises { python "import os; print(repr(os.environ['TOKEN'])); raise ValueError(os.environ['TOKEN'])" }
         task Sees -> Text { shell 'env | grep -c ^PIPEC_[MR] || :' }

@@ -124,7 +124,6 @@ class Slurm:
 
 def sbatch_options(job: BatchJob) -> list[str]:
     """The last of two options wins: the placement's replace the defaults, and the task's needs replace those."""
-    folder, log = os.path.split(job.log)
     words = ["--nodes=1", "--ntasks=1", "--export=ALL", *job.options]
     if job.cpus != 1:
         words.append(f"--cpus-per-task={job.cpus}")
@@ -135,6 +134,7 @@ def sbatch_options(job: BatchJob) -> list[str]:
         words.append(f"--gres=gpu:{job.gpus}")
     if job.time is not None:
         words.append(f"--time={ceil(job.time / 60)}")
-    # --output is a pattern, so the folder, which may hold a `%`, is given apart.
-    output = [f"--chdir={folder}", f"--output={log}", "--open-mode=append"]
+    # --output is a pattern, unless it holds a backslash.
+    log = job.log.replace("\\", "\\\\") if "\\" in job.log else job.log.replace("%", "%%")
+    output = [f"--chdir={os.path.dirname(job.log)}", f"--output={log}", "--open-mode=append"]
     return [*words, "--parsable", "--no-requeue", f"--job-name={job.name}", *output]

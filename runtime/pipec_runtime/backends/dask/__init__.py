@@ -1,7 +1,7 @@
 """Runs jobs on a Dask cluster.
 
-`executor` is the run's side and `site` a worker's. They talk through the run's `desk` on the scheduler, and a unit's
-items cross on `wires`. `host` is the cluster that a run starts for itself.
+`backend` is the run's side, and `worker_agent` a worker's. They exchange messages through the run's `scheduler_plugin`,
+and a channel's items cross by `transport`. `local_cluster` is the one that a run starts for itself.
 """
 
 import importlib.util
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import StageNode, all_nodes
-from pipec_runtime.backends.dask.local_cluster import Host
+from pipec_runtime.backends.dask.local_cluster import LocalCluster
 from pipec_runtime.cache.code import Code
 from pipec_runtime.jobs.job import Backend
 from pipec_runtime.options import Options
@@ -24,14 +24,14 @@ def open_cluster(plan: Plan, folder: Path, options: Options) -> Backend:
     nodes = [node for node in all_nodes(plan.graph) if isinstance(node, StageNode)]
     with ExitStack() as held:
         placements = {node.placement for node in nodes if node.placement}
-        source = options.scheduler or held.enter_context(closing(Host(placements)))
+        source = options.scheduler or held.enter_context(closing(LocalCluster(placements)))
         # Importing Dask is slow, so the host starts meanwhile.
-        from pipec_runtime.backends.dask.connection import open_desk
-        from pipec_runtime.backends.dask.executor import DaskBackend
+        from pipec_runtime.backends.dask.backend import DaskBackend
+        from pipec_runtime.backends.dask.connection import connect
 
-        if isinstance(source, Host):
-            line = open_desk(source.address(), {})
+        if isinstance(source, LocalCluster):
+            connection = connect(source.address(), {})
         else:
-            line = open_desk(source, Code(str(folder)).sources(nodes))
-        held.callback(line.close)
-        return DaskBackend(plan, line, held.pop_all())
+            connection = connect(source, Code(str(folder)).sources(nodes))
+        held.callback(connection.close)
+        return DaskBackend(plan, connection, held.pop_all())

@@ -1,6 +1,5 @@
-"""A connection to a run's desk, from the run or from a worker."""
+"""A connection to a run's plugin, from the run or from a worker."""
 
-import asyncio
 import uuid
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
@@ -9,7 +8,8 @@ from typing import Any
 from distributed import Client
 
 from pipec_model.errors import PipecError
-from pipec_runtime.backends.dask.scheduler_plugin import Desk
+from pipec_runtime.backends.dask import internals
+from pipec_runtime.backends.dask.scheduler_plugin import RunPlugin
 
 CONNECT_SECONDS = 5
 
@@ -17,16 +17,16 @@ CONNECT_SECONDS = 5
 _CONNECTIONS = 100_000
 
 
-class Line:
-    def __init__(self, desk: str, address: str, **client_options: Any) -> None:
-        self.desk = desk
+class Connection:
+    def __init__(self, plugin: str, address: str, **client_options: Any) -> None:
+        self.plugin = plugin
         self.address = address
         self.client: Any = Client(
             address, timeout=CONNECT_SECONDS, set_as_default=False, connection_limit=_CONNECTIONS, **client_options
         )
 
     def call(self, method: str, *arguments: Any) -> Any:
-        """Call a method of `Desk`. Raises `OSError` if the scheduler or the desk has gone."""
+        """Call a method of `RunPlugin`. Raises `OSError` if the scheduler or the plugin has gone."""
         try:
             return self.post(method, *arguments).result()
         except (RuntimeError, CancelledError) as error:
@@ -35,32 +35,33 @@ class Line:
 
     def post(self, method: str, *arguments: Any) -> Future[Any]:
         """The same, without waiting."""
-        return asyncio.run_coroutine_threadsafe(self._ask(method, arguments), self.client.loop.asyncio_loop)
+        return internals.on_loop_of(self.client, self._ask(method, arguments))
 
     def close(self) -> None:
         with suppress(OSError):
             self.client.close()
 
     async def _ask(self, method: str, arguments: tuple[Any, ...]) -> Any:
-        if self.client.status == "running":
-            ask = getattr(self.client.scheduler, self.desk)
-            if reply := await ask(method=method, arguments=arguments):
-                return reply[0]
+        is_open = self.client.status == "running"
+        if is_open and (
+            reply := await internals.call_handler(self.client, self.plugin, method=method, arguments=arguments)
+        ):
+            return reply[0]
         raise ConnectionError("the connection is closed")
 
 
-def open_desk(address: str, sources: dict[str, bytes]) -> Line:
-    """Set up a desk for a new run. It lasts no longer than the line."""
+def connect(address: str, sources: dict[str, bytes]) -> Connection:
+    """Set up a plugin for a new run. It lasts no longer than the connection."""
     name = f"pipec-{uuid.uuid4().hex}"
     try:
-        line = Line(name, address, name=name)
+        connection = Connection(name, address, name=name)
     except Exception as error:
         why = error.__cause__ or error
         raise PipecError("input_invalid", f"cannot reach a Dask scheduler at {address}: {why}") from None
     try:
-        line.client.register_plugin(Desk(name, sources))
+        connection.client.register_plugin(RunPlugin(name, sources))
     except Exception as error:
-        line.close()
+        connection.close()
         problem = f"the Dask scheduler at {address} cannot serve the run ({error})"
         raise PipecError("input_invalid", f"{problem}; it needs the same versions of pipec and Python") from None
-    return line
+    return connection

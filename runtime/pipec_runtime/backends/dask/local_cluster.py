@@ -1,6 +1,6 @@
 """The cluster that a run starts for itself: a scheduler and a worker in one process, on loopback.
 
-One worker is enough, as each step gets a process of its own there. The host leads a process group, as a script does,
+One worker is enough, as each step gets a process of its own there. The cluster leads a process group, as scripts do,
 so it ends when the run's process dies.
 """
 
@@ -15,7 +15,7 @@ from pipec_runtime.jobs.process_groups import EXTRA_DESCRIPTOR, ProcessGroup
 _LOOPBACK = "127.0.0.1"
 
 
-class Host:
+class LocalCluster:
     def __init__(self, placements: Iterable[str]) -> None:
         self._group = ProcessGroup()
         self._printed = tempfile.TemporaryFile()  # noqa: SIM115
@@ -42,7 +42,7 @@ class Host:
 
 
 def serve(placements: list[str]) -> None:
-    """The host's program."""
+    """The program of that process."""
     import asyncio
 
     import dask.config

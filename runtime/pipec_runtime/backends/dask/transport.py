@@ -8,16 +8,18 @@ from typing import Any
 
 from distributed import Queue
 
-from pipec_runtime.backends.dask.connection import Line
+from pipec_runtime.backends.dask.connection import Connection
 from pipec_runtime.channels.remote import wire_names
 from pipec_runtime.jobs.job import Job
 
 
-def open_wires(line: Line, job: Job, *, on_worker: bool) -> dict[str, "QueueWire"]:
+def open_wires(connection: Connection, job: Job, *, on_worker: bool) -> dict[str, "QueueWire"]:
     """One side of each of a member's wires."""
     wires = {}
     for name in wire_names(job.task):
-        calls, replies = (Queue(f"{line.desk}/{job.number}/{name}/{way}", line.client) for way in ("calls", "replies"))
+        calls, replies = (
+            Queue(f"{connection.plugin}/{job.number}/{name}/{way}", connection.client) for way in ("calls", "replies")
+        )
         wires[name] = QueueWire(calls, replies) if on_worker else QueueWire(replies, calls)
     return wires
 

@@ -15,42 +15,48 @@ from queue import Empty, SimpleQueue
 from distributed import Worker, get_worker, secede
 from msgspec.structs import replace
 
-from pipec_runtime.backends.dask.connection import Line
+from pipec_runtime.backends.dask import internals
+from pipec_runtime.backends.dask.connection import Connection
 from pipec_runtime.backends.dask.scheduler_plugin import ENDED, PRINTED
 from pipec_runtime.backends.dask.transport import open_wires
 from pipec_runtime.backends.local import LocalBackend
 from pipec_runtime.channels.remote import RemoteEnds
 from pipec_runtime.jobs.job import Cancelled, Failed, Job, Outcome, Place
 from pipec_runtime.jobs.logs import PIPE_BYTES
+from pipec_runtime.jobs.process_groups import end_watcher
 
 _LOG_SECONDS = 0.2
 
 
-def attend(desk: str, parcel: bytes, is_member: bool, touches_files: bool) -> None:
-    """The Dask task of one job. Its outcome goes to the desk, so Dask has no result to keep or compute again."""
+def run_job(plugin: str, pickled: bytes, is_member: bool, touches_files: bool) -> None:
+    """The Dask task of one job. Its outcome goes to the plugin, so Dask has no result to keep or compute again."""
     # The run has counted its slots, and a job must not wait for a thread that another member of its unit holds.
     secede()
-    job: Job = pickle.loads(parcel)
+    job: Job = pickle.loads(pickled)
     worker = get_worker()
     with _lock:
-        key = desk, worker.address
-        if key not in _sites:
+        key = plugin, worker.address
+        if key not in _agents:
             with ExitStack() as on_failure:
-                line = on_failure.enter_context(closing(Line(desk, worker.scheduler.address, security=worker.security)))
-                _sites[key] = _Site(line, worker, job.task.place)
+                connection = on_failure.enter_context(
+                    closing(
+                        Connection(plugin, worker.scheduler.address, security=internals.as_a_client(worker.security))
+                    )
+                )
+                _agents[key] = _Agent(connection, worker, job.task.place)
                 on_failure.pop_all()
-        site = _sites[key]
-    site.attend(job, is_member, touches_files)
+        agent = _agents[key]
+    agent.run_job(job, is_member, touches_files)
 
 
-class _Site:
+class _Agent:
     """A worker that cannot see the run's folder works in a mirror: the run's paths, below a folder of its own."""
 
-    def __init__(self, line: Line, worker: Worker, place: Place) -> None:
+    def __init__(self, connection: Connection, worker: Worker, place: Place) -> None:
         self._address = worker.address
-        self._mirror = os.path.join(worker.local_directory, line.desk)
-        self._line = line
-        self._executor = LocalBackend(prefers_workers=True)
+        self._mirror = os.path.join(worker.local_directory, connection.plugin)
+        self._connection = connection
+        self._backend = LocalBackend(prefers_workers=True)
         self._lock = threading.Lock()
         self._running: dict[int, Job] = {}
         self._cancelled: set[int] = set()
@@ -61,14 +67,14 @@ class _Site:
             cwd=place.cwd if sees(place.cwd) else self._make(place.cwd),
             files=place.files if self._shares_files else self._make(place.files),
         )
-        self._line.call("join", self._address)
-        threading.Thread(target=self._obey, name="pipec-site", daemon=True).start()
+        self._connection.call("join", self._address)
+        threading.Thread(target=self._follow_orders, name="pipec-agent", daemon=True).start()
 
-    def attend(self, job: Job, is_member: bool, touches_files: bool) -> None:
-        if self._line.call("claim", job.number, self._address):
+    def run_job(self, job: Job, is_member: bool, touches_files: bool) -> None:
+        if self._connection.call("claim", job.number, self._address):
             outcome = self._refusal(job, touches_files) or self._perform(job, is_member)
             if not self._is_closed:
-                self._line.call("tell", ENDED, job.number, pickle.dumps(outcome))
+                self._connection.call("tell", ENDED, job.number, pickle.dumps((outcome, job.usage)))
 
     def _refusal(self, job: Job, touches_files: bool) -> Failed | None:
         worker = f"the Dask worker {self._address}"
@@ -80,8 +86,9 @@ class _Site:
         return None
 
     def _perform(self, job: Job, is_member: bool) -> Outcome:
-        ends = RemoteEnds(open_wires(self._line, job, on_worker=True)) if is_member else None
-        outcome = self._await(replace(job, task=replace(job.task, place=self._place), ends=ends))
+        ends = RemoteEnds(open_wires(self._connection, job, on_worker=True)) if is_member else None
+        here = replace(job, task=replace(job.task, place=self._place), ends=ends)
+        outcome, job.usage = self._await(here), here.usage
         if isinstance(outcome, Failed):
             outcome.traceback = outcome.traceback.replace(self._mirror, "")
         return ends.conclude(outcome) if ends else outcome
@@ -92,7 +99,7 @@ class _Site:
             if self._is_closed or job.number in self._cancelled:
                 return Cancelled()
             self._running[job.number] = job
-            self._executor.submit(job, lambda _, outcome: ended.put(outcome))
+            self._backend.submit(job, lambda _, outcome: ended.put(outcome))
         outcome, sent = None, 0
         while outcome is None:
             with suppress(Empty):
@@ -106,32 +113,32 @@ class _Site:
         with suppress(FileNotFoundError), open(job.log, "rb") as log:
             log.seek(sent)
             while data := log.read(PIPE_BYTES):
-                self._line.call("tell", PRINTED, job.number, data)
+                self._connection.call("tell", PRINTED, job.number, data)
                 sent += len(data)
         return sent
 
-    def _obey(self) -> None:
+    def _follow_orders(self) -> None:
         """Cancel what the run asks for, and end all work once it, or the scheduler, has gone."""
         with suppress(OSError):
-            while (number := self._line.call("order", self._address)) is not None:
+            while (number := self._connection.call("order", self._address)) is not None:
                 with self._lock:
                     self._cancelled.add(number)
                     if job := self._running.get(number):
-                        self._executor.cancel(job)
+                        self._backend.cancel(job)
         with self._lock:
             self._is_closed = True
-        self._executor.close()
-        # A script moves the whole process to the run's folder, which may not last.
-        os.chdir(os.sep)
+        self._backend.close()
         shutil.rmtree(self._mirror, ignore_errors=True)
         with _lock:
-            del _sites[self._line.desk, self._address]
+            del _agents[self._connection.plugin, self._address]
+            if not _agents:
+                end_watcher()
         with suppress(OSError):
-            self._line.call("leave", self._address)
-        self._line.close()
+            self._connection.call("leave", self._address)
+        self._connection.close()
 
     def _copy_code(self, folder: str) -> str:
-        for path, source in self._line.call("sources").items():
+        for path, source in self._connection.call("sources").items():
             Path(self._make(os.path.dirname(path)), os.path.basename(path)).write_bytes(source)
         return self._make(folder)
 
@@ -145,5 +152,5 @@ def sees(folder: str) -> bool:
     return os.path.isdir(folder)
 
 
-_sites: dict[tuple[str, str], _Site] = {}
+_agents: dict[tuple[str, str], _Agent] = {}
 _lock = threading.Lock()

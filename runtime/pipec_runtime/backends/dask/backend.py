@@ -1,7 +1,7 @@
-"""The run's side of a cluster: it picks a worker for each job, and hears from the desk how the job ended.
+"""The run's side of a cluster: it picks a worker for each job, and hears from the plugin how the job ended.
 
-A job is pinned to its worker, so a worker that leaves the roster takes its jobs with it. Dask could not spread them
-itself, as it counts no load for a task that has left its worker's thread pool.
+A job is pinned to its worker, since Dask counts no load for a task that has left its worker's thread pool and so could
+not spread them. Until a worker has claimed it, a job may be sent to another too: only the first claim holds.
 """
 
 import logging
@@ -9,20 +9,20 @@ import pickle
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from typing import Any
 
 import dask.config
-from distributed import Future
+from distributed import Future, KilledWorker
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pipec_runtime.backends.dask.connection import Line
-from pipec_runtime.backends.dask.scheduler_plugin import ENDED, PRINTED, ROSTER, WITHDRAWN, Roster
+from pipec_runtime.backends.dask.connection import Connection
+from pipec_runtime.backends.dask.scheduler_plugin import ENDED, PRINTED, WITHDRAWN, WORKERS, Workers
 from pipec_runtime.backends.dask.transport import QueueWire, open_wires
-from pipec_runtime.backends.dask.worker_agent import attend
+from pipec_runtime.backends.dask.worker_agent import run_job
 from pipec_runtime.cache.key import Subject
 from pipec_runtime.channels.remote import relay
 from pipec_runtime.jobs.job import Cancelled, Failed, Job, Outcome, StepError
@@ -40,20 +40,23 @@ class _Work(Struct):
     job: Job
     done: Callable[[Job, Outcome], None]
     worker: str | None = None
-    future: "Future[None] | None" = None
+    futures: "list[Future[None]]" = []
+    is_cancelled: bool = False
     wires: dict[str, QueueWire] = {}
 
 
 class DaskBackend:
     """`held` is closed with the executor. Whoever takes a job out of `_works` calls its `done`, outside the lock."""
 
-    def __init__(self, plan: Plan, line: Line, held: ExitStack) -> None:
-        self._line = line
-        self._held = held
+    def __init__(self, plan: Plan, connection: Connection, held: ExitStack) -> None:
+        self._connection = connection
+        self._held = ExitStack()
+        self._held.enter_context(_without_tracebacks())
+        self._held.enter_context(held)
         self._plan = plan
         self._touches_files: dict[str, bool] = {}
         self._lock = threading.Lock()
-        self._roster: Roster = line.call("roster")
+        self._workers: Workers = connection.call("workers")
         self._load: Counter[str | None] = Counter()
         self._works: dict[int, _Work] = {}
         # When to give up on a job, and with what outcome.
@@ -64,7 +67,7 @@ class DaskBackend:
 
     @property
     def capacity(self) -> int:
-        return sum(threads for threads, _, _ in self._roster.values())
+        return sum(threads for threads, _, _ in self._workers.values())
 
     def submit(self, job: Job, done: Callable[[Job, Outcome], None]) -> None:
         with self._lock:
@@ -77,9 +80,10 @@ class DaskBackend:
 
     def cancel(self, job: Job) -> None:
         with self._lock:
-            if job.number in self._works:
+            if work := self._works.get(job.number):
+                work.is_cancelled = True
                 self._deadlines[job.number] = time.monotonic() + _CANCEL_SECONDS, Cancelled()
-                self._line.post("cancel", job.number)
+                self._connection.post("cancel", job.number)
 
     def close(self) -> None:
         if self._is_closed:
@@ -87,20 +91,17 @@ class DaskBackend:
         self._is_closed = True
         with self._held:
             with suppress(OSError):
-                self._line.call("finish")
+                self._connection.call("finish")
             for number in list(self._works):
                 self._end(number, Cancelled())
 
     def _dispatch(self, work: _Work) -> bool:
-        """Send the job to the least busy worker that may take it, if there is one.
-
-        One that Dask has paused or is retiring starts nothing, so it comes last.
-        """
+        """Send the job to the least busy worker that may take it and is starting tasks, if there is one."""
         job, placement = work.job, work.job.task.node.placement
         busyness = {
-            address: (not is_running, self._load[address] / threads, len(resources))
-            for address, (threads, resources, is_running) in self._roster.items()
-            if placement is None or placement in resources
+            address: (self._load[address] / threads, len(resources))
+            for address, (threads, resources, is_running) in self._workers.items()
+            if is_running and (placement is None or placement in resources)
         }
         if not busyness:
             return False
@@ -108,16 +109,13 @@ class DaskBackend:
             self._touches_files[job.task.key] = Subject(self._plan, job.task.node).touches_files
         work.worker = min(busyness, key=busyness.__getitem__)
         self._load[work.worker] += 1
-        arguments = (
-            pickle.dumps(replace(job, ends=None, report=None)),
-            job.ends is not None,
-            self._touches_files[job.task.key],
-        )
-        key = f"{job.task.node.id}-{self._line.desk}-{job.number}"
-        work.future = self._submit(attend, self._line.desk, *arguments, key=key, workers=[work.worker])
-        work.future.add_done_callback(partial(self._task_ended, job.number, work.worker))
-        if job.ends is not None:
-            work.wires = open_wires(self._line, job, on_worker=False)
+        pickled = pickle.dumps(replace(job, ends=None))
+        arguments = self._connection.plugin, pickled, job.ends is not None, self._touches_files[job.task.key]
+        key = f"{job.task.node.id}-{self._connection.plugin}-{job.number}-{len(work.futures)}"
+        work.futures.append(future := self._submit(run_job, *arguments, key=key, workers=[work.worker]))
+        future.add_done_callback(partial(self._task_ended, job.number, work.worker))
+        if job.ends is not None and not work.wires:
+            work.wires = open_wires(self._connection, job, on_worker=False)
             for wire in work.wires.values():
                 threading.Thread(target=relay, args=(job.ends, wire), name="pipec-channel", daemon=True).start()
         return True
@@ -125,7 +123,9 @@ class DaskBackend:
     def _hold(self, work: _Work) -> None:
         job, placement = work.job, work.job.task.node.placement
         lack = f"no Dask worker offers the resource `{placement}`" if placement else "the Dask cluster has no worker"
-        start = f"dask worker {self._line.address}" + (f" --resources {placement}=1" if placement else "")
+        if any(placement is None or placement in resources for _, resources, _ in self._workers.values()):
+            lack = "each Dask worker that could take it is paused or retiring"
+        start = f"dask worker {self._connection.address}" + (f" --resources {placement}=1" if placement else "")
         failure = Failed("step_failed", f"{lack} after {PATIENCE_SECONDS:g}s; start one with `{start}`")
         self._deadlines[job.number] = time.monotonic() + PATIENCE_SECONDS, failure
         notice = f"{lack}: `{job.step}` waits up to {PATIENCE_SECONDS:g}s for one, such as `{start}`"
@@ -134,25 +134,28 @@ class DaskBackend:
             self._missed.add(placement)
             logging.getLogger("pipec").warning(notice)
         # An adaptive cluster grows only for a task that waits in its scheduler.
-        work.future = self._submit(int, resources={placement: 1} if placement else None)
+        work.futures.append(self._submit(int, resources={placement: 1} if placement else None))
 
     def _submit(self, *call: Any, **options: Any) -> Any:
         # Dask advises its own ways with large arguments, which a pipeline cannot follow.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-            return self._line.client.submit(*call, pure=False, **options)
+            return self._connection.client.submit(*call, pure=False, **options)
 
     def _task_ended(self, number: int, worker: str, future: "Future[None]") -> None:
         """A task fails only if pipec itself cannot work on that worker."""
-        if future.status == "error":
+        if future.status == "error" and (work := self._works.get(number)) and work.worker == worker:
             with suppress(Exception):
+                if isinstance(future.exception(), KilledWorker):
+                    # The next list of workers settles whether it had begun.
+                    return
                 problem = f"the Dask worker {worker} could not run it: {future.exception()!r}"
-                self._line.post("tell", ENDED, number, pickle.dumps(Failed("worker_lost", problem)))
+                self._connection.post("tell", ENDED, number, pickle.dumps((Failed("worker_lost", problem), None)))
 
     def _listen(self) -> None:
         while not self._is_closed:
             try:
-                for note in self._line.call("notes", _TICK_SECONDS):
-                    self._hear(*note)
+                for message in self._connection.call("messages", _TICK_SECONDS):
+                    self._hear(*message)
             except Exception as error:
                 for number in list(self._works):
                     self._end(number, self._broken(error))
@@ -162,30 +165,48 @@ class DaskBackend:
                     self._end(number, outcome)
 
     def _broken(self, error: Exception) -> Failed:
-        return Failed("worker_lost", f"the run lost its Dask scheduler at {self._line.address}: {error}", fatal=True)
+        return Failed(
+            "worker_lost", f"the run lost its Dask scheduler at {self._connection.address}: {error}", fatal=True
+        )
 
     def _hear(self, kind: str, number: int, data: Any) -> None:
-        if kind == ROSTER:
-            self._change_roster(data)
+        if kind == WORKERS:
+            self._change_workers(data[0], dict(data[1]))
         elif kind == ENDED:
-            self._end(number, pickle.loads(data))
+            outcome, usage = pickle.loads(data)
+            if work := self._works.get(number):
+                work.job.usage = usage
+            self._end(number, outcome)
         elif kind == WITHDRAWN:
             self._end(number, Cancelled())
         elif kind == PRINTED and (work := self._works.get(number)):
             _write_log(work.job, data)
 
-    def _change_roster(self, roster: Roster) -> None:
+    def _change_workers(self, workers: Workers, claims: dict[int, str]) -> None:
+        """A job that has begun is lost with its worker. One that has not moves to a worker that can start it."""
+        lost = []
         with self._lock:
-            self._roster = roster
-            lost = [work for work in self._works.values() if work.worker and work.worker not in roster]
+            self._workers = workers
             for number, work in self._works.items():
-                if work.worker is None and self._dispatch(work):
-                    self._missed.discard(work.job.task.node.placement)
-                    self._deadlines.pop(number, None)
-        for work in lost:
-            # Should the worker come back at the same address, the job must not start there after all.
-            self._line.post("cancel", work.job.number)
-            self._end(work.job.number, Failed("worker_lost", f"its Dask worker {work.worker} has gone"))
+                if number in claims:
+                    if claims[number] not in workers:
+                        lost.append((number, claims[number]))
+                    elif work.worker is None and not work.is_cancelled:
+                        self._deadlines.pop(number, None)
+                elif not work.is_cancelled and not (work.worker in workers and workers[work.worker][2]):
+                    self._move(work)
+        for number, worker in lost:
+            self._end(number, Failed("worker_lost", f"its Dask worker {worker} has gone"))
+
+    def _move(self, work: _Work) -> None:
+        was_held = work.worker is None
+        self._load[work.worker] -= 1
+        work.worker = None
+        if self._dispatch(work):
+            self._missed.discard(work.job.task.node.placement)
+            self._deadlines.pop(work.job.number, None)
+        elif not was_held:
+            self._hold(work)
 
     def _end(self, number: int, outcome: Outcome) -> None:
         with self._lock:
@@ -198,8 +219,25 @@ class DaskBackend:
             wire.close()
         work.done(work.job, outcome)
         # Dask pauses after each message that it sends, so the job that `done` has started goes first.
-        if work.future:
-            work.future.release()
+        for future in work.futures:
+            future.release()
+
+
+@contextmanager
+def _without_tracebacks() -> Iterator[None]:
+    """Dask logs one for each call that a lost scheduler cuts off, and the run reports that loss itself."""
+
+    def keep(record: logging.LogRecord) -> bool:
+        return record.exc_info is None
+
+    handlers = list(logging.getLogger("distributed").handlers)
+    for handler in handlers:
+        handler.addFilter(keep)
+    try:
+        yield
+    finally:
+        for handler in handlers:
+            handler.removeFilter(keep)
 
 
 def _write_log(job: Job, data: bytes) -> None:
