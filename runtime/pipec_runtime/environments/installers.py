@@ -55,7 +55,7 @@ def _with_conda(recipe: Recipe, folder: str, run: Run) -> dict[str, str]:
     # Only `conda env create` reads YAML, and before 23.9 it takes no `--yes` and asks nothing.
     is_yaml = file.endswith((".yml", ".yaml")) and os.path.basename(tool) != "micromamba"
     create = ["env", "CONDA_ALWAYS_YES=true", tool, "env", "create"] if is_yaml else [tool, "create", "--yes"]
-    run([*create, "--quiet", "--prefix", folder, "--file", file])
+    run([*create, "--prefix", folder, "--file", file])
     records = [json.loads(path.read_bytes()) for path in sorted(Path(folder, "conda-meta").glob("*.json"))]
     return _python_packages(folder) | {record["name"]: record["version"] for record in records}
 
