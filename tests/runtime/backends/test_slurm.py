@@ -84,7 +84,7 @@ def test_needs_files_and_python_reach_jobs_and_usage_comes_back(project, slurm, 
             python """
                 import os, pipec
                 print("read")
-                return [file.read_text(), os.environ["SLURM_JOB_NAME"][:5], pipec.context().cpus]
+                return [file.read_bytes().decode(), os.environ["SLURM_JOB_NAME"][:5], pipec.context().cpus]
             """
             needs cpus = 2
         }
@@ -127,7 +127,8 @@ def test_failures_are_told_apart(project, slurm):
         task Raises { python "raise KeyError('k')" }
         task Cancelled { shell 'trap "exit 0" TERM; scancel $SLURM_JOB_ID; sleep 60 & wait; sleep 1' }
         task Vanishes { shell 'scancel --batch --signal=KILL $SLURM_JOB_ID; sleep 60' }
-        pipeline Main { parallel { use Own use Slow use Hungry use Raises use Cancelled use Vanishes } }
+        task Suspended { shell 'scancel --full --signal=CONT $SLURM_JOB_ID; sleep 0.5' }
+        pipeline Main { parallel { use Own use Slow use Hungry use Raises use Cancelled use Vanishes use Suspended } }
     """
     place(project, top='file_latency = "200ms"')
     project.run(source, keep_going=True)
@@ -140,6 +141,7 @@ def test_failures_are_told_apart(project, slurm):
         "Raises": "step_failed",
         "Cancelled": "worker_lost",
         "Vanishes": "worker_lost",
+        "Suspended": None,
     }
     assert errors["Own"].message.endswith("127; its log ends: main.pipe: line 1: nonesuch: command not found")
     assert errors["Raises"].message == "KeyError: 'k'"

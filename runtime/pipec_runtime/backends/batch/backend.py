@@ -338,7 +338,7 @@ class BatchBackend:
     def _outcome(self, work: _Work) -> Outcome:
         job, folder, record = work.job, work.folder, work.record
         job.usage = record.usage if record else None
-        if record and record.tells_all:
+        if record and (record.tells_all or (record.succeeded and not (work.is_cancelled or self._killed_as(work)))):
             give_up = work.ended_at + (0 if work.is_cancelled else self._options.file_latency)
             while True:
                 outcome = outcomes.result_of(job, folder, record)

@@ -42,6 +42,8 @@ pipec_sample() {
 # only the step's.
 if [[ ${1-} == step ]]; then
     trap 'pipec_note signalled; kill -TERM -- "-$pipec_step"' TERM
+    # Slurm wakes all of a job's processes before it ends them, and the step may exit before TERM gets here.
+    trap 'pipec_note woken' CONT
     exec 3>&2 2>/dev/null
     set -m
     "${pipec_words[@]}" </dev/null 2>&3 3>&- &

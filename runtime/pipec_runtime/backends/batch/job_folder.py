@@ -45,6 +45,7 @@ class Record(Struct):
 
     status: int | None = None
     signalled: bool = False
+    woken: bool = False
     timed_out: bool = False
     unwritten: bool = False
     secret: str | None = None
@@ -53,9 +54,13 @@ class Record(Struct):
     usage: Usage | None = None
 
     @property
+    def succeeded(self) -> bool:
+        return self.status == 0 and not self.signalled
+
+    @property
     def tells_all(self) -> bool:
         """Otherwise the batch system may have ended the job, and only it can say so."""
-        return self.timed_out or self.missing is not None or (self.status == 0 and not self.signalled)
+        return self.timed_out or self.missing is not None or (self.succeeded and not self.woken)
 
 
 class JobFolder:
@@ -145,7 +150,11 @@ class JobFolder:
                 line if word[:1].isdigit() else rest
             )
         record = Record(
-            None, "signalled" in facts, "timeout" in facts, "unwritten" in facts, made=facts.get("made", [])
+            signalled="signalled" in facts,
+            woken="woken" in facts,
+            timed_out="timeout" in facts,
+            unwritten="unwritten" in facts,
+            made=facts.get("made", []),
         )
         record.secret, record.missing = facts.get("secret", [None])[0], facts.get("missing", [None])[0]
         if "status" in facts:
