@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -32,9 +32,10 @@ from pipec_model.graph.nodes import (
 from pipec_model.values.conform import with_paths
 from pipec_runtime.files.companions import beside
 from pipec_runtime.files.identity import Identities
+from pipec_runtime.files.mentions import Mentions
 from pipec_runtime.files.sharing import is_in_use, share_all
 from pipec_runtime.files.work import GIVEN, WorkFolders
-from pipec_runtime.jobs.job import StepError
+from pipec_runtime.jobs.job import StepError, step_folder
 from pipec_runtime.jobs.ports import TypedPort
 from pipec_runtime.plan import Plan
 from pipec_runtime.records.row import Row
@@ -54,10 +55,10 @@ class Selection:
     """`unneeded` names the pipeline's inputs that only other nodes read. `typed` names the inputs of the run.
 
     A loop that is named, or whose own result is read, is selected with all inside it. One that is only around a
-    selected node runs its passes for that node.
+    selected node runs its passes for that node. The nodes that have `lost_files` in the reused run are not cut off.
     """
 
-    def __init__(self, plan: Plan, choice: Choice, typed: Collection[str]) -> None:
+    def __init__(self, plan: Plan, choice: Choice, typed: Collection[str], lost_files: Collection[str]) -> None:
         self._plan = plan
         self._planned = {each.id: each for top in plan.block().nodes for each in top.with_body()}
         self._loop_of, self._branch_of = loop_of(plan.graph), branch_of(plan.graph)
@@ -69,12 +70,13 @@ class Selection:
                 self._require_node(flag, name)
 
         def is_worked_out(edge: Edge) -> bool:
-            """A `let` has no action, so it is worked out again unless its value is typed."""
-            is_let = isinstance(self._planned[edge.source].node, LetNode) and edge.input != AFTER
+            """Unless its value is typed, a `let` is worked out again, and a `temp` file is made again."""
+            is_redone = isinstance(self._planned[edge.source].node, LetNode) or edge.source in lost_files
             is_selected_loop = edge.port == DONE and any(
                 edge.source in self._loops_around(each) for each in choice.only
             )
-            return is_selected_loop or (is_let and f"{edge.target}.{edge.input}" not in typed)
+            wants_a_value = edge.input != AFTER and f"{edge.target}.{edge.input}" not in typed
+            return is_selected_loop or (is_redone and wants_a_value)
 
         self.nodes = self._closure(choice.until, lambda _: True) | self._closure(choice.only, is_worked_out)
         from_input = [edge for edges in self._entering.values() for edge in edges if edge.source == INPUT]
@@ -178,6 +180,14 @@ class Selection:
         """The node whose results hold a cut edge's values, and their field: of a list, that is the loop."""
         left_out = [loop for loop in self._loops_around(edge.source) if loop not in self.nodes]
         return (left_out[-1], f"{edge.source}.{edge.port}") if left_out else (edge.source, edge.port)
+
+
+def nodes_with_lost_files(rows: Iterable[Row], run_folder: str) -> set[str]:
+    """Those whose results name a step folder that has been deleted, as that of a `temp` step is."""
+    mentions, is_lost = Mentions(run_folder), cache(lambda number: not os.path.lexists(step_folder(run_folder, number)))
+    return {
+        row.node for row in rows if any(map(is_lost, (*mentions.in_values((row.result or {}).values()), *row.refers)))
+    }
 
 
 def _borrowed(wanted: dict[str, dict[str, str]], earlier: dict[str, Row]) -> Borrowed:

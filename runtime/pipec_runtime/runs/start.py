@@ -13,7 +13,7 @@ from pipec_runtime.cache.lookup import Finder
 from pipec_runtime.driver.attempt import Attempt, Host, start_of
 from pipec_runtime.driver.clock import Clock
 from pipec_runtime.dry_run.predictions import DryRun, Predictor
-from pipec_runtime.dry_run.selection import Choice, Selection
+from pipec_runtime.dry_run.selection import Choice, Selection, nodes_with_lost_files
 from pipec_runtime.dry_run.walk import predict
 from pipec_runtime.jobs.secrets import refuse_secrets, require_secrets
 from pipec_runtime.options import Options
@@ -97,9 +97,11 @@ def _origin(
     origin = runs.Origin(folder=str(folder), cwd=os.getcwd(), inputs={}, state=state, only=set(choice.only))
     reused = None if choice.reuse is None else runs.find_run(store, choice.reuse, graph.name)
     origin.reuse = reused.id if reused else None
-    selection = Selection(plan, choice, inputs) if choice.until or choice.only else None
-    if selection is not None:
+    selection = None
+    if choice.until or choice.only:
         earlier = {row.id: row for row in Steps(store, reused.number).rows()} if reused and choice.only else {}
+        lost = nodes_with_lost_files(earlier.values(), str(store.run_folder(reused.id))) if reused else set()
+        selection = Selection(plan, choice, inputs, lost)
         origin.selected, (origin.given, origin.borrowed) = selection.nodes, selection.cut_values(inputs, earlier)
         ports = {name: port for name, port in ports.items() if name in inputs or name not in selection.unneeded}
     if reused is not None:

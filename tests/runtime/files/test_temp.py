@@ -180,6 +180,22 @@ def test_a_partial_run_keeps_what_the_rest_would_read(run):
     assert run(None, {"until": "Trim"})[1] == ["make a", "trim"] and left() == ["a.trim"]
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "use Make use Trim(Make) use Read(Trim)",
+        'for id in ["a"] { use Make(id) use Trim(Make) use Read(Trim) }',
+        'for id in ["a"] { use Make(id) use Trim(Make) } use Read(Trim[0])',
+        'use Sample("a") use Read(Sample)',
+    ],
+)
+def test_only_has_the_files_that_it_reads_made_again(run, body):
+    sample = "pipeline Sample(id: Text) -> File { use Make(id) use Trim(Make) return Trim }"
+    run(f"{sample} pipeline Main {{ {body} }}", {"pipeline": "Main"})
+    ended, log = run(None, {"pipeline": "Main", "only": "Read", "reuse": "last"})
+    assert (ended.status, log, left()) == ("completed", ["make a", "trim", "read 0"], [])
+
+
 def test_a_failure_while_making_files_again_fails_the_run(project, run):
     failing = TASKS.replace("echo trim >> log;", "[ ! -e stuck ];")
     project.run(failing + CHAIN)
