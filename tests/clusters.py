@@ -10,7 +10,7 @@ from distributed import Client
 from driving import until
 
 # One machine has one file system, so a worker is made blind to the run's folders instead.
-BLIND = "import pipec_runtime.backends.dask.worker_agent as agent\nsite.sees = lambda folder: False\n"
+BLIND = "import pipec_runtime.backends.dask.worker_agent as agent\nagent.sees = lambda folder: False\n"
 
 
 class Cluster:
