@@ -1,5 +1,6 @@
 """The requests that the server answers. Each is one query of the compiler, in the protocol's terms."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,14 @@ from pipec_compiler.edit.rename import Refused, renamable, rename
 from pipec_compiler.ide import document_symbols, navigation
 from pipec_compiler.ide.completion import complete
 from pipec_compiler.ide.completion_items import Offer
+from pipec_compiler.ide.signatures import signatures
 from pipec_grammar.diagnostic import Edit
 from pipec_grammar.format.formatter import format_source
 from pipec_grammar.parser.parse import ParseError
 from pipec_grammar.source import Span
+
+# Typing one of these asks for completion only where a string names something.
+_IN_STRINGS = ('"', "/", ":")
 
 
 def add_features(session: Session) -> None:
@@ -29,7 +34,9 @@ def add_features(session: Session) -> None:
         (types.TEXT_DOCUMENT_DOCUMENT_SYMBOL, _symbols, None),
         (types.TEXT_DOCUMENT_INLAY_HINT, _hints, None),
         (types.TEXT_DOCUMENT_FORMATTING, _format, None),
-        (types.TEXT_DOCUMENT_COMPLETION, _complete, types.CompletionOptions([".", ">"])),
+        (types.TEXT_DOCUMENT_COMPLETION, _complete, types.CompletionOptions([".", ">", *_IN_STRINGS])),
+        (types.TEXT_DOCUMENT_SIGNATURE_HELP, _signatures, types.SignatureHelpOptions(["(", ","], ["="])),
+        (types.TEXT_DOCUMENT_FOLDING_RANGE, _folds, None),
         (types.TEXT_DOCUMENT_PREPARE_RENAME, _prepare_rename, None),
         (types.TEXT_DOCUMENT_RENAME, _rename, None),
         (types.TEXT_DOCUMENT_CODE_ACTION, _actions, actions),
@@ -125,14 +132,20 @@ def _symbols(
             children=[symbol(child) for child in entry.children],
         )
 
-    def flat(entry: document_symbols.Entry, container: str | None) -> types.SymbolInformation:
+    def flat(entry: document_symbols.Entry, container: str | None) -> Iterator[types.SymbolInformation]:
         location, kind = request.places.location(entry.span), types.SymbolKind[_KINDS[entry.kind]]
-        return types.SymbolInformation(location=location, name=entry.name, kind=kind, container_name=container)
+        yield types.SymbolInformation(location=location, name=entry.name, kind=kind, container_name=container)
+        for child in entry.children:
+            yield from flat(child, entry.name)
 
     entries = [entry for entry in document_symbols.outline(request.workspace, request.path) if entry.name]
     if request.session.capability("text_document.document_symbol.hierarchical_document_symbol_support"):
         return [symbol(entry) for entry in entries]
-    return [flat(each, None if each is entry else entry.name) for entry in entries for each in (entry, *entry.children)]
+    return [each for entry in entries for each in flat(entry, None)]
+
+
+def _folds(request: _Request, params: types.FoldingRangeParams) -> list[types.FoldingRange]:
+    return [types.FoldingRange(first - 1, last - 1) for first, last in document_symbols.folds(request.source)]
 
 
 def _hints(request: _Request, params: types.InlayHintParams) -> list[types.InlayHint]:
@@ -142,6 +155,10 @@ def _hints(request: _Request, params: types.InlayHintParams) -> list[types.Inlay
         if start <= span.end <= end:
             edit = request.places.text_edit(Edit(span.source.span(span.end, span.end), f".{port}"))
             hints.append(types.InlayHint(edit.range.end, edit.new_text, types.InlayHintKind.Parameter, [edit]))
+    for span, name in document_symbols.unnamed_arguments(request.workspace, request.path):
+        if start <= span.start <= end:
+            position = request.places.position(span.source, span.start)
+            hints.append(types.InlayHint(position, f"{name} =", types.InlayHintKind.Parameter, padding_right=True))
     return hints
 
 
@@ -158,12 +175,44 @@ def _complete(request: _Request, params: types.CompletionParams) -> list[types.C
     offset = request.offset(params.position)
     # The space is missing after an arrow that was typed just now.
     lead = " " if request.source.text.endswith("->", 0, offset) else ""
-    if params.context and params.context.trigger_character == ">" and not lead:
+    typed = params.context.trigger_character if params.context else None
+    if typed == ">" and not lead:
         return []
     offers = complete(request.workspace, request.path, offset)
+    if typed in _IN_STRINGS:
+        offers = [offer for offer in offers if offer.replaces is not None]
     if not request.session.capability("text_document.completion.completion_item.snippet_support"):
         offers = [offer for offer in offers if not offer.snippet]
-    return [_item(offer, rank, lead) for rank, offer in enumerate(offers)]
+    items = [_item(offer, rank, lead) for rank, offer in enumerate(offers)]
+    for item, offer in zip(items, offers, strict=True):
+        if offer.replaces is not None:
+            item.text_edit = request.places.text_edit(
+                Edit(request.source.span(offset - offer.replaces, offset), item.label)
+            )
+    return items
+
+
+def _signatures(request: _Request, params: types.SignatureHelpParams) -> types.SignatureHelp | None:
+    found = signatures(request.workspace, request.path, request.offset(params.position))
+    if not found:
+        return None
+    has_offsets = request.session.capability(
+        "text_document.signature_help.signature_information.parameter_information.label_offset_support"
+    )
+    shown = []
+    for each in found:
+        # With offsets, `n: Int` is not mistaken for the end of `min: Int`.
+        parameters = [
+            types.ParameterInformation(
+                (start, end) if has_offsets and each.label.isascii() else each.label[start:end], doc or None
+            )
+            for start, end, doc in each.parameters
+        ]
+        # An index past the end marks no parameter.
+        active = len(parameters) if each.active is None else each.active
+        shown.append(types.SignatureInformation(each.label, each.doc or None, parameters, active))
+    chosen = next((at for at, each in enumerate(found) if each.active is not None), 0)
+    return types.SignatureHelp(shown, chosen, shown[chosen].active_parameter)
 
 
 def _item(offer: Offer, rank: int, lead: str) -> types.CompletionItem:
@@ -209,6 +258,9 @@ _KINDS = {
     "pipeline": "Module",
     "record": "Class",
     "state": "Variable",
+    "constant": "Constant",
+    "block": "Namespace",
+    "file": "File",
     "parameter": "Property",
     "output": "Field",
     "field": "Field",

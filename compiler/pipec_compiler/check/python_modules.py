@@ -20,13 +20,15 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 class PythonModule(Struct, frozen=True):
     """`names` gives the definition of each plain function, and None for a name that may hold anything.
 
-    An `open` module may have other names too. `error` says why the module does not parse.
+    An `open` module may have other names too. `error` says why the module does not parse. `defined` are its own
+    public functions, plain or not.
     """
 
     path: Path
     names: dict[str, Function | None] = {}
     open: bool = True
     error: SyntaxError | None = None
+    defined: list[str] = []
 
 
 class PythonModules:
@@ -71,7 +73,8 @@ class PythonModules:
             name: first if isinstance(first, Function) and not first.decorator_list and not others else None
             for name, (first, *others) in bindings.items()
         }
-        return PythonModule(path, names, open="*" in names or "__getattr__" in names)
+        defined = sorted(name for name, nodes in bindings.items() if name[0] != "_" and isinstance(nodes[0], Function))
+        return PythonModule(path, names, open="*" in names or "__getattr__" in names, defined=defined)
 
 
 @contextmanager

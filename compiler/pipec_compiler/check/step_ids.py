@@ -35,19 +35,19 @@ def _fault(step: str, pipeline: ir.Pipeline, mocked: Container[tuple[ir.Task, st
         assert found
         name, key = found.groups()
         nodes: dict[str, object] = {**(owner.nodes if isinstance(owner, ir.Pipeline) else {}), **members_of(owner)}
-        node, loop_of = nodes.get(name), _loops_around(owner)
+        node, loop_of = nodes.get(name), loops_around(owner)
         if node is None:
             nearest = nearest_name(name, nodes)
             return f"did you mean `{nearest}`?" if nearest else f"`{owner.name}` has {listed(nodes) or 'no nodes'}"
         if loop_of.get(name) != loop:
             if name in loop_of:
                 inward = reversed(_loops_of(name, loop_of))
-                way = "".join(f"{each}[{'KEY' if _has_key(nodes.get(each)) else 0}]/" for each in inward)
+                way = "".join(f"{each}[{'KEY' if has_key(nodes.get(each)) else 0}]/" for each in inward)
                 return f"`{name}` is in the body of `{loop_of[name]}`: name a pass, as in `{way}{name}`"
             return f"`{name}` is not in the body of `{loop}`"
         if key is not None and not isinstance(node, ir.Loop | ir.For):
             return f"`{name}` is no loop, so it has no passes"
-        if key is not None and not (_has_key(node) or _NUMBER.fullmatch(key)):
+        if key is not None and not (has_key(node) or _NUMBER.fullmatch(key)):
             return f"`{name}` has no `key`, so its passes are numbered from 0"
         if depth == len(parts):
             return None if key is None else f"a pass is no step: name one in it, as in `{part}/…`"
@@ -68,11 +68,11 @@ def _loops_of(name: str, loop_of: Mapping[str, str]) -> list[str]:
     return list(reach([loop_of[name]], lambda loop: [loop_of[loop]] if loop in loop_of else []))
 
 
-def _has_key(node: object) -> bool:
+def has_key(node: object) -> bool:
     return isinstance(node, ir.For) and any(each.input and each.input.text == KEY for each in node.bindings)
 
 
-def _loops_around(owner: ir.Task | ir.Pipeline) -> Mapping[str, str]:
+def loops_around(owner: ir.Task | ir.Pipeline) -> Mapping[str, str]:
     bodies = owner.layout.bodies if isinstance(owner, ir.Pipeline) and owner.layout else {}
     return {member: loop for loop, body in bodies.items() for member in body}
 

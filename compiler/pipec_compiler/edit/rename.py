@@ -19,10 +19,13 @@ from pipec_compiler.ide.drafts import DraftWorkspace
 from pipec_compiler.ide.navigation import mention_at, mentions_of, modules_of
 from pipec_compiler.ide.references import mentions
 from pipec_compiler.ide.symbols import Mention
+from pipec_compiler.workspace import is_graph
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Edit
 from pipec_grammar.source import Source, Span
 from pipec_grammar.tokens import scan
+
+_IMPORTABLE = ("node", "pipeline", "record", "constant")
 
 
 class Refused(Exception):
@@ -33,14 +36,17 @@ def renamable(workspace: DraftWorkspace, path: Path, offset: int) -> Mention:
     """The name that a rename at this offset would change. Raises `Refused`."""
     mention = mention_at(workspace, path, offset)
     if mention is None:
-        raise Refused("there is no node, pipeline, port, record or state variable here")
+        raise Refused("there is no node, pipeline, port, type, constant or variable here")
     symbol = mention.symbol
     if symbol.span is None:
         raise Refused(f"`{symbol.name}` is not declared in a source, so it cannot be renamed")
     if symbol.kind == "field":
         raise Refused(f"the field `{symbol.name}` is also a name in inputs and in scripts' data, so it is not renamed")
-    if symbol.kind not in ("node", "pipeline", "record", "state", "parameter", "output"):
-        raise Refused("only nodes, pipelines, ports, records and state variables can be renamed")
+    if symbol.kind not in (*_IMPORTABLE, "state", "parameter", "output", "variable"):
+        raise Refused("only nodes, pipelines, ports, types, constants and variables can be renamed")
+    is_alias = symbol.kind in _IMPORTABLE and _spelling(mention.span) != symbol.name
+    if is_graph(Path(symbol.span.source.name)) and not is_alias:
+        raise Refused(f"`{symbol.name}` is declared in a graph, which is not edited")
     return mention
 
 
@@ -82,7 +88,7 @@ def _has_alias(module: ir.Module, name: str) -> bool:
 
 
 def _edits(chosen: Mention, new: str, modules: list[ir.Module]) -> list[Edit]:
-    old, has_aliases = _spelling(chosen.span), chosen.symbol.kind in ("node", "pipeline", "record")
+    old, has_aliases = _spelling(chosen.span), chosen.symbol.kind in _IMPORTABLE
     for module in modules:
         for written in module.tree.declarations:
             if isinstance(written, syntax.Broken) and re.search(rf"(?<!\w){re.escape(old)}(?!\w)", written.span.text):
@@ -111,12 +117,12 @@ class _Meaning(Struct):
     """What a rename must keep, in terms that hold no name. A rename adds no lines, so they identify places.
 
     `errors` give each one's message by its code and place. `ports` give each connection's ports by their positions in
-    their nodes. `readings` count the uses of each kind of symbol on each line.
+    their nodes. `readings` count the uses of each symbol on each line.
     """
 
     errors: dict[tuple[str, str], str]
     ports: dict[tuple[str, int], tuple[int, int]]
-    readings: Counter[tuple[str, str]]
+    readings: Counter[tuple[str, object]]
 
 
 def _meaning(modules: list[ir.Module]) -> _Meaning:
@@ -127,13 +133,17 @@ def _meaning(modules: list[ir.Module]) -> _Meaning:
                 meaning.errors[found.code.id, _place(found.span)] = found.message
         for pipeline in module.pipelines.values():
             nodes, on_line = pipeline.wiring.nodes if pipeline.wiring else {}, Counter[str]()
-            for edge in pipeline.wiring.edges if pipeline.wiring else ():
+            for edge in (x for x in pipeline.wiring.edges if x.kind == "arrow") if pipeline.wiring else ():
                 on_line[place := _place(edge.span)] += 1
                 meaning.ports[place, on_line[place]] = (
                     nodes[edge.source].source_ports.index(edge.port),
                     nodes[edge.target].target_ports.index(edge.input),
                 )
-        meaning.readings.update((_place(each.span), each.symbol.kind) for each in mentions(module) if each.written)
+        # Nested loops may give two variables one name, so a symbol goes by the order in which it is first met.
+        numbers: dict[object, int] = {}
+        for each in (each for each in mentions(module) if each.written):
+            key = each.symbol.key if each.symbol.kind == "variable" else None
+            meaning.readings[_place(each.span), (each.symbol.kind, key and numbers.setdefault(key, len(numbers)))] += 1
     return meaning
 
 

@@ -9,8 +9,8 @@ from pipec_compiler import ir
 from pipec_compiler.check import paths
 from pipec_compiler.ide import symbols
 from pipec_compiler.ide.expression_references import blocking, in_expression, in_template
-from pipec_compiler.ide.scopes import Names, Scopes, type_of
-from pipec_compiler.ide.symbols import Mention, typed
+from pipec_compiler.ide.scopes import Scopes, type_of
+from pipec_compiler.ide.symbols import Mention, Names, typed
 from pipec_grammar import syntax
 from pipec_grammar.keywords import ACTIONS
 from pipec_grammar.source import Source
@@ -35,9 +35,16 @@ def in_action(written: syntax.Statement, task: ir.Task, scopes: Scopes) -> Itera
         if isinstance(written, syntax.Invoke) and (spec := symbols.usable_stage(written.name.text)):
             yield Mention(written.name.span, symbols.stage(spec))
             takes = symbols.stage_arguments(spec)
+        elif keyword == "template":
+            takes = {
+                each.name.text: typed("variable", each.name.text, type_of(each.value, names), span=each.name.span)
+                for each in written.arguments or ()
+            }
         yield from in_arguments(written.arguments, takes, names, scopes)
         if isinstance(written, syntax.Script) and keyword == "template":
-            yield from _template(written, task, names, scopes)
+            yield from _template(
+                written, task, names if written.arguments is None else scopes.everywhere | takes, scopes
+            )
         elif written.arguments is None:
             for name, symbol in symbols.parameters(task).items():
                 if _may_read(task, name):
@@ -56,11 +63,6 @@ def in_arguments(arguments: syntax.Arguments, takes: Names, names: Names, scopes
 
 
 def _template(written: syntax.Script, task: ir.Task, names: Names, scopes: Scopes) -> Iterator[Mention]:
-    if written.arguments is not None:
-        names = scopes.everywhere | {
-            each.name.text: typed("variable", each.name.text, type_of(each.value, names), span=each.name.span)
-            for each in written.arguments
-        }
     if not written.external:
         yield from in_template(written.text.value, written.text.locate, names, scopes)
     elif (text := _program(task)) is not None:

@@ -7,9 +7,12 @@ pipeline rules out is worked out once, so that each candidate costs only its own
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from pipec_compiler import ir
+from pipec_compiler.check.nodes import blocks_around, loops_around
 from pipec_compiler.check.ports import settle
-from pipec_compiler.ir.members import wiring_node
+from pipec_compiler.ir.members import runs, wiring_node
 from pipec_compiler.ir.wiring import Edge, Node, Wiring
 from pipec_compiler.topology.edge_types import check_edge_types, fits_as_element
 from pipec_compiler.topology.guards import Guards
@@ -17,27 +20,59 @@ from pipec_compiler.topology.shape import Shape
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Diagnostic
 from pipec_grammar.expression import Name
-from pipec_model.graph.nodes import AFTER, INPUT, OUTPUT
+from pipec_model.graph.nodes import AFTER, BODY_PORTS, ERROR, INPUT, OUTPUT
 from pipec_model.traversal import reach
 from pipec_model.values.types import Channel, Nullable
 
 
-def targets(module: ir.Module, wiring: Wiring, source: str, port: str | None) -> Iterator[tuple[str, str, bool]]:
-    """Each node and port that may follow a member of the pipeline, and whether that port may be omitted."""
+def targets(
+    module: ir.Module, pipeline: ir.Pipeline, block: ir.Block | None, source: str, port: str | None
+) -> Iterator[tuple[Node, str, bool]]:
+    """Each node and port at which an arrow that stands in `block` may end, and whether that port may be omitted."""
+    wiring = pipeline.wiring
+    assert wiring
     nodes = {
         name: wiring_node(name, each, module.file)
         for name, each in module.names.items()
-        if isinstance(each, ir.Definition)
+        if isinstance(each, ir.Definition) and not runs(each, pipeline)
     }
-    nodes |= wiring.nodes
-    rest = _Rest(wiring, source)
+    # A statement gives all the inputs of its `let` or `for`, and an `if` has no name to write.
+    nodes |= {name: replace(x, inputs={}) if x.kind in ("let", "for") else x for name, x in wiring.nodes.items()}
+    rest, blocks = _Rest(wiring, source, port), _Blocks(pipeline, block, source, port)
     for name, node in nodes.items():
+        if node.conditions or not blocks.admit(name):
+            continue
         inferred = _alone(wiring, nodes, (source, port), (name, None))
         for input in node.target_ports if node.kind != "unknown" else ():
             is_inferred = inferred is not None and inferred.input == input
             edge = inferred if is_inferred else _alone(wiring, nodes, (source, port), (name, input))
             if edge and rest.admits(edge, node):
-                yield name, input, is_inferred
+                yield node, input, is_inferred
+
+
+class _Blocks:
+    """What `for` and `if` mean for an arrow that stands in a block."""
+
+    def __init__(self, pipeline: ir.Pipeline, block: ir.Block | None, source: str, port: str | None) -> None:
+        self._pipeline, self._block = pipeline, block
+        statements = [each for each, _, _ in ir.walk(pipeline.body)]
+        self._placed = {OUTPUT, *(each.name.text for each in statements if isinstance(each, ir.Node))}
+        self._entered = {each.target.node.text for each in statements if isinstance(each, ir.Arrow)}
+        made = pipeline.nodes.get(source)
+        self._start = (
+            made.blocks[0] if isinstance(made, ir.For) and port in BODY_PORTS else pipeline.block_of.get(source)
+        )
+
+    def admit(self, target: str) -> bool:
+        pipeline, block = self._pipeline, self._block
+        home = pipeline.block_of.get(target)
+        if target not in self._placed:
+            # The arrow puts it in its own block, so no other arrow may have put it elsewhere.
+            if home is not block and target in pipeline.members and (target in self._entered or block):
+                return False
+            home = block
+        has_effect = block is None or any(block in blocks_around(end, pipeline) for end in (self._start, home))
+        return has_effect and set(loops_around(self._start, pipeline)) <= set(loops_around(home, pipeline))
 
 
 def _alone(wiring: Wiring, nodes: dict[str, Node], *ends: tuple[str, str | None]) -> Edge | None:
@@ -61,9 +96,11 @@ def _alone(wiring: Wiring, nodes: dict[str, Node], *ends: tuple[str, str | None]
 class _Rest:
     """What the connections that are already there mean for one more from `source`."""
 
-    def __init__(self, wiring: Wiring, source: str) -> None:
+    def __init__(self, wiring: Wiring, source: str, port: str | None) -> None:
         self.shape = shape = Shape(wiring)
-        self.guards = Guards(shape, set())
+        # A node has two outcomes only once its failure is handled, as this connection will have it.
+        handled = [Edge(source, ERROR, OUTPUT, AFTER, wiring.span)] if port == ERROR else []
+        self.guards = Guards(Shape(replace(wiring, edges=wiring.edges + handled)) if handled else shape, set())
         waits = [(first, second) for first, second, _ in shape.waits()]
         channels = [
             (e.source, e.target) for e in shape.edges if isinstance(shape.carried(e), Channel) and e.input != AFTER
@@ -81,9 +118,15 @@ class _Rest:
         self.outside = _following([*ends, *others, *shape.bodies], _turned(waits)) | _following([loop or INPUT], waits)
 
     def admits(self, edge: Edge, target: Node) -> bool:
-        if (edge.port, edge.target, edge.input) in self.written:
+        if (edge.port, edge.target, edge.input) in self.written or edge.input in self._arguments(edge.target):
             return False
         return self._keeps_shape(edge, target) and self._can_deliver(edge, target)
+
+    def _arguments(self, name: str) -> set[str]:
+        plain = (
+            edge.input for edges in self.shape.feeds.get(name, {}).values() for edge in edges if edge.kind == "argument"
+        )
+        return {*self.shape.wiring.arguments.get(name, ()), *plain}
 
     def _keeps_shape(self, edge: Edge, target: Node) -> bool:
         shape, name = self.shape, edge.target
@@ -93,13 +136,15 @@ class _Rest:
             return body == name and (has_value or any(map(shape.carried, self._rivals(edge))))
         is_channel = isinstance(target.takes(edge.input), Channel)
         if body != target_body:
-            if body and (name == OUTPUT or target.is_loop or target_body or name in self.outside):
+            is_inferred = body and shape.nodes[body].is_declared_loop
+            if is_inferred and (name == OUTPUT or target.is_loop or target_body or name in self.outside):
                 return False
-            if target_body and (is_channel or target_body in self.earlier):
+            entered = shape.entered_loop(edge) if name in shape.nodes else None
+            if entered and (is_channel or entered in self.earlier):
                 return False
         if is_channel:
             return name not in self.upstream and (name in self.unit or not (name in self.earlier or name in self.later))
-        return name not in self.earlier
+        return name not in self.earlier and name not in shape.around(body)
 
     def _can_deliver(self, edge: Edge, target: Node) -> bool:
         """Whether it competes with no other source, and leaves its target able to run."""

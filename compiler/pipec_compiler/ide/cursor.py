@@ -2,13 +2,11 @@
 
 from pathlib import Path
 
+from pipec_compiler.ide import pipeline_text
 from pipec_grammar import syntax
-from pipec_grammar.keywords import BODIES, LINE_KEYWORDS
+from pipec_grammar.keywords import BODIES, FLAGS, LINE_KEYWORDS
 from pipec_grammar.source import Source
 from pipec_grammar.tokens import CLOSING, Token, scan
-
-_END = ("word",), ("word", ".", "word")
-_CONNECTIONS = {*_END, *((*source, "->", *target) for source in _END for target in _END)}
 
 
 class Cursor:
@@ -38,6 +36,11 @@ class Cursor:
         self.line: int | None = None
         for at in range(len(self.before)):
             self._follow(at)
+        self._lines: list[pipeline_text.Line] = []
+        if self.keyword == "pipeline" and self.body is not None:
+            self._lines = pipeline_text.split(_tokens(self.source.text[self.start : self.end]), self.body)
+            around = (x for x in self._lines if x.start < len(self.before) <= x.start + len(x.words))
+            self.line = next((each.start for each in around if each.words != ["}"]), None)
 
     @property
     def last(self) -> str:
@@ -52,11 +55,64 @@ class Cursor:
         return [] if self.line is None else self.words[self.line :]
 
     @property
+    def is_in_body(self) -> bool:
+        if self.keyword != "pipeline" or self.body is None:
+            return self.body is not None and bool(self.open) and self.keyword in BODIES
+        passed = (
+            each for each in self._lines if each.start + len(each.words) < len(self.before) + (each.words == ["}"])
+        )
+        return sum(each.opens_block - (each.words == ["}"]) for each in passed) >= 0
+
+    @property
+    def subject(self) -> str:
+        """What a test runs."""
+        return "".join(self.words[4:5])
+
+    @property
+    def brackets(self) -> list[int]:
+        """The open brackets of the current statement, or with no body of the declaration."""
+        first = self.line if self.line is not None else 0 if self.body is None else len(self.words)
+        return open_brackets(self.words, first)
+
+    @property
+    def with_list(self) -> tuple[str, str, int] | None:
+        """In `KEYWORD NAME with …`: those two words, and where the list starts."""
+        first = self.line or 0
+        if "with" not in self.words[first + 2 :]:
+            return None
+        at = self.words.index("with", first + 2)
+        return self.words[at - 2], self.words[at - 1], at + 1
+
+    @property
+    def follows_branch(self) -> bool:
+        """Whether the block of an `if` has just been closed."""
+        headers: list[list[str]] = []
+        closed: list[str] = []
+        for line in (each for each in self._lines if each.start < len(self.before)):
+            closed = headers.pop() if line.words == ["}"] and headers else []
+            headers += [line.words] if line.opens_block else []
+        return "if" in closed[:2]
+
+    def arguments(self, first: int) -> list[list[str]]:
+        """The words from an index up to the cursor, split at the commas outside their own brackets."""
+        found: list[list[str]] = [[]]
+        depth = 0
+        for word in self.words[first:]:
+            depth += (word in CLOSING) - (word in CLOSING.values())
+            if word == "," and depth == 0:
+                found.append([])
+            else:
+                found[-1].append(word)
+        return found
+
+    @property
     def follows_value(self) -> bool:
         """Whether what stands before could be complete as it is."""
         last = self.before[-1]
         if last.kind == "word":
-            return last.text not in _LEADING or self.words[-2:-1] == ["."]
+            previous = "".join(self.words[-2:-1])
+            is_operand = previous in _OPERATORS or previous in (".", "(", "[", "if")
+            return last.text not in _LEADING or (is_operand and not (last.starts_line and last.text in LINE_KEYWORDS))
         return last.kind != "symbol" or last.text in ")]};"
 
     def closed(self) -> dict[Path, str]:
@@ -65,18 +121,13 @@ class Cursor:
         cut = self.before[self.body].span.end if self.line is None else self.before[self.line].span.start
         return self._with(self.source.text[self.start : self.start + cut] + "}")
 
-    def without_connection(self, member: str) -> dict[Path, str]:
-        """The file with only this pipeline's other whole connections, and `member` among its nodes."""
+    def mended_pipeline(self) -> tuple[dict[Path, str], int]:
+        """The file with this pipeline's unfinished statements cut down, and where the current one then starts."""
         assert self.body is not None and self.line is not None
-        text = self.source.text[self.start : self.end]
-        tokens = _tokens(text)
-        starts = [at for at in range(self.body + 1, len(tokens)) if _divides(tokens, at)]
-        kept = [
-            " ".join(token.text for token in tokens[first:last])
-            for first, last in zip(starts, [*starts[1:], len(tokens)], strict=True)
-            if first != self.line and tokens[first].text == "use" and _shape(tokens[first + 1 : last]) in _CONNECTIONS
-        ]
-        return self._with("\n".join([text[: self.before[self.body].span.end], *kept, f"use {member} }}"]))
+        current = next(each for each in self._lines if each.start == self.line)
+        before, rest = pipeline_text.mended(self._lines, current, len(self.statement), is_sound=not self.is_broken)
+        head = self.source.text[self.start : self.start + self.before[self.body].span.end] + before
+        return self._with(head + rest), self.start + len(head)
 
     def _with(self, declaration: str) -> dict[Path, str]:
         text = self.source.text
@@ -92,28 +143,24 @@ class Cursor:
             self.open.pop()
         elif self.body is not None and self.keyword in BODIES and self.words[at - 1] != ".":
             keywords = (*BODIES[self.keyword][1], *(["run"] if self.keyword == "test" else []))
-            is_operand = self.words[at - 1] in _OPERATORS and not (self.keyword == "pipeline" and token.starts_line)
-            if token.text in keywords and not is_operand and (len(self.open) == 1 or self.keyword == "pipeline"):
+            if token.text in keywords and self.words[at - 1] not in _OPERATORS and len(self.open) == 1:
                 self.line = at
 
 
-_OPERATORS = frozenset("= == != < <= > >= + - * / % ! && || ? : , in -> or with".split())  # noqa: SIM905
-_LEADING = {"in", "with", "when", "returns", "key", "data", "each", "run", "from", *LINE_KEYWORDS} - {
-    "idempotent",
-    "cache",
-    "always",
-}
+def open_brackets(words: list[str], first: int = 0) -> list[int]:
+    found: list[int] = []
+    for at in range(first, len(words)):
+        if words[at] in CLOSING:
+            found.append(at)
+        elif words[at] in CLOSING.values() and found:
+            found.pop()
+    return found
+
+
+_OPERATORS = frozenset("= == != < <= > >= + - * / % ! && || ?? ? : , in -> or with".split())  # noqa: SIM905
+_CLAUSES = "in with when returns key data each run from as backoff concurrency"
+_LEADING = {*_CLAUSES.split(), *LINE_KEYWORDS}.difference(FLAGS)
 
 
 def _tokens(text: str) -> list[Token]:
     return scan(Source("", text)).tokens[:-1]
-
-
-def _divides(tokens: list[Token], at: int) -> bool:
-    return tokens[at].text in ("{", "}", ";") or (
-        tokens[at].text in ("use", "parallel") and (tokens[at].starts_line or tokens[at - 1].text not in (".", "->"))
-    )
-
-
-def _shape(tokens: list[Token]) -> tuple[str, ...]:
-    return tuple("word" if token.kind == "word" else token.text for token in tokens)

@@ -4,22 +4,27 @@ import re
 from collections.abc import Sequence
 
 from pipec_compiler.ide import symbols
-from pipec_compiler.ide.completion_items import Offer, keywords, offered
-from pipec_compiler.ide.scopes import Names, Scopes, type_of
+from pipec_compiler.ide.completion_items import Offer, keywords, offer, offered
+from pipec_compiler.ide.cursor import open_brackets
+from pipec_compiler.ide.scopes import Scopes, ports_of, type_of, with_variable
+from pipec_compiler.ide.symbols import Names
 from pipec_grammar.parser.parse import ParseError, parse_expression
 from pipec_grammar.source import Source
 from pipec_grammar.tokens import CLOSING, Token
+from pipec_model.values.cel import files
 from pipec_model.values.cel.functions import FUNCTIONS, MACROS, T
 from pipec_model.values.cel.matching import item_type
 from pipec_model.values.types import (
     JSON,
     TEXT,
     UNKNOWN,
+    Choice,
     ListOf,
     MapOf,
     Type,
     as_read,
     fits,
+    is_path,
     is_text,
     required,
 )
@@ -30,7 +35,8 @@ def in_expression(before: Sequence[Token], names: Names, scopes: Scopes) -> list
     names = _with_macro_variables(before, names)
     if before[-1].text != ".":
         functions = [name for name in (*FUNCTIONS, "has") if name[0].isalpha() and name != "in"]
-        return offered([*names.values(), *map(symbols.function, functions)]) + keywords(["true", "false", "null"])
+        own = [offer(name, each) for name, each in names.items() if "." not in name and _is_read(name, names)]
+        return own + offered(map(symbols.function, functions)) + keywords(["true", "false", "null"])
     operand = _operand(before[:-1])
     if (
         operand not in names
@@ -39,7 +45,26 @@ def in_expression(before: Sequence[Token], names: Names, scopes: Scopes) -> list
     ):
         return [Offer(name.partition(".")[2], "function") for name in prefixed]
     owner = _type(operand, names)
-    return offered([*scopes.members(owner).values(), *map(symbols.function, _methods(owner))])
+    ports = {name: each for name, each in ports_of(operand, names).items() if each.type}
+    return offered([*(scopes.members(owner) | ports).values(), *map(symbols.function, _methods(owner))])
+
+
+def in_string(before: Sequence[Token], quoted: str, names: Names, wanted: Type | None = None) -> list[Offer]:
+    """The choices of the type that is `wanted`, or that the string is compared with."""
+    words = [token.text for token in before]
+    opened = open_brackets(words)
+    if words[-1] in ("==", "!="):
+        wanted = _type(_operand(before[:-1]), _with_macro_variables(before, names))
+    elif opened and words[opened[-1] - 1 : opened[-1] + 1] == ["in", "["]:
+        wanted = _type(_operand(before[: opened[-1] - 1]), _with_macro_variables(before, names))
+    choice = required(wanted or UNKNOWN)
+    choices = choice.choices if isinstance(choice, Choice) else ()
+    return [Offer(each, "constant", str(choice), replaces=len(quoted) - 1) for each in choices]
+
+
+def _is_read(name: str, names: Names) -> bool:
+    """A node with no output may still have a port with a value."""
+    return bool(names[name].type) or any(port.type for port in ports_of(name, names).values())
 
 
 def in_template(text: str, names: Names, scopes: Scopes) -> list[Offer]:
@@ -51,22 +76,16 @@ def in_template(text: str, names: Names, scopes: Scopes) -> list[Offer]:
     for variable, items in re.findall(r"{%[-+]?\s*for\s+(\w+)\s+in\s+([\w.]+)", text):
         names[variable] = symbols.typed("variable", variable, item_type(_type(items, names)) or JSON)
     operand, dot, _ = re.split(r"[^\w.\[\]]", text[opened:])[-1].rpartition(".")
-    return offered((scopes.members(_type(operand, names)) if dot else names).values())
+    return [offer(*each) for each in (scopes.members(_type(operand, names)) if dot else names).items()]
 
 
 def _with_macro_variables(before: Sequence[Token], names: Names) -> Names:
     """Add the variable of each macro whose bracket is still open."""
-    brackets: list[int] = []
-    for at, token in enumerate(before):
-        if token.text in CLOSING:
-            brackets.append(at)
-        elif token.text in CLOSING.values() and brackets:
-            brackets.pop()
-    for at in brackets:
+    for at in open_brackets([token.text for token in before]):
         match [token.text for token in before[max(at - 2, 0) : at + 3]]:
             case [".", macro, "(", variable, ","] if macro in MACROS:
                 element = item_type(_type(_operand(before[: at - 2]), names)) or JSON
-                names = names | {variable: symbols.typed("variable", variable, element)}
+                names = with_variable(symbols.typed("variable", variable, element), names)
     return names
 
 
@@ -94,7 +113,7 @@ def _type(expression: str, names: Names) -> Type:
 
 
 def _methods(owner: Type) -> list[str]:
-    owner = as_read(required(owner))
+    owner, is_file = as_read(required(owner)), is_path(owner) or required(owner) == JSON
     owner = TEXT if is_text(owner) else owner
     if owner == UNKNOWN:
         return []
@@ -103,6 +122,7 @@ def _methods(owner: Type) -> list[str]:
         name
         for name, signatures in FUNCTIONS.items()
         if name.startswith(".") and any(_takes(each.parameters[0], owner) for each in signatures)
+        if is_file or name[1:] not in files.METHODS
     ]
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 
 from pipec_compiler.ide import symbols
-from pipec_compiler.ide.scopes import Names, Scopes, type_of, types_of
-from pipec_compiler.ide.symbols import Mention, typed
+from pipec_compiler.ide.scopes import Scopes, ports_of, type_of, types_of, with_variable
+from pipec_compiler.ide.symbols import Mention, Names, typed
 from pipec_grammar.expression import Call, Conditional, Expression, Index, Literal, MapLiteral, Name, Select
 from pipec_grammar.source import Span
 from pipec_model.values.cel.functions import macro_variable, resolve_call
@@ -12,12 +12,22 @@ from pipec_model.values.cel.matching import field_type, item_type
 from pipec_model.values.cel.paths import parts_of
 from pipec_model.values.types import JSON, Type
 
+_READ_WHOLE = "`{}` is read as a whole here, so its names are data"
+
 
 def in_expression(node: Expression | None, names: Names, scopes: Scopes) -> Iterator[Mention]:
     match node:
         case Name(span, name) if name in names:
             yield Mention(span, names[name])
             yield from _read_whole(span, names[name].type, scopes)
+            outputs = {port: each for port, each in ports_of(name, names).items() if each.kind == "output"}
+            if len(outputs) > 1:
+                yield from blocking(span, outputs, _READ_WHOLE.format(name))
+        case Select(_, Name(_, owner) as operand, Name(span, name)) | Index(
+            _, Name(_, owner) as operand, Literal(span, str(name))
+        ) if f"{owner}.{name}" in names:
+            yield Mention(operand.span, names[owner])
+            yield spelled(span, names[f"{owner}.{name}"])
         case Select(_, operand, Name(span, name)) | Index(_, operand, Literal(span, str(name))):
             if isinstance(operand, Name) and operand.text in names:
                 yield Mention(operand.span, names[operand.text])
@@ -31,7 +41,7 @@ def in_expression(node: Expression | None, names: Names, scopes: Scopes) -> Iter
             yield from in_expression(target, names, scopes)
             if variable and target:
                 item = typed("variable", variable, item_type(type_of(target, names)) or JSON, span=arguments[0].span)
-                names = names | {variable: item}
+                names = with_variable(item, names)
             for argument in arguments:
                 yield from in_expression(argument, names, scopes)
         case None:
@@ -88,4 +98,4 @@ def spelled(span: Span, symbol: symbols.Symbol) -> Mention:
 def _read_whole(span: Span, type: Type | None, scopes: Scopes) -> Iterator[Mention]:
     """Where `state` or a callee's outputs are one value, their names have become data."""
     members = {name: symbol for name, symbol in scopes.members(type).items() if symbol.kind != "field"}
-    return blocking(span, members, f"`{span.text}` is read as a whole here, so its names are data")
+    return blocking(span, members, _READ_WHOLE.format(span.text))

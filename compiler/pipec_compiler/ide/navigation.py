@@ -17,23 +17,23 @@ from pipec_grammar.source import Span
 
 
 def mention_at(workspace: DraftWorkspace, path: Path, offset: int) -> Mention | None:
-    """The name that holds an offset or ends at it."""
+    """The innermost name that holds an offset or ends at it."""
     module = workspace.module(path)
     around = [each for each in module.tree.declarations if holds(each.span, offset)]
     for declaration in around:
         if found := _outside_file(workspace, module, declaration, offset):
             return found
     here = (each for each in mentions(module, around) if each.written and each.span.source is module.tree.source)
-    return next((each for each in here if holds(each.span, offset)), None)
+    return min((x for x in here if holds(x.span, offset)), key=lambda x: x.span.end - x.span.start, default=None)
 
 
 def connection_at(workspace: Workspace, path: Path, offset: int) -> tuple[Span, str] | None:
     """The connection at an offset, with both of its ports and the type that it carries."""
     for pipeline in workspace.module(path).pipelines.values():
-        use = next((each for each in uses(pipeline.written.connections) if holds(each.span, offset)), None)
-        if use and pipeline.wiring:
+        use = next((each for each in uses(pipeline.written.body) if holds(each.span, offset)), None)
+        if use and pipeline.wiring and not (use.parentheses and holds(use.parentheses, offset)):
             for edge in pipeline.wiring.edges:
-                if edge.span == use.span:
+                if edge.kind == "arrow" and edge.span == use.span:
                     carried = pipeline.wiring.nodes[edge.source].gives(edge.port)
                     taken = pipeline.wiring.nodes[edge.target].takes(edge.input)
                     what = f"carries {carried}" if carried and taken else "only orders"
@@ -74,6 +74,9 @@ def _outside_file(
     if isinstance(written, syntax.Import) and holds(written.path.span, offset):
         return _file(workspace, written.path, paths.imported(module.file, written.path.value))
     for statement in written.statements if isinstance(written, syntax.Task) else ():
+        is_file = isinstance(statement, syntax.Env) and (statement.external or statement.kind == "conda")
+        if isinstance(statement, syntax.Env) and is_file and holds((text := statement.values[0]).span, offset):
+            return _file(workspace, text, paths.beside(module.file, text.value))
         if isinstance(statement, syntax.Script) and statement.external and holds(statement.text.span, offset):
             if statement.keyword.text == "python":
                 return _function(workspace, statement.text, module.file.parent)

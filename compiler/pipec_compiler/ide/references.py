@@ -7,13 +7,12 @@ from pipec_compiler import ir
 from pipec_compiler.ide import symbols
 from pipec_compiler.ide.action_references import in_action, in_arguments
 from pipec_compiler.ide.expression_references import in_expression, in_result
-from pipec_compiler.ide.scopes import Names, Scopes
-from pipec_compiler.ide.symbols import Mention, Symbol, uses
+from pipec_compiler.ide.pipeline_references import in_pipeline
+from pipec_compiler.ide.scopes import Scopes
+from pipec_compiler.ide.symbols import Mention, Names, Symbol
 from pipec_compiler.ide.test_references import in_expectation, in_mock
-from pipec_compiler.ir.members import boundary, wiring_node
 from pipec_grammar import syntax
-from pipec_grammar.expression import Name
-from pipec_model.graph.nodes import INPUT, OUTPUT
+from pipec_grammar.expression import Expression, Name
 from pipec_model.values.types import PLAIN_TYPES, Record
 
 _Ported = syntax.Task | syntax.Switch | syntax.Loop | syntax.Pipeline
@@ -26,26 +25,10 @@ def mentions(module: ir.Module, declarations: Iterable[syntax.Declaration] | Non
         yield from finder.in_declaration(declaration)
 
 
-def port_symbol(module: ir.Module, pipeline: ir.Pipeline, name: str, port: str, *, entering: bool) -> Symbol | None:
-    """A port of the node that a pipeline calls `name`."""
-    if name in (INPUT, OUTPUT):
-        node = boundary(pipeline)[name == OUTPUT]
-        declared = symbols.parameters(pipeline) if name == INPUT else symbols.named_outputs(pipeline)
-    elif isinstance(member := module.names.get(name), ir.Definition):
-        node = wiring_node(name, member, module.file)
-        declared = symbols.parameters(member) if entering else symbols.named_outputs(member)
-    else:
-        return None
-    if not (node.has_target_port(port) if entering else node.has_source_port(port)):
-        return None
-    return declared.get(port) or symbols.built_in_port(port, node.takes(port) if entering else node.gives(port))
-
-
 class _Finder:
     def __init__(self, module: ir.Module) -> None:
         self.module = module
         self.scopes = Scopes(module)
-        self._declared: Names = {}
 
     def in_declaration(self, written: syntax.Declaration) -> Iterator[Mention]:
         match written:
@@ -57,13 +40,16 @@ class _Finder:
                 yield from self._named(written.name)
                 record = self.module.names.get(written.name.text)
                 members = self.scopes.members(record.type if isinstance(record, ir.RecordDeclaration) else None)
-                yield from self._fields(written.fields, members, {})
+                yield from self._fields(written.fields, members, self.scopes.constants)
             case syntax.ChoiceType() | syntax.FileType():
                 yield from self._named(written.name)
+            case syntax.Let():
+                yield from self._named(written.name)
+                yield from in_expression(written.value, self.scopes.constants, self.scopes)
             case syntax.State():
                 yield from _among(written.name, self.scopes.state)
                 yield from self._type(written.type)
-                yield from in_expression(written.initial, {}, self.scopes)
+                yield from in_expression(written.initial, self.scopes.constants, self.scopes)
             case syntax.Trigger() | syntax.Test():
                 yield from self._run(written)
             case syntax.Broken():
@@ -76,11 +62,8 @@ class _Finder:
                     yield from self._ported(written, made)
 
     def _named(self, name: Name, local_name: str = "") -> Iterator[Mention]:
-        local_name = local_name or name.text
-        if named := self.module.names.get(local_name):
-            if local_name not in self._declared:
-                self._declared[local_name] = symbols.declared(named)
-            yield Mention(name.span, self._declared[local_name])
+        if symbol := self.scopes.declared(local_name or name.text):
+            yield Mention(name.span, symbol)
 
     def _type(self, written: syntax.TypeName | None) -> Iterator[Mention]:
         while written:
@@ -110,10 +93,12 @@ class _Finder:
         yield from self._fields(result, outputs, names) if isinstance(result, tuple) else self._type(result)
         if isinstance(written, syntax.Pipeline):
             assert isinstance(made, ir.Pipeline)
-            yield from self._connections(made)
+            yield from in_pipeline(made, self.scopes)
             return
         for statement in written.statements:
             yield from self._statement(statement, names)
+            for value in _options(statement):
+                yield from in_expression(value, self.scopes.of_try(made), self.scopes)
             if isinstance(statement, syntax.Valued) and statement.keyword.text == "return":
                 yield from in_result(statement.value, outputs)
             elif isinstance(made, ir.Task):
@@ -126,23 +111,9 @@ class _Finder:
             yield from _among(statement.name, self.scopes.members(names["state"].type))
         if isinstance(statement, syntax.Valued | syntax.Send | syntax.Assign | syntax.Limit):
             yield from in_expression(statement.value, names, self.scopes)
-        elif isinstance(statement, syntax.Needs):
-            for entry in statement.entries:
-                yield from in_expression(entry.value, names, self.scopes)
         elif isinstance(statement, syntax.Signal):
             yield from in_expression(statement.key, names, self.scopes)
             yield from in_expression(statement.data, names, self.scopes)
-
-    def _connections(self, pipeline: ir.Pipeline) -> Iterator[Mention]:
-        for use in uses(pipeline.written.connections):
-            for end in filter(None, (use.source, use.target)):
-                name = end.node.text
-                if name in (INPUT, OUTPUT):
-                    yield Mention(end.node.span, Symbol("variable", name, symbols.declared(pipeline).signature))
-                yield from self._named(end.node)
-                port = end.port and port_symbol(self.module, pipeline, name, end.port.text, entering=end is use.target)
-                if end.port and port:
-                    yield Mention(end.port.span, port)
 
     def _run(self, written: syntax.Trigger | syntax.Test) -> Iterator[Mention]:
         subject = self.module.names.get(written.pipeline.text)
@@ -164,7 +135,17 @@ class _Finder:
             if isinstance(statement, syntax.Mock):
                 yield from in_mock(statement, subject, self.scopes)
             else:
-                yield from in_expectation(statement.value, subject)
+                yield from in_expectation(statement.value, subject, self.scopes)
+
+
+def _options(statement: syntax.Statement) -> list[Expression]:
+    """The expressions that are worked out for each try."""
+    match statement:
+        case syntax.Needs(entries=entries):
+            return [each.value for each in entries]
+        case syntax.Timed(duration=length) | syntax.Retry(backoff=syntax.Duration() as length):
+            return [length.value]
+    return []
 
 
 def _among(name: Name, names: Names) -> Iterator[Mention]:

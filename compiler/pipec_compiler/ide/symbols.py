@@ -1,12 +1,14 @@
 """What a name can stand for, and how that is shown."""
 
 from collections.abc import Iterable, Iterator
+from textwrap import shorten
 from typing import Literal
 
 from msgspec import UNSET, Struct, json
 
 from pipec_compiler import ir
 from pipec_compiler.check.names import kind_of
+from pipec_compiler.ir.wiring import Node
 from pipec_grammar import syntax
 from pipec_grammar.source import Span
 from pipec_model.graph import stages
@@ -14,11 +16,14 @@ from pipec_model.graph.nodes import VALUE
 from pipec_model.values.cel.functions import FUNCTIONS, MACROS
 from pipec_model.values.types import Field, Record, Type
 
+_LONGEST_VALUE = 80
+
 Kind = Literal[
     "node",
     "pipeline",
     "record",
     "state",
+    "constant",
     "parameter",
     "output",
     "field",
@@ -27,6 +32,7 @@ Kind = Literal[
     "stage",
     "type",
     "file",
+    "block",
 ]
 
 
@@ -46,6 +52,9 @@ class Symbol(Struct, frozen=True):
         return (self.span.source.name, self.span.start, self.name) if self.span else None
 
 
+Names = dict[str, Symbol]
+
+
 class Mention(Struct, frozen=True):
     """A place that depends on a symbol's name. One that is not `written` depends on it without spelling it.
 
@@ -59,17 +68,15 @@ class Mention(Struct, frozen=True):
     obstacle: str = ""
 
 
-def uses(connections: Iterable[syntax.Use | syntax.Parallel]) -> Iterator[syntax.Use]:
-    for connection in connections:
-        if isinstance(connection, syntax.Parallel):
-            yield from uses(connection.connections)
-        else:
-            yield connection
+def uses(body: Iterable[syntax.PipelineStatement]) -> Iterator[syntax.Use]:
+    return (each for each in syntax.walk(body) if isinstance(each, syntax.Use))
 
 
 def declared(named: ir.Named) -> Symbol:
     if isinstance(named, ir.Constant):
-        return Symbol("variable", named.name, f"let {named.name}: {named.type}", named.doc, named.span, named.type)
+        value = shorten(named.written.value.span.text, _LONGEST_VALUE, placeholder=" …")
+        signature = f"let {named.name}: {named.type} = {value}"
+        return Symbol("constant", named.name, signature, named.doc, named.span, named.type)
     if isinstance(named, ir.RecordDeclaration):
         signature = " ".join(named.written.span.text.split())
         if isinstance(named.type, Record):
@@ -114,7 +121,11 @@ def typed(kind: Kind, name: str, type: Type, doc: str = "", span: Span | None = 
     return Symbol(kind, name, f"{name}: {type}", doc, span, type)
 
 
-def built_in_port(name: str, type: Type | None) -> Symbol:
+def port(owner: ir.Ported | None, node: Node, name: str, *, entering: bool, is_parameter: bool) -> Symbol:
+    """A port that the node has: one that its `owner` declares, or else one that it has by its nature."""
+    if owner and (found := (parameters(owner) if is_parameter else named_outputs(owner)).get(name)):
+        return found
+    type = node.takes(name) if entering else node.gives(name)
     return Symbol("field", name, f"{name}: {type}" if type else name, _PORT_DOCS.get(name, ""), type=type)
 
 
@@ -124,7 +135,7 @@ def function(name: str) -> Symbol | None:
     if name == "has":
         return Symbol("function", name, "has(value.field) -> Bool", "Whether the field is there, and is not null.")
     if name.startswith(".") and plain in MACROS:
-        return Symbol("function", plain, f"List<T>.{plain}(item, expression)", "Reads each element as `item`.")
+        return Symbol("function", plain, f"List<T>.{plain}(item, {MACRO_TERMS[plain][0]})", MACRO_TERMS[plain][1])
     lines = []
     for each in FUNCTIONS.get(name, ()):
         types = [str(type) for type in each.parameters]
@@ -164,6 +175,19 @@ def _fields(fields: Iterable[tuple[str, Field]]) -> str:
         for name, field in fields
     )
 
+
+# For each macro: what follows its variable, and what it gives.
+MACRO_TERMS = {
+    "all": ("condition", "Whether the condition holds for every `item`."),
+    "exists": ("condition", "Whether the condition holds for some `item`."),
+    "exists_one": ("condition", "Whether the condition holds for exactly one `item`."),
+    "filter": ("condition", "Each `item` for which the condition holds."),
+    "map": ("expression", "The expression's value for each `item`."),
+    "groupBy": ("key", 'A list of `{"key", "items"}`, in the order in which the keys first appear.'),
+    "sortBy": ("key", "The items in the order of their keys. Equal ones keep their order."),
+    "minBy": ("key", "The first `item` with the least key."),
+    "maxBy": ("key", "The first `item` with the greatest key."),
+}
 
 _PORT_DOCS = {
     VALUE: "The only output.",

@@ -53,6 +53,12 @@ def with_callees(root: ir.Task | ir.Pipeline) -> list[ir.Task | ir.Pipeline]:
     return list(reach([root], _callees))
 
 
+def runs(runner: ir.Ported, target: ir.Named | None) -> bool:
+    """Whether it is the target, or reaches it through uses and calls."""
+    callees = with_callees(runner) if isinstance(runner, ir.Task | ir.Pipeline) else []
+    return any(target in (callee, *members_of(callee).values()) for callee in callees)
+
+
 def _callees(caller: ir.Task | ir.Pipeline) -> list[ir.Task | ir.Pipeline]:
     tasks = (node for node in members_of(caller).values() if isinstance(node, ir.Task))
     return [task.action.callee for task in tasks if isinstance(task.action, ir.Call)]
