@@ -18,11 +18,13 @@ __all__ = [
     "check",
     "context",
     "evaluate",
+    "get_state",
     "message",
     "resume",
     "retry",
     "run",
     "runs",
+    "set_state",
     "signal",
     "stage",
     "stop",
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
     from pipec.api.replies import Delivery, answer, signal
     from pipec.api.resume import resume, retry, stop
     from pipec.api.run import run
+    from pipec.api.state import get_state, set_state
     from pipec.api.triggers import Firing, message
     from pipec_model.errors import PipecError
     from pipec_model.graph.stages import stage
@@ -58,11 +61,13 @@ else:
         "check": "pipec.api.compile",
         "context": "pipec_runtime.jobs.context",
         "evaluate": "pipec.api.expressions",
+        "get_state": "pipec.api.state",
         "message": "pipec.api.triggers",
         "resume": "pipec.api.resume",
         "retry": "pipec.api.resume",
         "run": "pipec.api.run",
         "runs": "pipec.api.history",
+        "set_state": "pipec.api.state",
         "signal": "pipec.api.replies",
         "stage": "pipec_model.graph.stages",
         "stop": "pipec.api.resume",

@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from pipec.api.compile import checked_workspace, compile_file
+from pipec.api.compile import AnyPath, checked_workspace, compile_file
 from pipec.api.inputs import read_texts
-from pipec.filesystem import Loader, invalid, is_graph_file
+from pipec.filesystem import Loader, invalid, is_graph_file, refusing_faults
 from pipec.project import Project
 from pipec_compiler.workspace import Workspace
 from pipec_grammar.diagnostic import listed, nearest_name
@@ -35,6 +35,27 @@ class Variable(Struct):
     problem: str | None = None
 
 
+@refusing_faults()
+def get_state(path: AnyPath, name: str) -> Any:
+    """The value of a persistent or shared variable of a source or a graph, as JSON data.
+
+    It is the initial value until one is stored. A refusal raises `PipecError`.
+    """
+    (variable,) = list_state(Project.at(), Path(path), name)
+    if variable.problem:
+        raise invalid(f"the stored value of `state.{name}` no longer fits `{variable.type}`: {variable.problem}")
+    return variable.value
+
+
+@refusing_faults()
+def set_state(path: AnyPath, name: str, value: Any) -> None:
+    """Store a value of a persistent or shared variable. It is read as an input of `run` is.
+
+    A refusal raises `PipecError`.
+    """
+    write_state(Project.at(), Path(path), name, lambda type: _read(value, type, name, log_warning))
+
+
 def list_state(project: Project, path: Path, name: str | None = None) -> list[Variable]:
     """The declared variables in their written order, then the stored values that nothing declares."""
     with project.store() as store:
@@ -57,11 +78,8 @@ def describe_state(project: Project, path: Path) -> tuple[list[Variable], list[T
     return [slot.variable() for slot in slots.values()], types, problem
 
 
-def set_state(project: Project, path: Path, name: str, texts: Sequence[str], warn: Warn = log_warning) -> Variable:
-    def value_of(type: Type) -> Any:
-        return conformer_on_disk(type)(InputReader(warn).read(read_texts(texts, type), type, f"`state.{name}`"))
-
-    return write_state(project, path, name, value_of)
+def set_from_texts(project: Project, path: Path, name: str, texts: Sequence[str], warn: Warn) -> Variable:
+    return write_state(project, path, name, lambda type: _read(read_texts(texts, type), type, name, warn))
 
 
 def write_state(project: Project, path: Path, name: str, value_of: Callable[[Type], Any]) -> Variable:
@@ -87,6 +105,10 @@ def reset_state(project: Project, path: Path, name: str | None = None) -> list[s
                 for slot in stored:
                     reset_variable(store, *slot.home)
         return [slot.key for slot in stored]
+
+
+def _read(value: Any, type: Type, name: str, warn: Warn) -> Any:
+    return conformer_on_disk(type)(InputReader(warn).read(value, type, f"`state.{name}`"))
 
 
 class _Slot(Struct):

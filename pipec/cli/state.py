@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from pipec.api.state import list_state, reset_state, set_state
+from pipec.api.state import list_state, reset_state, set_from_texts
 from pipec.cli import options
 from pipec.cli.console import command_console
 from pipec.project import Project
@@ -38,7 +38,7 @@ def set_variable(
 ) -> None:
     """Store a value for the runs to come."""
     with command_console(as_json) as console:
-        variable = set_state(Project.at(), file, name, values, console.err.warning)
+        variable = set_from_texts(Project.at(), file, name, values, console.err.warning)
         if as_json:
             console.out.json(variable)
         else:

@@ -1,4 +1,8 @@
+from datetime import UTC, datetime
+
 import pytest
+
+import pipec
 
 VISITS = """
 persistent state visits: Int = 0
@@ -57,3 +61,17 @@ def test_mistakes_are_refused(project, command, arguments, said):
     project.write("main.pipe", VISITS)
     error = command("state", *arguments, "--json").json["error"]
     assert error["code"] == "input_invalid" and said in error["message"]
+
+
+def test_python_reads_and_sets_values_by_their_types(project):
+    project.write("main.pipe", VISITS + MAIN + '\nshared state mark: Time = "2026-01-01"')
+    assert pipec.get_state("main.pipe", "visits") == 0
+    pipec.set_state("main.pipe", "visits", 41)
+    pipec.set_state("main.pipe", "mark", datetime(2026, 3, 1, tzinfo=UTC))
+    project.run()
+    assert [pipec.get_state("main.pipe", name) for name in ("visits", "mark")] == [42, "2026-03-01T00:00:00Z"]
+    with pytest.raises(pipec.PipecError, match=r"state\.visits"):
+        pipec.set_state("main.pipe", "visits", [1])
+    project.write("main.pipe", "persistent state visits: Bool = false")
+    with pytest.raises(pipec.PipecError, match="no longer fits"):
+        pipec.get_state("main.pipe", "visits")

@@ -8,7 +8,7 @@ import typer
 from jsonschema import Draft202012Validator
 
 from driving import here, until
-from pipec.api.state import set_state
+from pipec.api.state import write_state
 from pipec.cli.serve import serve
 from serving import serving
 
@@ -121,7 +121,7 @@ def test_streams_tell_of_state_and_of_the_run_that_a_message_starts(server, monk
     monkeypatch.chdir(server.project.path)
     with server.open("GET", "/api/events") as stream:
         assert [next_event(stream) for _ in range(3)] == ["pipelines", "runs", "state"]
-        set_state(here(), server.project / "main.pipe", "level", ["4"])
+        write_state(here(), server.project / "main.pipe", "level", lambda _: 4)
         while next_event(stream) != "state":
             pass
         assert server.post("/messages", {"name": "pay", "data": 99}).status == 200

@@ -62,7 +62,7 @@ def test_an_upload_stays_while_it_is_new_or_named(project):
         if name != "new":
             os.utime(f".pipec/uploads/{name}", (0, 0))
     pipec.run("main.pipe", {"file": ".pipec/uploads/input/a.txt"}, pipeline="Taking")
-    set_state(here(), Path("main.pipe"), "chosen", [".pipec/uploads/state/a.txt"])
+    set_state("main.pipe", "chosen", ".pipec/uploads/state/a.txt")
     assert left_after_a_sweep() == {"new", "input", "state"}
     clear_runs(here(), None, None)
     assert left_after_a_sweep() == {"new", "state"}

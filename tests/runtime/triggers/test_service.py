@@ -88,8 +88,8 @@ def test_a_waiting_run_overlaps(serve, overlap, second, outcome):
 
 def test_only_real_changes_fire(serve):
     with serve(HOLD + "on change state.level run Quick with n = event.data"):
-        for value in "0", "3", "3":
-            set_state(here(), MAIN, "level", [value])
+        for value in 0, 3, 3:
+            set_state(MAIN, "level", value)
         reset_state(here(), MAIN)
         reaches((3, "completed"), (0, "completed"))
 
