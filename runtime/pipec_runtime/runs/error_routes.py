@@ -10,6 +10,8 @@ from pipec_runtime.records.step_ids import node_of
 
 # The node and port behind each connection into a node.
 _Sources = dict[str, list[tuple[str, str]]]
+# By a scope and a node inside its loops, the completed steps that a reader there gets as a list.
+_Lists = dict[tuple[str, str], list[Row]]
 
 
 def failures_passed_on(graph: Graph, past: dict[str, Row], failed: list[Row]) -> list[Row]:
@@ -18,12 +20,12 @@ def failures_passed_on(graph: Graph, past: dict[str, Row], failed: list[Row]) ->
     for flow in (graph, *graph.pipelines.values()):
         sources |= dict.fromkeys(map(id, flow.nodes), _sources_in(flow))
     found: dict[str, Row] = {}
-    pending = list(failed)
+    pending, lists = list(failed), _lists_in(past)
     while pending:
         row = pending.pop()
         node = node_of(graph, row.id)
         if isinstance(node, StageNode) and node.stage == stages.FAIL:
-            new = [each for each in _errors_taken(row, sources[id(node)], past) if each.id not in found]
+            new = [each for each in _errors_taken(row, sources[id(node)], past, lists) if each.id not in found]
             found.update((each.id, each) for each in new)
             pending += new
     return list(found.values())
@@ -38,12 +40,22 @@ def _sources_in(flow: Flow) -> _Sources:
     return sources
 
 
-def _errors_taken(start: Row, sources: _Sources, past: dict[str, Row]) -> Iterator[Row]:
+def _lists_in(past: dict[str, Row]) -> _Lists:
+    lists: _Lists = defaultdict(list)
+    for row in past.values():
+        scope = row.id.rpartition("/")[0]
+        while row.status == "completed" and scope.endswith("]"):
+            scope = scope.rpartition("/")[0]
+            lists[scope, row.node].append(row)
+    return lists
+
+
+def _errors_taken(start: Row, sources: _Sources, past: dict[str, Row], lists: _Lists) -> Iterator[Row]:
     """Walks back along the connections, but not past a step where an error route has rejoined the usual one."""
     pending, seen = [start], {start.id}
     while pending:
         row = pending.pop()
-        before = [(found, port) for node, port in sources[row.node] if (found := _in_sight(row, node, past))]
+        before = [(found, port) for node, port in sources[row.node] for found in _in_sight(row, node, past, lists)]
         if row is not start and any(_died_of_a_failure(source, port) for source, port in before):
             continue
         for source, port in before:
@@ -54,14 +66,16 @@ def _errors_taken(start: Row, sources: _Sources, past: dict[str, Row]) -> Iterat
                 pending.append(source)
 
 
-def _in_sight(row: Row, node: str, past: dict[str, Row]) -> Row | None:
-    """The step of that node in the row's own scope, or in the nearest one around it."""
+def _in_sight(row: Row, node: str, past: dict[str, Row], lists: _Lists) -> list[Row]:
+    """The steps of that node in the row's own scope or its loops, or in the nearest scope around it."""
     scope = row.id
     while scope:
         scope = scope.rpartition("/")[0]
         if found := past.get(f"{scope}/{node}" if scope else node):
-            return found
-    return None
+            return [found]
+        if (scope, node) in lists:
+            return lists[scope, node]
+    return []
 
 
 def _died_of_a_failure(source: Row, port: str) -> bool:

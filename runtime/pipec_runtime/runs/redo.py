@@ -26,10 +26,9 @@ def reopen(graph: Graph, past: dict[str, Row], first: list[str]) -> list[Row]:
     Without `first`, a failure that a `fail` task on its error route only passed on counts as unhandled too.
     What is downstream of them needs no change: it is outdated by their new stamps.
     """
-    for name in {owner for step in first for owner in owners_of(step)}:
+    passed_on = [] if first else [row.id for row in failures_passed_on(graph, past, _unhandled(past))]
+    for name in {*passed_on, *(owner for step in first + passed_on for owner in owners_of(step))}:
         past[name].status, past[name].handled = "failed", False
-    for row in () if first else failures_passed_on(graph, past, _unhandled(past)):
-        row.handled = False
     reset = _unhandled(past)
     for row in reset:
         if not row.has_scopes:

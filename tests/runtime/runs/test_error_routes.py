@@ -22,7 +22,10 @@ TASKS = """
         ("use Work if Work.error.attempts > 0 { use Stop }", ["work 0"]),
         ("for n in [1, 2] { use Work(n) use Rethrow(Work.error) }", ["work 2"]),
         ("use Inner() use Rethrow(Inner.error)", ["work 0"]),
-        ("for n in [1, 2, 3] { use Work(n) let failed = Work.error } if size(failed) > 0 { use Stop }", ["work 2", "work 3"]),
+        (
+            "for n in [1, 2, 3] { use Work(n) let failed = Work.error } if size(failed) > 0 { use Stop }",
+            ["work 2", "work 3"],
+        ),
     ],
 )
 def test_the_step_whose_error_was_passed_on_runs_again(project, body, again):
