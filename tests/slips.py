@@ -198,7 +198,9 @@ def _show(program, slip, result):
     change = f"{program.text[slip.start : slip.end]!r} to {slip.new!r}"
     print(f"{fault}: {slip.kind}, {change}, {program.path.name}:{line}: {source.line(line).strip()[:110]}")
     for each in result.messages:
-        print(f"    {each.span.line} {each.code.id} {each.message[:130]}" + (f" [{each.fix.title}]" if each.fix else ""))
+        print(
+            f"    {each.span.line} {each.code.id} {each.message[:130]}" + (f" [{each.fix.title}]" if each.fix else "")
+        )
 
 
 if __name__ == "__main__":

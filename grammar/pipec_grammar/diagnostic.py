@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 from itertools import islice
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
@@ -34,6 +34,13 @@ class Fix(Struct, frozen=True):
     safe: bool = False
 
 
+class Unknown(Struct, frozen=True):
+    """A name that stands for nothing, and the known ones that are `near` it, the likeliest first."""
+
+    name: str
+    near: tuple[str, ...]
+
+
 class Code(Struct, frozen=True):
     """A kind of mistake. It is declared beside the check that finds it."""
 
@@ -51,14 +58,16 @@ class Code(Struct, frozen=True):
 
     def unknown(self, span: Span, message: str, name: str, known: Iterable[str], *, help: str) -> "Diagnostic":
         """Report a name that is not among `known`: offer the nearest of them, or else `help`."""
-        nearest = nearest_name(name, known)
-        if nearest is None:
-            return self.at(span, message, help=help)
-        fix = Fix(f"Change to `{nearest}`", (Edit(span, nearest),)) if span.text == name else None
-        return self.at(span, message, help=f"did you mean `{nearest}`?", fix=fix)
+        near, fix = near_names(name, known), None
+        if near:
+            help = f"did you mean `{near[0]}`?"
+            fix = Fix(f"Change to `{near[0]}`", (Edit(span, near[0]),)) if span.text == name else None
+        return Diagnostic(self, self.severity, span, message, help, fix=fix, unknown=Unknown(name, near))
 
 
 class Diagnostic(Struct, frozen=True):
+    """`fix` is the likeliest repair, and each of `other_fixes` would do in its place."""
+
     code: Code
     severity: Severity
     span: Span
@@ -66,6 +75,12 @@ class Diagnostic(Struct, frozen=True):
     help: str
     related: tuple[Label, ...] = ()
     fix: Fix | None = None
+    other_fixes: tuple[Fix, ...] = ()
+    unknown: Unknown | None = None
+
+    @property
+    def fixes(self) -> tuple[Fix, ...]:
+        return (self.fix, *self.other_fixes) if self.fix else ()
 
 
 Report = Callable[[Diagnostic], None]
@@ -75,13 +90,22 @@ def has_errors(diagnostics: Iterable[Diagnostic]) -> bool:
     return any(found.severity == "error" for found in diagnostics)
 
 
+def most_severe(diagnostics: Iterable[Diagnostic]) -> Diagnostic:
+    """The first of equals."""
+    return min(diagnostics, key=lambda found: get_args(Severity).index(found.severity))
+
+
 def nearest_name(name: str, known: Iterable[str]) -> str | None:
     """The known name that `name` is most likely a slip for."""
+    return next(iter(near_names(name, known)), None)
+
+
+def near_names(name: str, known: Iterable[str]) -> tuple[str, ...]:
     from difflib import get_close_matches
 
     by_lower_case = {each.lower(): each for each in known}
-    close = get_close_matches(name[:200].lower(), by_lower_case, n=1, cutoff=0.65)
-    return by_lower_case[close[0]] if close else None
+    close = get_close_matches(name[:200].lower(), by_lower_case, n=3, cutoff=0.65)
+    return tuple(by_lower_case[each] for each in close)
 
 
 def listed(names: Iterable[str], last: str = "and", most: int = 12) -> str:

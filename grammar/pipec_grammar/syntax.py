@@ -397,6 +397,16 @@ TypeDeclaration = Record | ChoiceType | FileType
 Declaration = Import | TypeDeclaration | Let | State | Task | Switch | Loop | Pipeline | Trigger | Test | Broken
 
 
+def fields_of(written: Declaration) -> tuple[Field, ...]:
+    """A record's fields, or the parameters and named outputs of a node or a pipeline."""
+    match written:
+        case Task(outputs=tuple(outputs)) | Pipeline(outputs=tuple(outputs)):
+            return *written.parameters, *outputs
+        case Task() | Pipeline() | Switch() | Loop():
+            return written.parameters
+    return written.fields if isinstance(written, Record) else ()
+
+
 class Allowance(Struct, frozen=True):
     """A `// pipec: allow` comment: its codes, and the declaration or connection below it, if there is one."""
 

@@ -9,17 +9,17 @@ from pipec_compiler import ir
 from pipec_compiler.check.bindings import Aliases, Binder, element_of
 from pipec_compiler.check.context import Context
 from pipec_compiler.check.names import kind_of
-from pipec_compiler.check.ports import has_port, settle
+from pipec_compiler.check.ports import has_port, settle, turning_round
 from pipec_compiler.ir.members import boundary
 from pipec_compiler.ir.wiring import Edge, Node, Port, Wiring
 from pipec_compiler.topology.merges import COMPETING_SOURCES
 from pipec_compiler.topology.references import MOST_SUGGESTIONS, UNKNOWN_NODE
 from pipec_grammar import syntax
-from pipec_grammar.diagnostic import Edit, Fix, Report, nearest_name
+from pipec_grammar.diagnostic import Diagnostic, Edit, Fix, Report, near_names
 from pipec_grammar.expression import Expression, Literal, Name
 from pipec_grammar.source import Span
 from pipec_grammar.unparse import unparse
-from pipec_model.graph.nodes import CONCURRENCY, INDEX, INPUT, ITEM, ITEMS, OK, OUTPUT, VALUE
+from pipec_model.graph.nodes import AFTER, CONCURRENCY, INDEX, INPUT, ITEM, ITEMS, OK, OUTPUT, VALUE
 from pipec_model.values.types import INT, UNKNOWN, Type, resolve_type
 
 
@@ -56,7 +56,7 @@ def connect(pipeline: ir.Pipeline, members: Mapping[str, Node], context: Context
 class _Connector:
     def __init__(self, pipeline: ir.Pipeline, wiring: Wiring, members: Mapping[str, Node], context: Context) -> None:
         self._pipeline, self._wiring, self._members, self._context = pipeline, wiring, members, context
-        self._meant: dict[str, str | None] = {}
+        self._near: dict[str, tuple[str, ...]] = {}
 
     def mention(self, statement: ir.Node | ir.Return | ir.Arrow, group: Span | None) -> None:
         """Make the nodes that a statement names part of the pipeline."""
@@ -99,6 +99,8 @@ class _Connector:
         if target and target.kind in ("let", "for") and not self._context.is_graph:
             # Its statement gives all of its inputs, so an arrow can only order it.
             target = replace(target, inputs={})
+        if source and target and self._is_reversed(arrow, source, target):
+            return
         if source and target and (edge := settle(arrow, source, target, self._context.report)):
             self._wiring.edges.append(replace(edge, group=group) if group else edge)
             return
@@ -108,8 +110,24 @@ class _Connector:
             (target, arrow.target, self._wiring.loose_targets),
         ):
             is_known = node and has_port(node, end, report, leaving=end is arrow.source)
-            name = self._meant.get(end.node.text) or end.node.text
+            name, *_ = self._near.get(end.node.text) or [end.node.text]
             loose.add((name, end.port.text if is_known and end.port else None))
+
+    def _is_reversed(self, arrow: ir.Arrow, source: Node, target: Node) -> bool:
+        """Report an arrow whose ports exist only on the other sides of its nodes."""
+        faults: list[Diagnostic] = []
+        has_port(source, arrow.source, faults.append, leaving=True)
+        has_port(target, arrow.target, faults.append, leaving=False)
+        if not faults or arrow.is_chained or self._context.is_graph:
+            return False
+        edge = settle(ir.Arrow(arrow.span, arrow.target, arrow.source), target, source, lambda _: None)
+        if edge is None or (edge.input == AFTER and not (arrow.source.port or arrow.target.port)):
+            return False
+        fix, help = turning_round(arrow.source, arrow.target)
+        self._context.report(replace(faults[0], help=help, fix=fix, unknown=None))
+        self._wiring.loose_sources.add((edge.source, edge.port))
+        self._wiring.loose_targets.add((edge.target, edge.input))
+        return True
 
     def _known(self, name: Name) -> Node | None:
         """None means that nothing is known of its ports."""
@@ -141,8 +159,8 @@ class _Connector:
             self._report_unknown(used)
             if made is None:
                 return None
-            if used is name and (meant := self._meant.get(text)):
-                self._pipeline.doubtful.update({meant} - self._members.keys())
+            if used is name:
+                self._pipeline.doubtful.update(set(self._near.get(text, ())[:1]) - self._members.keys())
         return Node(name=text, kind="unknown", span=name.span)
 
     def _report_unknown(self, name: Name) -> None:
@@ -152,7 +170,7 @@ class _Connector:
         if context.is_graph:
             message, help = f"an edge names `{text}`, which is no node", "name the `id` of one of `nodes`"
             if text.rpartition(".")[0] in self._wiring.nodes:
-                self._meant[text], help = None, "write the port apart, as `port` or `input`"
+                self._near[text], help = (), "write the port apart, as `port` or `input`"
         elif isinstance(named := context.module.names.get(text), ir.Pipeline):
             fix = Fix(f"Change to `{text}()`", (Edit(name.span, f"{text}()"),))
             follows_use = name.span.source.text[: name.span.start].rstrip().endswith("use")
@@ -163,16 +181,15 @@ class _Connector:
             return
         elif named or text in self._pipeline.parameters:
             message = f"`{text}` is a {kind_of(named) if named else 'parameter'}, not a task, switch or loop"
-            self._meant[text], help = None, "only tasks, switches and loops can be connected"
+            self._near[text], help = (), "only tasks, switches and loops can be connected"
             if not isinstance(named, ir.RecordDeclaration):
                 help = f"pass it as an argument, as in `use Task({text})`" + (
                     "" if named else f", or write `input.{text}`"
                 )
-        if text not in self._meant and len(self._meant) < MOST_SUGGESTIONS:
+        if text not in self._near and len(self._near) < MOST_SUGGESTIONS:
             defined = (each for each, named in context.module.names.items() if isinstance(named, ir.Ported | None))
-            self._meant[text] = nearest_name(text, {INPUT, OUTPUT, *defined, *self._pipeline.nodes} - {text})
-        meant = self._meant.get(text)
-        context.report(UNKNOWN_NODE.unknown(name.span, message, text, [meant] if meant else [], help=help))
+            self._near[text] = near_names(text, {INPUT, OUTPUT, *defined, *self._pipeline.nodes} - {text})
+        context.report(UNKNOWN_NODE.unknown(name.span, message, text, self._near.get(text, ()), help=help))
 
 
 def _own_node(made: ir.Node, context: Context) -> Node:

@@ -56,6 +56,11 @@ def _code(written: Name | None, context: Context) -> StepErrorCode:
     return _CODES.get(written.text if written else "", "step_failed")
 
 
+def is_well_wired(pipeline: ir.Pipeline) -> bool:
+    """If it or a callee is not, its nodes may not be those meant, and a test is not blamed for naming others."""
+    return all(each.is_well_wired for each in with_callees(pipeline) if isinstance(each, ir.Pipeline))
+
+
 def _tasks_reached(pipeline: ir.Pipeline) -> dict[str, dict[_Target, None]]:
     """What goes by each name, in the pipeline or in what it calls. A use with an `as` goes by both of its names."""
     reached: dict[str, dict[_Target, None]] = defaultdict(dict)
@@ -100,7 +105,7 @@ def _targets(
         message = f"`{text}` is a {kind_of(named)}, and only a task can be mocked"
         help = "mock the node or task that calls it" if isinstance(named, ir.Pipeline) else "mock a task that feeds it"
         context.report(UNKNOWN_NAME.at(name.span, message, help=help))
-    else:
+    elif is_well_wired(pipeline):
         message, help = f"`{pipeline.name}` reaches no task `{text}`", f"it reaches {listed(reached) or 'none'}"
         context.report(UNKNOWN_NAME.unknown(name.span, message, text, reached, help=help))
     return []

@@ -22,6 +22,12 @@ def settle(arrow: ir.Arrow, source: Node, target: Node, report: Report) -> Edge 
     return ports and Edge(source.name, ports[0], target.name, ports[1], arrow.span)
 
 
+def turning_round(source: syntax.End, target: syntax.End) -> tuple[Fix, str]:
+    """The fix for a reversed arrow, and the help that goes with it."""
+    edits = (Edit(source.span, target.span.text), Edit(target.span, source.span.text))
+    return Fix("Turn it round", edits), f"turn it round: `use {target.span.text} -> {source.span.text}`"
+
+
 def has_port(node: Node, end: syntax.End, report: Report, *, leaving: bool) -> bool:
     port = end.port or Name(end.span, OK if leaving else AFTER)
     return (check_source_port if leaving else check_target_port)(node.name, node, port.text, port.span, report)

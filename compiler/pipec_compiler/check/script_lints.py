@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from msgspec.structs import replace
+
 from pipec_compiler import ir
 from pipec_compiler.check.python_modules import parsing_python
 from pipec_grammar import syntax
@@ -86,15 +88,18 @@ def _script_slips(
     excused = {*given, *(word[2] for word in everywhere if not word[1] or ("{" in word[1] and word[3]))}
     unset = {word[2]: word for word in _WORD.finditer(bash) if word[1] and word[2] not in excused}
     for name, word in unset.items():
+        span, message = locate(word.start(), word.end(2)), f"the script is given no `${name}`"
         if name in task.parameters:
             help = f"`with` lists all that it gets, so add `{name}` there"
-        elif name.islower() and (meant := nearest_name(name, unused)):
-            help = f"did you mean `${meant}`?"
+        elif name.islower() and nearest_name(name, unused):
+            slip = LIKELY_SLIP.unknown(locate(*word.span(2)), message, name, unused, help="")
+            yield replace(slip, span=span, help=f"did you mean `${nearest_name(name, unused)}`?")
+            continue
         elif name == UNNAMED_FILE:
             help = "only `-> File` and `-> Dir` give it; for a list of files, write them in `$PIPEC_STEP_DIR`"
         else:
             continue
-        yield LIKELY_SLIP.at(locate(word.start(), word.end(2)), f"the script is given no `${name}`", help=help)
+        yield LIKELY_SLIP.at(span, message, help=help)
     # One path leads to the others. A script that neither reads a variable nor writes a file is taken for a stub.
     is_stub = "exit" in mentioned or not ("$" in bash or _WRITES_A_FILE.search(bash))
     if not (is_stub or task.returns) and mentioned.isdisjoint([*files, "PIPEC_STEP_DIR"]):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from pipec_compiler import ir
 from pipec_compiler.check.context import Context
-from pipec_compiler.check.mocks import check_mocks
+from pipec_compiler.check.mocks import check_mocks, is_well_wired
 from pipec_compiler.check.names import DUPLICATE_NAME
 from pipec_compiler.check.results import outputs_type
 from pipec_compiler.check.starts import check_inputs, started_pipeline
@@ -43,10 +43,12 @@ def _check_test(written: syntax.Test, pipeline: ir.Pipeline, context: Context) -
         "steps": MapOf(STEP),
     }
     expectations = []
+    is_wired = is_well_wired(pipeline)
     for each in written.statements:
         if isinstance(each, syntax.Valued):
             condition = context.expression(each.value, names, BOOL).text
-            check_step_ids(each.value, pipeline, mocks, context.report)
+            if is_wired:
+                check_step_ids(each.value, pipeline, mocks, context.report)
             expectations.append(Expectation(condition, each.span.line, each.span.text))
     return ir.Test(
         title=written.title.value,

@@ -162,6 +162,8 @@ class Wiring(Struct, kw_only=True):
     mentions: dict[str, Span] = {}
     loose_sources: set[tuple[str, str | None]] = set()
     loose_targets: set[tuple[str, str | None]] = set()
+    # The required inputs that nothing feeds, which count as loose once they are reported.
+    unconnected: list[tuple[str, str]] = []
 
     @property
     def has_only_arrows(self) -> bool:

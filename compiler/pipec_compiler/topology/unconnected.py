@@ -14,6 +14,8 @@ def check_unconnected(shape: Shape, report: Report) -> None:
         for input, port in node.inputs.items():
             if _is_required(port) and not shape.is_given(name, input):
                 report(_unconnected(shape, name, port))
+                shape.wiring.unconnected.append((name, input))
+    shape.wiring.loose_targets.update(shape.wiring.unconnected)
 
 
 def _is_required(port: Port) -> bool:
