@@ -38,9 +38,9 @@ def targets(
     }
     # A statement gives all the inputs of its `let` or `for`, and an `if` has no name to write.
     nodes |= {name: replace(x, inputs={}) if x.kind in ("let", "for") else x for name, x in wiring.nodes.items()}
-    rest, blocks = _Rest(wiring, source, port), _Blocks(pipeline, block, source, port)
+    rest, blocks = _Rest(wiring, block, source, port), _Blocks(pipeline, block, source, port)
     for name, node in nodes.items():
-        if node.conditions or not blocks.admit(name):
+        if node.conditions or not blocks.admit(name, rest.earlier):
             continue
         inferred = _alone(wiring, nodes, (source, port), (name, None))
         for input in node.target_ports if node.kind != "unknown" else ():
@@ -63,7 +63,8 @@ class _Blocks:
             made.blocks[0] if isinstance(made, ir.For) and port in BODY_PORTS else pipeline.block_of.get(source)
         )
 
-    def admit(self, target: str) -> bool:
+    def admit(self, target: str, earlier: set[str]) -> bool:
+        """`earlier` are the nodes that the source waits for."""
         pipeline, block = self._pipeline, self._block
         home = pipeline.block_of.get(target)
         if target not in self._placed:
@@ -72,7 +73,8 @@ class _Blocks:
                 return False
             home = block
         has_effect = block is None or any(block in blocks_around(end, pipeline) for end in (self._start, home))
-        return has_effect and set(loops_around(self._start, pipeline)) <= set(loops_around(home, pipeline))
+        outer, inner = ({loop.name.text for loop in loops_around(end, pipeline)} for end in (self._start, home))
+        return has_effect and outer <= inner and earlier.isdisjoint(inner - outer)
 
 
 def _alone(wiring: Wiring, nodes: dict[str, Node], *ends: tuple[str, str | None]) -> Edge | None:
@@ -96,7 +98,8 @@ def _alone(wiring: Wiring, nodes: dict[str, Node], *ends: tuple[str, str | None]
 class _Rest:
     """What the connections that are already there mean for one more from `source`."""
 
-    def __init__(self, wiring: Wiring, source: str, port: str | None) -> None:
+    def __init__(self, wiring: Wiring, block: ir.Block | None, source: str, port: str | None) -> None:
+        self.block = block
         self.shape = shape = Shape(wiring)
         # A node has two outcomes only once its failure is handled, as this connection will have it.
         handled = [Edge(source, ERROR, OUTPUT, AFTER, wiring.span)] if port == ERROR else []
@@ -163,9 +166,13 @@ class _Rest:
         if target.always or isinstance(wanted, Nullable) or target.ends_pass(edge.input):
             return True
         guards = self.guards
-        if edge.target not in guards.of_node or edge.source not in guards.of_node:
+        guard = guards.of_node.get(edge.target)
+        if self.block and edge.target not in self.shape.nodes and self.block.owner.name.text in guards.of_node:
+            # A new node runs only when the arrow's block does.
+            guard = guards.of_edge(replace(edge, source=self.block.owner.name.text, port=self.block.port))
+        if guard is None or edge.source not in guards.of_node:
             return True
-        return not guards.decisions.is_impossible(guards.of_node[edge.target] | guards.of_edge(edge))
+        return not guards.decisions.is_impossible(guard | guards.of_edge(edge))
 
     def _rivals(self, edge: Edge) -> list[Edge]:
         return self.shape.feeds.get(edge.target, {}).get(edge.input, [])
