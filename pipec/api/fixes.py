@@ -1,6 +1,5 @@
 """Applying the fixes that cannot change a source's meaning."""
 
-import codecs
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -10,8 +9,8 @@ from msgspec import Struct
 from pipec.api.compile import check_files
 from pipec.filesystem import Loader, is_graph_file, write_file
 from pipec_compiler.check.paths import identity
-from pipec_grammar.diagnostic import Diagnostic, Edit, Fix
-from pipec_grammar.source import Source
+from pipec_grammar.diagnostic import Diagnostic, Fix
+from pipec_grammar.edits.text import edited_file
 
 
 class Repair(Struct):
@@ -50,7 +49,7 @@ def _repair(path: Path, data: bytes, others: Mapping[Path, bytes]) -> Repair:
     diagnostics, applied = check(data), Counter[str]()
     best, most_errors = Repair(data, Counter()), _errors(diagnostics)
     while fixes := _apart(filter(None, map(_safe_fix, diagnostics))):
-        data = _edited(data, [edit for fix in fixes for edit in fix.edits])
+        data = edited_file(data, [edit for fix in fixes for edit in fix.edits])
         applied.update(fix.title for fix in fixes)
         diagnostics = check(data)
         if _errors(diagnostics) <= most_errors:
@@ -72,19 +71,6 @@ def _apart(fixes: Iterable[Fix]) -> list[Fix]:
         if not chosen or chosen[-1].edits[-1].span.end <= fix.edits[0].span.start:
             chosen.append(fix)
     return chosen
-
-
-def _edited(data: bytes, edits: Iterable[Edit]) -> bytes:
-    """Spans know of no byte order mark or CRLF, so the edits are placed by line and column."""
-    written = Source("", data.decode("utf-8-sig"))
-    newline = "\r\n" if written.line(1).endswith("\r") else "\n"
-    pieces, kept_from = [], 0
-    for edit in edits:
-        start, end = (written.offset(*edit.span.source.position(at)) for at in (edit.span.start, edit.span.end))
-        pieces += [written.text[kept_from:start], edit.text.replace("\n", newline)]
-        kept_from = end
-    pieces.append(written.text[kept_from:])
-    return "".join(pieces).encode("utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8")
 
 
 def _file_of(found: Diagnostic) -> Path:
