@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -90,14 +90,15 @@ def read_text(path: Path) -> str:
         raise invalid(f"cannot read {path}: {found.message}{place}; {found.help}") from None
 
 
-def write_file(path: Path, data: bytes) -> None:
-    """Write all of it or nothing."""
+def write_file(path: Path, data: bytes, last_check: Callable[[], None] = lambda: None) -> None:
+    """Write all of it or nothing. `last_check` may raise, just before the old content would be replaced."""
     with refusing(f"write {path}"):
         # Renaming asks only the folder's permission.
         if path.exists() and not os.access(path, os.W_OK):
             raise PermissionError(errno.EACCES, "it is read-only")
         with replacing(path) as draft:
             draft.write_bytes(data)
+            last_check()
 
 
 def refuse_replacing(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:

@@ -20,11 +20,16 @@ def can_be_called(pipeline: ir.Pipeline, moved: Set[str]) -> bool:
     assert pipeline.wiring
     assert pipeline.layout
     shape = Shape(pipeline.wiring)
-    entering = [edge for edge in shape.edges if edge.target in moved and edge.source not in moved]
+    edges = (*shape.edges, *shape.wiring.blocks.values())
+    entering = [edge for edge in edges if edge.target in moved and edge.source not in moved]
     leaving = [edge for edge in shape.edges if edge.source in moved and edge.target not in moved]
     # Clean-up runs after failures that a call would hide from it, or that come before the call starts.
     cleans_up = any(shape.nodes[name].always for name in (*moved, *(edge.target for edge in leaving)))
-    if shape.has_cycle or cleans_up or _uses_signals([pipeline.members[name] for name in moved]):
+    if (
+        shape.has_cycle
+        or cleans_up
+        or _uses_signals([pipeline.members[name] for name in moved & pipeline.members.keys()])
+    ):
         return False
     needs = _Needs(shape, pipeline.layout.alternatives.keys())
     of_call = frozenset[str]().union(*map(needs.of_edge, entering))
@@ -34,16 +39,18 @@ def can_be_called(pipeline: ir.Pipeline, moved: Set[str]) -> bool:
     )
 
 
-def keeps_order(before: ir.Pipeline, after: ir.Module, task: str, callee: str) -> bool:
+def keeps_order(before: ir.Pipeline, after: ir.Module, callee: str) -> bool:
     """Whether the same nodes share one lane, and take it in the same order."""
     outer, inner = _lane(after.pipelines[before.name]), _lane(after.pipelines[callee])
-    return _lane(before) == [each for name in outer for each in (inner if name == task else [name])]
+    joined = [each for name in outer for each in (inner if name == callee else [name])]
+    return _lane(before) == joined
 
 
 def _lane(pipeline: ir.Pipeline) -> list[str]:
     assert pipeline.wiring
     assert pipeline.layout
-    return [name for name in pipeline.layout.order if name not in pipeline.wiring.parallel]
+    # Blocks are left out, since those with no name are numbered anew in each pipeline.
+    return [name for name in pipeline.layout.order if name in pipeline.members and name not in pipeline.wiring.parallel]
 
 
 def _uses_signals(nodes: list[ir.Ported]) -> bool:
@@ -79,6 +86,7 @@ class _Needs:
             self.of_node[name] = self._work_out(name)
 
     def of_edge(self, edge: Edge) -> _Conditions:
+        edge = self._shape.lifted(edge)
         needed = self.of_node.get(edge.source, frozenset())
         if self._shape.starts_pass(edge):
             return needed | {f"a pass of {edge.source}"}
@@ -98,4 +106,13 @@ class _Needs:
                 needed.update(*each)
             elif not (node.always or isinstance(node.takes(port), Nullable)):
                 needed |= frozenset.intersection(*each)
+        if block := self._shape.wiring.blocks.get(name):
+            needed |= self.of_edge(block)
+            involved |= needed
+        for port, argument in self._shape.wiring.arguments.get(name, {}).items():
+            for alternatives in argument.needs:
+                each = [self.of_edge(edge) for edge in alternatives]
+                involved.update(*each)
+                if not (node.always or isinstance(node.takes(port), Nullable)):
+                    needed |= frozenset.intersection(*each)
         return frozenset(needed if involved == needed else needed | {name})

@@ -14,7 +14,6 @@ from unicodedata import normalize
 from msgspec import Struct
 
 from pipec_compiler import ir
-from pipec_compiler.edit.connection_text import edited
 from pipec_compiler.ide.drafts import DraftWorkspace
 from pipec_compiler.ide.navigation import mention_at, mentions_of, modules_of
 from pipec_compiler.ide.references import mentions
@@ -22,6 +21,7 @@ from pipec_compiler.ide.symbols import Mention
 from pipec_compiler.workspace import is_graph
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Edit
+from pipec_grammar.edits.text import edited
 from pipec_grammar.source import Source, Span
 from pipec_grammar.tokens import scan
 

@@ -5,6 +5,7 @@ import pytest
 
 from checking import MAIN, check, workspace
 from pipec_compiler.edit.refactorings import refactorings
+from pipec_grammar.edits.text import edited_file
 
 NODES = """
 task A(n: Int) -> Int { return n + 1 }
@@ -29,8 +30,7 @@ def offers(source, start, end):
     """The text that each refactoring gives, by the first word of its title."""
     found = {}
     for fix in refactorings(workspace(source), MAIN, start, end):
-        (edit,) = fix.edits
-        found[fix.title.split()[0]] = source[: edit.span.start] + edit.text + source[edit.span.end :]
+        found[fix.title.split()[0]] = edited_file(source.encode(), fix.edits).decode()
     return found
 
 
@@ -41,6 +41,21 @@ def offers_for(source, selected):
 
 CHAIN = pipeline("input -> A, A -> B, B -> C, C -> output")
 BRANCH = pipeline("input -> Size, Size.big -> A, A -> B, Size.otherwise -> C, B -> output, C -> output")
+ARGUMENTS = pipeline('A(n + size("//")), B(A) -> C, Either(m = C + A), Either -> output')
+BLOCKS = f"""{NODES}pipeline Main(n: Int) -> List<Int> {{
+    use A(n) // 0
+    for x in [A, 2] {{
+        use B(x + loop.index) // 1
+        if B > 5 {{
+            use C(B) // 2
+            use A(C) as Again // 3
+        }}
+        let y = Again ?? x
+    }}
+    use Gather(y) // 4
+    return Gather
+}}
+"""
 
 
 def test_wrapping_takes_comments_along_and_unwrapping_undoes_it():
@@ -54,11 +69,11 @@ def test_wrapping_takes_comments_along_and_unwrapping_undoes_it():
 def test_extracting_makes_ports_of_the_edges_that_cross():
     assert offers_for(CHAIN, "use A -> B")["Extract"].removeprefix(NODES) == (
         "pipeline Main(n: Int) -> Int {\n"
-        "    use input -> RunExtracted.n // 0\n"
-        "    use RunExtracted.n -> C // 2\n"
+        "    use Extracted()\n"
+        "    use input.n -> Extracted.n // 0\n"
+        "    use Extracted.n -> C // 2\n"
         "    use C -> output // 3\n"
         "}\n\n"
-        "task RunExtracted(n: Int) -> (n: Int) { call Extracted }\n\n"
         "pipeline Extracted(n: Int) -> (n: Int) {\n"
         "    use input.n -> A\n"
         "    use A -> B // 1\n"
@@ -67,8 +82,16 @@ def test_extracting_makes_ports_of_the_edges_that_cross():
     )
 
 
+def test_extracting_a_block_turns_what_it_reads_into_parameters():
+    start, end = BLOCKS.index("for x"), BLOCKS.index("use Gather")
+    outer, inner = offers(BLOCKS, start, end)["Extract"].removeprefix(NODES).split("\n\n")
+    assert "    use Extracted(A)\n    use Gather(Extracted.all) // 4\n" in outer
+    assert inner.startswith("pipeline Extracted(items: Int) -> (all: List<Int>) {\n    for x in [items, 2] {\n")
+    assert inner.endswith('    }\n    return {"all": y}\n}\n')
+
+
 def test_new_names_are_fresh():
-    assert "call Extracted2" in offers_for(CHAIN + "type Extracted {}", "use A -> B")["Extract"]
+    assert "use Extracted2()" in offers_for(CHAIN + "type Extracted {}", "use A -> B")["Extract"]
 
 
 def test_a_block_that_is_emptied_goes():
@@ -102,8 +125,10 @@ def test_nothing_is_offered_in_a_file_with_errors_or_away_from_connections():
         pipeline("input -> Size, Size.big -> A, A -> Either.n, input -> Either.m, Either -> output"),
         pipeline("input -> A, input -> B, A.ok -> B.after, B -> Gather, A -> Gather, Gather -> output", "List<Int>"),
         pipeline("input -> Each, Each.item -> A, A -> B, B -> Each.end, Each.done -> output", "List<Int>"),
+        ARGUMENTS,
+        BLOCKS,
     ],
-    ids=["chain", "branch", "error", "optional", "gather", "loop"],
+    ids=["chain", "branch", "error", "optional", "gather", "loop", "arguments", "blocks"],
 )
 def test_every_offer_checks_and_keeps_the_comments_and_the_results(project, source):
     def results(text):
@@ -115,5 +140,5 @@ def test_every_offer_checks_and_keeps_the_comments_and_the_results(project, sour
     expected = results(source)
     for text in {text for each in offered for text in each.values()}:
         assert [found for found in check(text) if found.severity != "info"] == []
-        assert sorted(re.findall("//.*", text)) == re.findall("//.*", source)
+        assert sorted(re.findall("// .*", text)) == re.findall("// .*", source)
         assert results(text) == expected
