@@ -33,7 +33,7 @@ def found(project, tests, library=LIBRARY):
         ('run Main expect steps["Each[10]/Outer/Inner"].attempts == 1 && steps["Each/Outer"].handled', None),
         ("run Sub with n = 1", None),
         ("run Mian", "S0003"),
-        ("run Make", "S0003"),
+        ("run Make", "S0007"),
         ("run Sub", "S0007"),
         ("run Main with m = 1", "S0007"),
         ('run Main with n = "1"', "S0004"),

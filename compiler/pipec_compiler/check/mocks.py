@@ -26,7 +26,7 @@ _Target = tuple[ir.Task, str | None]
 _CODES: dict[str, StepErrorCode] = {each: each for each in get_args(StepErrorCode)}
 
 
-def check_mocks(statements: Sequence[syntax.Mock], pipeline: ir.Pipeline, context: Context) -> list[ir.Mock]:
+def check_mocks(statements: Sequence[syntax.Mock], pipeline: ir.Task | ir.Pipeline, context: Context) -> list[ir.Mock]:
     """In the order in which they are tried."""
     reached = _tasks_reached(pipeline) if statements else {}
     mocks: list[ir.Mock] = []
@@ -56,12 +56,12 @@ def _code(written: Name | None, context: Context) -> StepErrorCode:
     return _CODES.get(written.text if written else "", "step_failed")
 
 
-def is_well_wired(pipeline: ir.Pipeline) -> bool:
+def is_well_wired(pipeline: ir.Task | ir.Pipeline) -> bool:
     """If it or a callee is not, its nodes may not be those meant, and a test is not blamed for naming others."""
     return all(each.is_well_wired for each in with_callees(pipeline) if isinstance(each, ir.Pipeline))
 
 
-def _tasks_reached(pipeline: ir.Pipeline) -> dict[str, dict[_Target, None]]:
+def _tasks_reached(pipeline: ir.Task | ir.Pipeline) -> dict[str, dict[_Target, None]]:
     """What goes by each name, in the pipeline or in what it calls. A use with an `as` goes by both of its names."""
     reached: dict[str, dict[_Target, None]] = defaultdict(dict)
     # Each file has a task of its own for a pipeline that it uses, and one mock covers them all.
@@ -79,7 +79,7 @@ def _tasks_reached(pipeline: ir.Pipeline) -> dict[str, dict[_Target, None]]:
 
 
 def _targets(
-    name: Name, pipeline: ir.Pipeline, reached: Mapping[str, Mapping[_Target, None]], context: Context
+    name: Name, pipeline: ir.Task | ir.Pipeline, reached: Mapping[str, Mapping[_Target, None]], context: Context
 ) -> list[_Target]:
     """The file's own name for a task comes before the names that other files use."""
     names, text = context.module.names, name.text

@@ -2,9 +2,11 @@
 
 from pipec_compiler import ir
 from pipec_compiler.check.context import Context, Scope
-from pipec_compiler.check.contracts import callee_contract, check_arguments
+from pipec_compiler.check.contracts import BROKEN_CONTRACT, callee_contract, check_arguments
+from pipec_compiler.check.headers import channel_among
 from pipec_compiler.check.names import kind_of
 from pipec_grammar import syntax
+from pipec_grammar.diagnostic import Label
 from pipec_grammar.expression import Name
 from pipec_model.values.codes import UNKNOWN_NAME
 from pipec_model.values.types import Type
@@ -12,12 +14,22 @@ from pipec_model.values.types import Type
 Starter = syntax.Test | syntax.Trigger
 
 
-def started_pipeline(written: Starter, context: Context) -> ir.Pipeline | None:
+def subject_of_test(written: syntax.Test, context: Context) -> ir.Task | ir.Pipeline | None:
+    """A task runs as a call would run it: alone in a pipeline with its ports."""
+    name, named = written.pipeline, context.module.names.get(written.pipeline.text)
+    if not isinstance(named, ir.Task) or name.text in context.doubtful:
+        return named_pipeline(name, "run", "a test runs a task or", context)
+    if channel := channel_among([*named.parameters.values(), *named.outputs.values()]):
+        message = f"`{name.text}` has a channel, so it cannot run alone"
+        help = "run a pipeline that holds both the channel's sender and its reader"
+        context.report(BROKEN_CONTRACT.at(name.span, message, help=help, related=[Label(channel.span, "the channel")]))
+    return named if named.sound and not channel else None
+
+
+def started_pipeline(written: syntax.Trigger, context: Context) -> ir.Pipeline | None:
     name, root = written.pipeline, context.module.root
     if root is None:
-        return named_pipeline(
-            name, "run", "a test runs" if isinstance(written, syntax.Test) else "a trigger runs", context
-        )
+        return named_pipeline(name, "run", "a trigger runs", context)
     if name.text != root.name:
         message = f"a graph's trigger runs the graph's own pipeline, not `{name.text}`"
         context.report(UNKNOWN_NAME.at(name.span, message, help=f"write `{root.name}`"))
@@ -39,7 +51,7 @@ def named_pipeline(name: Name, verb: str, who_needs: str, context: Context) -> i
     return named if isinstance(named, ir.Pipeline) and named.sound else None
 
 
-def check_inputs(written: Starter, pipeline: ir.Pipeline, names: dict[str, Type], context: Context) -> dict[str, str]:
+def check_inputs(written: Starter, pipeline: ir.Ported, names: dict[str, Type], context: Context) -> dict[str, str]:
     """The expression for each input that is given. They see only `names`."""
     name = written.pipeline
     scope = Scope(ir.Ported(name=name.text, span=name.span, file=context.module.file, doc=""), context)

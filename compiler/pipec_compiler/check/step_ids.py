@@ -17,7 +17,9 @@ _PART = re.compile(r"(.*?)(?:\[([^\[\]]*)\])?", re.DOTALL)
 _NUMBER = re.compile(r"0|[1-9][0-9]*")
 
 
-def check_step_ids(condition: Expression, pipeline: ir.Pipeline, mocks: Sequence[ir.Mock], report: Report) -> None:
+def check_step_ids(
+    condition: Expression, pipeline: ir.Task | ir.Pipeline, mocks: Sequence[ir.Mock], report: Report
+) -> None:
     mocked = {(mock.task, mock.node) for mock in mocks if mock.when is None}
     for root, *fields in paths_read(condition):
         if root == "steps" and fields and (help := _fault(fields[0], pipeline, mocked)):
@@ -25,7 +27,7 @@ def check_step_ids(condition: Expression, pipeline: ir.Pipeline, mocks: Sequence
             report(UNKNOWN_NAME.at(_place(fields[0], condition.span), message, help=help))
 
 
-def _fault(step: str, pipeline: ir.Pipeline, mocked: Container[tuple[ir.Task, str | None]]) -> str | None:
+def _fault(step: str, pipeline: ir.Task | ir.Pipeline, mocked: Container[tuple[ir.Task, str | None]]) -> str | None:
     """Follow the id into loops and calls, and say what to do where it goes astray."""
     owner: ir.Task | ir.Pipeline = pipeline
     loop: str | None = None

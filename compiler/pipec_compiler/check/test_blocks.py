@@ -7,7 +7,7 @@ from pipec_compiler.check.context import Context
 from pipec_compiler.check.mocks import check_mocks, is_well_wired
 from pipec_compiler.check.names import DUPLICATE_NAME
 from pipec_compiler.check.results import outputs_type
-from pipec_compiler.check.starts import check_inputs, started_pipeline
+from pipec_compiler.check.starts import check_inputs, subject_of_test
 from pipec_compiler.check.step_ids import check_step_ids
 from pipec_compiler.check.tasks import READ_ONLY
 from pipec_grammar import syntax
@@ -28,11 +28,11 @@ def check_tests(declarations: Iterable[syntax.Declaration], context: Context) ->
         if isinstance(written, syntax.Test):
             title = written.title
             _take(title.value, title.span, titles, "two tests have this title", "retitle one of them", context)
-            if pipeline := started_pipeline(written, context):
+            if pipeline := subject_of_test(written, context):
                 context.module.tests.append(_check_test(written, pipeline, context))
 
 
-def _check_test(written: syntax.Test, pipeline: ir.Pipeline, context: Context) -> ir.Test:
+def _check_test(written: syntax.Test, pipeline: ir.Task | ir.Pipeline, context: Context) -> ir.Test:
     state = _state_of(pipeline, context)
     mocks = check_mocks([each for each in written.statements if isinstance(each, syntax.Mock)], pipeline, context)
     names: dict[str, Type] = {
@@ -61,7 +61,7 @@ def _check_test(written: syntax.Test, pipeline: ir.Pipeline, context: Context) -
     )
 
 
-def _state_of(pipeline: ir.Pipeline, context: Context) -> Record:
+def _state_of(pipeline: ir.Task | ir.Pipeline, context: Context) -> Record:
     """A test sees the state of the pipeline's file, so that tests can be kept in a file of their own."""
     if pipeline.file == context.module.file:
         return context.state

@@ -248,7 +248,7 @@ class Test(Struct, kw_only=True):
 
     title: str
     span: Span
-    pipeline: Pipeline
+    pipeline: Task | Pipeline
     arguments: dict[str, str]
     given: dict[str, str]
     mocks: list[Mock]

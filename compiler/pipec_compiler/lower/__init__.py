@@ -39,6 +39,13 @@ def lower(
     if root is None and not has_errors(diagnostics):
         has = listed(module.pipelines) or "none"
         raise PipecError("input_invalid", f"{path} has no pipeline `{pipeline_name}`: it has {has}")
+    return lower_root(module, root, folder, diagnostics)
+
+
+def lower_root(
+    module: ir.Module, root: ir.Task | ir.Pipeline | None, folder: str, diagnostics: list[Diagnostic]
+) -> tuple[nodes.Graph | None, list[Diagnostic]]:
+    """As `lower`, for a checked module and its diagnostics. A task becomes a pipeline of one node."""
     reached = with_callees(root) if root else []
     wirings = [each.wiring for each in reached if isinstance(each, ir.Pipeline) and each.wiring]
     if refusals := [found for wiring in wirings for found in cycles(Shape(wiring))]:
@@ -53,7 +60,7 @@ def lower(
     return graph_of(module, root, folder), diagnostics
 
 
-def graph_of(module: ir.Module, root: ir.Pipeline, folder: str) -> nodes.Graph:
+def graph_of(module: ir.Module, root: ir.Task | ir.Pipeline, folder: str) -> nodes.Graph:
     """The module must have no errors. If the pipeline holds a cycle, its graph is fit only to be shown."""
     reached = with_callees(root)
     names = GraphNames(module, reached)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pipec_compiler import ir
-from pipec_compiler.lower import lower
+from pipec_compiler.lower import lower_root
 from pipec_compiler.lower.names import GraphNames
 from pipec_compiler.workspace import Workspace
 from pipec_grammar.diagnostic import Diagnostic, has_errors
@@ -17,9 +17,9 @@ def lower_tests(workspace: Workspace, path: Path) -> tuple[list[testing.Test], l
     if has_errors(diagnostics):
         return [], diagnostics
     module = workspace.module(path)
-    graphs: dict[ir.Pipeline, Graph] = {}
+    graphs: dict[ir.Task | ir.Pipeline, Graph] = {}
     for pipeline in dict.fromkeys(test.pipeline for test in module.tests):
-        graph, found = lower(workspace, pipeline.file, pipeline.name, str(pipeline.file.parent))
+        graph, found = lower_root(module.declaring(pipeline), pipeline, str(pipeline.file.parent), diagnostics)
         if graph is None:
             return [], found
         graphs[pipeline] = graph

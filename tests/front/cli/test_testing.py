@@ -177,3 +177,41 @@ def test_a_source_with_errors_runs_nothing_and_fails_the_report(project, command
     assert ended.status == 1
     assert code in ended.err
     assert ElementTree.parse("report.xml").getroot().get("failures") == "1"
+
+
+def test_mocks_are_tried_in_order_and_a_test_may_run_a_task(project, outcomes):
+    project.write(
+        "lib/parts.pipe", "state n: Int = 1 task Add(by: Int = 2) -> (sum: Int) { return {'sum': state.n + by} }"
+    )
+    tests = outcomes("""
+        import Add as Plus from "lib/parts.pipe"
+        let UNIT = 10
+        task Fetch(page: Int) -> Int { shell "exit 1" with n = page * UNIT retry 3 on 75, "step_timeout" }
+        task Own(attempt: Int) -> Int { shell "exit 1" }
+        task Ok -> Bool { ask "Go on?" }
+        task Outer -> Int { call Fetch with page = 1 }
+        pipeline Main -> List<Int> { for n in [1, 2, 3] { use Fetch(n) let lost = Fetch.error } return Fetch }
+        test "twice" {
+            run Fetch with page = 4
+            mock Fetch fails "75" when attempt == 1
+            mock Fetch fails "slow" as step_timeout when attempt == 2
+            mock Fetch returns page * 2
+            expect output == 8 && steps["Fetch"].attempts == 3 && steps["Fetch"].with.n == 40
+        }
+        test "one item" {
+            run Main
+            mock Fetch fails "gone" when page == 2
+            mock Fetch returns page
+            expect output == [1, 3] && steps["n[1]/Fetch"].attempts == 1
+        }
+        test "hidden" { run Own with attempt = 7 mock Own returns attempt expect output == 7 }
+        test "code" { run Ok mock Ok fails "no" as declined expect error.code == "declined" }
+        test "a call" { run Outer mock Fetch returns 5 expect output == 5 && steps["Outer/Fetch"].attempts == 1 }
+        test "imported" { run Plus given state.n = 4 expect output.sum == 6 && steps["Add"].status == "completed" }
+    """)
+    assert (len(tests), faults(tests)) == (6, [])
+
+
+def test_a_task_with_a_channel_cannot_be_tested_alone(project, command):
+    project.write("main.pipe", 'task Lines -> stream<Text> { shell "echo a" } test "t" { run Lines }')
+    assert "cannot run alone" in command("test").err
