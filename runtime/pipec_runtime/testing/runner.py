@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from pipec_runtime.history import queries
 from pipec_runtime.jobs.binding import Binding
 from pipec_runtime.jobs.job import Reads, StepError
 from pipec_runtime.options import Options
+from pipec_runtime.plan import Plan
 from pipec_runtime.records.run import RunDetails, RunStatus, StepDetails, local_time
 from pipec_runtime.records.step_ids import node_of, without_passes
 from pipec_runtime.runs import start
@@ -74,7 +75,7 @@ def _values(expressions: Mapping[str, str], variables: Mapping[str, Any], prefix
 
 def _variables(run: RunDetails, graph: Graph) -> dict[str, Any]:
     """What an `expect` can read. `graph` is without the mocks."""
-    bindings = cache(lambda step: _binding_of(graph, step))
+    actions = cache(partial(_action_of, Plan(graph)))
     return {
         "status": run.status,
         "output": run.outputs[VALUE] if graph.unnamed and run.outputs else run.outputs,
@@ -83,26 +84,33 @@ def _variables(run: RunDetails, graph: Graph) -> dict[str, Any]:
         "state": {name: value for name, value in run.state.items() if ":" not in name},
         "steps": {
             step.id: {name: to_builtins(getattr(step, name)) for name in STEP.fields if name != "with"}
-            | {"with": _given_to_action(step, bindings(without_passes(step.id)))}
+            | {"with": _given_to_action(step, actions(without_passes(step.id)))}
             for step in run.steps
         },
     }
 
 
-def _binding_of(graph: Graph, step: str) -> Binding | None:
-    return binding_in(graph, node) if isinstance(node := node_of(graph, step), StageNode | CallNode) else None
+class _Action(Struct):
+    binding: Binding
+    constants: dict[str, Any]
 
 
-def _given_to_action(step: StepDetails, binding: Binding | None) -> dict[str, Any] | None:
-    """Worked out again from what the step recorded, since a mock leaves `with` out. None if that fails."""
-    if binding is None or step.arguments is None:
+def _action_of(plan: Plan, step: str) -> _Action | None:
+    if not isinstance(node := node_of(plan.graph, step), StageNode | CallNode):
         return None
-    reads = Reads(step.arguments, {}, {}, {})
+    return _Action(binding_in(plan.graph, node), plan.constants(node.module))
+
+
+def _given_to_action(step: StepDetails, action: _Action | None) -> dict[str, Any] | None:
+    """Worked out again from what the step recorded, since a mock leaves `with` out. None if that fails."""
+    if action is None or step.arguments is None:
+        return None
+    reads = Reads(step.arguments, {}, {}, {}, action.constants)
     for path, value in (step.read or {}).items():
         root, _, name = path.partition(".")
         getattr(reads, root, {})[name] = value
     try:
-        return binding.arguments(reads)
+        return action.binding.arguments(reads)
     except (StepError, KeyError):
         return None
 
