@@ -96,11 +96,9 @@ def _cached(ours: Command, theirs: Command) -> Iterator[Ratio]:
         seconds(first_run)
     work = f"Nothing to do, {STEPS:,} steps holding {data / 1e9:g} GB, with `--output-dir`"
     yield Ratio(work, SNAKEMAKE, *side_by_side(ours, theirs, rounds=3), 0.5)
-    before, written = _on_disk(".pipec"), _written(ours)
-    yield Ratio(
-        "Written by such a run: what the store grows by", "The limit", (_on_disk(".pipec") - before) / MB, 5, 1, "MB"
-    )
-    yield Ratio("Written by such a run: all pages, the file system's own too", "The limit", written / MB, 5, None, "MB")
+    before, pages = _on_disk(".pipec"), _written(ours)
+    yield Ratio("What such a run adds to the disk", "The limit", (_on_disk(".pipec") - before) / MB, 5, 1, "MB")
+    yield Ratio("The pages that it dirties, with the file system's own", "That limit", pages / MB, 5, None, "MB")
     yield Ratio("The store after four such runs", "The data", _on_disk(".pipec") / 1e9, data / 1e9, 1.1, "GB")
 
 

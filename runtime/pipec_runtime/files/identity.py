@@ -18,9 +18,11 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
+from operator import attrgetter
 from typing import Self
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from pipec_model.values.cel.files import ABSENT
 from pipec_runtime.files.trees import Entry, walk
@@ -36,6 +38,8 @@ _SECOND = 10**9
 # The longest tick of the clock that the kernel stamps files with.
 _TICK = _SECOND // 100
 _WORTH_A_LONG_WAIT = 1 << 28
+_STAMP = attrgetter("st_dev", "st_ino", "st_size", "st_mtime_ns")
+_EXACT_STAMP = attrgetter("st_dev", "st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
 
 
 class Identity(Struct, frozen=True, weakref=True):
@@ -101,12 +105,12 @@ class Identities:
         twin._budget = _QUICK_COST
         return twin
 
-    def spend(self, size: int = 0) -> None:
-        """Count a visit to a file, in which so many bytes are read or written."""
+    def spend(self, size: int = 0, visits: int = 1) -> None:
+        """Count visits to files, in which so many bytes are read or written."""
         if self._budget is not None:
-            self._budget -= 1
-            if self._budget < 0 or size >= SMALL:
+            if visits > self._budget or size >= SMALL:
                 raise TooMuch
+            self._budget -= visits
 
     def note_work(self) -> None:
         """A step has really run, and may have changed any folder."""
@@ -154,10 +158,8 @@ class Identities:
         status = os.stat(path)
         if not stat.S_ISDIR(status.st_mode):
             return Scan(path, [Entry("", "file" if stat.S_ISREG(status.st_mode) else "other", path, status)], False)
-        entries = []
-        for entry in walk(path, lambda _: True, self.work.all):
-            self.spend()
-            entries.append(entry)
+        entries = list(islice(walk(path, lambda _: True, self.work.all), self._budget))
+        self.spend(visits=len(entries) + 1)
         return Scan(path, entries, True)
 
     def of_file(self, path: str, status: os.stat_result) -> str:
@@ -215,9 +217,9 @@ class Identities:
         if not digest:
             is_settled = note and _settle([entry.status for entry in scan.files], wait=True)
             whole = hashlib.sha256(b"folder")
-            for name, kind, place, status, link in scan.entries:
-                content = self.of_file(place, status) if kind == "file" else f"link {link}" if link else kind
-                whole.update(os.fsencode(f"{name}\0{content}\0"))
+            for entry in scan.entries:
+                content = self.of_file(entry.path, entry.status) if entry.kind == "file" else _not_a_file(entry)
+                whole.update(os.fsencode(f"{entry.name}\0{content}\0"))
             digest = whole.hexdigest()
             if note and is_settled:
                 self._write_note(note, digest)
@@ -228,9 +230,9 @@ class Identities:
         return identity
 
     def _notes_for(self, scan: Scan) -> Iterable[tuple[str | None, str, int]]:
-        for name, _, path, status, _ in scan.files:
-            if status.st_size >= SMALL:
-                yield name, self._file_note(path, status), status.st_ctime_ns
+        for entry in scan.files:
+            if entry.status.st_size >= SMALL:
+                yield entry.name, self._file_note(entry.path, entry.status), entry.status.st_ctime_ns
         if len(scan.entries) > FEW:
             yield None, self._folder_note(scan), scan.changed_at
 
@@ -240,11 +242,10 @@ class Identities:
 
     def _folder_note(self, scan: Scan) -> str:
         folder = self.work.holding(scan.path)
-        lines = [
-            f"{name}\0{_stamp(status, exact=folder is None) if kind == 'file' else link or kind}\0"
-            for name, kind, _, status, link in scan.entries
-        ]
-        return f"{self._notes_in(folder)}/{hashlib.sha256(os.fsencode(''.join(lines))).hexdigest()}"
+        names = [each.name if each.kind == "file" else f"{each.name}\0/{_not_a_file(each)}" for each in scan.entries]
+        stamps = json.encode(list(map(_STAMP if folder else _EXACT_STAMP, [entry.status for entry in scan.files])))
+        name = hashlib.sha256(stamps + os.fsencode("\0".join(names))).hexdigest()
+        return f"{self._notes_in(folder)}/{name}"
 
     def _notes_in(self, work_folder: str | None) -> str:
         """One place for each file system, since a hard link may cross work folders, and each has its own clock."""
@@ -310,8 +311,11 @@ def _read(path: str, is_large: bool) -> tuple[str, os.stat_result]:
 
 
 def _stamp(status: os.stat_result, exact: bool) -> str:
-    stamp = f"{status.st_dev}-{status.st_ino}-{status.st_size}-{status.st_mtime_ns}"
-    return f"{stamp}-{status.st_ctime_ns}" if exact else stamp
+    return "-".join(map(str, (_EXACT_STAMP if exact else _STAMP)(status)))
+
+
+def _not_a_file(entry: Entry) -> str:
+    return f"link {entry.link}" if entry.link else entry.kind
 
 
 def _settle(statuses: list[os.stat_result], wait: bool) -> bool:

@@ -8,13 +8,14 @@ stands for what it leads to. A folder is entered once: a second route to it coun
 import os
 import stat
 from collections.abc import Callable, Collection, Iterator
-from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from pipec_runtime.files.work import is_within
 
 
-class Entry(NamedTuple):
+class Entry(Struct, frozen=True, gc=False):
     """`name` starts at the top of the tree. `path` is where the entry really is, and `link` is a link's text."""
 
     name: str
@@ -34,10 +35,9 @@ def walk(top: str, follows: Callable[[str], bool], left_out: Collection[str] = (
     pending = [("", top, top)]
     while pending:
         prefix, folder, root = pending.pop()
-        with os.scandir(folder) as listing:
-            items = sorted(listing, key=attrgetter("name"))
-        for item in items:
-            name, path, status = prefix + item.name, item.path, item.stat(follow_symlinks=False)
+        inside = os.path.join(folder, "")
+        for own_name, status in _listed(folder):
+            name, path = prefix + own_name, inside + own_name
             if is_link := stat.S_ISLNK(status.st_mode):
                 text = _as_link(path, prefix, root, entered, lambda real: follows(real) and real not in left_out)
                 if text is not None:
@@ -62,6 +62,19 @@ def next_hop(link: str) -> str:
     if name in ("", os.curdir, os.pardir):
         return os.path.realpath(target)
     return os.path.join(os.path.realpath(folder), name)
+
+
+def _listed(folder: str) -> Iterator[tuple[str, os.stat_result]]:
+    """Through a descriptor, which spares the system a walk down the whole path for each name."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        for name in sorted(os.listdir(descriptor)):
+            yield name, os.lstat(name, dir_fd=descriptor)
+    except OSError as error:
+        error.filename = os.path.join(folder, error.filename) if isinstance(error.filename, str) else folder
+        raise
+    finally:
+        os.close(descriptor)
 
 
 def _as_link(link: str, prefix: str, root: str, entered: dict[str, str], follows: Callable[[str], bool]) -> str | None:
