@@ -72,3 +72,11 @@ def test_the_sales_report_names_what_is_wrong_with_a_file(project, text, message
 
     assert (run.status, run.error.step) == ("failed", "Read")
     assert message in run.error.message
+
+
+def test_the_sweep_chooses_neither_extreme(project):
+    run = pipec.run(SAMPLES / "sweep" / "sweep.pipe")
+
+    # The noise alone has a variance of 0.09.
+    assert run.outputs == {"neighbours": 9, "mse": pytest.approx(0.127, abs=0.001)}
+    assert sum(step.node == "Score" for step in run.steps) == 25
