@@ -245,6 +245,14 @@ def test_a_built_graph_is_read_back_as_it_is_with_the_same_warnings():
     assert any([try_graph(damaged_graph(each, documents, random)) for each in documents * 3])  # noqa: C419
 
 
+@pytest.mark.parametrize(
+    "value", ["[0.5].sum() / 2", "dyn(n) * 1.5", "[timestamp(n)].max() + 1h", "[1s].sortBy(d, d)", '{"a": n}.a']
+)
+def test_checking_an_argument_again_does_not_change_it(value):
+    graph = build(main(f"let a = {value} return a"))
+    assert graph_bytes(validated(graph)[0]) == graph_bytes(graph)
+
+
 def test_an_allowance_covers_a_block():
     body = "// pipec: allow T0016\nfor y in xs { for x in xs { if x > 1 { let a = x } } let b = a[0] } return 1"
     assert codes(main(body)) == [] and len(try_source(main(body))) == 2

@@ -24,10 +24,13 @@ from pipec_compiler.topology.loops import ESCAPING_EDGE
 from pipec_compiler.topology.references import UNKNOWN_PORT
 from pipec_compiler.topology.shape import Shape
 from pipec_grammar.diagnostic import Diagnostic, Edit, Fix
-from pipec_grammar.expression import Name
+from pipec_grammar.expression import Call, Expression, Name
+from pipec_grammar.unparse import unparse
 from pipec_model.graph.nodes import AFTER, CONCURRENCY, ERROR, ITEM, ITEMS, KEY, OK, OUTPUT, VALUE
 from pipec_model.traversal import dependencies_first
 from pipec_model.values import types
+from pipec_model.values.cel.evaluate import parsed
+from pipec_model.values.cel.paths import with_parts_replaced
 from pipec_model.values.codes import WRONG_TYPE
 from pipec_model.values.types import BOOL, FLOW, INT, JSON, TEXT, UNKNOWN, Channel, ListOf, Record, Type, fits, required
 
@@ -133,6 +136,7 @@ class Binder:
             return
         needs = [sorted(need) for need in resolved.needs(resolved.tree) if need <= edges.keys()] if edges else []
         for name, text in texts.items():
+            text = unparse(_converted_once(parsed(text))) if "double(double(" in text else text
             own = {path: replace(edge, input=name) for path, edge in edges.items()}
             self.edges[each.binding] += own.values()
             wiring.arguments[each.node][name] = Argument(text, value.span, [[own[x] for x in need] for need in needs])
@@ -265,6 +269,14 @@ class Binder:
                 context.report(WRONG_TYPE.at(span, f"`concurrency` is `Int`, not `{type}`", help="declare it as `Int`"))
             elif input == CONCURRENCY and binding and (fault := count_fault(input, binding.value)):
                 context.invalid(span, *fault)
+
+
+def _converted_once(tree: Expression) -> Expression:
+    """Each check wraps a sum of Floats in `double`. A task's text must keep that, as stored keys hold it."""
+    match tree:
+        case Call(_, None, Name(_, "double"), (Call(_, None, Name(_, "double")) as inner,)):
+            return _converted_once(inner)
+    return with_parts_replaced(tree, _converted_once)
 
 
 def element_of(items: Type) -> Type:

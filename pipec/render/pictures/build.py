@@ -60,8 +60,11 @@ class _PipelineBuilder:
         starts = {box.name: box for box in boxes if not box.is_end}
         ends = starts | {box.name: box for box in boxes if box.is_end}
         picture.boxes += boxes
-        # An expression may read one port under several names.
-        edges = {(edge.source, edge.port, edge.target, edge.input): edge for edge in self.shape.edges}.values()
+        # An expression may read one port under several names, and so may the conditions of an `if`.
+        edges = {
+            (edge.source, edge.port, edge.target, "" if self.shape.nodes[edge.target].conditions else edge.input): edge
+            for edge in self.shape.edges
+        }.values()
         for edge in (*edges, *self._block_entries(starts)):
             source = (starts if self.shape.starts_pass(edge) else ends)[edge.source]
             target = (ends if self.shape.ends_pass(edge) else starts)[edge.target]

@@ -76,6 +76,13 @@ def with_paths_replaced(
             return replace(
                 node, target=target, arguments=tuple(with_paths_replaced(x, change, inside) for x in arguments)
             )
+    return with_parts_replaced(node, inner)
+
+
+def with_parts_replaced(node: Expression, inner: Callable[[Expression], Expression]) -> Expression:
+    match node:
+        case Call(_, target, _, arguments):
+            return replace(node, target=target and inner(target), arguments=tuple(map(inner, arguments)))
         case Select() | Unary():
             return replace(node, operand=inner(node.operand))
         case Index(span, operand, index):
