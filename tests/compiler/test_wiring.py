@@ -103,6 +103,28 @@ def test_named_outputs(project, body, outputs):
     assert project.run(main(body, "(half: Int, rest: Int?)")).outputs == outputs
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "let y = x.n if y != null { use Add(y) }",
+        "if x.n == null { } else if true { let y = x.n use Add(y) }",
+        "if has(x.n) && true { use Add(x.n) }",
+        "use Same(x.n) if Same.value != null { if true { use Add(Same.value) } }",
+    ],
+)
+def test_a_branch_knows_what_is_not_null(project, body):
+    source = f"""{TASKS} type Row {{ n: Int? }} task Same(n: Int?) -> Int? {{ return n }}
+        pipeline Main(rows: List<Row>) -> List<Int> {{ for x in rows {{ {body} }} return Add }}"""
+    assert project.run(source, {"rows": [{"n": 1}, {}]}).outputs == {"value": [11]}
+    assert validated(build(source))[1] == []
+
+
+def test_a_failure_shows_the_argument_or_the_task(project):
+    project.write("main.pipe", main("use Exact(\n10 / n) as Other return Other"))
+    assert "| 10 / n) as Other" in project.command("run", "main.pipe", "-i", "n=0").stderr
+    assert "| task Exact(" in project.command("run", "main.pipe").stderr
+
+
 def test_the_fix_adds_the_missing_use():
     source = "task Load -> Int { return 1 }\npipeline Main -> Int {\n    return Load + 1\n}"
     (found,) = check(source)

@@ -15,6 +15,7 @@ from pipec_compiler import ir
 from pipec_compiler.check.context import INVALID_DECLARATION, Context, Scope
 from pipec_compiler.check.control import count_fault
 from pipec_compiler.check.inputs import bound_inputs, output_texts
+from pipec_compiler.check.narrowing import present_at
 from pipec_compiler.check.ports import AMBIGUOUS_PORT
 from pipec_compiler.check.reads import Place, Resolved, Resolver
 from pipec_compiler.ir.members import state_keys
@@ -32,7 +33,21 @@ from pipec_model.values import types
 from pipec_model.values.cel.evaluate import parsed
 from pipec_model.values.cel.paths import with_parts_replaced
 from pipec_model.values.codes import WRONG_TYPE
-from pipec_model.values.types import BOOL, FLOW, INT, JSON, TEXT, UNKNOWN, Channel, ListOf, Record, Type, fits, required
+from pipec_model.values.types import (
+    BOOL,
+    FLOW,
+    INT,
+    JSON,
+    TEXT,
+    UNKNOWN,
+    Channel,
+    ListOf,
+    Nullable,
+    Record,
+    Type,
+    fits,
+    required,
+)
 
 # For each (node, input): the reads that a graph's edges name.
 Aliases = dict[tuple[str, str], dict[str, ir.Read]]
@@ -45,6 +60,7 @@ class _Bound(Struct, eq=False):
     input: str | None
     binding: ir.Binding
     resolved: Resolved
+    present: frozenset[str]
 
 
 class Binder:
@@ -74,7 +90,8 @@ class Binder:
         for statement, block, node, input, binding in bound_inputs(self._pipeline, self._wiring, self._context):
             variable = statement.variable.text if isinstance(statement, ir.For) and input == KEY else None
             given = aliases.pop((node, input or ""), {})
-            resolved = resolver.resolve(binding, Place(statement.span, block, variable, given))
+            place = Place(statement.span, block, variable, given)
+            resolved = resolver.resolve(binding, place)
             paths = {read.path for read in binding.reads}
             for read in (each for path, each in given.items() if path not in paths):
                 if not isinstance(binding.value, ir.Data):
@@ -83,7 +100,7 @@ class Binder:
                         "correct the `as`",
                     )
                     self._context.report(UNKNOWN_PORT.at(read.span, message, help=f"{help}, or remove the edge"))
-            yield _Bound(node, input, binding, resolved)
+            yield _Bound(node, input, binding, resolved, present_at(place, self._pipeline))
         for (node, input), given in aliases.items():
             message = f"an edge with `as` feeds an expression, and `{node}.{input}` has none"
             help = "remove the `as`, or give the port a `value.$`"
@@ -114,6 +131,9 @@ class Binder:
         whole = resolved.whole if each.input and not is_evaluated else None
         is_plain = bool(whole and not whole.is_record and not self._context.is_graph and not self._left(whole, each))
         read_types = {read.path: self._type_of(read, each, is_plain and not is_inferred) for read in each.binding.reads}
+        if whole and whole.path in each.present and isinstance(declared := read_types[whole.path], Nullable):
+            # A plain edge would keep the declared type.
+            read_types[whole.path], is_plain = declared.inner, False
         if resolved.unknown or None in read_types.values():
             wiring.loose_targets.add((each.node, input))
             wiring.loose_sources.update((name, None) for name in resolved.unknown or [each.node])
@@ -149,6 +169,7 @@ class Binder:
         """An expression's type, and its checked text for each input that it gives."""
         context, scope, resolved, node = self._context, self._scope, each.resolved, self._wiring.nodes[each.node]
         module, made = self._pipeline.module, self._pipeline.nodes.get(each.node)
+        scope.present = each.present
         scope.names = {"state": context.states[module], "flow": FLOW}
         scope.names |= dict.fromkeys(resolved.unknown, UNKNOWN)
         scope.names |= {path: type or UNKNOWN for path, type in read_types.items()}

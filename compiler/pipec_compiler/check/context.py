@@ -74,12 +74,17 @@ class Context:
         return in_graph if self.is_graph else in_source
 
     def expression(
-        self, written: Expression, names: dict[str, Type], expected: Type | None, reader: ir.Ported | None = None
+        self,
+        written: Expression,
+        names: dict[str, Type],
+        expected: Type | None,
+        reader: ir.Ported | None = None,
+        present: frozenset[str] = frozenset(),
     ) -> Checked:
         """It also sees the constants. Those that it reads are noted on its `reader`, or with none, written into it."""
         if isinstance(written, ir.Data):
             return Checked(UNKNOWN, "", frozenset())
-        checked, read = self._with_constants(written, names, expected, reader.module if reader else "")
+        checked, read = self._with_constants(written, names, expected, reader.module if reader else "", present)
         if reader:
             reader.constants.update(read)
         elif read and checked.type != UNKNOWN:
@@ -89,7 +94,12 @@ class Context:
         return checked
 
     def _with_constants(
-        self, written: Expression, names: dict[str, Type], expected: Type | None, module: str
+        self,
+        written: Expression,
+        names: dict[str, Type],
+        expected: Type | None,
+        module: str,
+        present: frozenset[str] = frozenset(),
     ) -> tuple[Checked, dict[str, ir.Constant]]:
         constants, read = self.constants[module], {}
         if constants:
@@ -98,7 +108,7 @@ class Context:
             # The rest matter only as suggestions for a name that is unknown.
             seen = read if all(name in read for name in others) else constants
             names = {name: each.type for name, each in seen.items()} | names
-        checked = check_expression(written, names, expected, self.report)
+        checked = check_expression(written, names, expected, self.report, present)
         return replace(checked, type=UNKNOWN) if any(x.type == UNKNOWN for x in read.values()) else checked, read
 
     def conform(self, data: ir.Data, type: Type, code: Code = WRONG_TYPE) -> Any:
@@ -165,6 +175,8 @@ class Scope:
         self.context = context
         # Where the graph's constants are not at hand, as for a trigger, their values go into the text.
         self.inlines_constants = False
+        # The text of the expressions that are known not to be null.
+        self.present = frozenset[str]()
         if names is None:
             names = {name: port.type for name, port in node.parameters.items()}
         self.names: dict[str, Type] = {"state": context.states[node.module], "flow": FLOW}
@@ -174,7 +186,7 @@ class Scope:
 
     def check(self, expression: Expression, expected: Type | None = None) -> Checked:
         reader = None if self.inlines_constants else self.node
-        checked = self.context.expression(expression, self.names, expected, reader)
+        checked = self.context.expression(expression, self.names, expected, reader, self.present)
         self.note(checked.reads)
         return checked
 

@@ -80,6 +80,11 @@ def _name_nodes(pipeline: ir.Pipeline, made: list[ir.Node], arrows: list[ir.Arro
 
 def _give_arguments(use: ir.Use, pipeline: ir.Pipeline, context: Context) -> None:
     name = use.name.text
+    if name in (INPUT, OUTPUT):
+        help = "give the outputs with `return`" if name == OUTPUT else "read a parameter by its name"
+        context.invalid(use.name.span, f"`{name}` is no task, so it takes no arguments", help)
+        pipeline.doubtful.add(name)
+        return
     first = pipeline.nodes.setdefault(name, use)
     if first is use:
         return
@@ -87,7 +92,8 @@ def _give_arguments(use: ir.Use, pipeline: ir.Pipeline, context: Context) -> Non
         use.definition, pipeline.nodes[name] = first.definition, use
         return
     if isinstance(first, ir.Use) and first.has_arguments:
-        message, help = f"`{name}` is given arguments twice", f"give another use its own name: `use {name}(…) as Other`"
+        task = (first.definition or first.name).text
+        message, help = f"`{name}` is given arguments twice", f"give another use its own name: `use {task}(…) as Other`"
     else:
         message, help = f"`{name}` is already the name of another node", "rename one of them with `as`"
     related = [Label(first.name.span, "the first is here")]

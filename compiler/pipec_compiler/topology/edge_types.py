@@ -17,6 +17,8 @@ from pipec_model.values.types import (
     ListOf,
     Nullable,
     Type,
+    accepts,
+    as_read,
     fits,
     required,
 )
@@ -31,7 +33,6 @@ _CONVERSIONS: dict[tuple[Type, Type], str] = {
     (TEXT, INT): "int",
     (TEXT, FLOAT): "double",
     **dict.fromkeys([(each, TEXT) for each in (INT, FLOAT, BOOL, FILE, DIR)], "string"),
-    **dict.fromkeys([(TEXT, FILE), (TEXT, DIR)], "string"),
 }
 
 
@@ -123,7 +124,8 @@ def _argument_advice(shape: Shape, edge: Edge, value: Type, wanted: Type) -> str
     name, left = edge.shown, shape.left(edge)
     match value:
         case Nullable(inner) if fits(inner, wanted):
-            return f"the value may be null: write `{name} ?? …`, or declare `{edge.input}` as `{wanted}?`"
+            guard = "" if edge.target == OUTPUT else f", put `{edge.target}` in `if {name} != null {{ … }}`"
+            return f"the value may be null: write `{name} ?? …`{guard}, or declare `{edge.input}` as `{wanted}?`"
         case ListOf(ListOf() as element) if fits(element, wanted) and isinstance(required(wanted), ListOf):
             return f"to join the lists, write `{name}.flatten()`"
         case ListOf() if left:
@@ -136,6 +138,8 @@ def _argument_advice(shape: Shape, edge: Edge, value: Type, wanted: Type) -> str
             return f"to run `{edge.target}` for each element, put it in `for each in {name} {{ … }}`"
     if convert := _CONVERSIONS.get((value, required(wanted))):
         return f"convert it, as in `{convert}({name})`"
+    if value == TEXT and accepts(as_read(wanted), value):
+        return f"write `string({name})`, and the text is checked as a `{required(wanted)}` when the step starts"
     return "change one of the two types, or convert the value with an expression"
 
 

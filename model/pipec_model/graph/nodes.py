@@ -54,6 +54,9 @@ class Position(Part, kw_only=True):
     #: The file that its script or template was read from, if it has one of its own.
     action_file: FilePath | None = None
 
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
 
 class Port(Part, kw_only=True):
     """A typed input, output or record field."""

@@ -138,7 +138,7 @@ class _Indexer:
     def _argument(self, text: str, sources: dict[str, Source], label: str, at: graph.Position | None) -> Argument:
         expression, constants = WiredExpression(text, sources), self._constants(self._flow.module)
         read = {name: constants[name] for name in expression.reads if name in constants}
-        return Argument(expression, sources, read, label + (f" ({at.file}:{at.line}:{at.column})" if at else ""))
+        return Argument(expression, sources, read, label + (f" ({at})" if at else ""))
 
     def _orderings(self, edge: graph.Edge, source: Source, groups: list[int]) -> list[Ordering]:
         """A switch's `ok` stands for all of its cases, as alternatives in a group whose number no other has."""

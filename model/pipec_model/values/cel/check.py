@@ -76,11 +76,16 @@ class Checked(Struct, frozen=True):
 
 
 def check_expression(
-    expression: Expression, names: Mapping[str, Type], expected: Type | None, report: Report
+    expression: Expression,
+    names: Mapping[str, Type],
+    expected: Type | None,
+    report: Report,
+    present: frozenset[str] = frozenset(),
 ) -> Checked:
-    result = _check(expression, names, expected, _Notes(makes_shapes=True))
+    """`present` holds the text of the expressions that are known not to be null."""
+    result = _check(expression, names, expected, present, _Notes(makes_shapes=True))
     if result.notes.made_shape and result.notes.read_shape and not result.notes.met_time:
-        result = _as_first_released(result, _check(expression, names, expected, _Notes(makes_shapes=False)))
+        result = _as_first_released(result, _check(expression, names, expected, present, _Notes(makes_shapes=False)))
     for diagnostic in result.found:
         report(diagnostic)
     return Checked(UNKNOWN if has_errors(result.found) else result.type, result.text, reads_of(paths_read(expression)))
@@ -102,9 +107,11 @@ class _Result(Struct):
     notes: _Notes
 
 
-def _check(expression: Expression, names: Mapping[str, Type], expected: Type | None, notes: _Notes) -> _Result:
+def _check(
+    expression: Expression, names: Mapping[str, Type], expected: Type | None, present: frozenset[str], notes: _Notes
+) -> _Result:
     found: list[Diagnostic] = []
-    checker = Checker(names, frozenset(), found.append, notes)
+    checker = Checker(names, present, found.append, notes)
     try:
         type, tree = checker.expect(expression, as_read(expected)) if expected else checker.infer(expression)
         return _Result(type, unparse(tree), found, notes)
