@@ -31,7 +31,7 @@ def compare(scratch: Path) -> Iterator[Ratio]:
         raise SystemExit(f"the comparison `slurm` needs {', '.join(missing)}")
     (scratch / "main.pipe").write_text(_SOURCE, encoding="utf-8")
     with local_slurm() as slurm, patch.dict(os.environ, SLURM_CONF=str(slurm.conf)):
-        times = side_by_side(_run(_SHORT_JOBS, "main"), ["bash", "-ec", _BARE_LOOP], rounds=1)
+        times = side_by_side(_run(_SHORT_JOBS, "main"), ["bash", "-ec", _BARE_LOOP], rounds=3)
         yield Ratio(f"{_SHORT_JOBS} short Slurm jobs", "A loop of `sbatch`", *times, 1.3)
         (_, asked_for_one), (share, asked) = (_while_queued(slurm, scratch, count) for count in (1, _QUEUED_JOBS))
     work = f"{_QUEUED_JOBS:,} queued Slurm jobs"

@@ -12,9 +12,12 @@ from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import StageNode, all_nodes
 from pipec_runtime.environments.folders import BuiltEnvironment, Cleared, EnvironmentDir
 from pipec_runtime.environments.recipes import ENVIRONMENTS, Recipe, recipe_of, unusable
+from pipec_runtime.environments.versions import versions_of
 from pipec_runtime.jobs.job import StepError
 from pipec_runtime.jobs.process_groups import ProcessGroup
 from pipec_runtime.runs.attempt import env_dir_of
+from pipec_runtime.store import runs
+from pipec_runtime.store.steps import Steps
 
 
 def build_environments(project: Project, path: Path, building: Callable[[Recipe], None]) -> list[BuiltEnvironment]:
@@ -48,7 +51,10 @@ def list_environments(project: Project) -> list[BuiltEnvironment]:
 
 def clear_environments(project: Project) -> Cleared:
     """All but those that a run is using now."""
-    each = [folder.clear() for folder in _folders(project)]
+    with project.store() as store:
+        with_jobs = [run for run in runs.unfinished_runs(store) if Steps(store, run.number).has_live_jobs()]
+        used = {(each.kind, each.source) for run in with_jobs for each in versions_of(str(store.run_folder(run.id)))}
+    each = [folder.clear(used) for folder in _folders(project)]
     return Cleared([name for one in each for name in one.removed], [name for one in each for name in one.in_use])
 
 

@@ -20,6 +20,7 @@ from pipec_runtime.records.run import RunDetails, RunStatus, RunSummary, StepDet
 from pipec_runtime.records.step_ids import is_within
 from pipec_runtime.runs.reply import Question, open_questions
 from pipec_runtime.store import runs as stored
+from pipec_runtime.store.steps import Steps
 
 STEPS_PER_BATCH = 1_000
 
@@ -66,6 +67,11 @@ def list_runs(
 def show_run(project: Project, run: str, step: str | None = None) -> RunDetails:
     with project.store() as store:
         return queries.show_run(store, run, step)
+
+
+def has_live_jobs(project: Project, run: str) -> bool:
+    with project.store() as store:
+        return Steps(store, stored.find_run(store, run).number).has_live_jobs()
 
 
 @contextmanager

@@ -69,13 +69,11 @@ def show(
             if outline.run.error:
                 show_failures(console.out, failures_of(project, run, MOST_FAILURES_SHOWN)[0])
             if outline.run.status == "interrupted":
-                console.out.lines(
-                    [
-                        "",
-                        "Its process died, so nothing is running.",
-                        *advice_lines(outline.run, (), False, console.out.paint),
-                    ]
-                )
+                left = "so nothing is running"
+                if history.has_live_jobs(project, run):
+                    left = "but its batch jobs go on, unless `pipec stop` cancels them"
+                advice = advice_lines(outline.run, (), False, console.out.paint)
+                console.out.lines(["", f"Its process died, {left}.", *advice])
         else:
             console.out.lines(
                 step_lines(history.outline_of(project, run, step), history.graph_of(project, run), console.out.paint)

@@ -45,7 +45,8 @@ def usage_lines(usage: Usage, every_run: bool, paint: Paint) -> list[str]:
 def clearance_lines(clearance: Clearance) -> Iterator[str]:
     yield f"Cleared {counted(len(clearance.cleared), 'run')}, and {size_text(clearance.bytes)} of files."
     for why, count in Counter(each.why for each in clearance.spared).items():
-        yield f"Left {counted(count, f'{why} run')}."
+        jobs = " with batch jobs, which `pipec stop` cancels" if why == "interrupted" else ""
+        yield f"Left {counted(count, f'{why} run')}{jobs}."
     for folder in clearance.left:
         yield f"Left files in {path_text(folder)}: something still needs them, or they cannot be removed."
 

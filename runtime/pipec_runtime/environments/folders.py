@@ -12,7 +12,7 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO
@@ -99,9 +99,13 @@ class EnvironmentDir:
     def all(self) -> list[BuiltEnvironment]:
         return sorted(filter(None, map(self._manifest, self._folders())), key=lambda each: each.built_at)
 
-    def clear(self) -> Cleared:
+    def clear(self, of_live_jobs: Collection[tuple[str, str]]) -> Cleared:
+        """`of_live_jobs` has the kind and source of each that a batch job may use, since a job holds no lock."""
         cleared = Cleared()
         for folder in self._folders():
+            if (built := self._manifest(folder)) and (built.kind, built.source) in of_live_jobs:
+                cleared.in_use.append(built.name)
+                continue
             with self._lock_file(folder, "use") as lock:
                 try:
                     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -24,7 +24,8 @@ from pipec_runtime.store.needed import needed_in_runs, needed_trees, needed_uplo
 from pipec_runtime.store.runs import StoredRun
 from pipec_runtime.store.steps import Steps
 
-Protection = Literal["kept", "running", "waiting"]
+# An interrupted run is spared only while it has batch jobs, which would go on with nothing to cancel them.
+Protection = Literal["kept", "running", "waiting", "interrupted"]
 
 
 class Spared(Struct):
@@ -115,7 +116,10 @@ def _drop(store: Store, run: StoredRun, only_ended: bool) -> Protection | None:
             run = runs.owned_run(store, run)
             if why := _protection(run) or ("running" if only_ended and run.ended_at is None else None):
                 return why
-            Steps(store, run.number).delete()
+            steps = Steps(store, run.number)
+            if run.ended_at is None and steps.has_live_jobs():
+                return "interrupted"
+            steps.delete()
             runs.delete_run(store, run)
         leftovers.add_leftover(store, run.id)
     return None
@@ -153,4 +157,5 @@ def _refusal(spared: Spared) -> PipecError:
     run_id, why = spared.run_id, spared.why
     advice = f"`pipec runs keep {run_id} --undo` releases it" if why == "kept" else f"`pipec stop {run_id}` ends it"
     code = "input_invalid" if why == "kept" else "run_active"
-    return PipecError(code, f"the run {run_id} is {why}, so it cannot be cleared. {advice}")
+    state = "has batch jobs that may still be working" if why == "interrupted" else f"is {why}"
+    return PipecError(code, f"the run {run_id} {state}, so it cannot be cleared. {advice}")

@@ -80,6 +80,10 @@ class Steps:
             parameters += [within, len(within) + 1, *prefixes_inside(within)]
         return self.matching(clause, *parameters)
 
+    def has_live_jobs(self) -> bool:
+        """Whether a batch system may be working for the run, even if that has no process."""
+        return any(row.live_job for row in self.rows("running"))
+
     def setting_state(self) -> Iterator[Row]:
         """The rows that have `sets` or `earlier_sets`."""
         return self.matching("AND sets_state")

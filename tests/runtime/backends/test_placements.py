@@ -9,7 +9,8 @@ import pipec
 from driving import here
 from pipec.api.history import show_run
 from pipec_runtime.backends.batch import backend
-from pipec_runtime.backends.batch.slurm import Slurm
+from pipec_runtime.backends.batch.slurm import Slurm, sbatch_options
+from pipec_runtime.backends.batch.system import BatchJob
 
 SCRIPT = "task A @big { shell 'touch ran' NEEDS } pipeline Main { use A }"
 # A batch system that runs each job at once, on this machine.
@@ -94,8 +95,8 @@ def test_usage_is_the_steps_own(project):
     ("table", "needs", "cause"),
     [
         ('backend = "slrum"', "", "no backend `slrum`; did you mean `slurm`"),
-        ('backend = "slurm"\noptions = ["--array=1-3"]', "", "cannot hold `--array=1-3`"),
-        ('backend = "slurm"\noptions = ["short"]', "", "`short` is no option"),
+        ('backend = "slurm"\noptions = ["--array=1-3"]', "", "cannot hold `--array`"),
+        ('backend = "slurm"\noptions = ["-p", "long", "short"]', "", "`short` is no option"),
         ('backend = "slurm"\nmax_jobs = 0', "", "`max_jobs`: it must be a whole number from 1"),
         ("", "needs cpu = 2", "did you mean `cpus`"),
         ("", "needs memory = 8", "such as 8GB"),
@@ -164,3 +165,21 @@ def test_a_package_offers_a_backend_and_a_run_mixes_it_with_others(project, monk
 )
 def test_a_job_that_slurm_has_forgotten_is_explained_by_its_log(line, state):
     assert (Slurm().explain(f"output\n{line}\n") or [None])[0] == state
+
+
+@pytest.mark.parametrize(
+    ("options", "wanted"),
+    [
+        ("", "--gres=gpu:2"),
+        ("--gres=gpu:a100:1,scratch:10", "--gres=scratch:10,gpu:a100:2"),
+        ("--gres gpu:v100 --exclusive", "--exclusive --gres=gpu:v100:2"),
+        ("--gpus-per-node=1", "--gpus-per-node=2"),
+        ("-G h100:4", "-Gh100:2"),
+    ],
+)
+def test_a_task_sets_the_number_of_gpus_and_the_placement_their_kind(options, wanted):
+    needs = {"cpus": 1, "memory": None, "gpus": 2, "time": None}
+    words = sbatch_options(
+        BatchJob(name="", script="", lock=0, log="", environment={}, options=options.split(), **needs)
+    )
+    assert words[words.index("--open-mode=append") + 1 :] == wanted.split()

@@ -4,17 +4,20 @@ import json
 import os
 import shutil
 import signal
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 import pipec
-from driving import here, is_running, until
+from driving import ROOT, here, is_running, until
+from pipec.api.environments import clear_environments
 from pipec.api.history import show_run
 from pipec_runtime.backends.batch import backend
 from slurm import local_slurm, missing_programs
-from tools import require
+from tools import require, require_programs
 
 HOLD = """
     task Hold -> Int { shell 'echo $$ >> acts; until [ -e go ]; do sleep 0.05; done; echo 7' OPTIONS }
@@ -69,7 +72,7 @@ def wrap_sbatch(project, monkeypatch, first_call):
 
 @pytest.mark.parametrize("work_dir", ["work %j é", "work \\ %j"])
 def test_needs_files_and_python_reach_jobs_and_usage_comes_back(project, slurm, work_dir):
-    place(project, top=f"work_dir = '{work_dir}'\nfile_latency = '1s'")
+    place(project, "--mem-per-cpu", "200", "-t5", top=f"work_dir = '{work_dir}'\nfile_latency = '1s'")
     source = r'''
         task Make(text: Text) -> (file: File, asked: Text) {
             shell """
@@ -301,3 +304,45 @@ def test_under_an_srun_prefix_the_allocation_ends_with_the_step(project, slurm, 
     if ending == "kill":
         process.kill()
     until(lambda: not slurm.jobs(), 15)
+
+
+def test_what_a_live_job_needs_is_not_cleared(project, slurm, command):
+    project.write("none.txt", "")
+    project.write("main.pipe", hold('env pip from "none.txt"').replace("echo 7", '[ -d "$VIRTUAL_ENV" ]; echo 7'))
+    process = project.start("run", "main.pipe")
+    until(lambda: project.lines("acts"))
+    process.kill()
+    process.wait()
+
+    assert "its batch jobs go on" in command("runs", "show").out
+    assert "has batch jobs that may still be working" in command("runs", "clear", "last").err
+    assert command("runs", "clear", "--all", "--json").json["spared"][0]["why"] == "interrupted"
+    assert clear_environments(here()).in_use
+    project.write("go", "")
+    assert pipec.resume("last").outputs == {"value": 7}
+    assert clear_environments(here()).removed
+
+
+def test_the_variants_sample_gives_the_same_calls_here_and_on_the_cluster_though_killed(project, slurm, monkeypatch):
+    require_programs("bwa", "samtools", "bcftools")
+    shutil.copytree(ROOT / "samples/variants", project.path, dirs_exist_ok=True)
+    subprocess.run([sys.executable, "simulate.py"], check=True)
+    inputs = {"lanes": "lanes.csv", "reference": "reads/genome.fa"}
+    run = ["run", "variants.pipe", *(f"--input={name}={path}" for name, path in inputs.items())]
+
+    def calls(outputs):
+        return [line for line in project.lines(outputs["vcf"]) if not line.startswith("##")]
+
+    local = calls(project.json(*run)["outputs"])
+    assert len(local) > len(project.lines("reads/planted.tsv")) / 2
+    wrap_sbatch(project, monkeypatch, "submit")
+    moved = project.json(*run, "--profile=cluster")
+    assert (calls(moved["outputs"]), project.lines("submitted")) == (local, [])
+
+    process = project.start(*run, "--profile=cluster", "--no-cache")
+    until(lambda: len(project.lines("submitted")) >= 5)
+    process.kill()
+    process.wait()
+    assert show_run(here(), "last").status == "interrupted"
+    assert calls(pipec.resume("last").outputs) == local
+    assert len(project.lines("submitted")) == sum(bool(step.job) for step in steps().values()) == 10

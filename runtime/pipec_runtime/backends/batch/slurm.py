@@ -12,6 +12,9 @@ from pipec_runtime.backends.batch.system import BatchJob, State
 _COMMAND_SECONDS = 300
 _MIB = 2**20
 
+# A name with its dashes, and its value if it has one.
+_Option = tuple[str, str]
+
 # Any other state, such as COMPLETING, SUSPENDED or one of a later release, counts as running.
 _STATES: dict[str, State] = {
     **dict.fromkeys(("PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_FED", "REQUEUE_HOLD", "RESV_DEL_HOLD"), "queued"),
@@ -39,19 +42,11 @@ _NO_ANSWER = re.compile(
 _QUEUE_IS_FULL = re.compile(r"MaxSubmit\w*Limit")
 
 # Each would make a submission something else than one job that pipec can follow.
-_REFUSED_OPTIONS = {
-    "--array": "-a",
-    "--clusters": "-M",
-    "--wait": "-W",
-    "--wrap": None,
-    "--test-only": None,
-    "--requeue": None,
-    "--job-name": "-J",
-    "--output": "-o",
-    "--error": "-e",
-    "--chdir": "-D",
-    "--quiet": "-Q",
-}
+_REFUSED_OPTIONS = (
+    *("--array", "-a", "--clusters", "-M", "--wait", "-W", "--wrap", "--test-only", "--requeue", "--quiet", "-Q"),
+    *("--job-name", "-J", "--output", "-o", "--error", "-e", "--chdir", "-D"),
+)
+_GPU_OPTIONS = ("--gpus", "-G", "--gpus-per-node", "--gpus-per-task")
 # Defaults for those options, filters that would hide a job, and what an allocation around pipec leaves for `srun`.
 _DROPPED_VARIABLES = re.compile(
     r"SBATCH_(ARRAY_INX|CLUSTERS|WAIT|ERROR)|SQUEUE_\w+|SCANCEL_\w+"
@@ -67,13 +62,10 @@ class Slurm:
         for program in ("sbatch", "squeue", "scancel"):
             if shutil.which(program) is None:
                 raise ValueError(f"`{program}` is not on the PATH. Run it on the cluster, or without this profile")
-        if options and not options[0].startswith("-"):
-            raise ValueError(f'`{options[0]}` is no option of sbatch; write them as in ["--partition=short"]')
-        for word in options:
-            for long, short in _REFUSED_OPTIONS.items():
-                if word.partition("=")[0] == long or word[:2] == short:
-                    advice = "; set SLURM_CLUSTERS instead" if long == "--clusters" else ""
-                    raise ValueError(f"its `options` cannot hold `{word}`, as pipec could not follow the job{advice}")
+        for name, _ in _options_in(options):
+            if name in _REFUSED_OPTIONS:
+                advice = "; set SLURM_CLUSTERS instead" if name in ("--clusters", "-M") else ""
+                raise ValueError(f"its `options` cannot hold `{name}`, as pipec could not follow the job{advice}")
 
     def submit(self, job: BatchJob) -> str:
         printed = self._run(["sbatch", *sbatch_options(job)], job.environment, job.lock)
@@ -124,17 +116,53 @@ class Slurm:
 
 def sbatch_options(job: BatchJob) -> list[str]:
     """The last of two options wins: the placement's replace the defaults, and the task's needs replace those."""
-    words = ["--nodes=1", "--ntasks=1", "--export=ALL", *job.options]
+    options = _options_in(job.options)
     if job.cpus != 1:
-        words.append(f"--cpus-per-task={job.cpus}")
+        options = [*_without(options, "--cpus-per-gpu"), ("--cpus-per-task", str(job.cpus))]
     if job.memory is not None:
-        words.append(f"--mem={ceil(job.memory / _MIB)}M")
+        options = [*_without(options, "--mem-per-cpu", "--mem-per-gpu"), ("--mem", f"{ceil(job.memory / _MIB)}M")]
     if job.gpus:
-        # Unlike --gpus, this works with every select plugin.
-        words.append(f"--gres=gpu:{job.gpus}")
+        options = _with_gpus(options, job.gpus)
     if job.time is not None:
-        words.append(f"--time={ceil(job.time / 60)}")
+        options.append(("--time", str(ceil(job.time / 60))))
     # --output is a pattern, unless it holds a backslash.
     log = job.log.replace("\\", "\\\\") if "\\" in job.log else job.log.replace("%", "%%")
-    output = [f"--chdir={os.path.dirname(job.log)}", f"--output={log}", "--open-mode=append"]
-    return [*words, "--parsable", "--no-requeue", f"--job-name={job.name}", *output]
+    return [
+        *("--parsable", "--no-requeue", f"--job-name={job.name}", "--nodes=1", "--ntasks=1", "--export=ALL"),
+        *(f"--chdir={os.path.dirname(job.log)}", f"--output={log}", "--open-mode=append"),
+        *(name if not value else f"{name}={value}" if name[1] == "-" else name + value for name, value in options),
+    ]
+
+
+def _options_in(words: Sequence[str]) -> list[_Option]:
+    """Raises `ValueError` for a word that sbatch would take for the script to submit."""
+    options: list[_Option] = []
+    for word in words:
+        if re.match("--?[A-Za-z]", word):
+            name, _, value = word.partition("=") if word[1] == "-" else (word[:2], "", word[2:])
+            options.append((name, value))
+        elif options and not options[-1][1]:
+            options[-1] = options[-1][0], word
+        else:
+            raise ValueError(f'`{word}` is no option of sbatch; write them as in ["--partition=short"]')
+    return options
+
+
+def _without(options: list[_Option], *names: str) -> list[_Option]:
+    """sbatch refuses these beside the option that a need gives."""
+    return [option for option in options if option[0] not in names]
+
+
+def _with_gpus(options: list[_Option], count: int) -> list[_Option]:
+    """Keeps the placement's way to ask for GPUs, their type, and its other generic resources."""
+
+    def counted(request: str) -> str:
+        return f"{re.sub(r'(^|:)[0-9]+$', '', request)}:{count}".removeprefix(":")
+
+    if any(name in _GPU_OPTIONS for name, _ in options):
+        return [(name, counted(value) if name in _GPU_OPTIONS else value) for name, value in options]
+    # Unlike --gpus, --gres works with every select plugin.
+    resources = [each for each in dict(options).get("--gres", "").split(",") if each not in ("", "none")]
+    gpu = next((each for each in resources if each.partition(":")[0] == "gpu"), "gpu")
+    others = [each for each in resources if each != gpu]
+    return [*_without(options, "--gres"), ("--gres", ",".join([*others, counted(gpu)]))]
