@@ -11,9 +11,9 @@ from pathlib import Path
 from unittest.mock import patch
 
 import psutil
-from tests.slurm import local_slurm, missing_programs, wait_for
 
 from benchmarks.measure import PIPEC, Ratio, side_by_side
+from tests.slurm import local_slurm, missing_programs, wait_for
 
 _SHORT_JOBS, _QUEUED_JOBS, _WATCHED_SECONDS = 200, 1000, 60
 _SOURCE = """
