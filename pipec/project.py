@@ -39,8 +39,13 @@ class Project(Struct, frozen=True):
         return convert(fields | settings.from_flags(given, self.root), Options)
 
     def overrides(self, **given: Any) -> dict[str, Any]:
-        """The fields of `Options` that replace a stored run's own: those of flags, and of a profile that was named."""
+        """The fields of `Options` that replace a stored run's own: those of flags, and of a profile that was named.
+
+        The counts are the store's rather than a run's, so they are always those of today.
+        """
         options, names = self.options(**given), set(settings.from_flags(given, self.root))
+        if options.resources:
+            names.add("resources")
         if self.is_profile_named:
             names |= settings.from_files(self.root, self.profile)[1]
         return {name: getattr(options, name) for name in names}

@@ -7,13 +7,16 @@ from msgspec import json
 import pipec
 from pipec.api.compile import compile_data
 from pipec_runtime.jobs.job import Place
+from pipec_runtime.jobs.machine import Machine
 from pipec_runtime.options import Options
 from pipec_runtime.plan import Plan
 from pipec_runtime.records.row import Row
-from pipec_runtime.scheduler.messages import ChannelOrder, Forget, JobEnded, Record, Start, Tick
+from pipec_runtime.scheduler.messages import ChannelOrder, CountOrder, Forget, JobEnded, Record, Start, Tick
 from pipec_runtime.scheduler.run_state import RunStart
 from pipec_runtime.scheduler.scheduler import Scheduler
 from pipec_runtime.stages.perform import perform
+
+MACHINE = Machine(cores=2, memory=10**10)
 
 
 def graph_of(project, source):
@@ -23,14 +26,14 @@ def graph_of(project, source):
 class Rehearsal:
     """`running` holds the jobs that have started, in order, and `started` every step that ever did.
 
-    `orders` holds what was asked of channels.
+    `orders` holds what was asked of channels and counts.
     """
 
-    def __init__(self, graph, inputs=None, **options):
+    def __init__(self, graph, inputs=None, machine=MACHINE, **options):
         state = {key: variable.initial for key, variable in graph.state.items()}
         place = Place(os.getcwd(), os.getcwd(), os.path.abspath("files"))
         setting = RunStart(run_id="run", started_at="", place=place, inputs=inputs or {}, state=state)
-        self._run = Plan(graph), setting, Options(**options)
+        self._run = Plan(graph), setting, Options(**options), machine
         self.now = 1000.0
         self.started, self.rows, self.orders = [], {}, []
         self.restart()
@@ -54,7 +57,7 @@ class Rehearsal:
                 self.started.append(instruction.job.step)
             elif isinstance(instruction, Record):
                 self.rows[instruction.row.id] = instruction.row
-            elif isinstance(instruction, ChannelOrder):
+            elif isinstance(instruction, ChannelOrder | CountOrder):
                 self.orders.append(instruction)
             elif isinstance(instruction, Forget):
                 inside = (f"{instruction.step}/", f"{instruction.step}[")

@@ -37,6 +37,16 @@ def parse_duration(text: str) -> float:
     return seconds
 
 
+def parse_size(text: str) -> int:
+    """The bytes in a size such as `1.5GB`, to the nearest one. Raises ValueError."""
+    size = re.fullmatch(SIZE, text)
+    if size is None:
+        raise ValueError(f"`{text}` is not a size; write a number and a unit, one of {', '.join(SIZE_UNITS)}")
+    unit: int = (1024 if "i" in size["multiple"] else 1000) ** ("KMGT".index(size["multiple"][0].upper()) + 1)
+    whole, _, fraction = size["count"].partition(".")
+    return int(whole.lstrip("0")[:20] or "0") * unit + round(float(f"0.{fraction}") * unit)
+
+
 def read_number(token: Token, span: Span, sign: int = 1) -> int | float:
     if token.kind == "INT":
         return read_int(token, span, sign)
@@ -59,12 +69,7 @@ def read_int(token: Token, span: Span, sign: int = 1) -> int:
 
 
 def _read_size(token: Token) -> int:
-    """To the nearest byte."""
-    size = re.fullmatch(SIZE, token.text)
-    assert size
-    unit: int = (1024 if "i" in size["multiple"] else 1000) ** ("KMGT".index(size["multiple"][0].upper()) + 1)
-    whole, _, fraction = size["count"].partition(".")
-    value = int(whole.lstrip("0")[:20] or "0") * unit + round(float(f"0.{fraction}") * unit)
+    value = parse_size(token.text)
     if value > MAX_INT:
         raise syntax_error(token.span, "this size does not fit an `Int`", help="the largest is about 9,000,000 TB")
     return value

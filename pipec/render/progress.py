@@ -51,11 +51,12 @@ class Tally:
 
 
 class LogProgress:
-    """A line as each step starts and ends. Passes are only summed up, apart from their first failures and retries."""
+    """A line as each step starts and ends. Passes are summed up, but for the first failures, retries and notes."""
 
     def __init__(self, write: Callable[[str], None], paint: Paint) -> None:
         self._write, self._paint = write, paint
         self._tally = Tally()
+        self._notes: set[str] = set()
         self._step_lines = self._failure_lines = self._retry_lines = 0
         self._last_written = time.monotonic()
 
@@ -69,11 +70,17 @@ class LogProgress:
             self._say(self._line(change))
             if self._step_lines == MOST_STEP_LINES:
                 self._say("From here on, only failures and totals are shown.")
-        elif is_news and is_backing_off(change) and self._retry_lines < MOST_RETRY_LINES:
+        elif is_news and self._retry_lines < MOST_RETRY_LINES and (is_backing_off(change) or self._is_new_note(change)):
             self._retry_lines += 1
             self._say(self._line(change))
         elif time.monotonic() - self._last_written > SECONDS_BETWEEN_TOTALS:
             self._say(self._totals())
+
+    def _is_new_note(self, change: Progress) -> bool:
+        if change.note is None or change.note in self._notes:
+            return False
+        self._notes.add(change.note)
+        return True
 
     def _say(self, line: str) -> None:
         self._write(line)
@@ -96,16 +103,17 @@ class LogProgress:
 
 
 def _stage(change: Progress) -> tuple[object, ...]:
-    return change.status, change.attempts, change.job
+    return change.status, change.attempts, change.job, change.note
 
 
 def is_backing_off(change: Progress) -> bool:
-    return change.status == "waiting" and change.error is not None
+    return change.status == "waiting" and change.error is not None and change.note is None
 
 
 def progress_details(change: Progress) -> list[str]:
     details = [change.reason and SKIP_REASONS[change.reason], passes_text(change.passes, change.total)]
     details.append(harmless(job_text(change.status, change.job)))
+    details.append(harmless(change.note or ""))
     if is_backing_off(change):
         details.append(f"backing off after try {change.attempts}: {error_text(change.error)}")
     else:

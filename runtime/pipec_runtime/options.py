@@ -13,7 +13,8 @@ from typing import Annotated, Any, Literal, get_args
 from msgspec import Struct, structs
 
 from pipec_grammar.diagnostic import listed, nearest_name
-from pipec_grammar.literals import DURATION_HELP, parse_duration
+from pipec_grammar.literals import DURATION_HELP, parse_duration, parse_size
+from pipec_model.graph import needs
 from pipec_model.graph.nodes import StageNode
 from pipec_model.graph.stages import PYTHON, SHELL
 
@@ -96,6 +97,20 @@ def _read_duration(value: Any, _: Path) -> float:
     return seconds
 
 
+def _read_memory(value: Any, _: Path) -> float:
+    if not isinstance(value, str):
+        raise ValueError(f'it must be a size as text, such as "16GB", not {value!r}')
+    return needs.amount(needs.MEMORY, parse_size(value))
+
+
+def _read_resources(table: Any, folder: Path) -> Any:
+    counts = named(count(1)).read(table, folder)
+    if built_in := sorted(counts.keys() & needs.BUILT_IN):
+        advice = "`jobs`, `max_memory` and CUDA_VISIBLE_DEVICES say what this machine has"
+        raise ValueError(f"`{built_in[0]}` is built in, and is no count that runs share; {advice}")
+    return counts
+
+
 def _read_words(value: Any, _: Path) -> tuple[str, ...]:
     if not isinstance(value, list) or not all(isinstance(word, str) and "\0" not in word for word in value):
         raise ValueError(f'it must be a list of words, such as ["srun", "--mem=8G"], not {value!r}')
@@ -113,6 +128,8 @@ FOLDER = Kind(str, "DIR", _read_folder)
 SWITCH = Kind(bool, None, lambda value, _: bool(value))
 TABLE = kind(dict, None, "a table")
 DURATION = Kind(str, "DURATION", _read_duration)
+MEMORY = Kind(str, "SIZE", _read_memory)
+RESOURCES = Kind(dict, None, _read_resources)
 WORDS = Kind(list, None, _read_words)
 ADDRESS = kind(str, "ADDRESS", "an address such as tcp://127.0.0.1:8786", str.strip)
 
@@ -137,11 +154,14 @@ _UNPLACED = Placement()
 
 
 class Options(Struct, kw_only=True, omit_defaults=True):
-    """How one attempt of a run is carried out. Durations are in seconds."""
+    """How one attempt of a run is carried out. Durations are in seconds, and sizes in bytes."""
 
     jobs: Annotated[
         int | None,
         Setting(count(1), "The most steps that work at once (the CPUs, or the largest `concurrency`).", "-j"),
+    ] = None
+    max_memory: Annotated[
+        int | None, Setting(MEMORY, "The most memory that working steps may need together, such as 16GB (all of it).")
     ] = None
     keep_going: Annotated[
         bool, Setting(SWITCH, "After a failure, let independent branches go on.", "-k", file=False, request=True)
@@ -165,6 +185,7 @@ class Options(Struct, kw_only=True, omit_defaults=True):
     )
     scheduler: Annotated[str | None, Setting(ADDRESS, "The Dask cluster to run on. It implies --executor dask.")] = None
     placements: Annotated[dict[str, Placement], Setting(named(table_of(Placement)), flag=False)] = {}
+    resources: Annotated[dict[str, int], Setting(RESOURCES, flag=False)] = {}
     file_latency: Annotated[float, Setting(DURATION, flag=False)] = 30.0
     env_dir: Annotated[str | None, Setting(FOLDER, flag=False, variable=True)] = None
     container_engine: Annotated[

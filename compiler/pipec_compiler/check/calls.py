@@ -1,6 +1,6 @@
 """What follows from who calls whom: no call may reach itself, and a call touches the state that its callee does."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from graphlib import TopologicalSorter
 
 from pipec_compiler import ir
@@ -26,6 +26,15 @@ def include_callees(runner: ir.Ported, context: Context) -> None:
         context.limits.use_variables(len(inner.reads) + len(inner.writes), runner.span)
         runner.reads |= inner.reads
         runner.writes |= inner.writes
+
+
+def tasks_inside(call: ir.Task) -> Iterator[ir.Task]:
+    """All that a call runs, at any depth."""
+    found = dict.fromkeys(queue := list(_runs(call)))
+    for runner in queue:
+        queue += (new := [inner for inner in _runs(runner) if inner not in found])
+        found.update(dict.fromkeys(new))
+    return (each for each in found if isinstance(each, ir.Task))
 
 
 def _callees_first(runners: list[ir.Ported], context: Context) -> list[ir.Ported]:

@@ -9,6 +9,7 @@ from pipec_compiler.check.data import check_records, check_state
 from pipec_compiler.check.frames import type_frame
 from pipec_compiler.check.headers import check_header
 from pipec_compiler.check.incremental import Memory
+from pipec_compiler.check.needs import check_counts_inside
 from pipec_compiler.check.nodes import declare_nodes
 from pipec_compiler.check.pipelines import check_pipelines
 from pipec_compiler.check.tasks import check_task
@@ -49,6 +50,8 @@ def check_module(context: Context, memory: Memory) -> None:
         declare_nodes(pipeline, context, calls)
     callers = [each for each in module.declared if isinstance(each, ir.Task | ir.Pipeline)]
     runners = follow_calls([*callers, *calls.values()], context)
+    for call in (each for each in runners if isinstance(each, ir.Task) and each.needs):
+        check_counts_inside(call, context)
     check_pipelines(runners, context, memory)
     check_triggers(module.written, context)
     check_tests(module.written, context)

@@ -4,13 +4,14 @@ import os
 from collections.abc import Mapping
 
 from pipec_compiler import ir
+from pipec_compiler.check.calls import tasks_inside
 from pipec_compiler.check.context import Context, Scope
 from pipec_compiler.check.durations import options_scope
 from pipec_compiler.check.names import DUPLICATE_NAME, unreadable
 from pipec_compiler.check.options import WITHOUT_WORK
 from pipec_compiler.check.paths import beside
 from pipec_grammar import syntax
-from pipec_grammar.diagnostic import Label
+from pipec_grammar.diagnostic import Label, listed
 from pipec_model.graph import needs
 from pipec_model.graph.nodes import Environment
 from pipec_model.values.cel.evaluate import ExpressionError, compile_expression
@@ -39,6 +40,17 @@ def check_needs(written: syntax.Needs, statements: Statements, task: ir.Task, co
         else:
             task.needs[name] = _check_amount(entry, scope)
         seen.setdefault(name, span)
+
+
+def check_counts_inside(call: ir.Task, context: Context) -> None:
+    """A call that held one count while a step inside it waited for another could deadlock with another run."""
+    for inner in tasks_inside(call):
+        if others := sorted(inner.needs.keys() - call.needs.keys() - set(needs.BUILT_IN)):
+            holds = f"`{call.name}`, which holds only {listed(call.needs)}"
+            message = f"`{inner.name}` needs `{others[0]}`, but runs inside {holds}"
+            help = f"add `{others[0]}` to the `needs` of `{call.name}`, so that it takes all its counts at once"
+            context.invalid(call.action_span or call.span, message, help)
+            return
 
 
 def check_env(written: syntax.Env, statements: Statements, task: ir.Task, context: Context) -> None:

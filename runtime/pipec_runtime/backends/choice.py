@@ -1,7 +1,6 @@
 """Which backends an attempt gets, and what carries its data."""
 
 import logging
-import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, closing
 from functools import partial
@@ -12,6 +11,7 @@ from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import ListLoopNode, Node, StageNode, TaskNode, all_nodes
 from pipec_runtime.backends.local import LocalBackend, needs_worker
 from pipec_runtime.jobs.job import Backend
+from pipec_runtime.jobs.machine import usable_cores
 from pipec_runtime.options import DASK, DEFAULT_PLACEMENT, LOCAL, ExecutorName, Options
 from pipec_runtime.plan import Plan
 from pipec_runtime.records.row import Row
@@ -28,7 +28,7 @@ def check_settings(plan: Plan, folder: Path, options: Options, env_dir: Callable
     from pipec_runtime.backends import preflight
     from pipec_runtime.environments.folders import EnvironmentDir
 
-    preflight.require_resources(nodes, options)
+    preflight.require_resources(plan, options)
     preflight.require_environments(nodes, str(folder), options, EnvironmentDir(env_dir(), options.container_engine))
     stages = (node for node in nodes if isinstance(node, StageNode))
     used = {node.placement or DEFAULT_PLACEMENT for node in stages if _is_batch(plan, options, node)}
@@ -112,7 +112,7 @@ def transport(executor: ExecutorName, has_secrets: bool, is_channel: bool, ends:
 def _workers_needed_soon(plan: Plan, options: Options) -> int:
     flows, nodes = [plan.graph, *plan.graph.pipelines.values()], all_nodes(plan.graph)
     working = sum(isinstance(node, StageNode) and needs_worker(node, False, False, True) for node in nodes)
-    cores = os.cpu_count() or 1
+    cores = usable_cores()
     if working and any(isinstance(node, ListLoopNode) and node.concurrency for node in nodes):
         working = cores
     elif not any(flow.units for flow in flows) and not any(node.parallel for node in nodes):

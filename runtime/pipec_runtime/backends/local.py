@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from pipec_model.graph import stages
+from pipec_model.graph.needs import GPUS
 from pipec_model.graph.nodes import StageNode
 from pipec_runtime.jobs.job import Cancelled, Failed, Job, Outcome, Place
+from pipec_runtime.jobs.machine import usable_cores
 from pipec_runtime.jobs.process_groups import GRACE_SECONDS, ProcessGroup
 from pipec_runtime.stages.built_in import BUILT_IN
 from pipec_runtime.stages.perform import perform, release
@@ -25,12 +27,14 @@ _SILENT_STAGES = (*_LIGHT_STAGES, stages.TEMPLATE, *BUILT_IN)
 
 
 def needs_worker(node: StageNode, timed: bool, has_secrets: bool, prefers_workers: bool) -> bool:
-    """A thread cannot be killed, what its libraries and children print cannot be masked, and it shares one core
-    and one current folder.
+    """A thread cannot be killed, what its libraries and children print cannot be masked, and it shares one core,
+    one current folder and one set of GPUs.
     """
     if node.stage == stages.SHELL:
         return False
     if prefers_workers and node.stage not in _LIGHT_STAGES:
+        return True
+    if GPUS in node.needs and node.stage not in _SILENT_STAGES:
         return True
     return timed or node.isolated or node.has_timeout or (has_secrets and node.stage not in _SILENT_STAGES)
 
@@ -73,7 +77,7 @@ class LocalBackend:
 
     @property
     def capacity(self) -> int:
-        return os.cpu_count() or 1
+        return usable_cores()
 
     def submit(self, job: Job, done: Callable[[Job, Outcome], None]) -> None:
         try:

@@ -1,5 +1,6 @@
 """What can be known to go wrong with a run's placements, needs and environments, before any step starts."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from pipec_grammar.diagnostic import listed, nearest_name
@@ -9,17 +10,29 @@ from pipec_model.graph.nodes import Node, StageNode, TaskNode
 from pipec_model.graph.stages import PYTHON, SHELL
 from pipec_runtime.environments.folders import EnvironmentDir
 from pipec_runtime.environments.recipes import recipe_of, unusable
+from pipec_runtime.jobs.needs import fixed_amount, require_counts
 from pipec_runtime.options import DASK, DEFAULT_PLACEMENT, Options
 from pipec_runtime.plan import Plan
 
 
-def require_resources(nodes: Sequence[Node], options: Options) -> None:
-    for node in nodes:
-        for name in node.needs if isinstance(node, TaskNode) else ():
-            if name not in needs.BUILT_IN:
-                nearest = nearest_name(name, needs.BUILT_IN)
-                advice = f"did you mean `{nearest}`?" if nearest else f"there are {listed(needs.BUILT_IN)}"
-                raise PipecError("input_invalid", f"`{_task(node)}` needs `{name}`, which is no resource; {advice}")
+def require_resources(plan: Plan, options: Options) -> None:
+    """An amount that depends on a step's inputs or try is judged when the step is about to start."""
+    for flow in (plan.graph, *plan.graph.pipelines.values()):
+        counts = {node.id: _fixed_counts(plan, node) for node in flow.nodes if isinstance(node, TaskNode)}
+        try:
+            for node in flow.nodes:
+                who = f"`{_task(node)}` needs"
+                require_counts(counts.get(node.id, {}), options.resources)
+            for unit in flow.units or ():
+                who = f"channels make {listed(unit)} work at once, and together they need"
+                require_counts(sum((counts.get(name, Counter()) for name in unit), Counter[str]()), options.resources)
+        except ValueError as error:
+            raise PipecError("input_invalid", f"{who} {error}") from None
+
+
+def _fixed_counts(plan: Plan, node: TaskNode) -> Counter[str]:
+    names = (name for name in node.needs if name not in needs.BUILT_IN)
+    return Counter({name: int(fixed_amount(node, name, plan.constants(node.module)) or 0) for name in names})
 
 
 def require_environments(nodes: Sequence[Node], folder: str, options: Options, environments: EnvironmentDir) -> None:

@@ -18,6 +18,7 @@ from pipec_runtime.backends.sockets import offer_wire
 from pipec_runtime.channels.remote import wire_names
 from pipec_runtime.jobs.job import Cancelled, Failed, Job, Outcome, StepError
 from pipec_runtime.jobs.logs import CHUNK_BYTES, PIPE_BYTES, Log
+from pipec_runtime.jobs.machine import GPU_VARIABLE
 from pipec_runtime.jobs.process_groups import GRACE_SECONDS, ProcessGroup, how_it_ended
 from pipec_runtime.stages.python.tracebacks import failure_of
 
@@ -41,26 +42,26 @@ class WorkerPool:
         """Block until the job has ended, passed its timeout or been cancelled. Never raises."""
         worker = None
         try:
-            worker = self._take()
+            worker = self._take() if job.gpus is None else self._start_with(job.gpus)
             with closing(Log(job)) as log:
                 outcome = worker.perform(job, log, cancelled)
         except Exception as error:
             if worker:
                 worker.end()
             return failure_of(error)
-        if not worker.ended:
+        if job.gpus is not None:
+            _retire([worker])
+        elif not worker.ended:
             self._idle.append(worker)
         return outcome
 
     def close(self) -> None:
-        """Let the idle workers exit by themselves, which flushes their files, and kill those that linger."""
         workers, self._idle = self._idle, []
-        for worker in workers:
-            worker.dismiss()
-        deadline = time.monotonic() + GRACE_SECONDS
-        for worker in workers:
-            worker.await_exit(deadline)
-            worker.end()
+        _retire(workers)
+
+    def _start_with(self, gpus: tuple[str, ...]) -> "_Worker":
+        """CUDA reads its variable only once, and keeps a GPU's memory until the process ends. So it is for one job."""
+        return _Worker({**self._environment, os.fsencode(GPU_VARIABLE): os.fsencode(",".join(gpus))})
 
     def _take(self) -> "_Worker":
         with suppress(IndexError):
@@ -68,6 +69,17 @@ class WorkerPool:
                 worker.end()
             return worker
         return _Worker(self._environment)
+
+
+def _retire(workers: list["_Worker"]) -> None:
+    """Let them exit by themselves, which flushes their files, and kill those that linger."""
+    workers = [worker for worker in workers if not worker.ended]
+    for worker in workers:
+        worker.dismiss()
+    deadline = time.monotonic() + GRACE_SECONDS
+    for worker in workers:
+        worker.await_exit(deadline)
+        worker.end()
 
 
 class _Interrupted(Exception):

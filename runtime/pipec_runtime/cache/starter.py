@@ -57,7 +57,7 @@ class Starter:
             return JobEnded(job.step, Cancelled(), needs_files=True)
         return (
             JobEnded(job.step, perform(job), seen=known.seen)
-            if node.stage == EMPTY and not known.has_channels
+            if node.stage == EMPTY and not known.has_channels and start.fault is None
             else None
         )
 

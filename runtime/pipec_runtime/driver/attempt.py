@@ -15,11 +15,13 @@ from pipec_runtime.cache.execution import Executions
 from pipec_runtime.cache.lookup import Finder
 from pipec_runtime.cache.starter import Starter
 from pipec_runtime.driver.clock import Clock
+from pipec_runtime.driver.counts import SharedCounts
 from pipec_runtime.driver.journal import Journal
 from pipec_runtime.driver.loop import Driver, Observer
 from pipec_runtime.files.clearing import clear, clear_drafts
 from pipec_runtime.files.work import WorkFolders
 from pipec_runtime.jobs.job import Backend, Place
+from pipec_runtime.jobs.machine import this_machine
 from pipec_runtime.options import Options
 from pipec_runtime.plan import Plan
 from pipec_runtime.records.row import Row
@@ -73,7 +75,7 @@ def drive(
     with store.explaining_faults():
         _remove_unrecorded_folders(start.place.files, attempt.past, store.work_folders())
     finder = Finder(store, plan, origin, attempt.options, _reused_run(store, origin), run.id)
-    scheduler = Scheduler(plan, start, attempt.options, attempt.past, run.seconds_worked, attempt.stops)
+    scheduler = Scheduler(plan, start, attempt.options, this_machine(), attempt.past, run.seconds_worked, attempt.stops)
     scheduler.allow_jobs(backend.capacity)
     journal = Journal(store, run, plan.graph, Path(origin.folder))
     executions = Executions(finder, start.place.files, is_resumed=bool(attempt.past or origin.given))
@@ -84,7 +86,8 @@ def drive(
         held.callback(release, start.place)
         held.enter_context(chdir(origin.cwd))
         starter = held.enter_context(closing(Starter(finder, backend, executions)))
-        driver = Driver(scheduler, journal, starter, host.clock, host.observer, wake)
+        counts = SharedCounts(store, run, attempt.options.resources)
+        driver = Driver(scheduler, journal, starter, counts, host.clock, host.observer, wake)
         held.enter_context(_stopped_by_signals(driver))
         host.observer.began(run.id)
         try:

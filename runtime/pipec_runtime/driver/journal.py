@@ -12,7 +12,7 @@ from pipec_model.graph.type_names import GraphTypes
 from pipec_model.values.conform import Mismatch, conformer
 from pipec_runtime.records.row import Row
 from pipec_runtime.scheduler.messages import Change, CloseWait, Ending, Forget, KeepTry, OpenWait, Persist
-from pipec_runtime.store import Store, mail, run_events, runs
+from pipec_runtime.store import Store, counts, mail, run_events, runs
 from pipec_runtime.store.steps import Steps
 from pipec_runtime.store.variables import are_equal, home_of, set_variable, stored_variable
 
@@ -57,6 +57,7 @@ class Journal:
         run = self.run
         run.status, run.seconds_worked = ending.status, seconds_worked
         with self.store.transaction():
+            counts.drop_claims_at_the_end(self.store, run.number, is_waiting=ending.status == "waiting")
             if ending.status != "waiting":
                 run.ended_at = now
                 mail.close_all(self.store, run.number)

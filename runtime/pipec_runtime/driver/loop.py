@@ -11,6 +11,7 @@ from msgspec import Struct
 from pipec_runtime.cache.starter import Starter
 from pipec_runtime.channels.router import ChannelRouter
 from pipec_runtime.driver.clock import Clock
+from pipec_runtime.driver.counts import SharedCounts
 from pipec_runtime.driver.journal import Journal
 from pipec_runtime.driver.mailbox import LOOK_EVERY, Mailbox
 from pipec_runtime.jobs.job import Cancelled, Job, Submission
@@ -31,9 +32,11 @@ from pipec_runtime.scheduler.messages import (
     Pull,
     Record,
     Report,
+    ReturnCounts,
     SendSignal,
     Start,
     Stop,
+    TakeCounts,
     Tick,
 )
 from pipec_runtime.scheduler.scheduler import Scheduler
@@ -64,6 +67,7 @@ class Driver:
         scheduler: Scheduler,
         journal: Journal,
         starter: Starter,
+        counts: SharedCounts,
         clock: Clock,
         observer: Observer,
         wake: Callable[[str], None],
@@ -71,6 +75,7 @@ class Driver:
         self._scheduler = scheduler
         self._journal = journal
         self._starter = starter
+        self._counts = counts
         self._clock = clock
         self._observer = observer
         self._wake = wake
@@ -158,7 +163,10 @@ class Driver:
         else:
             committed = self._handle_and_commit()
         self._act(committed)
+        if self._counts.is_in_use and not scheduler.busy:
+            events += self._counts.settle(now)
         if scheduler.wants_a_replay and not self._events:
+            self._counts.start_over()
             scheduler.replay({row.id: row for row in self._journal.steps.rows()})
 
     def _handle_and_commit(self) -> list[Row]:
@@ -224,6 +232,8 @@ class Driver:
                     self._starter.temp_folders.keep(folders)
                 case DeleteTemp(folders):
                     self._to_delete += folders
+                case TakeCounts() | ReturnCounts():
+                    self._counts.obey(instruction)
                 case SendSignal():
                     self._to_signal.append(instruction)
                 case _:

@@ -138,6 +138,8 @@ class Job(Struct):
     timed: bool = False
     ends: Ends | None = None
     needs: Needs = ONE_CPU
+    # The GPUs of this machine that it may use, if its task asks for any.
+    gpus: tuple[str, ...] | None = None
     usage: Usage | None = None
     software: Software | None = None
     batch: str | None = None

@@ -5,7 +5,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from pipec_model.graph.needs import BUILT_IN, amount
+from pipec_grammar.diagnostic import listed, nearest_name
+from pipec_model.graph.needs import ATTEMPT, BUILT_IN, amount
+from pipec_model.graph.nodes import TaskNode
 from pipec_model.values.cel.evaluate import ExpressionError, compile_expression
 
 _MIB = 2**20
@@ -46,3 +48,32 @@ def evaluate_needs(expressions: Mapping[str, str], variables: Mapping[str, Any])
             raise ValueError(f"`{name}` cannot be worked out: {error.message}") from None
     counts = {name: count for name, count in amounts.items() if name not in BUILT_IN and count}
     return Needs(**{name: amounts[name] for name in BUILT_IN if name in amounts}, counts=counts)
+
+
+def names_read(expression: str) -> set[str]:
+    return {path.partition(".")[0] for path in compile_expression(expression).reads}
+
+
+def fixed_amount(node: TaskNode, name: str, constants: Mapping[str, Any]) -> float | None:
+    """What every try of the node needs of a resource. None if that depends on the try, or is no valid amount."""
+    if not names_read(node.needs[name]).isdisjoint((ATTEMPT, *node.inputs)):
+        return None
+    try:
+        return amount(name, compile_expression(node.needs[name])(constants))
+    except (ValueError, ExpressionError):
+        return None
+
+
+def require_counts(counts: Mapping[str, float], limits: Mapping[str, int]) -> None:
+    """Raises `ValueError` for counts that could never be granted. Its text goes on from "it needs"."""
+    for name, count in counts.items():
+        if name not in limits:
+            known = [*BUILT_IN, *limits]
+            advice = (
+                f"there are {listed(known)}. For a count that runs share, add `{name} = N` to [resources] in pipec.toml"
+            )
+            if nearest := nearest_name(name, known):
+                advice = f"did you mean `{nearest}`?"
+            raise ValueError(f"`{name}`, which is no resource; {advice}")
+        if count > limits[name]:
+            raise ValueError(f"{count:,} of `{name}`, but the `resources` setting has only {limits[name]:,}")

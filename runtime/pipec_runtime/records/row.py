@@ -110,9 +110,8 @@ class Row(Struct, omit_defaults=True, gc=False):
 
     def progress(self) -> Progress:
         fields = self.id, self.status, self.reason, self.attempts, self.seconds, self.error
-        return Progress(
-            *fields, self.passes, self.total, self.handled, self.reused, self.last_try.job if self.last_try else None
-        )
+        job, note = self.last_try.job if self.last_try else None, None if self.ended else self.note
+        return Progress(*fields, self.passes, self.total, self.handled, self.reused, job, note)
 
     @property
     def live_job(self) -> Submission | None:

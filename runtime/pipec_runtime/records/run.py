@@ -135,7 +135,8 @@ class RunDetails(RunSummary, kw_only=True):
 class Progress(Struct, gc=False):
     """A change of one step, told as soon as it is recorded. `total` is a loop's number of passes, if known.
 
-    A step that is `waiting` with an `error` is backing off before its next try.
+    A step that is `waiting` with an `error` is backing off before its next try. The `note` of a step that has not
+    ended says which count it waits for, or what it needs and was not given.
     """
 
     id: str
@@ -149,3 +150,4 @@ class Progress(Struct, gc=False):
     handled: bool = False
     reused: bool = False
     job: Submission | None = None
+    note: str | None = None

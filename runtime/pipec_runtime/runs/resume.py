@@ -1,6 +1,7 @@
 """Every way in which a stored run goes on: resume, retry, stop, a reply and a handover, with their refusals."""
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 
 from pipec_grammar.diagnostic import listed
 from pipec_model.errors import PipecError
-from pipec_model.graph.fingerprint import fingerprint
+from pipec_model.graph.fingerprint import fingerprint, meaning
 from pipec_model.graph.nodes import Graph, Node, StageNode, TaskNode
 from pipec_runtime.driver.attempt import Attempt, Host
 from pipec_runtime.driver.journal import Journal
@@ -220,10 +221,25 @@ def _work_of(graph: Graph) -> Graph:
     def plain(node: Node) -> Node:
         if isinstance(node, StageNode):
             node = replace(node, slots=1)
-        return replace(node, needs={}, retry=None, timeout=None) if isinstance(node, TaskNode) else node
+        if isinstance(node, TaskNode):
+            node = replace(node, needs={}, retry=None, timeout=None, timeout_expression=None)
+        return node
 
     pipelines = {name: replace(flow, nodes=list(map(plain, flow.nodes))) for name, flow in graph.pipelines.items()}
-    return replace(graph, nodes=list(map(plain, graph.nodes)), pipelines=pipelines)
+    work = replace(graph, nodes=list(map(plain, graph.nodes)), pipelines=pipelines, constants={})
+    # A constant that the rest does not so much as mention was there only for those.
+    words = set(re.findall(r"\w+", " ".join(_texts_in(meaning(work)))))
+    return replace(
+        work, constants={key: each for key, each in graph.constants.items() if key.rpartition(":")[2] in words}
+    )
+
+
+def _texts_in(data: Any) -> Iterator[str]:
+    if isinstance(data, str):
+        yield data
+    elif isinstance(data, dict | list):
+        for part in data.values() if isinstance(data, dict) else data:
+            yield from _texts_in(part)
 
 
 def _fresh_start(run: StoredRun) -> str:

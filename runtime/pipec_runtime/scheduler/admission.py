@@ -3,7 +3,7 @@
 A step first needs a *turn* in its scope. Parallel nodes all get one; the others share the lane, lowest number first.
 A loop or call keeps its turn while any step inside has one, and gives it up when they are all waiting; the next step
 inside then queues it again. A step that works also needs slots, which go to the earliest pass and node. A
-batch job takes none of this machine's, but one of its placement's `max_jobs`.
+batch job takes none of this machine's, but one of its placement's `max_jobs`. `resource_admission` adds `needs`.
 """
 
 from collections import deque
@@ -13,31 +13,41 @@ from itertools import count
 
 from pipec_runtime.scheduler.tree import Scope, Step, Turn
 
+# Its scope's priority, its node's index, its place in the order of arrival, and the step.
+Waiter = tuple[tuple[int, ...], int, int, Step]
+
 
 class Pool:
+    """Each step takes one slot."""
+
     def __init__(self, size: int) -> None:
         self.size = size
         self.held = 0
-        self.queue: list[tuple[tuple[int, ...], int, int, Step]] = []
+        self.queue: list[Waiter] = []
+
+    def add(self, waiter: Waiter) -> None:
+        heappush(self.queue, waiter)
 
     def next(self) -> Step | None:
-        """A step that asks for more than there is gets all there is."""
         while self.queue:
             step = self.queue[0][-1]
-            slots = min(step.slots, self.size)
-            if step.turn is Turn.HELD and self.held + slots > self.size:
+            if step.turn is Turn.HELD and self.held >= self.size:
                 return None
             heappop(self.queue)
             if step.turn is Turn.HELD:
-                step.slots_held = slots
-                self.held += slots
+                step.slots_held = 1
+                self.held += 1
                 return step
         return None
 
+    def release(self, step: Step) -> None:
+        self.held -= step.slots_held
+        step.slots_held = 0
+
 
 class Admission:
-    def __init__(self, jobs: int, max_jobs: Mapping[str, int]) -> None:
-        self.machine = Pool(jobs)
+    def __init__(self, machine: Pool, max_jobs: Mapping[str, int]) -> None:
+        self.machine = machine
         self.pools: dict[str | None, Pool] = {None: self.machine} | {
             name: Pool(size) for name, size in max_jobs.items()
         }
@@ -81,7 +91,7 @@ class Admission:
         """Give up a turn, held or queued, with its slots."""
         if step.turn is Turn.HELD:
             scope = step.scope
-            self.release_slots(step)
+            self.pools[step.pool].release(step)
             if scope.lane_holder is step:
                 scope.lane_holder = None
                 if scope.lane_queue:
@@ -93,8 +103,7 @@ class Admission:
         step.turn = Turn.NONE
 
     def release_slots(self, step: Step) -> None:
-        self.pools[step.pool].held -= step.slots_held
-        step.slots_held = 0
+        self.pools[step.pool].release(step)
 
     def next(self) -> Step | None:
         """A step that may start now."""
@@ -116,11 +125,7 @@ class Admission:
 
     def next_to_open_a_pass(self) -> Step | None:
         """None while steps wait for slots. Inner loops go first, so that open passes end before others begin."""
-        if not self._pass_queue or any(pool.queue for pool in self.pools.values()):
-            return None
-        loop = heappop(self._pass_queue)[-1]
-        self._want_a_pass.remove(loop)
-        return loop
+        return None if self.machine.queue else self._pop_loop()
 
     def watch(self, step: Step) -> None:
         """Note a loop or call that has just opened a scope, in which nothing may need a turn."""
@@ -155,8 +160,22 @@ class Admission:
         if step.activity is not None:
             self._changed.update(step.scopes)
             self.watch(step)
-        elif step.slots:
-            heappush(self.pools[step.pool].queue, (step.scope.priority, step.plan.index, next(self._tie_breaker), step))
+        else:
+            self._enqueue(step)
+        return True
+
+    def _enqueue(self, step: Step) -> None:
+        if step.slots:
+            heappush(self.machine.queue, self._waiter(step))
         else:
             self._slotless.append(step)
-        return True
+
+    def _waiter(self, step: Step) -> Waiter:
+        return step.scope.priority, step.plan.index, next(self._tie_breaker), step
+
+    def _pop_loop(self) -> Step | None:
+        if not self._pass_queue:
+            return None
+        loop = heappop(self._pass_queue)[-1]
+        self._want_a_pass.remove(loop)
+        return loop

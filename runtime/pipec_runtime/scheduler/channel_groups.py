@@ -1,7 +1,7 @@
 """Nodes that channels join start, fail, retry and resume as one.
 
-One member takes the group's turn and slots, and the others start with it. A member's outcome is held back until all
-have ended, so that they are committed together and nothing acts on the reading of a sender that goes on to fail.
+One member takes the group's turn, slots and counts, and the others start with it. A member's outcome is held back
+until all have ended, so that they are committed together and nothing acts on what a failing sender sent.
 """
 
 from pipec_model.values.types import Channel

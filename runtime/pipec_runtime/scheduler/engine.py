@@ -7,26 +7,28 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from heapq import heappush
 from itertools import count
-from os import cpu_count
 from typing import Any
 
 from msgspec import to_builtins
 from msgspec.structs import replace
 
 from pipec_model.errors import PipecError
-from pipec_model.graph.nodes import ERROR, OK, state_key
+from pipec_model.graph.nodes import ERROR, OK, CallNode, StageNode, state_key
 from pipec_runtime.jobs.job import Failed, StepError, Succeeded
+from pipec_runtime.jobs.machine import Machine
 from pipec_runtime.jobs.secrets import Secrets
 from pipec_runtime.options import Options
 from pipec_runtime.plan import Plan
 from pipec_runtime.records.row import Row
 from pipec_runtime.records.run import Error, SkipReason, StepStatus
-from pipec_runtime.scheduler.admission import Admission
-from pipec_runtime.scheduler.demands import Demands, pool_of
+from pipec_runtime.scheduler.admission import Admission, Pool
+from pipec_runtime.scheduler.claims import Claims
+from pipec_runtime.scheduler.demands import Demands, demands_vary, pool_of
 from pipec_runtime.scheduler.durations import wait_before_retry
 from pipec_runtime.scheduler.joins import node_inputs
 from pipec_runtime.scheduler.messages import Instruction, Record
 from pipec_runtime.scheduler.remaking import is_as_before
+from pipec_runtime.scheduler.resource_admission import MachinePool, ResourceAdmission
 from pipec_runtime.scheduler.run_state import RunStart, RunState
 from pipec_runtime.scheduler.temp_files import TempFiles, has_temp
 from pipec_runtime.scheduler.tree import Group, Mark, Scope, ScopeState, Step, StepState
@@ -38,6 +40,7 @@ class Engine:
         plan: Plan,
         start: RunStart,
         options: Options,
+        machine: Machine,
         past: dict[str, Row],
         activities: Mapping[type, Callable[["Engine", Step], Any]],
     ) -> None:
@@ -45,9 +48,17 @@ class Engine:
         self.start = start
         self.options = options
         self.run = RunState(plan, start, past)
-        max_jobs = {name: each.max_jobs for name, each in options.placements.items() if each.is_batch}
-        self.admission = Admission(options.jobs or cpu_count() or 1, max_jobs)
-        self.demands = Demands(plan, self.run, options)
+        self.machine = Machine(options.jobs or machine.cores, options.max_memory or machine.memory, machine.gpus)
+        self.admission = Admission(Pool(self.machine.cores), {})
+        # Both are None in a run whose stages each take one core and nothing else.
+        self.demands: Demands | None = None
+        self.claims: Claims | None = None
+        if demands_vary(plan, options):
+            max_jobs = {name: each.max_jobs for name, each in options.placements.items() if each.is_batch}
+            pool = MachinePool(self.machine)
+            self.demands = Demands(plan, self.run, options, pool)
+            self.admission = ResourceAdmission(pool, max_jobs, self.demands.assign)
+            self.claims = Claims(self, self.admission)
         self.now = 0.0
         self.instructions: list[Instruction] = []
         # A scope with one of its nodes that is ready, or with None once they have all settled.
@@ -102,13 +113,18 @@ class Engine:
 
     def queue(self, step: Step) -> None:
         step.state = StepState.QUEUED
-        if self.demands.vary:
-            self.demands.assign(step)
         self.admission.request(step)
 
     def attach(self, step: Step) -> None:
         """Go on with a try whose batch job an earlier attempt left."""
         self.admission.take_over(step, pool_of(step))
+        self.resume(step)
+
+    def resume(self, step: Step) -> None:
+        """Go on with a try that an earlier attempt left under way."""
+        if self.demands and self.claims and isinstance(step.plan.node, StageNode | CallNode):
+            self.demands.assign_as_recorded(step)
+            self.claims.take_again(step, is_in_use=step.row.live_job is not None)
         self.carry_on(step)
 
     def begin(self, step: Step) -> None:
@@ -136,8 +152,9 @@ class Engine:
         heappush(self.deadlines, (deadline, next(self._tie_breaker), step))
 
     def pause(self, step: Step, state: StepState = StepState.WAITING) -> None:
-        """A waiting step holds neither a slot nor the lane."""
-        step.state, step.row.status = state, "waiting"
+        """A waiting step holds neither a slot, nor the lane, nor counts."""
+        self._release_counts(step)
+        step.state, step.row.status, step.row.note = state, "waiting", None
         self.record(step.row)
         self.admission.release(step)
 
@@ -145,6 +162,7 @@ class Engine:
         step.state, step.activity = StepState.PARKED, None
         self.parked[step] = wanted
         self.admission.release_slots(step)
+        self._release_counts(step)
 
     def wake(self, step: Step) -> None:
         step.row.deadline = None
@@ -311,6 +329,10 @@ class Engine:
         assert isinstance(outcome, Succeeded)
         return outcome
 
+    def _release_counts(self, step: Step) -> None:
+        if self.claims is not None and step.claim is not None:
+            self.claims.release(step)
+
     def _forget_inside(self, step: Step) -> None:
         if step.plan.has_scopes:
             self.instructions.append(self.run.forget_inside(step))
@@ -333,6 +355,8 @@ class Engine:
         self.sleeping.discard(step)
         self.admission.release(step)
         step.state, step.activity = StepState.SETTLED, None
+        if step.claim is not None:
+            self._release_counts(step)
         if self.temp is not None:
             self.parked.pop(step, None)
             is_skipped = step.row.status == "skipped" and step.row.reason != "not_selected"

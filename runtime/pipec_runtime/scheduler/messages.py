@@ -75,12 +75,19 @@ class Stop(Struct):
     step: str | None = None
 
 
+class CountsDecided(Struct):
+    """The answer to the `TakeCounts` of that `number`: granted, or else what the step `waits_for`, in words."""
+
+    number: int
+    waits_for: str | None = None
+
+
 class Tick(Struct):
     """A deadline has come."""
 
 
 StepEvent = JobEnded | JobUpdated | Replied | SignalSent | Pulled
-Event = StepEvent | Stalled | Stop | Tick
+Event = StepEvent | Stalled | CountsDecided | Stop | Tick
 
 
 class Record(Struct):
@@ -148,6 +155,22 @@ class DeleteTemp(Struct):
     """That is done after the commit."""
 
     folders: list[int]
+
+
+class TakeCounts(Struct):
+    """Claim counts from the store. `CountsDecided` answers until it is granted, unless they are in use already."""
+
+    step: str
+    number: int
+    counts: dict[str, int]
+    is_call: bool = False
+    is_in_use: bool = False
+
+
+class ReturnCounts(Struct):
+    """Drop the step's claim, whether or not it was granted. That is done after the commit."""
+
+    step: str
 
 
 class Cancel(Struct):
@@ -221,7 +244,9 @@ class CloseChannels(Struct):
 
 ChannelOrder = OpenChannels | Leave | Pull | CloseChannels
 Change = KeepTry | Persist | OpenWait | CloseWait
-Instruction = Record | Report | Forget | Change | Start | Cancel | SendSignal | ChannelOrder | KeepTemp | DeleteTemp
+TempOrder = KeepTemp | DeleteTemp
+CountOrder = TakeCounts | ReturnCounts
+Instruction = Record | Report | Forget | Change | Start | Cancel | SendSignal | ChannelOrder | TempOrder | CountOrder
 
 
 class Ending(Struct):

@@ -138,11 +138,11 @@ def _admit(engine: Engine, step: Step) -> None:
     elif row.retry_at is not None:
         engine.back_off(step)
     elif row.began and plan.resumes:
-        engine.carry_on(step)
+        engine.resume(step)
     else:
         if was_recorded and row.stopped_by is None:
             # It may have to wait long for its turn, and what an earlier attempt made of it no longer holds.
-            row.status, row.ended_at = "pending", None
+            row.status, row.ended_at, row.note = "pending", None, None
             engine.record(row)
         engine.queue(step)
 

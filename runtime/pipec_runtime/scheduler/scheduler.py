@@ -10,6 +10,7 @@ from typing import Any
 from pipec_model.errors import PipecError
 from pipec_model.graph import nodes as graph
 from pipec_runtime.jobs.job import Failed, StepError
+from pipec_runtime.jobs.machine import Machine
 from pipec_runtime.options import Options
 from pipec_runtime.plan import Plan
 from pipec_runtime.records.row import Row
@@ -18,7 +19,17 @@ from pipec_runtime.scheduler import loops, pools, tasks, waits
 from pipec_runtime.scheduler.cancellation import give_up, halt_scope, halt_steps
 from pipec_runtime.scheduler.engine import Engine
 from pipec_runtime.scheduler.joins import node_inputs
-from pipec_runtime.scheduler.messages import Ending, Event, Instruction, Pulled, Replied, Stalled, Stop, Tick
+from pipec_runtime.scheduler.messages import (
+    CountsDecided,
+    Ending,
+    Event,
+    Instruction,
+    Pulled,
+    Replied,
+    Stalled,
+    Stop,
+    Tick,
+)
 from pipec_runtime.scheduler.outcomes import first_failure, outputs_of
 from pipec_runtime.scheduler.readiness import make_ready
 from pipec_runtime.scheduler.remaking import note_scope, reopen_makers
@@ -65,11 +76,12 @@ class Scheduler:
         plan: Plan,
         start: RunStart,
         options: Options,
+        machine: Machine,
         past: dict[str, Row],
         seconds_worked: float = 0.0,
         stops: Sequence[Stop] = (),
     ) -> None:
-        self._engine = Engine(plan, start, options, past, _ACTIVITIES)
+        self._engine = Engine(plan, start, options, machine, past, _ACTIVITIES)
         # The driver keeps these up to date, as `shared_state` describes.
         self.shared_values = self._engine.run.shared.stored
         self._steps_allowed = options.steps
@@ -100,7 +112,7 @@ class Scheduler:
         old = self._engine
         wanted = self._wanted_at_the_end.union(*old.parked.values())
         reopened = reopen_makers(wanted, TempFiles(old.plan, old.start.place.files, past), past)
-        engine = self._engine = Engine(old.plan, old.start, old.options, past, _ACTIVITIES)
+        engine = self._engine = Engine(old.plan, old.start, old.options, old.machine, past, _ACTIVITIES)
         engine.now, engine.run.shared.stored = old.now, self.shared_values
         engine.allow_jobs(old.admission.machine.size)
         for row in reopened:
@@ -123,7 +135,10 @@ class Scheduler:
     @property
     def needs_a_process(self) -> bool:
         """False when only a person or a signal can move the run on."""
-        return self.is_working or (bool(self._engine.sleeping) and not self.is_paused)
+        engine = self._engine
+        if self.is_working or self.is_paused:
+            return self.is_working
+        return bool(engine.sleeping or (engine.claims and engine.claims.wait_for_another_run))
 
     @property
     def next_deadline(self) -> float | None:
@@ -137,7 +152,7 @@ class Scheduler:
 
     def wants(self, event: Event) -> bool:
         """False for an event that comes too late for its step, or for an earlier try of it."""
-        if isinstance(event, Stop | Tick):
+        if isinstance(event, Stop | Tick | CountsDecided):
             return True
         step = self._engine.live.get(event.step)
         if step is None or step.activity is None:
@@ -156,6 +171,9 @@ class Scheduler:
             self._pass_deadlines()
         elif isinstance(event, Stop):
             self._stop(event)
+        elif isinstance(event, CountsDecided):
+            assert engine.claims is not None
+            engine.claims.decided(event)
         elif event is not None and self.wants(event):
             step = engine.live[event.step]
             if isinstance(event, Stalled) and step.group is not None:
@@ -211,6 +229,8 @@ class Scheduler:
                 return
         if engine.temp is not None and (wanted := _absent_but_needed(engine, engine.temp, step)):
             engine.park(step, wanted)
+            return
+        if engine.claims is not None and not engine.claims.admit(step):
             return
         if self._steps_allowed and (step.group or not step.plan.has_scopes):
             self._steps_allowed -= 1

@@ -2,17 +2,15 @@
 
 from typing import Any
 
-from msgspec.structs import replace
-
 from pipec_model.graph import nodes as graph
-from pipec_runtime.jobs.job import Cancelled, Failed, Job, Reads, Submission, Succeeded, Task
+from pipec_runtime.jobs.job import Cancelled, Failed, Job, Reads, StepError, Submission, Succeeded, Task
 from pipec_runtime.jobs.needs import ONE_CPU
 from pipec_runtime.jobs.results import Fields
 from pipec_runtime.records.row import Try
 from pipec_runtime.records.run import Error
 from pipec_runtime.scheduler import control
 from pipec_runtime.scheduler.cancellation import halt_scope
-from pipec_runtime.scheduler.demands import Demand
+from pipec_runtime.scheduler.demands import Demands
 from pipec_runtime.scheduler.durations import timeout_of
 from pipec_runtime.scheduler.engine import Engine
 from pipec_runtime.scheduler.messages import Cancel, JobEnded, JobUpdated, KeepTry, Start, StepEvent
@@ -46,6 +44,7 @@ class NodeActivity(Activity):
 
 class StageActivity(NodeActivity):
     node: graph.StageNode
+    _shortfall: str | None = None
 
     def start(self) -> None:
         engine, step, row = self.engine, self.step, self.step.row
@@ -69,8 +68,8 @@ class StageActivity(NodeActivity):
                 engine.instructions.append(KeepTry(row.position, row.last_try))
             row.last_try, row.seen = Try(row.began, row.attempts, engine.now), None
             job.folder_number = row.last_try.folder = row.remake.folder if row.remake else None
-            if engine.demands.vary:
-                self._grant(engine.demands.of(step, row.attempts), start, row.last_try)
+            if engine.demands is not None:
+                self._give(engine.demands, start, row.last_try)
         if (temp := engine.temp) is not None:
             job.temp_inputs = tuple(temp.read_by_job(step, reads.values()))
             start.lacks_files = not submitted and not temp.absent.isdisjoint(job.temp_inputs)
@@ -83,14 +82,13 @@ class StageActivity(NodeActivity):
         engine.working[step] = None
         engine.instructions.append(start)
 
-    def _grant(self, demand: Demand, start: Start, record: Try) -> None:
-        job, cores = start.job, self.engine.admission.machine.size
-        job.batch, job.needs, start.fault = demand.batch, demand.needs, demand.fault
+    def _give(self, demands: Demands, start: Start, record: Try) -> None:
+        demand = self.step.demand
+        start.fault = demand.fault
+        self.step.row.note = self._shortfall = demands.give(self.step, start.job)
         record.needs = None if demand.needs == ONE_CPU else demand.needs
         if demand.batch:
             record.job = Submission(demand.batch)
-        elif demand.needs.cpus > cores:
-            job.needs = replace(demand.needs, cpus=cores)
 
     def _reads_as_recorded(self) -> Reads:
         """State may have changed since the job was given it."""
@@ -124,6 +122,8 @@ class StageActivity(NodeActivity):
         if event.reused:
             row.last_try.job = None
         row.reused, row.seen, row.note, row.last_try.ended_at = event.reused, event.seen, event.warning, self.engine.now
+        if self._shortfall and not event.reused:
+            row.note = "; ".join(filter(None, (self._shortfall, event.warning)))
         self.step.worked = not event.reused
         match event.outcome:
             case Succeeded() as succeeded:
@@ -152,6 +152,8 @@ class CallActivity(NodeActivity):
 
     def start(self) -> None:
         engine, step = self.engine, self.step
+        if step.demand.fault is not None:
+            raise StepError.of(step.demand.fault)
         self._reads = self.read()
         arguments = step.plan.binding.arguments(self._reads)
         block = engine.plan.block(self.node.pipeline)

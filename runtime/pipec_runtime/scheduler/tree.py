@@ -1,7 +1,7 @@
 """The live part of a run: a tree of scopes and their unsettled steps."""
 
 from abc import ABC, abstractmethod
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from enum import Enum, auto
 from typing import Any
@@ -15,6 +15,7 @@ from pipec_runtime.plan.blocks import ALL_OUTPUTS
 from pipec_runtime.records.row import Row
 from pipec_runtime.records.run import Error, SkipReason
 from pipec_runtime.scheduler.messages import StepEvent
+from pipec_runtime.scheduler.shares import Demand, Request
 
 
 class Mark(Struct):
@@ -36,6 +37,7 @@ class StepState(Enum):
 
     READY = auto()  # Its connections have settled. It leaves this state in the same move.
     QUEUED = auto()  # It waits for the lane or for job slots, alone or with its channel group.
+    CLAIMING = auto()  # It waits for counts, and gives up its turn if they are not free at once.
     RUNNING = auto()  # A try is under way: a job, or the scopes of a loop or call.
     WAITING = auto()  # It waits for a reply, for a time, or for its channel group's next try.
     BACKING_OFF = auto()  # A try has failed, and the next is not due yet.
@@ -104,7 +106,28 @@ class Group(ABC):
     def stalled(self, step: "Step", message: str) -> None: ...
 
 
+class Claim:
+    """A step's hold on counts, or its wish for them. They come out of its `cover`'s, or else out of the store's."""
+
+    def __init__(self, step: "Step", number: int, counts: dict[str, int], cover: "Claim | None", is_held: bool) -> None:
+        self.step = step
+        self.number = number
+        self.counts = counts
+        self.cover = cover
+        self.is_held = is_held
+        # What the steps inside it share, the part of that which none of them holds, and those that wait for some.
+        self.for_inside = Counter(step.request.for_inside) & Counter(counts)
+        self.free = self.for_inside.copy()
+        self.waiting: dict[Claim, None] = {}
+
+
 class Step:
+    # Only a run whose demands vary sets these, so that the steps of other runs need not.
+    demand = Demand()
+    request = Request()
+    gpus: tuple[str, ...] = ()
+    claim: Claim | None = None
+
     def __init__(self, scope: "Scope", plan: PlanNode, row: Row, first_inside: int = 0) -> None:
         self.scope = scope
         self.plan = plan

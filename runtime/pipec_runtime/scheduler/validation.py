@@ -1,7 +1,12 @@
 """What holds of the scheduler's state between any two moves. Tests check it after every event."""
 
+from collections import Counter
+
 from pipec_model.graph.nodes import StageNode
+from pipec_runtime.scheduler.claims import Claims
 from pipec_runtime.scheduler.engine import Engine
+from pipec_runtime.scheduler.resource_admission import ResourceAdmission
+from pipec_runtime.scheduler.shares import NO_SHARE
 from pipec_runtime.scheduler.tree import Scope, ScopeState, Step, StepState, Turn
 
 _ACTIVE = (StepState.RUNNING, StepState.DRAINING, StepState.FAILING, StepState.STOPPING)
@@ -20,6 +25,31 @@ def validate_state(engine: Engine) -> None:
     for name, pool in engine.admission.pools.items():
         assert pool.held == sum(step.slots_held for step in steps if step.pool == name), f"in the pool {name}"
     assert engine.admission.machine.held <= engine.admission.machine.size
+    if isinstance(engine.admission, ResourceAdmission) and engine.claims is not None:
+        _validate_resources(engine.admission, steps)
+        _validate_claims(engine.claims, steps)
+
+
+def _validate_resources(admission: ResourceAdmission, steps: list[Step]) -> None:
+    machine = admission.machine
+    assert machine.holders.keys() | admission.waiting <= set(steps), "only live steps hold a share or wait for one"
+    assert machine.used == sum(machine.holders.values(), NO_SHARE), "what is used is what the steps hold"
+    assert machine.used.fits(machine.total), "no more is held than there is"
+    gpus = [gpu for step in machine.holders for gpu in step.gpus]
+    assert sorted(gpus + machine.free_gpus) == sorted(machine.gpus), "each GPU is free, or has one step"
+    assert machine.reserved is None or machine.reserved in admission.waiting, "the reservation is for a step that waits"
+    assert admission.waiting_inside == Counter(owner for step in admission.waiting for owner in step.ancestors())
+
+
+def _validate_claims(claims: Claims, steps: list[Step]) -> None:
+    live = [step.claim for step in steps if step.claim is not None]
+    assert {claim for claim in live if claim.cover is None} == set(claims.in_store.values())
+    for claim in live:
+        where, inside = f"the counts of `{claim.step.row.id}`", [each for each in live if each.cover is claim]
+        assert claim.cover is None or claim.cover in live, where
+        assert claim.waiting.keys() == {each for each in inside if not each.is_held}, where
+        shared_out = sum((Counter(each.counts) for each in inside if each.is_held), Counter[str]())
+        assert all(claim.free[name] + shared_out[name] == claim.for_inside[name] for name in claim.counts), where
 
 
 def _validate_scope(scope: Scope) -> None:
@@ -42,6 +72,7 @@ def _validate_step(engine: Engine, step: Step) -> None:
     inside = [inner for scope in step.scopes for inner in scope.steps.values()]
     assert step.turns_inside == sum(inner.turn is Turn.HELD for inner in inside), where
     assert (step in engine.working) == (state in _ACTIVE and isinstance(step.plan.node, StageNode)), where
+    assert step not in engine.working or step.claim is None or step.claim.is_held, where
     if state in _ACTIVE:
         assert step.activity is not None and row.status == "running", where
     else:
@@ -50,6 +81,9 @@ def _validate_step(engine: Engine, step: Step) -> None:
         case StepState.QUEUED:
             assert step.turn is not Turn.NONE or step.group is not None, where
             assert not engine.halts(step), where
+        case StepState.CLAIMING:
+            assert step.claim is not None and not step.claim.is_held and not engine.halts(step), where
+            assert step.turn is Turn.HELD or (step.turn is Turn.NONE and row.status == "waiting"), where
         case StepState.WAITING:
             assert row.status == "waiting" and (step.turn is Turn.NONE or step.group is not None), where
         case StepState.BACKING_OFF:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from pipec_runtime.jobs.command import Command, quote
 from pipec_runtime.jobs.job import Job, StepError
+from pipec_runtime.jobs.machine import GPU_VARIABLE
 from pipec_runtime.stages.shell_errors import REPORT_FAILURE
 
 BASH_FLAGS = ("-euo", "pipefail")
@@ -32,6 +33,8 @@ def bash_source(job: Job, command: Command, first_line: int) -> bytes:
         f"export PIPEC_STEP_DIR={quote(job.folder, 'the folder')} PIPEC_CPUS={needs.cpus} PIPEC_ATTEMPT={job.attempt}",
         "unset PIPEC_MEMORY_MB" if needs.memory is None else f"export PIPEC_MEMORY_MB={needs.memory_mib}",
     ]
+    if job.gpus is not None:
+        lines.append(f"export {GPU_VARIABLE}={quote(','.join(job.gpus))}")
     for name, text in command.exports.items():
         lines.append(f"unset {name}" if text is None else f"export {name}={quote(text, f'`{name}`')}")
     if command.setup:

@@ -62,7 +62,16 @@ class RunValues(Struct):
     error: Error | None
 
 
-_TABLES_BY_RUN = ("run_values", "borrowed_files", "waits", "stops", "triggered_runs", "revivals", "announcements")
+_TABLES_BY_RUN = (
+    "run_values",
+    "borrowed_files",
+    "waits",
+    "stops",
+    "triggered_runs",
+    "revivals",
+    "announcements",
+    "claims",
+)
 _SELECT = f"SELECT {', '.join(StoredRun.__struct_fields__)} FROM runs"
 
 

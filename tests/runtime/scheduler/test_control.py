@@ -100,9 +100,11 @@ def test_a_call_gives_up_the_lane_while_it_only_waits_and_queues_for_it_again(pr
 def test_a_task_with_more_slots_than_jobs_runs_alone(project):
     source = "task A {} task Wide { slots 9 } task B {} pipeline Main { parallel { use A use Wide use B } }"
     run = Rehearsal(graph_of(project, source), jobs=2)
-    for step in ("A", "Wide", "B"):
-        assert list(run.running) == [step]
-        run.end(step)
+    assert list(run.running) == ["A", "B"]
+    run.end("A")
+    assert list(run.running) == ["B"]
+    run.end("B")
+    assert list(run.running) == ["Wide"]
 
 
 def test_a_failure_whose_handlers_are_all_skipped_is_unhandled(project):

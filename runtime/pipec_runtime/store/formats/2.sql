@@ -139,3 +139,14 @@ CREATE TABLE announcements (
 
 -- The run that last set a variable, if one did.
 ALTER TABLE variables ADD COLUMN run_id TEXT;
+
+-- What steps hold of the counts that all runs share, and what they wait for. `counts` is a JSON object.
+CREATE TABLE claims (
+    number INTEGER PRIMARY KEY,
+    run INTEGER NOT NULL,
+    step TEXT NOT NULL,
+    counts BLOB NOT NULL,
+    is_held INTEGER NOT NULL,
+    is_call INTEGER NOT NULL,
+    UNIQUE (run, step)
+);
