@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from pipec_runtime.files.companions import beside
+from pipec_runtime.files.companions import possible_companions
 from pipec_runtime.files.folders import files_below
 from pipec_runtime.store import Store
 from pipec_runtime.store.runs import StoredRun
@@ -40,7 +40,7 @@ class RunFolder:
         ]
         named = [text for text in named if self._work.is_in_run(self._real, os.path.realpath(text))]
         with suppress(OSError):
-            named += beside(named)
+            named += possible_companions(named)
         return [path for each in dict.fromkeys(named) for path, _ in files_below(Path(each))]
 
     def downloadable(self, paths: Iterable[Path]) -> list[Path]:

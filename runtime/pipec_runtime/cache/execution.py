@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct, to_builtins
+from msgspec.structs import replace
 
 from pipec_model.graph import stages
 from pipec_model.graph.fingerprint import digest
@@ -101,13 +102,13 @@ class Executions:
         if _may_write(job) or node.stage == stages.COPY:
             finder.identities.note_work()
         ended = JobEnded(job.step, outcome)
+        is_looked_at = isinstance(outcome, Succeeded) or (isinstance(outcome, Failed) and execution.staging is not None)
+        change = self._change(job, execution) if is_looked_at else None
+        if execution.staging is not None and change is not None and not change.is_beside:
+            return JobEnded(job.step, _broken_promise(change.path, outcome))
         if not isinstance(outcome, Succeeded):
             return ended
-        change = self._change(job, execution)
         if execution.staging is not None:
-            if change is not None and not change.is_beside:
-                message = f"its input {_shown(change.path)} was changed, which an `isolated` task must not do"
-                return JobEnded(job.step, Failed("step_failed", message))
             try:
                 outcome = ended.outcome = self._unstage(job, execution.staging, outcome)
             except OSError as error:
@@ -202,6 +203,16 @@ def _is_as_submitted(job: Job, seen: Seen) -> bool:
 def _may_write(job: Job) -> bool:
     stage = job.task.node.stage
     return stage not in stages.WITHOUT_EFFECTS and stage != stages.COPY
+
+
+def _broken_promise(path: str, outcome: Outcome) -> Failed:
+    message = f"its input {_shown(path)} was changed, which an `isolated` task must not do"
+    with suppress(OSError):
+        if os.path.isfile(path) and os.stat(path).st_nlink > 1:
+            message += ". Any run that shares the file has the changed one too, but none will reuse it"
+    if isinstance(outcome, Failed):
+        return replace(outcome, message=f"{outcome.message}; {message}")
+    return Failed("step_failed", message)
 
 
 def _warning(change: Change, is_suspect: bool) -> str:

@@ -30,7 +30,7 @@ from pipec_model.graph.nodes import (
     loop_of,
 )
 from pipec_model.values.conform import with_paths
-from pipec_runtime.files.companions import beside
+from pipec_runtime.files.companions import possible_companions
 from pipec_runtime.files.identity import Identities
 from pipec_runtime.files.mentions import Mentions
 from pipec_runtime.files.sharing import is_in_use, share_all
@@ -118,7 +118,7 @@ class Selection:
                 return path
             place = f"{folder}/{GIVEN}/{next(numbers)}"
             may_link = not is_in_use(work.step_folder_of(path) or path, work)
-            share_all([path, *beside([path])], os.path.dirname(path), place, identities, may_link)
+            share_all([path, *possible_companions([path])], os.path.dirname(path), place, identities, may_link)
             return f"{place}/{os.path.basename(path)}"
 
         def owned(value: Any) -> Any:

@@ -6,7 +6,7 @@ import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from pipec_runtime.files.companions import beside
+from pipec_runtime.files.companions import possible_companions
 from pipec_runtime.files.folders import all_below, remove
 from pipec_runtime.files.identity import SMALL, Identities, Scan
 from pipec_runtime.files.sharing import holding_trees, trees_of_runs
@@ -96,7 +96,7 @@ def with_all_they_need(paths: Iterable[str], work: WorkFolders) -> set[str]:
     pending = set(paths)
     while pending:
         with suppress(OSError, ValueError):
-            pending |= set(beside(pending))
+            pending |= set(possible_companions(pending))
         needed |= pending
         links = {link for path in pending for link in _links_on(path, work)}
         needed |= links

@@ -2,9 +2,11 @@
 
 import os
 import time
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import takewhile
 from typing import Any
 
 from pipec_model.values.conform import typed_paths_in
@@ -24,10 +26,21 @@ class Listing:
         """The paths of those that are the same as this name up to the first dot, itself included."""
         return self._by_stem.get(stem_of(name), [])
 
+    def extending(self, name: str) -> list[str]:
+        """The paths of those that go on from this name, less its last extension, with a sign such as `_`."""
+        base, names = os.path.splitext(name)[0], self._sorted
+        following = (names[index] for index in range(bisect(names, base), len(names)))
+        longer = takewhile(lambda each: each.startswith(base), following)
+        return [os.path.join(self.folder, each) for each in longer if not each[len(base)].isalnum()]
+
+    @cached_property
+    def _sorted(self) -> list[str]:
+        return sorted(self.names)
+
     @cached_property
     def _by_stem(self) -> dict[str, list[str]]:
         found = defaultdict(list)
-        for name in sorted(self.names):
+        for name in self._sorted:
             found[stem_of(name)].append(os.path.join(self.folder, name))
         return found
 
@@ -75,6 +88,16 @@ def beside(paths: Iterable[str]) -> Iterator[str]:
         if folder not in listings:
             listings[folder] = Listing(folder)
         yield from _files(path for path in listings[folder].like(stem) if path not in named)
+
+
+def possible_companions(paths: Iterable[str]) -> list[str]:
+    """For files whose types are not at hand: those `beside` them, and those that an ending like `_stats` would name.
+
+    Raises `OSError`.
+    """
+    named, listing_of = set(paths), cache(Listing)
+    longer = (path for folder, name in map(os.path.split, _files(named)) for path in listing_of(folder).extending(name))
+    return sorted({*beside(named), *_files(set(longer) - named)})
 
 
 def stem_of(name: str) -> str:

@@ -72,6 +72,15 @@ def test_it_fails_if_it_changes_an_input(project, notes, script):
     assert run.error.code == "step_failed" and str(notes) in run.error.message
 
 
+def test_a_failure_also_tells_of_a_changed_input_that_others_share(project):
+    run = project.run("""
+        task Make -> File { shell 'head -c 50000 /dev/zero > "$out"' cache }
+        task Spoil(f: File) { shell 'echo >> "$f"; exit 3' isolated }
+        pipeline Main { use Make use Spoil(Make) }
+    """)
+    assert all(words in run.error.message for words in ("code 3", "out was changed", "shares the file"))
+
+
 def test_isolated_is_in_the_key_and_temp_is_not(project):
     source = 'task T { shell "true" cache WORD } pipeline Main { use T }'
     assert [reused(project.run(source.replace("WORD", word))) for word in ("", "temp", "isolated")] == [

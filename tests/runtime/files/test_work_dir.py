@@ -93,7 +93,7 @@ def test_a_network_file_system_is_recognised(monkeypatch):
 @pytest.mark.parametrize("holder", ["a kept signal", "an answer", "a signal", "a link"])
 def test_clearing_spares_a_file_and_its_companions_while_anything_needs_it(project, command, holder):
     made = Path(project.run(MAIN).outputs["value"])
-    unneeded = project.write(made.with_name("scratch"), "")
+    undotted, unneeded = (project.write(made.with_name(name), "") for name in ("out_stats", "outside"))
     project.write(
         "other.pipe",
         """
@@ -113,7 +113,7 @@ def test_clearing_spares_a_file_and_its_companions_while_anything_needs_it(proje
         (folder / "link").symlink_to("../out")
         pipec.run("other.pipe", {"f": folder}, pipeline="Taking")
     command("runs", "clear", "-p", "Main")
-    assert made.exists() and made.with_name("out.bai").exists() and not unneeded.exists()
+    assert made.exists() and made.with_name("out.bai").exists() and undotted.exists() and not unneeded.exists()
 
 
 def test_space_counts_shared_bytes_once_and_uploads_go_when_nothing_needs_them(project, command):
