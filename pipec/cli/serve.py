@@ -1,7 +1,5 @@
 """`pipec serve`."""
 
-import os
-import secrets
 import time
 from importlib.util import find_spec
 from pathlib import Path
@@ -39,18 +37,14 @@ def serve(
         from pipec.server import app as server
         from pipec.server.access import Reach
         from pipec.server.connections import Listener
-        from pipec.server.middleware import Access
+        from pipec.server.hosting import access_to, page_address
 
-        # Taken out, so that no run inherits it.
-        given = os.environ.pop("PIPEC_TOKEN", "").strip()
-        if not (given.isascii() and given.isprintable()):
-            raise invalid("PIPEC_TOKEN must be printable ASCII, since it is sent in a header")
         if not host:
             raise invalid("--host is empty; to listen on every address, give 0.0.0.0")
         names = [name.lower() for name in public_host or ()]
         if any("/" in name or not name for name in names):
             raise invalid("--public-host takes a name such as pipes.example.org or pipes.example.org:8443")
-        access, catalogue = Access(given or secrets.token_urlsafe(32), host, names), Catalogue(paths)
+        access, catalogue = access_to(host, names), Catalogue(paths)
 
         # The profile is for new runs: one that a request resumes keeps its own settings.
         project = replace(Project.at(profile=profile), is_profile_named=False)
@@ -62,8 +56,7 @@ def serve(
             console.err.lines(harmless_lines(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {line}"))
 
         with Listener(host, port, log) as listener, Service(project, catalogue, log) as service:
-            address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
-            page = address if given else f"{address}#token={access.token}"
+            page = page_address(listener, access)
             server.serve(
                 Reach(project, catalogue), service, access, listener, log, ready=lambda: console.out.line(page)
             )

@@ -17,6 +17,7 @@ STATUSES = {
     "run_not_found": 404,
     "run_active": 409,
     "process_changed": 409,
+    "file_changed": 409,
     "resume_not_allowed": 409,
     "outcome_unknown": 409,
     "ask_closed": 409,

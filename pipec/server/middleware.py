@@ -30,6 +30,8 @@ class Access(Struct):
     token: str
     host: str
     public_hosts: list[str]
+    # Whether the user chose the token, and so need not be shown it.
+    is_given: bool = False
 
     def check(self, path: str, headers: Headers) -> None:
         host, origin = headers.get("host", "").lower(), headers.get("origin")
