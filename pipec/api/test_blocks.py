@@ -19,6 +19,7 @@ from pipec_compiler.workspace import Workspace, in_source_order
 from pipec_grammar.diagnostic import Diagnostic, has_errors
 from pipec_model.errors import PipecError
 from pipec_model.graph.testing import Test
+from pipec_runtime.driver.loop import Observer
 from pipec_runtime.records.run import Error, RunStatus
 from pipec_runtime.testing.runner import Unmet, try_test
 
@@ -52,14 +53,14 @@ def find_tests(paths: Iterable[Path]) -> list[tuple[Path, Test]]:
     return tests
 
 
-def run_test(file: Path, test: Test) -> Outcome:
+def run_test(file: Path, test: Test, observer: Observer | None = None) -> Outcome:
     """Run it in its file's folder, with the settings that apply there and a store that is then thrown away."""
     outcome, began = Outcome(file=str(file), line=test.line, title=test.title), time.monotonic()
     with TemporaryDirectory(prefix="pipec-test-", ignore_cleanup_errors=True) as home, chdir(file.parent):
         project = Project(Path.cwd(), Path(home))
         try:
             with project.store() as store:
-                verdict = try_test(store, test, project.options(sync="normal", executor="threads"))
+                verdict = try_test(store, test, project.options(sync="normal", executor="threads"), observer)
         except PipecError as refusal:
             outcome.failure = Failure(Error(refusal.code, refusal.message, "", 0))
         else:

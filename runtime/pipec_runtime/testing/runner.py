@@ -14,6 +14,7 @@ from pipec_model.graph.testing import STEP, Expectation, Test
 from pipec_model.values.cel.evaluate import ExpressionError, compile_expression, values_read
 from pipec_runtime.driver.attempt import Host
 from pipec_runtime.driver.clock import VirtualClock
+from pipec_runtime.driver.loop import Observer
 from pipec_runtime.history import queries
 from pipec_runtime.jobs.binding import Binding
 from pipec_runtime.jobs.job import Reads, StepError
@@ -46,13 +47,14 @@ class Verdict(Struct):
     unmet: list[Unmet]
 
 
-def try_test(store: Store, test: Test, options: Options) -> Verdict:
+def try_test(store: Store, test: Test, options: Options, observer: Observer | None = None) -> Verdict:
     """`store` must be the test's own. Relative paths start from the current folder. A refusal raises `PipecError`."""
     folder = Path(test.graph.folder)
     before = {"flow": flow_facts(test.graph.name, "", local_time(time.time()), str(folder))}
     graph = rewritten(test.graph, test.mocks, _values(test.given, before, "state."))
     inputs = _values(test.arguments, before)
-    run = start.start(store, graph, inputs, folder=folder, file=None, options=options, host=Host(clock=VirtualClock()))
+    host = Host(observer=observer or Observer(), clock=VirtualClock())
+    run = start.start(store, graph, inputs, folder=folder, file=None, options=options, host=host)
     if run.status == "cancelled" or (run.error and run.error.code in (UNMOCKED, MOCK_INVALID)):
         return Verdict(run.run_id, run.status, unexpected=True, unmet=[])
     reads = {name for each in test.expectations for name in compile_expression(each.condition).reads}
