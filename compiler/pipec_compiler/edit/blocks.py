@@ -1,6 +1,5 @@
 """Where nodes stand: wrapping them in a block, unwrapping one, moving them between blocks, and their order."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from itertools import islice
 from typing import Literal
@@ -11,7 +10,6 @@ from pipec_grammar import syntax
 from pipec_grammar.edits.bodies import Body
 from pipec_grammar.edits.text import braced, holds
 from pipec_grammar.expression import Node as Statement
-from pipec_model.traversal import reach
 
 BlockKind = Literal["for", "parallel for", "if", "parallel"]
 
@@ -60,10 +58,8 @@ def move(draft: Draft, names: list[str], into: int) -> None:
 def reorder(draft: Draft, name: str, *, earlier: bool) -> None:
     """Make a node run before the nearest one that it can, or after it. Order follows from all edges, so it is tried."""
     (name,) = draft.members([name])
-    shape, neighbours = draft.shape, defaultdict[str, list[str]](list)
-    for first, second, _ in shape.waits():
-        neighbours[second if earlier else first].append(first if earlier else second)
-    bound, place = reach([name], neighbours.__getitem__), (draft.block(name), shape.loop_of.get(name))
+    shape, bound = draft.shape, draft.bound_to(name, earlier=earlier)
+    place = draft.block(name), shape.loop_of.get(name)
     siblings = [each for each in shape.order if (draft.block(each), shape.loop_of.get(each)) == place]
     position = siblings.index(name)
     others = siblings[:position][::-1] if earlier else siblings[position + 1 :]

@@ -4,8 +4,8 @@ A connection is written as its target is: as an argument if that has arguments, 
 loop, it gives a list if the port takes one, and otherwise it draws its target into the loop.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Literal
 
 from pipec_compiler import ir
@@ -20,7 +20,6 @@ from pipec_grammar import syntax
 from pipec_grammar.edits.text import holds
 from pipec_grammar.expression import Node as Statement
 from pipec_model.graph.nodes import AFTER, CONCURRENCY, ERROR, INDEX, INPUT, ITEM, ITEMS, KEY, OK, OUTPUT
-from pipec_model.traversal import reach
 from pipec_model.values.types import BOOL, INT, JSON, UNKNOWN, Channel, ListOf, Type, fits
 
 # With "enter", the target also moves into the source's `for`.
@@ -60,25 +59,29 @@ def disconnect(draft: Draft, source: str, port: str, target: str, input: str) ->
         take_away(draft, target, [binding])
 
 
-def fitting(draft: Draft, source: str, port: str) -> Iterator[tuple[str, str]]:
-    """Each node and input whose type fits this port, and that would close no cycle with it."""
-    node, waited_for = draft.node(source), defaultdict[str, list[str]](list)
-    for first, second, _ in draft.shape.waits():
-        waited_for[second].append(first)
-    upstream = reach([source], waited_for.__getitem__)
-    # Any port can order a node, but one that exists for its value is seldom meant to.
-    orders = node.gives(port) is None or node.ordering_port(port) == port
-    for name, target in draft.wiring.nodes.items():
-        for input in target_ports(draft, name):
-            edge = Edge(source, port, name, input, node.span)
-            closes_cycle = not target.ends_pass(input) and name in upstream
-            if closes_cycle or (input == AFTER and not orders) or (name == source and not node.starts_pass(port)):
-                continue
-            try:
-                _form(draft, edge)
-            except Refused:
-                continue
-            yield name, input
+def fitting(draft: Draft, name: str) -> Iterator[tuple[str, str, str, str]]:
+    """Each connection from a node or to it whose types fit, and that would close no cycle. See `connect`."""
+    node, earlier, later = draft.node(name), draft.bound_to(name, earlier=True), draft.bound_to(name, earlier=False)
+    for other in (draft.node(each) for each in (INPUT, *draft.shape.order, OUTPUT)):
+        yield from _fitting_between(draft, node, other, is_backward=other.name in earlier)
+        if other is not node:
+            yield from _fitting_between(draft, other, node, is_backward=other.name in later)
+
+
+def _fitting_between(
+    draft: Draft, source: Node, target: Node, is_backward: bool
+) -> Iterator[tuple[str, str, str, str]]:
+    """Only a pass's end may lead back. The cases of an `if` are its blocks, so they take no wires."""
+    inputs = [each for each in target_ports(draft, target.name) if not is_backward or target.ends_pass(each)]
+    for port in source.source_ports if inputs else ():
+        if (source is target and not source.starts_pass(port)) or (source.conditions and port in source.outputs):
+            continue
+        # Any port can order a node, but one that exists for its value is seldom meant to.
+        orders = source.gives(port) is None or source.ordering_port(port) == port
+        for input in (each for each in inputs if orders or each != AFTER):
+            with suppress(Refused):
+                _form(draft, Edge(source.name, port, target.name, input, source.span))
+                yield source.name, port, target.name, input
 
 
 def target_ports(draft: Draft, name: str) -> list[str]:

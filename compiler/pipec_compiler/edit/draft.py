@@ -24,6 +24,7 @@ from pipec_grammar.expression import Node as Statement
 from pipec_grammar.parser.parse import ParseError, parse_expression
 from pipec_grammar.source import Source
 from pipec_model.graph.nodes import INPUT, OUTPUT
+from pipec_model.traversal import reach
 
 
 class Arrow(Struct, eq=False):
@@ -78,6 +79,13 @@ class Draft:
     def with_contents(self, names: Iterable[str]) -> set[str]:
         chosen = set(names)
         return chosen | {name for name in self.shape.members if not chosen.isdisjoint(self.holders(name))}
+
+    def bound_to(self, name: str, *, earlier: bool) -> Container[str]:
+        """A node with all that it waits for, or else with all that wait for it."""
+        neighbours: defaultdict[str, list[str]] = defaultdict(list)
+        for first, second, _ in self.shape.waits():
+            neighbours[second if earlier else first].append(first if earlier else second)
+        return reach([name], neighbours.__getitem__)
 
     def statement(self, name: str) -> Statement | None:
         """The one that gives a node its arguments or its name, or else the first that names it alone."""

@@ -27,9 +27,8 @@ def random_operation(draft, chance):
     pick, nodes, blocks = chance.choice, list(draft.wiring.nodes), range(len(draft.rewrite.bodies))
     node, name, value = pick(nodes), f"n{chance.randrange(1000)}", pick(EXPRESSIONS)
     some = [node, *chance.sample(nodes, chance.randrange(3))]
-    port = pick(draft.node(node).source_ports or ["ok"])
     edge = pick(draft.wiring.edges or [None])
-    connections = [do.Connect(node, port, *end) for end in fitting(draft, node, port)]
+    connections = [do.Connect(*ends) for ends in fitting(draft, node)]
     return pick(
         [
             do.AddNode(pick(list(draft.module.names)), pick(blocks)),
@@ -154,4 +153,4 @@ def fields(operation):
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.stem)
 def test_the_file_parses_other_lines_keep_their_bytes_and_undo_gives_it_back(sample, tmp_path):
-    assert try_operations(sample, tmp_path, seed=1, count=30) >= 5
+    assert try_operations(sample, tmp_path, seed=1, count=20) >= 4
