@@ -60,14 +60,14 @@ class Document:
 
     def perform(self, version: str, pipeline: str, operation: Operation) -> list[Edit]:
         """Raises `Refused` for the operation, and `PipecError` for the file."""
-        self._expect(version)
+        self.expect(version)
         importers = self._neighbours() if isinstance(operation, Rename) else ()
         edits = perform(self.workspace, self.path, pipeline, operation, importers).edits
         self.apply(version, edits)
         return edits
 
     def apply(self, version: str, edits: Sequence[Edit]) -> None:
-        self._expect(version)
+        self.expect(version)
         before, after = self.data, edited_file(self.data, edits)
         if after != before:
             self._write(after)
@@ -83,7 +83,7 @@ class Document:
     def _step(
         self, version: str, taken: deque[bytes] | list[bytes], given: deque[bytes] | list[bytes], verb: str
     ) -> None:
-        self._expect(version)
+        self.expect(version)
         if not taken:
             raise invalid(f"there is nothing to {verb}")
         before = self.data
@@ -91,7 +91,7 @@ class Document:
         taken.pop()
         given.append(before)
 
-    def _expect(self, version: str) -> None:
+    def expect(self, version: str) -> None:
         self.refresh()
         if self.trouble:
             raise invalid(self.trouble)
