@@ -20,7 +20,7 @@ from pipec_compiler.limits import PastLimit
 from pipec_compiler.readers.source import read_source
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Diagnostic
-from pipec_grammar.parser.parse import FileParser, ParseError, decode
+from pipec_grammar.parser.parse import FileParser, ParseError, decode, parse_file
 from pipec_grammar.source import Source
 from pipec_model.graph.nodes import Graph
 
@@ -119,19 +119,42 @@ class Workspace:
         module = opened.context.module
         imported = {written: self._modules[each] for written, each in opened.imported.items()}
         module.imports = list(dict.fromkeys(imported.values()))
-        try:
-            for failure in opened.failures:
-                opened.context.report(failure)
-            read_source(imported, opened.context, self._memories[file])
-            check_module(opened.context, self._memories[file])
-        except PastLimit:
-            # Half-checked declarations count as broken ones.
-            module.names, module.triggers, module.tests = dict.fromkeys(module.names), [], []
-            module.readable = False
+        if not _check_source(opened.context, imported, opened.failures, self._memories[file]):
             self._memories.pop(file, None)
-        module.diagnostics = without_allowed(module.diagnostics, module.tree.allowances)
-        module.diagnostics += unknown_codes(module.tree.allowances)
+        elif any(each.severity == "error" or each.unknown for each in module.diagnostics):
+            self._join_by_cause(opened, imported)
         self._modules[file] = module
+
+    def _join_by_cause(self, opened: "_Open", imported: dict[str, ir.Module]) -> None:
+        from pipec_compiler.causes import one_per_cause
+
+        module = opened.context.module
+
+        def check(source: Source) -> list[Diagnostic]:
+            tree = parse_file(source)
+            trial = ir.Module(file=module.file, tree=tree, imports=module.imports, diagnostics=list(tree.diagnostics))
+            context = Context(opened.context.path, trial, self.load, self.python)
+            _check_source(context, imported, opened.failures, Memory())
+            return trial.diagnostics
+
+        module.diagnostics = one_per_cause(module, check, self.load)
+
+
+def _check_source(context: Context, imported: dict[str, ir.Module], failures: list[Diagnostic], memory: Memory) -> bool:
+    """Fill in the context's module. `failures` are those of its imports. False if a limit cut the check short."""
+    module, is_whole = context.module, True
+    try:
+        for failure in failures:
+            context.report(failure)
+        read_source(imported, context, memory)
+        check_module(context, memory)
+    except PastLimit:
+        # Half-checked declarations count as broken ones.
+        module.names, module.triggers, module.tests = dict.fromkeys(module.names), [], []
+        module.readable = is_whole = False
+    module.diagnostics = without_allowed(module.diagnostics, module.tree.allowances)
+    module.diagnostics += unknown_codes(module.tree.allowances)
+    return is_whole
 
 
 def validate_graph(source: Source, load: Callable[[Path], bytes] = Path.read_bytes) -> tuple[Graph, list[Diagnostic]]:
