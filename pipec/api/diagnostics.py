@@ -56,6 +56,7 @@ class Diagnostic(Location, frozen=True, kw_only=True, omit_defaults=True):
     related: tuple[Related, ...]
     fix: Fix | None
     path: str | None = None
+    other_fixes: tuple[Fix, ...] = ()
 
     def __str__(self) -> str:
         place = self.file if self.path is not None else f"{self.file}:{self.line}:{self.column}"
@@ -85,6 +86,7 @@ def published(found: compiler.Diagnostic) -> Diagnostic:
         help=found.help,
         related=tuple(Related(message=label.message, **_location(label.span)) for label in found.related),
         fix=None if found.fix is None else _fix(found.fix),
+        other_fixes=tuple(map(_fix, found.other_fixes)),
         **_location(found.span),
     )
 

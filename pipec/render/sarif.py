@@ -51,7 +51,7 @@ def _result(found: Diagnostic, rule_index: int) -> dict[str, Any]:
             {"id": index, "message": _message(related.message)} | _location(related)
             for index, related in enumerate(found.related)
         ],
-        "fixes": [_fix(found.fix)] if found.fix else [],
+        "fixes": [_fix(each) for each in (found.fix, *found.other_fixes) if each],
     }
 
 

@@ -48,7 +48,7 @@ def codes(*arguments, **options):
         ("S.a -> output, S.b -> R.n, R.a -> Stop, S.otherwise -> Stop", "T0013"),
         ("S.a -> output, S.b -> Stop, S.otherwise -> Stop, Stop.error -> Idle", "T0013"),
         ("S.a -> output, S.b -> Stop, S.otherwise -> Stop, Stop.error -> Tidy", ""),
-        ("S.a -> output, S.b -> Stpo, S.otherwise -> Stpo", "T0002 T0002"),
+        ("S.a -> output, S.b -> Stpo, S.otherwise -> Stpo", "T0002"),
         ("A -> output, A.error -> Idle", "T0013"),
         ("A -> output, A.error -> Tidy", ""),
         ("A -> output, A.error -> B, B -> output", ""),

@@ -21,7 +21,7 @@ from pipec_grammar.edits.text import holds, insertion
 from pipec_model.graph.nodes import END, ERROR, INDEX, INPUT, ITEM, OUTPUT
 from pipec_model.values.types import UNKNOWN, Field, Record, Shape, Type, fits
 
-_LACKING = (UNCONNECTED_INPUT, MISSING_ENTRY, MISSING_EXIT)
+_LACKING = (MISSING_ENTRY, UNCONNECTED_INPUT, MISSING_EXIT)
 _MOST_SOURCES = 3
 
 
@@ -61,7 +61,7 @@ class _Value(Struct):
 
 def missing_connections(module: ir.Module, diagnostics: list[Diagnostic]) -> Iterator[Guess]:
     for pipeline, wiring in _lacking(module, diagnostics):
-        values = list(_values(pipeline, wiring))
+        values = [*_values(pipeline, wiring), *_unused_tasks(module)]
         for node, port in _empty_ports(wiring):
             given = _arguments_by_position(pipeline, node)
             others = [each for each in values if each.argument.partition(".")[0] != node.name]
@@ -117,6 +117,15 @@ def _values(pipeline: ir.Pipeline, wiring: Wiring) -> Iterator[_Value]:
                 yield _Value(text, None, field.lower(), field_type, text in pipeline.written.span.text)
 
 
+def _unused_tasks(module: ir.Module) -> Iterator[_Value]:
+    """A task's only mention may have been the arrow that is missing."""
+    used = {member for pipeline in module.pipelines.values() for member in pipeline.members.values()}
+    for name, task in module.names.items():
+        if isinstance(task, ir.Task) and task not in used and len(task.outputs) == 1:
+            (port,) = task.outputs.values()
+            yield _Value(name, name, name.lower(), port.type, False)
+
+
 def _likely(port: Port, values: list[_Value]) -> list[_Value]:
     """Of those that fit: what nothing takes yet, what has the port's name, or the only one."""
     wanted, name = port.type or UNKNOWN, port.name.lower()
@@ -138,8 +147,8 @@ def _connecting(pipeline: ir.Pipeline, wiring: Wiring, node: Node, port: Port, v
 
 
 def _unconnected(fix: Fix, removed: list[Diagnostic]) -> Diagnostic | None:
-    # A loop's own message says more than that of the first node in its body.
-    lack = next((each for code in reversed(_LACKING) for each in removed if each.code is code), None)
+    # A loop with no body says more than the empty input of the node that should start it.
+    lack = next((each for code in _LACKING for each in removed if each.code is code), None)
     return lack and replace(lack, help=f"{lack.help}; perhaps {fix.title[0].lower()}{fix.title[1:]}", fix=fix)
 
 

@@ -8,6 +8,7 @@ from itertools import chain, islice
 from msgspec import Struct
 
 from pipec_compiler import ir
+from pipec_compiler.topology.cycles import CYCLE
 from pipec_grammar.diagnostic import Diagnostic, Edit, has_errors
 from pipec_grammar.edits.text import edited
 from pipec_grammar.source import Source
@@ -69,7 +70,7 @@ def _itself(found: Diagnostic, removed: list[Diagnostic]) -> Diagnostic | None:
 
 
 def _removed(module: ir.Module, diagnostics: list[Diagnostic], edits: Sequence[Edit], check: Check) -> list[Diagnostic]:
-    """The messages that the edits remove, or none if they bring a new error."""
+    """The messages that the edits remove, or none if they bring a new error or a cycle."""
     source = module.tree.source
     if any(edit.span.source is not source for edit in edits):
         return []
@@ -84,7 +85,7 @@ def _removed(module: ir.Module, diagnostics: list[Diagnostic], edits: Sequence[E
     trial = Source(source.name, edited(source.span(0, len(source.text)), edits))
     after = check(trial)
     before = Counter(map(place, module.diagnostics))
-    if Counter(place(each) for each in after if each.severity == "error") - before:
+    if Counter(place(each) for each in after if each.severity == "error" or each.code is CYCLE) - before:
         return []
     remaining = set(map(place, after))
     # A message that was joined from several stands at none of their places, and goes when they do.

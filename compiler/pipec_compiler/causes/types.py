@@ -39,6 +39,9 @@ def other_types(module: ir.Module, diagnostics: list[Diagnostic]) -> Iterator[Gu
     names = {*PLAIN_TYPES, *HIDEABLE_TYPES, *GENERIC_TYPES, *module.types}
     quoted = {each: [found[1] for found in _QUOTED.finditer(each.message) if found[2] in names] for each in diagnostics}
     changes = {change: None for types in quoted.values() for pair in permutations(types, 2) for change in _apart(*pair)}
+    # "`Text` has no field `id`" does not say what would have one.
+    records = [form.format(name) for name in module.types for form in ("{}", "List<{}>")]
+    changes |= {(types[0], record): None for types in quoted.values() if len(types) == 1 for record in records}
     scores: Counter[tuple[_Declared, Span, str]] = Counter()
     for declared in _declared(module.tree) if changes else ():
         for written in _with_elements(declared.type):
@@ -57,6 +60,8 @@ def _apart(first: str, second: str) -> Iterator[tuple[str, str]]:
         yield from _apart(one[1], other[1])
     if first != second:
         yield first, second
+    if one and not other:
+        yield from _apart(one[1], second)
 
 
 def _declared(tree: syntax.File) -> Iterator[_Declared]:

@@ -3,12 +3,13 @@
 from collections.abc import Container, Mapping, Sequence
 
 from msgspec import UNSET, Struct
+from msgspec.structs import replace
 
 from pipec_compiler import ir
 from pipec_compiler.check.context import Scope
 from pipec_compiler.check.names import Namespace
 from pipec_grammar import syntax
-from pipec_grammar.diagnostic import Code, Label, Report, listed
+from pipec_grammar.diagnostic import Code, Label, Report, listed, nearest_name
 from pipec_grammar.expression import Name
 from pipec_grammar.source import Span
 from pipec_model.graph import stages
@@ -151,13 +152,19 @@ def _check_contract(arguments: Sequence[ir.Argument], contract: Contract, remedi
     for argument in arguments:
         if argument.name in accepts or contract.open:
             continue
+        message = f"{taker} takes no argument `{argument.name}`"
+        if meant := nearest_name(argument.name, accepts.keys() - given):
+            missing = [name for name in missing if name != meant]
+            found = BROKEN_CONTRACT.unknown(argument.span, message, argument.name, [meant], help="")
+            report(replace(found, related=tuple(contract.related)))
+            continue
         if missing:
             # One argument too many and one too few are a single misnamed one.
             meant = missing.pop(0)
             help = f"it needs `{meant}`: {remedies.rename.format(name=meant, value=argument.value)}"
         else:
             help = f"it takes {listed(accepts) or 'no arguments'}; {remedies.drop.format(name=argument.name)}"
-        refuse(argument.span, f"{taker} takes no argument `{argument.name}`", help)
+        refuse(argument.span, message, help)
     if missing:
         refuse(contract.span, f"{taker} needs {listed(missing)}", remedies.add.format(name=missing[0]))
     for argument in arguments:

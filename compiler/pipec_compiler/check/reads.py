@@ -18,7 +18,7 @@ from pipec_compiler.check.ports import AMBIGUOUS_PORT
 from pipec_compiler.ir.wiring import Node, Wiring
 from pipec_compiler.topology.edge_types import TYPE_MISMATCH
 from pipec_compiler.topology.references import MOST_SUGGESTIONS, UNKNOWN_NODE, check_source_port
-from pipec_grammar.diagnostic import Diagnostic, Edit, Fix, Label, listed
+from pipec_grammar.diagnostic import Diagnostic, Fix, Label, listed
 from pipec_grammar.expression import Binary, Expression, Index, Name, Select
 from pipec_grammar.source import Span
 from pipec_model.graph.nodes import DONE, INDEX, INPUT, ITEM, OK
@@ -183,15 +183,11 @@ class Resolver:
         if isinstance(named, ir.Definition | ir.Pipeline):
             line = f"use {name}()" if named.parameters or isinstance(named, ir.Pipeline) else f"use {name}"
             message = f"the {kind_of(named)} `{name}` is no node of `{pipeline.name}`, since no `use` names it"
-            return UNKNOWN_NODE.at(span, message, help=f"add a line `{line}`", fix=_adding(line, place.statement))
+            from pipec_grammar.edits.declarations import adding_line
+
+            fix = Fix(f"Add `{line}`", tuple(adding_line(pipeline.written, line, place.statement)))
+            return UNKNOWN_NODE.at(span, message, help=f"add a line `{line}`", fix=fix)
         known = [*(each.variable.text for each in loops), *pipeline.parameters, *self._constants]
         if len(self._missing) < MOST_SUGGESTIONS:
             known += [each for each in list(self._nodes)[2:] if self._is_readable(each)]
         return messages.unknown_name(span, name, [*known, "state", "flow"])
-
-
-def _adding(line: str, statement: Span) -> Fix:
-    source = statement.source
-    before = source.text[source.offset(statement.line) : statement.start]
-    gap = f"\n{before}" if not before.strip() else " "
-    return Fix(f"Add `{line}`", (Edit(source.span(statement.start, statement.start), line + gap),))

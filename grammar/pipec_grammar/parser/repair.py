@@ -104,6 +104,8 @@ class RepairSearch:
 
     def _cost(self, symbol: str, index: int, back: int) -> tuple[int, float]:
         token, before = self._tokens[index], self._tokens[index - 1]
+        if symbol in (")", "]") and back and self._ends_after_text(symbol, index):
+            return _BY_LAYOUT, index
         if symbol not in CLOSING:
             return (_EARLIER if back else _AT_FAILURE), back
         touches = before.span.end == token.span.start
@@ -115,8 +117,14 @@ class RepairSearch:
             return _AT_FAILURE, back
         if back == 0 and (symbol == "{" or (token.text == CLOSING[symbol] and before.kind == "symbol")):
             return _AT_FAILURE, 0
-        # Otherwise it opened as much as it can, at the end of a line if that parses.
-        return _EARLIER, -back - _WINDOW * (token.starts_line and before.kind == "symbol" and before.text != ",")
+        # Otherwise it opened as much as it can, at the end of a line or after a comparison if that parses.
+        is_likely = token.starts_line and before.kind == "symbol" and before.text != ","
+        return _EARLIER, -back - _WINDOW * (is_likely or (symbol == "[" and before.text in ("==", "!=", "in")))
+
+    def _ends_after_text(self, closer: str, index: int) -> bool:
+        """As in `steps["A".status`: a string that a bracket opens with seldom has a field read from it."""
+        opener, text, following = self._tokens[max(index - 2, 0)], self._tokens[index - 1], self._tokens[index]
+        return CLOSING.get(opener.text) == closer and text.kind == "STRING" and following.text == "."
 
     def _insertion(self, index: int, word: str) -> Repair:
         at = self._tokens[max(index - 1, 0)].span

@@ -330,7 +330,9 @@ def resolve_type(written: TypeName, records: Mapping[str, Type], report: Report,
         return nullable(found) if written.optional else found
     plain = PLAIN_TYPES.get(name) or records.get(name) or HIDEABLE_TYPES.get(name)
     if plain is None:
-        known = [*PLAIN_TYPES, *HIDEABLE_TYPES, *GENERIC_TYPES, *records]
+        known = [*PLAIN_TYPES, *HIDEABLE_TYPES, *records]
+        if argument is not None or name.lower() in _NAMES_ELSEWHERE or not nearest_name(name, known):
+            known = [*GENERIC_TYPES, *(() if argument else known)]
         help = (
             f"declare it with `type {name} {{ … }}`, or use Int, Float, Bool, Text, Json, File, Dir, Time, List or Map"
         )

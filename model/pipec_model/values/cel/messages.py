@@ -65,6 +65,8 @@ def unknown_name(span: Span, name: str, known: Iterable[str]) -> Diagnostic:
     help = f"the names here are {listed(names)}" if names else "no names can be read here; write a constant"
     if name in _SPELLINGS:
         help, names = f"write `{_SPELLINGS[name]}`", []
+    else:
+        names += ["true", "false", "null"]
     return UNKNOWN_NAME.unknown(span, f"there is no `{name}` here", name, names, help=help)
 
 
