@@ -3,7 +3,6 @@
 import os
 import shlex
 import shutil
-import signal
 import subprocess
 import time
 from collections.abc import Iterator
@@ -60,4 +59,4 @@ def _while_queued(slurm, scratch: Path, count: int) -> tuple[float, int]:
             time.sleep(started + _WATCHED_SECONDS - queued)
             return (sum(run.cpu_times()[:4]) - before) / (time.monotonic() - queued), calls.read_text().count("\n")
         finally:
-            run.send_signal(signal.SIGINT)
+            run.terminate()
