@@ -165,7 +165,7 @@ def _advice(edge: Edge, value: Type | None, wanted: Type, ends_pass: bool) -> tu
         case Nullable(inner), _ if fits(inner, wanted):
             return TYPE_MISMATCH, f"the value may be null: declare {port} as `{wanted}?`"
         case ListOf(element), _ if fits(element, wanted):
-            return TYPE_MISMATCH, f"to run `{edge.target}` for each element, put it in a `map` or `foreach` loop"
+            return TYPE_MISMATCH, f"to run `{edge.target}` for each element, put it in a `for`, or a `map` loop"
     return TYPE_MISMATCH, "change one of the two types, or convert the value in a task between them"
 
 

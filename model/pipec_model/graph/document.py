@@ -41,7 +41,7 @@ def graph_bytes(graph: Graph) -> bytes:
     text = msgspec.json.format(msgspec.json.encode(fields)) + b"\n"
     if len(text) > MAX_SOURCE_BYTES:
         problem = f"the graph of `{graph.name}` is too large for a file, at more than {MAX_SOURCE_BYTES >> 20} MiB"
-        raise PipecError("input_invalid", f"{problem}; run its source, or repeat work with a `map` or a `call`")
+        raise PipecError("input_invalid", f"{problem}; run its source, or repeat work with a `for` or a `call`")
     return text
 
 
@@ -90,7 +90,7 @@ def too_many_nodes(count: int, span: Span) -> Diagnostic | None:
     if count <= MAX_NODES:
         return None
     message = f"this graph has {count:,} nodes, and the limit is {MAX_NODES:,}"
-    return PAST_LIMIT.at(span, message, help="repeat work with a `map` or a `call`, in place of copies")
+    return PAST_LIMIT.at(span, message, help="repeat work with a `for` or a `call`, in place of copies")
 
 
 def _check_size(data: dict[str, Any], source: Source) -> None:
