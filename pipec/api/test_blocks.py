@@ -20,6 +20,7 @@ from pipec_grammar.diagnostic import Diagnostic, has_errors
 from pipec_model.errors import PipecError
 from pipec_model.graph.testing import Test
 from pipec_runtime.driver.loop import Observer
+from pipec_runtime.options import Options, Placement
 from pipec_runtime.records.run import Error, RunStatus
 from pipec_runtime.testing.runner import Unmet, try_test
 
@@ -60,7 +61,7 @@ def run_test(file: Path, test: Test, observer: Observer | None = None) -> Outcom
         project = Project(Path.cwd(), Path(home))
         try:
             with project.store() as store:
-                verdict = try_test(store, test, project.options(sync="normal", executor="threads"), observer)
+                verdict = try_test(store, test, _on_this_machine(project), observer)
         except PipecError as refusal:
             outcome.failure = Failure(Error(refusal.code, refusal.message, "", 0))
         else:
@@ -70,6 +71,12 @@ def run_test(file: Path, test: Test, observer: Observer | None = None) -> Outcom
                 outcome.failure = _failure(project, verdict.run_id)
     outcome.seconds = round(time.monotonic() - began, 3)
     return outcome
+
+
+def _on_this_machine(project: Project) -> Options:
+    """No cluster sees a test's temporary folder."""
+    options = project.options(sync="normal", executor="threads")
+    return replace(options, placements={name: Placement(prefix=x.prefix) for name, x in options.placements.items()})
 
 
 def _failure(project: Project, run_id: str) -> Failure:

@@ -119,6 +119,13 @@ def test_a_missing_sbatch_is_named(project, monkeypatch):
         project.run(SCRIPT.replace("NEEDS", ""))
 
 
+def test_a_test_block_runs_here_under_its_prefix(project, command):
+    project.write("pipec.toml", '[placements.big]\nbackend = "elsewhere"\nprefix = ["env", "A=1"]')
+    tested = 'test "here" { run Main expect status == "completed" }'
+    project.write("main.pipe", f"task A @big {{ shell '[ $A = 1 ]' }} pipeline Main {{ use A }} {tested}")
+    assert command("test", "main.pipe").status == 0
+
+
 def test_placements_with_no_effect_get_warnings(project, caplog):
     project.write("pipec.toml", '[placements.big]\nprefix = ["env"]\noptions = ["-x"]\n[placements.login]')
     source = "task A @big { python 'pass' } task B @logni { shell 'true' } pipeline Main { use A use B }"
