@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from msgspec import Struct, convert
+from msgspec.structs import replace
 
 from pipec import settings
+from pipec_model.errors import PipecError
 from pipec_runtime.options import Options
 from pipec_runtime.store import Store
 
@@ -36,16 +38,28 @@ class Project(Struct, frozen=True):
     def options(self, **given: Any) -> Options:
         """Flags or keywords, over the environment, over the files. Those are read anew, so a server follows edits."""
         fields = settings.from_files(self.root, self.profile)[0] | settings.from_environment(self.root)
-        return convert(fields | settings.from_flags(given, self.root), Options)
+        return convert(fields | settings.from_flags(given, self.root) | {"profile": self.profile}, Options)
 
     def overrides(self, **given: Any) -> dict[str, Any]:
-        """The fields of `Options` that replace a stored run's own: those of flags, and of a profile that was named.
-
-        The counts are the store's rather than a run's, so they are always those of today.
-        """
+        """The fields of `Options` that replace a stored run's own: those of flags, and of a profile that was named."""
         options, names = self.options(**given), set(settings.from_flags(given, self.root))
-        if options.resources:
-            names.add("resources")
         if self.is_profile_named:
-            names |= settings.from_files(self.root, self.profile)[1]
+            names |= settings.from_files(self.root, self.profile)[1] | {"profile"}
         return {name: getattr(options, name) for name in names}
+
+    def refreshed(self, stored: Options) -> Options:
+        """A stored run's options, with today's values for those that a person mends to get it through.
+
+        These are the shared counts, and how to deal with a batch system. None of them changes a result.
+        """
+        try:
+            today = replace(self, profile=stored.profile).options()
+        except PipecError:
+            # Its profile is gone, and the run can go on without it.
+            return stored
+        placements = dict(stored.placements)
+        for name, old in stored.placements.items():
+            if (new := today.placements.get(name)) and new.backend == old.backend:
+                placements[name] = replace(new, prefix=old.prefix)
+        resources = today.resources or stored.resources
+        return replace(stored, resources=resources, placements=placements, file_latency=today.file_latency)

@@ -70,14 +70,14 @@ def resume_run(
 ) -> Run:
     options = project.overrides(**flags) | ({"steps": 1} if one_step else {})
     with project.store() as store:
-        return stored.resume(store, run, _request(options, confirmed, host))
+        return stored.resume(store, run, _request(project, options, confirmed, host))
 
 
 def retry_run(
     project: Project, run: str, flags: Mapping[str, Any], confirmed: bool, first: str | None, host: Host | None = None
 ) -> Run:
     with project.store() as store:
-        return stored.retry(store, run, _request(project.overrides(**flags), confirmed, host), first)
+        return stored.retry(store, run, _request(project, project.overrides(**flags), confirmed, host), first)
 
 
 def stop_run(project: Project, run: str, step: str | None, by: str | None = None, host: Host | None = None) -> Run:
@@ -91,8 +91,10 @@ def carry_on(project: Project, run_id: str, host: Host | None = None) -> Run:
         return stored.carry_on(store, run_id, host or Host())
 
 
-def _request(options: Mapping[str, Any], confirmed: bool, host: Host | None) -> Request:
-    return Request(options=options, confirmed=confirmed, rebuild=_current_graph, host=host or Host())
+def _request(project: Project, options: Mapping[str, Any], confirmed: bool, host: Host | None) -> Request:
+    return Request(
+        options=options, confirmed=confirmed, rebuild=_current_graph, refresh=project.refreshed, host=host or Host()
+    )
 
 
 def _current_graph(file: str, pipeline: str) -> Graph | None:

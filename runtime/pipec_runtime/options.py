@@ -193,6 +193,8 @@ class Options(Struct, kw_only=True, omit_defaults=True):
     ] = None
     no_env: Annotated[bool, Setting(SWITCH, "Use this machine's software in place of each task's `env`.")] = False
 
+    # The profile that gave these settings.
+    profile: str | None = None
     # The attempt pauses after it has started this many steps.
     steps: int | None = None
     # The served folders, if a server's client gave the run its inputs.

@@ -28,7 +28,7 @@ def test_a_profile_is_laid_over_nested_tables(project, monkeypatch):
     assert here().options().jobs == 2
     monkeypatch.setenv("PIPEC_PROFILE", "large")
     placements = {"box": Placement(prefix=("env", "A=1")), "other": Placement(prefix=("env",))}
-    assert here().options() == Options(jobs=8, max_items=5, placements=placements)
+    assert here().options() == Options(jobs=8, max_items=5, placements=placements, profile="large")
     assert here().options(jobs=3).jobs == 3
 
 
@@ -39,7 +39,7 @@ def test_the_nearer_file_wins_and_the_other_still_counts(project):
         "inner/pyproject.toml", "[tool.pipec]\njobs = 3\nruns_keep = 3\n[tool.pipec.profiles.p]\nmax_nodes = 3"
     )
     assert here().options() == Options(jobs=1, max_items=1, max_nodes=2)
-    assert here(project / "inner", "p").options() == Options(jobs=3, max_items=1, max_nodes=3, runs_keep=1)
+    assert here(project / "inner", "p").options() == Options(jobs=3, max_items=1, max_nodes=3, runs_keep=1, profile="p")
 
 
 def test_a_resume_takes_only_a_profile_that_is_named(project, monkeypatch):
@@ -47,7 +47,7 @@ def test_a_resume_takes_only_a_profile_that_is_named(project, monkeypatch):
     monkeypatch.setenv("PIPEC_PROFILE", "large")
     assert here().overrides(max_nodes=4) == {"max_nodes": 4}
     named = here(profile="large")
-    assert named.overrides() == {"jobs": 8, "placements": named.options().placements}
+    assert named.overrides() == {"jobs": 8, "placements": named.options().placements, "profile": "large"}
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from pipec_runtime.driver.attempt import Attempt, Host
 from pipec_runtime.driver.journal import Journal
 from pipec_runtime.history import queries
 from pipec_runtime.jobs.secrets import require_secrets
+from pipec_runtime.options import Options
 from pipec_runtime.plan import Plan
 from pipec_runtime.records.hints import advice_for, command
 from pipec_runtime.records.run import Error, Run
@@ -39,12 +40,13 @@ class Request(Struct, kw_only=True):
     """How to carry a run on. `options` replaces some of those that it has; `confirmed` repeats unknown outcomes.
 
     `rebuild` gives the graph that a file's pipeline lowers to now, or None if the file is gone. It raises `PipecError`
-    if the file no longer gives one.
+    if the file no longer gives one. `refresh` brings the run's own options up to date, before any is replaced.
     """
 
     options: Mapping[str, Any] = {}
     confirmed: bool = False
     rebuild: Callable[[str, str], Graph | None] | None = None
+    refresh: Callable[[Options], Options] | None = None
     host: Host = field(default_factory=Host)
 
 
@@ -181,7 +183,7 @@ def _attempt(
             f"the run {run.id} works in {values.origin.cwd}, which is gone. Put that folder back, or start afresh with"
             f" `{_fresh_start(run)}`",
         )
-    options = replace(values.options, **request.options)
+    options = replace(request.refresh(values.options) if request.refresh else values.options, **request.options)
 
     def record() -> tuple[StoredRun, IO[bytes]]:
         run.status, run.ended_at, run.stopped_by = "running", None, stopped_by

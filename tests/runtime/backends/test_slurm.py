@@ -150,9 +150,13 @@ def test_failures_are_told_apart(project, slurm):
     assert errors["Raises"].message == "KeyError: 'k'"
 
 
-def test_a_refusal_shows_slurms_words(project, slurm):
-    place(project, "--partition=nonesuch")
-    assert "Invalid partition name" in project.run(hold()).error.message
+def test_a_refusal_shows_slurms_words_and_a_retry_takes_the_mended_options(project, slurm):
+    profile = '[profiles.far.placements.default]\nbackend = "slurm"\noptions = ["--partition=%s"]'
+    project.write("pipec.toml", profile % "nonesuch")
+    assert "Invalid partition name" in project.run(hold(), profile="far").error.message
+    project.write("pipec.toml", profile % "main")
+    project.write("go", "")
+    assert pipec.retry("last").status == "completed" and steps()["Hold"].job.id
 
 
 def test_time_in_the_queue_is_no_part_of_the_timeout_and_a_late_file_is_awaited(project, slurm):
@@ -221,6 +225,22 @@ def test_a_submission_whose_reply_is_lost_is_not_repeated(project, slurm, monkey
     project.write("go", "")
     assert project.run(hold()).outputs == {"value": 7}
     assert len(project.lines("submitted")) == 1
+
+
+def test_a_full_queue_holds_the_next_job_back(project, slurm, monkeypatch):
+    full = f"[ -e {project / 'go'} ] || ! {shutil.which('squeue')} -h | grep -q ."
+    refusal = "echo 'sbatch: error: QOSMaxSubmitJobPerUserLimit' >&2; exit 1"
+    project.write("bin/sbatch", f'#!/bin/bash\n{full} || {{ {refusal}; }}\nexec {shutil.which("sbatch")} "$@"').chmod(
+        0o755
+    )
+    source = hold().replace("-> Int { use Hold -> output", "{ parallel for n in [1, 2] { use Hold }")
+    monkeypatch.setenv("PATH", str(project / "bin"), prepend=os.pathsep)
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(project.run, source)
+        until(lambda: any(step.job and "MaxSubmit" in (step.job.reason or "") for step in steps().values()))
+        project.write("go", "")
+        assert running.result(30).status == "completed"
+    assert len(project.lines("acts")) == 2
 
 
 def test_a_second_job_for_one_try_does_not_act(project, slurm, monkeypatch):
