@@ -38,6 +38,7 @@ class Unknown(Struct, frozen=True):
     """A name that stands for nothing, and the known ones that are `near` it, the likeliest first."""
 
     name: str
+    span: Span
     near: tuple[str, ...]
 
 
@@ -62,7 +63,7 @@ class Code(Struct, frozen=True):
         if near:
             help = f"did you mean `{near[0]}`?"
             fix = Fix(f"Change to `{near[0]}`", (Edit(span, near[0]),)) if span.text == name else None
-        return Diagnostic(self, self.severity, span, message, help, fix=fix, unknown=Unknown(name, near))
+        return Diagnostic(self, self.severity, span, message, help, fix=fix, unknown=Unknown(name, span, near))
 
 
 class Diagnostic(Struct, frozen=True):

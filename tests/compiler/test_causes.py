@@ -82,7 +82,8 @@ def test_either_side_of_a_misspelt_name_can_be_renamed(padding):
     task, parameter = check(text)
     for found, declared, used in ((task, "Gret", "Greet"), (parameter, "nmae", "name")):
         assert (found.span.text, [label.span.text for label in found.related]) == (declared, [used, used])
-        assert [fixed(text, fix) for fix in found.fixes] == [text.replace(declared, used), text.replace(used, declared)]
+        renamed = [fixed(text, fix) for fix in found.fixes[:2]]
+        assert renamed == [text.replace(declared, used), text.replace(used, declared)]
 
 
 def test_separate_mistakes_stay_separate():

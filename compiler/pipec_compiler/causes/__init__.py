@@ -14,7 +14,7 @@ from pathlib import Path
 
 from pipec_compiler import ir
 from pipec_compiler.causes.connections import missing_connections, reversed_arrows
-from pipec_compiler.causes.missing import with_declaring_fixes
+from pipec_compiler.causes.missing import NearbySources, with_declaring_fixes
 from pipec_compiler.causes.names import joined_by_name
 from pipec_compiler.causes.trials import Check, joined_by_trial
 from pipec_compiler.causes.types import other_types
@@ -23,6 +23,7 @@ from pipec_grammar.diagnostic import Diagnostic
 
 def one_per_cause(module: ir.Module, check: Check, load: Callable[[Path], bytes]) -> list[Diagnostic]:
     """`check` says what is wrong with another text of the same file."""
-    found = joined_by_name(module.diagnostics, module.tree)
+    nearby = NearbySources(module, load)
+    found = joined_by_name(module.diagnostics, module.tree, nearby)
     found = joined_by_trial(module, found, (reversed_arrows, missing_connections, other_types), check)
-    return with_declaring_fixes(module, found, load)
+    return with_declaring_fixes(module, found, nearby)

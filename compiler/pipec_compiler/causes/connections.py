@@ -45,8 +45,8 @@ def _reversed(use: syntax.Use, fix: Fix, help: str, removed: list[Diagnostic]) -
         return None
     # What is wrong with the arrow itself gives the code.
     first = most_severe(sorted(removed, key=lambda each: each.code in _LACKING))
-    message = f"this connection is the wrong way round, so {lack.message}"
-    return first.code.at(use.span, message, help=help, fix=fix)
+    related = [Label(lack.span, lack.message)]
+    return first.code.at(use.span, "this connection is the wrong way round", help=help, related=related, fix=fix)
 
 
 class _Value(Struct):

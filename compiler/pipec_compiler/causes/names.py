@@ -8,6 +8,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from pipec_compiler.causes.missing import NearbySources
 from pipec_compiler.topology.cycles import MOST_LABELS
 from pipec_compiler.topology.references import UNKNOWN_NODE
 from pipec_grammar import syntax
@@ -16,7 +17,7 @@ from pipec_grammar.expression import Name
 from pipec_model.values.types import UNKNOWN_TYPE
 
 
-def joined_by_name(diagnostics: Sequence[Diagnostic], tree: syntax.File) -> list[Diagnostic]:
+def joined_by_name(diagnostics: Sequence[Diagnostic], tree: syntax.File, nearby: NearbySources) -> list[Diagnostic]:
     by_name: defaultdict[str, list[Diagnostic]] = defaultdict(list)
     for each in dict.fromkeys(diagnostics):
         if each.unknown:
@@ -30,7 +31,10 @@ def joined_by_name(diagnostics: Sequence[Diagnostic], tree: syntax.File) -> list
         if declared and declared.span in blamed:
             # As after `import Wrods`: correcting that name declares this one.
             continue
-        found += [_either_side(name, uses, declared, declarations)] if declared else _once(uses, tree)
+        if declared and not nearby.declaring(uses[0]):
+            found.append(_either_side(name, uses, declared, declarations))
+        else:
+            found += _once(uses, tree)
     return found
 
 
@@ -91,12 +95,10 @@ def _either_side(name: str, uses: list[Diagnostic], declared: Name, declarations
 
 
 def _changing(uses: list[Diagnostic], meant: str) -> tuple[Fix, ...]:
-    """The fix that corrects every use, if each has one."""
-    edits = [edit for use in uses if use.fix and use.unknown for edit in use.fix.edits]
-    if len(edits) < len(uses):
-        return ()
-    spans = {edit.span: edit.span.text.replace(uses[0].unknown.name, meant) for edit in edits if uses[0].unknown}
-    return (Fix(f"Change to `{meant}`", tuple(Edit(span, text) for span, text in spans.items())),)
+    """The fix that corrects every use, unless escapes disguise one."""
+    spans = [use.unknown.span for use in uses if use.unknown and use.unknown.span.text == use.unknown.name]
+    edits = tuple(Edit(span, meant) for span in dict.fromkeys(spans))
+    return (Fix(f"Change to `{meant}`", edits),) if len(spans) == len(uses) else ()
 
 
 def _once(uses: list[Diagnostic], tree: syntax.File) -> Iterator[Diagnostic]:

@@ -6,10 +6,11 @@ from functools import partial
 from itertools import chain, islice
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pipec_compiler import ir
 from pipec_compiler.topology.cycles import CYCLE
-from pipec_grammar.diagnostic import Diagnostic, Edit, has_errors
+from pipec_grammar.diagnostic import Diagnostic, Edit, Fix, has_errors
 from pipec_grammar.edits.text import edited
 from pipec_grammar.source import Source
 
@@ -58,15 +59,23 @@ def joined_by_trial(
 
 
 def _offered(diagnostics: list[Diagnostic]) -> Iterator[Guess]:
-    """What goes away with a message's own fix followed from that mistake."""
-    with_fixes = (each for each in diagnostics if each.fix and each.severity != "info" and len(diagnostics) > 1)
+    """What goes away with a message's own fix followed from that mistake. Of several near names, one may fit best."""
+    with_fixes = (each for each in diagnostics if each.fix and each.severity != "info")
     for found in islice(with_fixes, _MOST_TRIALS // 4):
-        assert found.fix
-        yield Guess(found.fix.edits, partial(_itself, found))
+        choices = [found, *_respellings(found)]
+        for each in choices if len(diagnostics) > 1 or len(choices) > 1 else ():
+            yield Guess(each.fixes[0].edits, partial(_reworded, found, each))
 
 
-def _itself(found: Diagnostic, removed: list[Diagnostic]) -> Diagnostic | None:
-    return found if found in removed else None
+def _respellings(found: Diagnostic) -> Iterator[Diagnostic]:
+    near, edits = found.unknown.near if found.unknown else (), found.fixes[0].edits
+    for name in near[1:] if near and not found.other_fixes and edits[0].text == near[0] else ():
+        fix = Fix(f"Change to `{name}`", tuple(Edit(edit.span, name) for edit in edits))
+        yield replace(found, help=f"did you mean `{name}`?", fix=fix)
+
+
+def _reworded(found: Diagnostic, cause: Diagnostic, removed: list[Diagnostic]) -> Diagnostic | None:
+    return cause if found in removed else None
 
 
 def _removed(module: ir.Module, diagnostics: list[Diagnostic], edits: Sequence[Edit], check: Check) -> list[Diagnostic]:

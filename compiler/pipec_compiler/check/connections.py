@@ -188,7 +188,9 @@ class _Connector:
                 )
         if text not in self._near and len(self._near) < MOST_SUGGESTIONS:
             defined = (each for each, named in context.module.names.items() if isinstance(named, ir.Ported | None))
-            self._near[text] = near_names(text, {INPUT, OUTPUT, *defined, *self._pipeline.nodes} - {text})
+            self._near[text] = near_names(
+                text, {INPUT, OUTPUT, *defined, *self._pipeline.nodes} - {text, self._pipeline.name}
+            )
         context.report(UNKNOWN_NODE.unknown(name.span, message, text, self._near.get(text, ()), help=help))
 
 

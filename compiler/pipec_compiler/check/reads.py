@@ -188,6 +188,7 @@ class Resolver:
             fix = Fix(f"Add `{line}`", tuple(adding_line(pipeline.written, line, place.statement)))
             return UNKNOWN_NODE.at(span, message, help=f"add a line `{line}`", fix=fix)
         known = [*(each.variable.text for each in loops), *pipeline.parameters, *self._constants]
+        known += [place.variable] if place.variable else []
         if len(self._missing) < MOST_SUGGESTIONS:
             known += [each for each in list(self._nodes)[2:] if self._is_readable(each)]
         return messages.unknown_name(span, name, [*known, "state", "flow"])
