@@ -10,6 +10,10 @@ from pipec_compiler.lower import lower
 from pipec_compiler.lower.ir_json import ir_json
 from pipec_compiler.workspace import wirings_of
 from pipec_grammar.diagnostic import has_errors
+from pipec_grammar.edits.text import edited
+from pipec_grammar.keywords import LINE_KEYWORDS
+from pipec_grammar.parser.parse import parse_file
+from pipec_grammar.source import Source
 from pipec_model.graph.document import graph_bytes
 from pipec_model.graph.fingerprint import fingerprint
 from pipec_model.graph.nodes import TaskNode, all_nodes
@@ -20,6 +24,80 @@ ODD_VALUES = [None, True, False, 0, -1, 2**64, 0.5, [], {}, [[]], {"type": "Int"
 TYPES = ["Int", "Int?", "Text", "Json", "File", "Dir?", "Error", "List<Int>", "List<Json>?", "Map<Text>", "chan<Int>"]
 PORTS = ["ok", "error", "after", "end", "item", "index", "done", "start", "otherwise", "value", "input", "output"]
 EXPRESSIONS = ["null", "[]", "{}", "[null]", "{'a': 1}", "state", "flow", "vars", "1", "'a'", "dyn(1)", "[[], [1]]"]
+# In these, NAME stands for any word of the damaged text, and VALUE for an expression.
+VALUES = [
+    "NAME",
+    "NAME",
+    "NAME",
+    "NAME.NAME",
+    "NAME.error",
+    "NAME.ok",
+    "NAME[0]",
+    "VALUE ?? VALUE",
+    "[VALUE, VALUE]",
+    '{"NAME": VALUE}',
+    "VALUE + VALUE",
+    "VALUE == VALUE ? VALUE : null",
+    "NAME.groupBy(x, VALUE)",
+    "NAME.sortBy(x, x.NAME)",
+    "NAME.maxBy(x, x)",
+    "NAME.flatten()",
+    "NAME.stem()",
+    "NAME.bytes()",
+    "loop.index",
+    "state.NAME",
+    "attempt",
+    "event.data",
+    "1.5GB",
+    "90s * 2",
+    "timestamp(VALUE) - 1d",
+    "[]",
+    "{}",
+    '"a"',
+    "1",
+    "true",
+]
+LINES = [
+    "use NAME(VALUE)",
+    "use NAME(VALUE, NAME = VALUE) as NAME",
+    "use NAME() -> NAME",
+    "use NAME as NAME",
+    "let NAME = VALUE",
+    "let fresh = VALUE",
+    "return VALUE",
+    "for NAME in VALUE { LINE }",
+    "parallel for x in [1] key VALUE as NAME { LINE LINE }",
+    "if VALUE { LINE } else if true { LINE } else { LINE }",
+    "if true { LINE }",
+    "parallel { LINE }",
+    "use NAME.error -> NAME.after",
+]
+STATEMENTS = [
+    "needs cpus = VALUE, memory = VALUE",
+    "needs NAME = 1",
+    "temp",
+    "isolated",
+    "always",
+    'env pip "six"',
+    'env container "NAME"',
+    "retry 2 backoff VALUE jitter",
+    "timeout VALUE",
+    "set state.NAME = VALUE",
+    "call NAME",
+    "stage SheetStage with sheet = VALUE",
+]
+DECLARATIONS = [
+    "let NAME = VALUE",
+    "let fresh = VALUE",
+    'type NAME = "a" | "b"',
+    'type NAME = File with "^.x"',
+    "shared state NAME: Int = VALUE",
+    "on failed NAME when VALUE key VALUE run NAME with NAME = VALUE",
+    'on webhook "w" secret "S" run NAME',
+    'on file "*.csv" settle VALUE run NAME',
+    'on schedule "0 2 * * *" zone "UTC" catchup VALUE run NAME',
+    'test "t" { run NAME mock NAME fails "x" as NAME when VALUE mock NAME returns VALUE expect steps["NAME"].NAME }',
+]
 _TOKEN = re.compile(r'"""(?s:.*?)"""|"[^"\n]*"|\'[^\'\n]*\'|\w+|->|\S')
 
 
@@ -100,6 +178,32 @@ def damaged_source(text, donors, random):
     return text
 
 
+def extended_source(text, random):
+    """The text with a new statement, declaration or argument made of its own names, or with a line in a block."""
+    bare = re.sub(r"//.*|" + _TOKEN.pattern, lambda found: found[0] * (found[0].isidentifier()) + " ", text)
+    names = [each for each in bare.split() if each not in LINE_KEYWORDS]
+
+    def filled(form, depth=0):
+        choices = {
+            "NAME": names,
+            "VALUE": VALUES if depth < 2 else ["NAME", "1"],
+            "LINE": LINES[: 6 if depth else None],
+        }
+        return re.sub("NAME|VALUE|LINE", lambda found: filled(random.choice(choices[found[0]]), depth + 1), form)
+
+    pattern, forms = random.choice(
+        [
+            (r"(?m)(?=^ +use )", [f"{each}\n" for each in LINES]),
+            (r"(?m)(?<=^    )(use|let) [^{}\n]*$", ["for x in [1, 2] { OLD }", "if true { OLD }", "if VALUE { OLD }"]),
+            (r"(?<=[A-Za-z]\()[\w.]+(?=[,)])|(?<=in )[\w.]+|(?<=return )[\w.]+", VALUES),
+            (r"(?=(shell|python|template) [\"'f])", STATEMENTS),
+            (r"\Z", DECLARATIONS),
+        ]
+    )
+    place = random.choice([*re.finditer(pattern, text)] or [re.search(r"\Z", text)])
+    return f"{text[: place.start()]} {filled(random.choice(forms)).replace('OLD', place[0])} {text[place.end() :]}"
+
+
 def try_graph(document):
     """The validated graph, which is stable and which the runtime can index, or None if it is explained away."""
     graph, found = check_graph("graph.json", json.dumps(document).encode())
@@ -118,10 +222,17 @@ def try_graph(document):
 
 
 def try_source(text, files=None):
-    """The graphs of a source that `check` accepts, each of which must validate. Only a cycle may stop a build."""
+    """The graphs of a source that `check` accepts, each of which must validate. Only a cycle may stop a build.
+
+    No fix may leave a syntax error.
+    """
     space = workspace(text, files)
     found = space.check(MAIN)
     assert all(each.message and each.help and each.span.line for each in found)
+    for fix in (fix for each in found for fix in each.fixes if not space.module(MAIN).tree.diagnostics):
+        if (source := fix.edits[0].span.source).name == str(MAIN):
+            after = Source("", edited(source.span(0, len(source.text)), fix.edits))
+            assert not parse_file(after).diagnostics, fix.title
     if has_errors(found):
         return []
     ir_json(space.module(MAIN))

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from driving import ROOT
-from mutating import damaged_graph, damaged_source, try_graph, try_source
+from mutating import damaged_graph, damaged_source, extended_source, try_graph, try_source
 from pipec_model.graph.document import graph_bytes
 
 
@@ -22,6 +22,12 @@ def samples():
 def test_damaged_sources(samples):
     random, texts = Random(0), [text for text, _ in samples]
     built = [bool(try_source(damaged_source(text, texts, random), files)) for text, files in samples * 12]
+    assert any(built) and not all(built)
+
+
+def test_extended_sources(samples):
+    random = Random(0)
+    built = [bool(try_source(extended_source(text, random), files)) for text, files in samples * 4]
     assert any(built) and not all(built)
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -170,3 +171,27 @@ def test_a_confined_sheet_does_not_tell_what_exists_elsewhere(project, read):
         read, f"photo\na.jpg\n../b.jpg\n{outside}\n{project / 'none'}", PHOTO, "data/p.csv", confinement=within
     )
     assert "3 mistakes" in said and said.count("out of reach") == 3
+
+
+SCRAPS = [
+    *(each.encode() for each in ',,,;\t"\n\n\r \0\ufeff\x85\u2028#~'),
+    *b"a b 1 -0 1e999 nan 1_0 0x1F true null [1] [[ {} total sep=;".split(),
+    *b"90s 9999999999d 2026-02-30 0001-01-01T00:00+14:00".split(),
+    *(b"9" * 5000, b"[" * 5000, b"x" * 140_000, b'"\\ud800"', "٣".encode(), b"\xff", b"~nobody/x"),
+]
+
+
+@settings(
+    max_examples=150, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]
+)
+@given(st.randoms(use_true_random=True))
+def test_any_bytes_give_records_or_a_refusal(read, random):
+    types = [TEXT, INT, FLOAT, BOOL, JSON, TIME, DURATION, FILE, ListOf(INT), PHOTO, Choice("Kind", ("a", "b"))]
+    record = Record("Row", {"a": Field(random.choice(types)), "b": Field(Nullable(random.choice(types)))})
+    data = random.choice([b"", b"a\n", b"a,b\n", b"B;A\n"]) + b"".join(random.choices(SCRAPS, k=random.randrange(6)))
+    try:
+        rows = read(data, record)
+    except Mismatch as refusal:
+        assert "cannot read the sheet" in str(refusal) and len(str(refusal)) < 3000
+    else:
+        assert all(row.keys() == {"a", "b"} for row in json.loads(json.dumps(rows, allow_nan=False)))
