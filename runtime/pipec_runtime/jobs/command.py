@@ -12,6 +12,7 @@ class Command(Struct):
     that runs before the script, on one line. `captures` says that standard output is the result, and is not logged.
 
     `inputs` are the paths that a container must show read-only, and `outputs` those where the script may leave results.
+    `patterns` match more results in the step's folder.
 
     `wrapper` holds the words before `bash FILE`. A wrapper that `detaches` the script passes no signal on to it, as a
     container's client does not.
@@ -24,6 +25,7 @@ class Command(Struct):
     captures: bool = False
     inputs: list[str] = []
     outputs: list[str] = []
+    patterns: list[str] = []
     setup: str = ""
     wrapper: tuple[str, ...] = ()
     detaches: bool = False

@@ -83,6 +83,10 @@ class ProcessGroup:
         with self._lock:
             self._lease = _watcher.lease(path, self.environment), path
 
+    def has_members(self) -> bool:
+        """Once its leader has been reaped, whether anything is left of it."""
+        return self._leader is not None and _signal(self._leader, 0)
+
     def cancel(self) -> None:
         """Ask the group to end, and kill it shortly after. Does not block."""
         if self.cancelled:
@@ -222,9 +226,12 @@ def _bash(path: bytes | None) -> str:
     raise StepError("step_failed", "the step needs `bash`, which is not on the PATH")
 
 
-def _signal(group: int, number: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
+def _signal(group: int, number: int) -> bool:
+    try:
         os.killpg(group, number)
+    except (ProcessLookupError, PermissionError):
+        return False
+    return True
 
 
 _watcher = _Watcher()

@@ -18,12 +18,15 @@ from pipec_runtime.stages.bash_source import BASH_FLAGS, bash_source, in_its_env
 from pipec_runtime.stages.lines import LineFeeder
 from pipec_runtime.stages.prefixes import GREETING, script_file, wrapped_words
 from pipec_runtime.stages.shell_errors import ScriptSource
+from pipec_runtime.stages.writers import await_writers, may_leave_writers
 
 MAX_OUTPUT_BYTES = 64 * 2**20
 
 _EXIT_CHECK_MILLISECONDS = 50
 _INPUT_DESCRIPTOR = EXTRA_DESCRIPTOR + 1
 _SCRIPT_FILE = f"/dev/fd/{EXTRA_DESCRIPTOR}"
+
+_Readers = dict[int, Callable[[bytes], None]]
 
 
 def run_command(
@@ -64,7 +67,7 @@ def run_command(
             if len(output) > MAX_OUTPUT_BYTES:
                 raise output_too_large()
 
-        readers: dict[int, Callable[[bytes], None]] = {}
+        readers: _Readers = {}
         writers = []
         with ExitStack() as ours:
             for sink in (to_output, to_log) if capture or forward else (to_log,):
@@ -81,7 +84,14 @@ def run_command(
             pid = group.start(arguments, writers[0], writers[-1], *extra)
             if feeder:
                 feeder.start(GREETING if command.detaches else b"")
-        status, usage = _follow(pid, group, readers)
+        try:
+            status, usage = _follow(pid, group, readers)
+            # Under a wrapper, the script's own file does the waiting.
+            if not (status or command.wrapper) and may_leave_writers(command) and group.has_members():
+                status = _follow_writers(await_writers(command, job.folder, pid), group, readers, to_log)
+        finally:
+            group.end()
+        _read_the_rest(readers)
     # What was measured of a detached script is only its client.
     job.usage = None if command.detaches else usage
     if status or group.cancelled:
@@ -106,11 +116,9 @@ def _preamble(*, is_fed: bool) -> bytes:
     return f"{ANNOUNCE}; exec {EXTRA_DESCRIPTOR}<&-; {take_input}".encode()
 
 
-def _follow(pid: int, group: ProcessGroup, readers: dict[int, Callable[[bytes], None]]) -> tuple[int, Usage]:
-    """Pass the pipes' data on until bash exits, end its group, and give its wait status and what it used."""
-    poll, meter = select.poll(), ScriptMeter(pid)
-    for reader in readers:
-        poll.register(reader, select.POLLIN)
+def _follow(pid: int, group: ProcessGroup, readers: _Readers) -> tuple[int, Usage]:
+    """Pass the pipes' data on until bash exits, and give its wait status and what it used."""
+    poll, meter = _poll_of(readers), ScriptMeter(pid)
     exited = 0
     try:
         while not exited:
@@ -127,10 +135,34 @@ def _follow(pid: int, group: ProcessGroup, readers: dict[int, Callable[[bytes], 
             # A background child may hold the pipes open for ever, so their end is not waited for.
             exited, status, reaped = os.wait4(pid, os.WNOHANG if readers else 0)
     finally:
-        group.end()
         if not exited:
+            group.end()
             os.waitpid(pid, 0)
-    for reader, events in poll.poll(0):
+    return status, meter.usage(reaped, idle_shell_memory())
+
+
+def _follow_writers(source: str, group: ProcessGroup, readers: _Readers, to_log: Callable[[bytes], None]) -> int:
+    """Run `await_writers` while what they print is still passed on. If `group` is cancelled, it has none left."""
+    waiter = ProcessGroup(group.environment)
+    with ExitStack() as cleanup:
+        cleanup.callback(waiter.end)
+        reader, writer = os.pipe()
+        cleanup.callback(os.close, reader)
+        with open(writer, "wb", 0):
+            pid = waiter.start(["-c", f"{ANNOUNCE}; {source}"], writer, writer)
+        status, _ = _follow(pid, waiter, readers | {reader: to_log})
+        _read_the_rest({reader: to_log})
+    return status
+
+
+def _read_the_rest(readers: _Readers) -> None:
+    for reader, events in _poll_of(readers).poll(0) if readers else ():
         if events & select.POLLIN:
             readers[reader](os.read(reader, PIPE_BYTES))
-    return status, meter.usage(reaped, idle_shell_memory())
+
+
+def _poll_of(readers: _Readers) -> "select.poll":
+    poll = select.poll()
+    for reader in readers:
+        poll.register(reader, select.POLLIN)
+    return poll

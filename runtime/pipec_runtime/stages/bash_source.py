@@ -7,10 +7,11 @@ from msgspec.structs import replace
 from pipec_runtime.jobs.command import Command, quote
 from pipec_runtime.jobs.job import Job, StepError
 from pipec_runtime.jobs.machine import GPU_VARIABLE
-from pipec_runtime.stages.shell_errors import REPORT_FAILURE
+from pipec_runtime.stages.shell_errors import KEEP_STATUS, REPORT_FAILURE
 
 BASH_FLAGS = ("-euo", "pipefail")
 
+_VERSION = "BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1]"
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
@@ -46,5 +47,9 @@ def bash_source(job: Job, command: Command, first_line: int) -> bytes:
         word = quote(value, what) if isinstance(value, str) else f"({' '.join(quote(v, what) for v in value)})"
         # An inherited variable of that name would carry the value into the environment, where its size is limited.
         lines += [f"unset -v {name}", f"{name}={word}"]
+    if [] in command.variables.values():
+        # Before 4.4, bash takes an empty array for an unset variable.
+        lines.append(f"(({_VERSION} >= 404)) || set +u")
+    lines.append(f"if (({_VERSION} >= 400)); then {REPORT_FAILURE}; else {KEEP_STATUS}; fi")
     script = quote("\n" * (first_line - 1) + command.script, "the script")
-    return "; ".join([*lines, REPORT_FAILURE, f"eval {script}\n"]).encode("utf-8", "surrogateescape")
+    return "; ".join([*lines, f"eval {script}\n"]).encode("utf-8", "surrogateescape")

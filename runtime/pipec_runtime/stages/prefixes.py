@@ -12,6 +12,7 @@ from pipec_runtime.jobs.command import Command
 from pipec_runtime.jobs.job import Job, StepError
 from pipec_runtime.jobs.process_groups import ProcessGroup
 from pipec_runtime.stages.bash_source import BASH_FLAGS
+from pipec_runtime.stages.writers import in_a_waiting_shell
 
 # Sent ahead of a channel's items. A script that got no input could not tell that from a channel with none.
 GREETING = b"pipec\n"
@@ -37,11 +38,12 @@ def wrapped_words(job: Job, command: Command, source: bytes, group: ProcessGroup
         whose = f"the prefix of `@{job.task.node.placement}`"
         raise StepError("step_failed", f"{whose} needs `{program}`, which is not a program on the PATH")
     group.lease(path)
-    return write_script(path, command, source, is_fed=is_fed)
+    return write_script(job, command, source, is_fed=is_fed)
 
 
-def write_script(path: str, command: Command, source: bytes, *, is_fed: bool = False) -> list[str]:
+def write_script(job: Job, command: Command, source: bytes, *, is_fed: bool = False) -> list[str]:
     """Gives the words that run the file under the command's wrapper, if it has one."""
+    path, source = script_file(job), os.fsencode(in_a_waiting_shell(command, job.folder)) + source
     os.makedirs(os.path.dirname(path), exist_ok=True)
     with open(path, "wb") as file:
         file.write(_supervisor(is_fed).encode() + source if command.detaches else source)

@@ -92,9 +92,18 @@ class ShellAction(CommandAction):
             variables[self._file_variables[port]] = path
         for folder in {os.path.dirname(path) for path in paths.values()}:
             os.makedirs(folder, exist_ok=True)
-        captures = binding.reads_output or self._read_as(self._patterns(job)) is not None
+        patterns = self._patterns(job)
+        captures = binding.reads_output or self._read_as(patterns) is not None
         inputs, outputs = input_paths(job, binding, arguments), list(paths.values())
-        return Command(self._script, job.cwd, variables, captures=captures, inputs=inputs, outputs=outputs)
+        return Command(
+            self._script,
+            job.cwd,
+            variables,
+            captures=captures,
+            inputs=inputs,
+            outputs=outputs,
+            patterns=list(patterns.values()),
+        )
 
     def result(self, job: Job, output: bytes) -> Succeeded:
         text = _decode(output)

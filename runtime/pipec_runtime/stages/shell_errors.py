@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 
 from pipec_grammar.diagnostic import listed
 from pipec_model.graph.nodes import StageNode
@@ -9,12 +10,20 @@ from pipec_model.graph.stages import PYTHON
 from pipec_runtime.jobs.job import StepError
 from pipec_runtime.jobs.process_groups import how_it_ended
 
-# For a command in a sourced file, it is the line that sources the file.
-_LINE = "$((${#BASH_LINENO[@]} > 1 ? BASH_LINENO[${#BASH_LINENO[@]} - 2] : LINENO))"
+# For a command in a sourced file, it is the line that sources the file. No index is negative, as old bash refuses that.
+_DEPTH = "${#BASH_LINENO[@]}"
+_LINE = f"$(({_DEPTH} > 1 ? BASH_LINENO[{_DEPTH} > 1 ? {_DEPTH} - 2 : 0] : LINENO))"
 # Many commands fail without a word. Line 1 is left out, since the `eval` around the script is there too.
 _REPORT = f'[[ $- != *e* || {_LINE} == 1 ]] || ((BASH_SUBSHELL)) || echo "$0: line {_LINE}: the script stops here" >&3'
 # The trap's own standard error is dropped, which keeps it out of a `set -x` trace.
 REPORT_FAILURE = f"trap '{{ {_REPORT}; }} 3>&2 2>/dev/null' ERR"
+# Under bash 3.2, as macOS has it, a failed script exits with 1 whatever its command gave, so there the trap exits itself.
+KEEP_STATUS = "trap 'pipec_status=$?; [[ $- != *e* ]] || exit $pipec_status' ERR"
+
+_CLOSED_PIPE = (
+    ". That is SIGPIPE: a command wrote to a pipe whose reader had left, as `head` does, and scripts run with"
+    " `pipefail`. To allow it, put `set +o pipefail` before that line"
+)
 
 _EXCERPT_CHARACTERS = 300
 
@@ -53,5 +62,7 @@ class ScriptSource:
         if variables is not None and message.endswith(": unbound variable"):
             given = listed(f"${name}" for name in variables)
             message += f". The script is given only {given}" if given else ". The script is given no variables"
+        if status in (128 + signal.SIGPIPE, -signal.SIGPIPE):
+            message += _CLOSED_PIPE
         # Shells report a signal as 128 plus its number, so that is what `retry … on` matches.
         return StepError("step_failed", message, status if status >= 0 else 128 - status)

@@ -18,7 +18,14 @@ find_members() {
         fields=(${line##*) })
         [[ ${fields[2]} != "$group" || ${fields[0]} == Z ]] || parents[${line%% *}]=${fields[1]}
     done
-    unset "parents[$$]"
+    forget $$
+}
+
+# What the script left has lost its parent, so this shell's own descendants are no part of it.
+forget() {
+    local pid
+    unset "parents[$1]"
+    for pid in "${!parents[@]}"; do [[ ${parents[pid]} != "$1" ]] || forget "$pid"; done
 }
 
 # Sets `value` to a field of a file in /proc.

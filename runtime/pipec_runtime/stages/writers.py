@@ -32,9 +32,10 @@ def in_a_waiting_shell(command: Command, folder: str) -> str:
     """What a script's file begins with where pipec cannot look on: it runs itself again, and then waits."""
     if not may_leave_writers(command):
         return ""
+    inner = f'PIPEC_INNER=yes "$BASH" -euo pipefail "$0" {"supervised" if command.detaches else ""}'
     # The trap keeps this shell until the script has tidied up after a stop.
-    again = 'trap : TERM; PIPEC_IS_AWAITED=yes "$BASH" -euo pipefail "$0" ${1+awaited} || exit; trap - TERM'
-    return f"if [[ -z ${{PIPEC_IS_AWAITED-}} ]]; then {again}; {await_writers(command, folder)}; fi; unset PIPEC_IS_AWAITED; "
+    outer = f"trap : TERM; {{ {inner} 2>&3 3>&-; }} 3>&2 2>/dev/null || exit; trap - TERM"
+    return f"if [[ -z ${{PIPEC_INNER-}} ]]; then {outer}; {await_writers(command, folder)}; fi; unset PIPEC_INNER; "
 
 
 @cache

@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from driving import ROOT, is_running, until
+from pipec_runtime.stages import bash_source
 from pipec_runtime.stages.perform import release
 from stepping import failure, fields, log, value
 from stepping import job as job
@@ -178,3 +179,14 @@ def test_a_python_that_cannot_spawn_a_session_still_ends_the_group(job, monkeypa
     monkeypatch.delattr(os, "memfd_create", raising=False)
     child = value(job(SHELL, "sleep 600 & echo $!", "Int"))
     until(lambda: not is_running(child))
+
+
+def test_a_closed_pipe_is_explained(job):
+    failed = failure(job(SHELL, "seq 1000000 | head -n 1"))
+    assert "SIGPIPE" in failed.message and failed.causes == [141]
+
+
+def test_what_is_written_for_bash_3_keeps_the_status_and_takes_an_empty_list(job, monkeypatch):
+    monkeypatch.setattr(bash_source, "_VERSION", "302")
+    script = 'for x in "${xs[@]}"; do exit 1; done; [[ $- != *u* ]]; (exit 7); exit 0'
+    assert failure(job(SHELL, script, None, {"xs": ("List<Text>", [])})).causes == [7]

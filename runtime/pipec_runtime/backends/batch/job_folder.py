@@ -83,7 +83,7 @@ class JobFolder:
         values: dict[str, str | Iterable[str]] = {
             "folder": self.path,
             "notice": self._notice,
-            "words": write_script(self.step_script, command, source),
+            "words": write_script(job, command, source),
             "outputs": command.outputs,
             "captures": "yes" if command.captures else "",
             "timeout": "" if job.timeout is None else f"{job.timeout:f}",
