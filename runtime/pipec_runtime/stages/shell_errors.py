@@ -17,7 +17,7 @@ _LINE = f"$(({_DEPTH} > 1 ? BASH_LINENO[{_DEPTH} > 1 ? {_DEPTH} - 2 : 0] : LINEN
 _REPORT = f'[[ $- != *e* || {_LINE} == 1 ]] || ((BASH_SUBSHELL)) || echo "$0: line {_LINE}: the script stops here" >&3'
 # The trap's own standard error is dropped, which keeps it out of a `set -x` trace.
 REPORT_FAILURE = f"trap '{{ {_REPORT}; }} 3>&2 2>/dev/null' ERR"
-# Under bash 3.2, as macOS has it, a failed script exits with 1 whatever its command gave, so there the trap exits itself.
+# Under the bash 3.2 of macOS, a failed script exits with 1 whatever its command gave, so there the trap exits itself.
 KEEP_STATUS = "trap 'pipec_status=$?; [[ $- != *e* ]] || exit $pipec_status' ERR"
 
 _CLOSED_PIPE = (

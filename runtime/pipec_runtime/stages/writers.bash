@@ -40,9 +40,10 @@ is_open_to_write() { field flags "${1/\/fd\///fdinfo/}"; ((8#$value & 3)); }
 # Bash has what it starts with `&` ignore SIGINT.
 ignores_interrupts() { field SigIgn "/proc/$1/status"; ((16#${value: -1} & 2)); }
 
+# One whose parent still lives belongs to that background command, and ends no sooner.
 is_substitution() {
     local input=/proc/$1/fd/0 own
-    [[ $substitutes && -p $input && -z ${never_ends[$1]} ]] || return
+    [[ $substitutes && -p $input && -z ${never_ends[$1]} && -z ${parents[${parents[$1]}]} ]] || return
     for own in /proc/$$/fd/[012]; do [[ ! $input -ef $own ]] || return; done
     ! ignores_interrupts "$1" || ignores_interrupts $$
 }

@@ -152,9 +152,9 @@ def test_a_module_with_a_name_of_pythons_is_only_the_users(job, project):
 
 
 def test_a_neighbour_in_a_subfolder_is_pointed_out(job, project):
-    project.write("tools/work.py", "import neighbour")
-    project.write("tools/neighbour.py", "")
-    assert "write `from . import neighbour`" in failure(function(job, "tools.work:go")).message
+    project.write("subfolder/work.py", "import neighbour")
+    project.write("subfolder/neighbour.py", "")
+    assert "write `from . import neighbour`" in failure(function(job, "subfolder.work:go")).message
 
 
 @pytest.mark.parametrize(
