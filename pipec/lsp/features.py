@@ -244,9 +244,10 @@ def _actions(request: _Request, params: types.CodeActionParams) -> list[types.Co
         return not params.context.only or kind in params.context.only
 
     for found in request.workspace.check(request.path) if is_wanted(kinds.QuickFix) else ():
-        if found.fix and found.span.source is request.source and found.span.start <= end and start <= found.span.end:
-            edit, fixed = places.workspace_edit(found.fix.edits), [published(found, places)]
-            actions.append(types.CodeAction(found.fix.title, kinds.QuickFix, fixed, is_preferred=True, edit=edit))
+        if found.span.source is request.source and found.span.start <= end and start <= found.span.end:
+            for fix in found.fixes:
+                edit, fixed = places.workspace_edit(fix.edits), [published(found, places)]
+                actions.append(types.CodeAction(fix.title, kinds.QuickFix, fixed, fix is found.fix, edit=edit))
     for each in refactorings(request.workspace, request.path, start, end) if is_wanted(kinds.Refactor) else ():
         actions.append(types.CodeAction(each.title, kinds.Refactor, edit=places.workspace_edit(each.edits)))
     return actions
