@@ -4,9 +4,12 @@ const { execFile } = require("node:child_process");
 const { promisify } = require("node:util");
 const vscode = require("vscode");
 const { LanguageClient } = require("vscode-languageclient/node");
+const { followUnsaved } = require("./unsaved");
 
 /** @type {LanguageClient | undefined} */
 let client;
+/** @type {vscode.Disposable[]} */
+let listeners = [];
 let lastRestart = Promise.resolve();
 
 /** @param {vscode.ExtensionContext} context */
@@ -40,6 +43,7 @@ async function start(outputChannel) {
       },
     );
     await client.start();
+    listeners = followUnsaved(client);
   } catch (error) {
     const { code, message } = /** @type {NodeJS.ErrnoException} */ (error);
     void offerSettings(code === "ENOENT" ? `"${command}" was not found` : message.trim());
@@ -49,6 +53,7 @@ async function start(outputChannel) {
 async function stop() {
   const stopping = client;
   client = undefined;
+  listeners.splice(0).forEach((each) => each.dispose());
   // A server that has died or hangs must not prevent the next one.
   await stopping?.dispose().catch(() => {});
 }

@@ -30,6 +30,7 @@ class Documents:
         self.workspace = DraftWorkspace(self._load)
         self._buffers: dict[Path, Buffer] = {}
         self._stamps: dict[Path, object] = {}
+        self._read: set[Path] = set()
 
     @property
     def sources(self) -> list[Buffer]:
@@ -54,16 +55,16 @@ class Documents:
         path = self.path(uri)
         is_source = path.suffix == SOURCE_SUFFIX or language == "pipe"
         self._buffers[identity(path)] = Buffer(uri, path, text, version, is_source)
-        self.workspace.invalidate(path)
+        self._edited(self._buffers[identity(path)])
 
     def change(self, uri: str, text: str, version: int) -> None:
         if buffer := self.buffer(self.path(uri)):
             buffer.text, buffer.version = text, version
-            self.workspace.invalidate(buffer.path)
+            self._edited(buffer)
 
     def close(self, uri: str) -> None:
         if buffer := self._buffers.pop(identity(self.path(uri)), None):
-            self.workspace.invalidate(buffer.path)
+            self._edited(buffer)
 
     def follow_disk(self) -> bool:
         """Forget the files that have changed, come or gone since they were read, and say whether there were any."""
@@ -73,7 +74,13 @@ class Documents:
             self.workspace.invalidate(path)
         return bool(changed)
 
+    def _edited(self, buffer: Buffer) -> None:
+        """Editors send every file with unsaved edits, and typing in one that no source names costs no check."""
+        if buffer.is_source or identity(buffer.path) in self._read:
+            self.workspace.invalidate(buffer.path)
+
     def _load(self, path: Path) -> bytes:
+        self._read.add(identity(path))
         if buffer := self.buffer(path):
             return buffer.text.encode(errors="surrogatepass")
         self._stamps.setdefault(path, _stamp(path))

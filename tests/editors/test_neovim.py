@@ -37,3 +37,22 @@ def test_without_pipec_it_says_so_and_still_knows_the_language(project):
 
     assert '"no-pipec-here" was not found. Install pipec, or set vim.g.pipec_path' in message
     assert settings == "pipe pipe // %s"
+
+
+def test_a_rename_keeps_a_template_that_has_unsaved_edits(project):
+    project.write("main.pipe", 'task Letter(name: Text) -> Text { template from "letter.j2" }\npipeline P { use X }')
+    project.write("letter.j2", "Dear {{ name }}\n")
+    script = f"""
+        vim.g.pipec_path = [[{COMMAND}]]
+        vim.cmd("edit main.pipe")
+        assert(vim.wait(60000, function() return #vim.diagnostic.get(0) > 0 end), "no diagnostic came")
+        vim.cmd("edit letter.j2")
+        local letter = vim.api.nvim_get_current_buf()
+        vim.api.nvim_buf_set_lines(letter, 0, 0, true, {{ "Dear customer" }})
+        vim.cmd("buffer main.pipe")
+        vim.api.nvim_win_set_cursor(0, {{ 1, 13 }})
+        vim.lsp.buf.rename("who")
+        assert(vim.wait(60000, function() return vim.bo.modified end), "nothing was renamed")
+        io.stdout:write(table.concat(vim.api.nvim_buf_get_lines(letter, 0, -1, true), "|"))
+    """
+    assert neovim(project.path, script) == "Dear customer|Dear {{ who }}"

@@ -20,6 +20,18 @@ def test_the_package_holds_what_it_needs_and_explains_a_missing_pipec(tmp_path):
     assert f'"{tmp_path / "no pipec"}" was not found. Install pipec, or set pipec.path' in shown
 
 
+def test_other_files_are_sent_while_they_have_unsaved_edits():
+    need_node()
+    sent = [json.loads(line) for line in output("node", VSCODE / "test" / "unsaved.js").splitlines()]
+
+    assert [(method.partition("/")[2], params["textDocument"]["uri"]) for method, params in sent] == [
+        ("didOpen", "a.j2"),
+        ("didChange", "a.j2"),
+        ("didClose", "a.j2"),
+    ]
+    assert (sent[0][1]["textDocument"]["text"], sent[1][1]["contentChanges"]) == ("Dear", [{"text": "Dear you"}])
+
+
 def test_the_lock_file_names_no_registry():
     packages = read_json(VSCODE / "package-lock.json")["packages"]
 

@@ -26,4 +26,5 @@ else
   local folder = vim.fs.dirname(file)
   local marker = vim.fs.find({ "pyproject.toml", ".git" }, { path = folder, upward = true })[1]
   vim.lsp.start({ name = "pipec", cmd = { program, "lsp" }, root_dir = marker and vim.fs.dirname(marker) or folder })
+  require("pipec.unsaved").follow()
 end

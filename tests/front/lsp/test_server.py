@@ -213,3 +213,29 @@ def test_a_quick_fix(client, main):
     (found,) = client.diagnostics(client.open(main, "task Load {} pipeline P { use Laod }"))
     (action,) = client.ask("codeAction", main, range=found["range"], context={"diagnostics": [found]})
     assert action["edit"]["changes"] == {main: [{"range": found["range"], "newText": "Load"}]}
+
+
+def test_signature_help_folding_and_parameter_hints(client, main):
+    client.open(main, "task A(min: Int, n: Int) {}\npipeline P {\n    use A(1, 2)\n}\n")
+    shown = client.ask("signatureHelp", main, (2, 13))
+    assert shown["signatures"][0]["parameters"][shown["activeParameter"]]["label"] == "n: Int"
+    assert client.ask("signatureHelp", main, (2, 3)) is None
+    assert client.ask("foldingRange", main) == [{"startLine": 1, "endLine": 2}]
+    assert [hint["label"] for hint in client.ask("inlayHint", main, range=between((0, 0), (4, 0)))] == ["min =", "n ="]
+
+
+def test_a_completion_in_a_string_says_what_it_replaces(client, main, tmp_path):
+    (tmp_path / "my-tasks.pipe").write_text("")
+    client.open(main, 'import A from "./my-"\ntask T(n:')
+    (item,) = client.ask("completion", main, (0, 20))
+    assert item["textEdit"] == {"range": between((0, 17), (0, 20)), "newText": "my-tasks.pipe"}
+    assert client.ask("completion", main, (1, 9), context={"triggerKind": 2, "triggerCharacter": ":"}) == []
+
+
+def test_a_rename_goes_by_the_unsaved_text_of_a_template(client, main, tmp_path):
+    template = tmp_path / "letter.j2"
+    template.write_text("{{ name }}")
+    client.open(template.as_uri(), "Dear\n{{ name }}", "jinja")
+    client.open(main, 'task A(name: Text) -> Text { template from "letter.j2" }')
+    changes = client.ask("rename", main, (0, 8), newName="who")["changes"]
+    assert changes[template.as_uri()] == [{"range": between((1, 3), (1, 7)), "newText": "who"}]
