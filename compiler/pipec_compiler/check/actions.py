@@ -7,6 +7,7 @@ from pipec_compiler.check.context import Scope
 from pipec_compiler.check.contracts import BROKEN_CONTRACT, Contract, callee_contract, check_arguments, named_stage
 from pipec_compiler.check.durations import check_duration
 from pipec_compiler.check.headers import channel_among
+from pipec_compiler.check.known_values import known_value
 from pipec_compiler.check.names import kind_of
 from pipec_compiler.check.python import check_python
 from pipec_compiler.check.results import Result, as_record, outputs_type
@@ -84,6 +85,8 @@ def _stage(written: syntax.Invoke, task: ir.Task, scope: Scope) -> Result | None
         return Result(UNKNOWN)
     contract = Contract(f"`{name}`", span, spec.arguments, spec.open_arguments)
     task.action = ir.Run(name, check_arguments(written.arguments, scope, contract))
+    if name == stages.PLACEHOLDERS:
+        _check_placeholders(written, task.action, scope)
     if name == stages.EMPTY:
         return None
     types = [port.type for port in task.outputs.values()]
@@ -92,6 +95,20 @@ def _stage(written: syntax.Invoke, task: ir.Task, scope: Scope) -> Result | None
         help = scope.context.advice("declare it as in `-> List<Row>`", 'write it as in `"result": "List<Row>"`')
         scope.context.report(BROKEN_CONTRACT.at(span, message, help=f"{help}, where `Row` has a field for each column"))
     return Result(JSON) if spec.outputs is None else Result(as_record(spec.outputs), spec.outputs, f"`{name}`")
+
+
+def _check_placeholders(written: syntax.Invoke, action: ir.Run, scope: Scope) -> None:
+    """Only a warning, as release 0.1.0 let it pass, and the step may never run."""
+    given = [each.name for each in action.arguments if each.name != stages.TEMPLATE_ARGUMENT]
+    for argument in (each for each in written.arguments or () if each.name.text == stages.TEMPLATE_ARGUMENT):
+        span, text = argument.value.span, known_value(argument.value, scope.names, scope.context)
+        for name in dict.fromkeys(stages.PLACEHOLDER.findall(text) if isinstance(text, str) else ()):
+            if name not in given:
+                at = -1 if scope.context.is_graph else span.text.find(f"{{{name}}}")
+                place = span if at < 0 else span.source.span(span.start + at + 1, span.start + at + 1 + len(name))
+                help = scope.context.advice(f"add `{name}` to the `with`", f"add the argument `{name}`")
+                found = BROKEN_CONTRACT.unknown(place, f"no argument fills `{{{name}}}`", name, given, help=help)
+                scope.context.report(replace(found, severity="warning"))
 
 
 def _call(written: syntax.Invoke, task: ir.Task, scope: Scope) -> Result:

@@ -1,5 +1,6 @@
 """The registered stages and what each takes and gives: the built-in ones, and those of installed packages."""
 
+import re
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -30,6 +31,8 @@ KEYWORDS = {SHELL: "shell", PYTHON: "python", TEMPLATE: "template", FAIL: "fail"
 # The variable that holds the path of a script's unnamed `File` or `Dir` output.
 UNNAMED_FILE = "out"
 SHEET_ARGUMENT = "sheet"
+TEMPLATE_ARGUMENT = "template"
+PLACEHOLDER = re.compile(r"\{([^\W\d]\w*)\}")
 # Repeating one of these is harmless, whatever its task says.
 WITHOUT_EFFECTS = frozenset({TEMPLATE, FAIL, EMPTY, PLACEHOLDERS, GLOB, SHEET})
 
@@ -132,7 +135,7 @@ _BUILT_IN = {
         StageSpec(
             PLACEHOLDERS,
             "Fills each `{name}` in a text with the argument of that name.",
-            {"template": Field(TEXT, doc="The text to fill.")},
+            {TEMPLATE_ARGUMENT: Field(TEXT, doc="The text to fill.")},
             True,
             {"value": TEXT},
         ),

@@ -15,11 +15,9 @@ from pipec_runtime.files.copies import draft_beside, replace_with_copy
 from pipec_runtime.files.patterns import matching_files
 from pipec_runtime.jobs.job import StepError
 
-_PLACEHOLDER = re.compile(r"\{([^\W\d]\w*)\}")
-
 
 def _fill(**arguments: Any) -> str:
-    template: str = arguments.pop("template")
+    template: str = arguments.pop(stages.TEMPLATE_ARGUMENT)
 
     def text(placeholder: re.Match[str]) -> str:
         if placeholder[1] not in arguments:
@@ -28,7 +26,7 @@ def _fill(**arguments: Any) -> str:
         value = arguments[placeholder[1]]
         return str(value) if isinstance(value, str | Path) else msgspec.json.encode(value, enc_hook=str).decode()
 
-    return _PLACEHOLDER.sub(text, template)
+    return stages.PLACEHOLDER.sub(text, template)
 
 
 def _glob(dir: Path, pattern: str) -> list[str]:
