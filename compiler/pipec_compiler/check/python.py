@@ -8,6 +8,7 @@ from pipec_compiler import ir
 from pipec_compiler.check.context import Context, Scope
 from pipec_compiler.check.contracts import BROKEN_CONTRACT, UNKNOWN_STAGE, Contract, check_arguments
 from pipec_compiler.check.names import DUPLICATE_NAME
+from pipec_compiler.check.python_annotations import check_annotations
 from pipec_compiler.check.python_modules import PythonModule, named_parameters, needs_positional, parsing_python
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Code, listed
@@ -25,7 +26,10 @@ _BODY_HELP = "write the statements of a function's body, with `return` for its r
 def check_python(written: syntax.Script, scope: Scope) -> ir.Run:
     text, context = written.text, scope.context
     if written.external:
-        arguments = check_arguments(written.arguments, scope, _contract(text, scope))
+        errors, contract = context.limits.errors, _contract(text, scope)
+        arguments = check_arguments(written.arguments, scope, contract)
+        if contract and scope.node.sound and context.limits.errors == errors:
+            _check_annotations(text, arguments, scope)
         return ir.Run(PYTHON, arguments, Program(function=text.value))
     arguments = check_arguments(written.arguments, scope)
     keywords = [each for each in arguments if not _is_python_variable(each.name)]
@@ -37,6 +41,26 @@ def check_python(written: syntax.Script, scope: Scope) -> ir.Run:
     if not keywords and (error := _body_error(text.value, [argument.name for argument in arguments])):
         context.report(INVALID_TEXT.at(_place(error, text), f"this is not valid Python: {error.msg}", help=_BODY_HELP))
     return ir.Run(PYTHON, arguments, Program(text=text.value))
+
+
+def function_module(reference: str, task: ir.Ported, context: Context) -> PythonModule | None:
+    """The module that a `python from` names, if it is one that can be read here."""
+    name = reference.partition(":")[0]
+    is_name = all(part.isidentifier() for part in name.split("."))
+    return context.python.find(name, _folder(task, context)) if is_name else None
+
+
+def _folder(task: ir.Ported, context: Context) -> Path:
+    return (context.folder / (task.module or "file")).parent
+
+
+def _check_annotations(reference: syntax.Text, arguments: Iterable[ir.Argument], scope: Scope) -> None:
+    task, context = scope.node, scope.context
+    module = function_module(reference.value, task, context)
+    function = module.names[reference.value.partition(":")[2]] if module else None
+    if module and function and isinstance(task, ir.Task):
+        for found in check_annotations(function, module, arguments, task, reference.span):
+            context.report(found)
 
 
 def _is_python_variable(name: str) -> bool:
@@ -68,7 +92,7 @@ def _contract(reference: syntax.Text, scope: Scope) -> Contract | None:
         help = 'write "module:function", as in "tools.sales:total" for `total` in tools/sales.py'
         context.invalid(reference.span, f"`{reference.value}` does not name a Python function", help)
         return None
-    folder = (context.folder / (scope.node.module or "file")).parent
+    folder = _folder(scope.node, context)
     has_env = isinstance(scope.node, ir.Task) and any(isinstance(x, syntax.Env) for x in scope.node.written.statements)
     top = module_name.partition(".")[0]
     if has_env and not any((folder / name).exists() for name in (top, f"{top}.py")):

@@ -29,6 +29,9 @@ class PythonModule(Struct, frozen=True):
     open: bool = True
     error: SyntaxError | None = None
     defined: list[str] = []
+    # For the names that are bound only once: the full name of each import, and each class.
+    imports: dict[str, str] = {}
+    classes: dict[str, ast.ClassDef] = {}
 
 
 class PythonModules:
@@ -74,7 +77,15 @@ class PythonModules:
             for name, (first, *others) in bindings.items()
         }
         defined = sorted(name for name, nodes in bindings.items() if name[0] != "_" and isinstance(nodes[0], Function))
-        return PythonModule(path, names, open="*" in names or "__getattr__" in names, defined=defined)
+        once = {name: first for name, (first, *others) in bindings.items() if not others}
+        return PythonModule(
+            path,
+            names,
+            open="*" in names or "__getattr__" in names,
+            defined=defined,
+            imports={name: full for name, full in _imports(tree) if name in once},
+            classes={name: node for name, node in once.items() if isinstance(node, ast.ClassDef)},
+        )
 
 
 @contextmanager
@@ -102,6 +113,15 @@ def named_parameters(function: Function) -> dict[str, Field]:
 def needs_positional(function: Function) -> bool:
     signature = function.args
     return bool(signature.posonlyargs) and len(signature.defaults) < len(signature.posonlyargs) + len(signature.args)
+
+
+def _imports(tree: ast.Module) -> Iterator[tuple[str, str]]:
+    for node in in_own_scope(tree.body):
+        if isinstance(node, ast.ImportFrom) and not node.level:
+            yield from ((each.asname or each.name, f"{node.module}.{each.name}") for each in node.names)
+        for each in node.names if isinstance(node, ast.Import) else ():
+            top = each.name.partition(".")[0]
+            yield (each.asname, each.name) if each.asname else (top, top)
 
 
 def _bindings(tree: ast.Module) -> Iterator[tuple[str, ast.AST]]:
