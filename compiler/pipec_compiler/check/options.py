@@ -1,21 +1,17 @@
 """A task's options, and the actions that each goes with."""
 
-from collections.abc import Iterable, Mapping
-from typing import get_args
+from collections.abc import Mapping
 
 from pipec_compiler import ir
 from pipec_compiler.check.context import INVALID_DECLARATION, Context
 from pipec_compiler.check.durations import check_duration, options_scope
 from pipec_compiler.check.headers import channel_among
+from pipec_compiler.check.retry_causes import check_cause
 from pipec_grammar import syntax
-from pipec_grammar.diagnostic import Label, Report, listed
-from pipec_grammar.source import Span
-from pipec_model.errors import StepErrorCode
+from pipec_grammar.diagnostic import Label
 from pipec_model.graph.nodes import Retry
-from pipec_model.values.codes import UNKNOWN_NAME
 
 WITHOUT_WORK = ("call", "ask", "wait", "signal", "sleep")
-_STEP_ERRORS: tuple[str, ...] = get_args(StepErrorCode)
 
 
 def check_option(
@@ -29,7 +25,7 @@ def check_option(
                 seconds, task.retry.backoff_expression = check_duration(option.backoff, options_scope(task, context))
                 task.retry.backoff = task.retry.backoff if seconds is None else seconds
             for cause in (each for each in option.on if isinstance(each, syntax.Text)):
-                _check_cause(cause.value, statements.keys(), cause.locate(0, len(cause.value)), context.report)
+                check_cause(cause, statements.keys(), task, context)
         case syntax.Timed(), _:
             task.timeout, task.timeout_expression = check_duration(option.duration, options_scope(task, context))
             if task.timeout == 0:
@@ -71,21 +67,6 @@ def check_option(
             task.idempotent = True
         case _, "always":
             task.always = True
-
-
-def _check_cause(name: str, keywords: Iterable[str], span: Span, report: Report) -> None:
-    """Refuse what can be neither a step's error code nor an exception's class. A few classes are in lower case.
-
-    `keywords` hold that of the task's action.
-    """
-    if name in _STEP_ERRORS:
-        return
-    runs_python = not {"python", "stage", "call"}.isdisjoint(keywords)
-    is_class = not name.islower() or (runs_python and ("." in name or "_" not in name))
-    if is_class and all(part.isidentifier() for part in name.split(".")):
-        return
-    help = f"name an exception's class, an exit code without quotes, or {listed(_STEP_ERRORS, 'or')}"
-    report(UNKNOWN_NAME.unknown(span, f"no failure is called `{name}`", name, _STEP_ERRORS, help=help))
 
 
 def _exclude(
