@@ -15,7 +15,7 @@ from pipec_compiler.check.python_modules import parsing_python
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Code, Diagnostic, Report, nearest_name
 from pipec_model.graph.stages import PYTHON, SHELL, UNNAMED_FILE
-from pipec_model.values.types import DIR, FILE, JSON, Channel, Nullable, base_of, is_path
+from pipec_model.values.types import DIR, FILE, JSON, Channel, Nullable, Record, base_of, is_file_list, is_path, parts
 
 LIKELY_SLIP = Code("S0013", "program.likely_slip", "warning")
 
@@ -71,6 +71,19 @@ def _name_slips(files: Iterable[ir.Port], task: ir.Task) -> Iterator[Diagnostic]
                 yield LIKELY_SLIP.at(port.span, f"the file's name will hold `{found[0]}` as it is written", help=help)
 
 
+def _output_advice(name: str, task: ir.Task) -> str | None:
+    """For a variable that has the name of a part of the result, though only a `File` or `Dir` output gets one."""
+    for port in task.outputs.values():
+        record = next((part for part in parts(port.type) if isinstance(part, Record) and name in part.fields), None)
+        if record and is_path(type := record.fields[name].type):
+            return f"a field of `{record}` gets no variable: declare it as an output, as in `-> ({name}: {type})`"
+        if port.name == name and not task.unnamed and is_file_list(port.type):
+            return "for a list of files, write them in `$PIPEC_STEP_DIR`, and give a pattern as the default"
+        if record or (port.name == name and not task.unnamed):
+            return "only a `File` or `Dir` output gets a variable: print the rest of the result as JSON"
+    return None
+
+
 def _script_slips(
     text: syntax.Text, given: list[str], files: dict[str, ir.Port], task: ir.Task
 ) -> Iterator[Diagnostic]:
@@ -91,6 +104,8 @@ def _script_slips(
         span, message = locate(word.start(), word.end(2)), f"the script is given no `${name}`"
         if name in task.parameters:
             help = f"`with` lists all that it gets, so add `{name}` there"
+        elif not name.isupper() and (advice := _output_advice(name, task)):
+            help = advice
         elif name.islower() and nearest_name(name, unused):
             slip = LIKELY_SLIP.unknown(locate(*word.span(2)), message, name, unused, help="")
             yield replace(slip, span=span, help=f"did you mean `${nearest_name(name, unused)}`?")
