@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from pipec_compiler import ir
 from pipec_compiler.check.context import Scope
 from pipec_compiler.check.names import Namespace
+from pipec_compiler.check.urls import check_given
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Code, Label, Report, listed, nearest_name
 from pipec_grammar.expression import Name
@@ -105,6 +106,7 @@ def _argument(written: syntax.Argument, scope: Scope, contract: Contract | None)
     context, expected, declared = scope.context, _expected_type(name.text, contract), None
     if isinstance(written, ir.TypedArgument):
         expected = declared = resolve_type(written.type, context.types, context.report)
+    check_given(value, expected, scope.names, context)
     if isinstance(value, ir.Data):
         context.conform(value, expected or JSON, BROKEN_CONTRACT)
         return ir.Argument(name.text, name.span, expected or JSON, "", computed=True)

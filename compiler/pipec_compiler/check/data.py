@@ -9,6 +9,7 @@ from msgspec import UNSET
 from pipec_compiler import ir
 from pipec_compiler.check.context import INVALID_DECLARATION, Context
 from pipec_compiler.check.names import Namespace
+from pipec_compiler.check.urls import check_urls
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Edit, Fix
 from pipec_grammar.expression import Expression, Name
@@ -36,6 +37,7 @@ def check_records(records: Sequence[ir.RecordDeclaration], context: Context) -> 
     for record, name, default in defaults:
         typed = record.fields[name]
         record.fields[name] = Field(typed.type, context.default(default, typed.type, {})[0], typed.doc)
+        check_urls(record.fields[name].default, typed.type, default.span, context.report)
 
 
 def _check_texts(written: syntax.TypeDeclaration, context: Context) -> None:
@@ -80,6 +82,7 @@ def check_state(declarations: Iterable[syntax.Declaration], context: Context) ->
                 shared=written.shared,
             )
             variable.initial, _ = context.default(written.initial, variable.type, {})
+            check_urls(variable.initial, variable.type, written.initial.span, context.report)
             accepted = names[module].declare(Name(variable.span, name))
             context.states[module].fields[name] = Field(variable.type if accepted else UNKNOWN, doc=written.doc)
             if accepted:

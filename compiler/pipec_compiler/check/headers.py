@@ -7,6 +7,7 @@ from msgspec import structs
 from pipec_compiler import ir
 from pipec_compiler.check.context import Context, Scope
 from pipec_compiler.check.names import Namespace
+from pipec_compiler.check.urls import check_urls
 from pipec_grammar import syntax
 from pipec_grammar.expression import Expression
 from pipec_model.graph.nodes import AFTER, END, ERROR, OK, OTHERWISE, OUTPUT, VALUE
@@ -96,6 +97,7 @@ def _with_default(port: ir.Port, field: syntax.Field, context: Context) -> ir.Po
         context.invalid(field.default.span, "a channel cannot have a default", "remove it, and connect a sender")
         return structs.replace(port, default=None)
     value, expression = context.default(field.default, port.type, {"flow": FLOW})
+    check_urls(value, port.type, field.default.span, context.report)
     return structs.replace(port, default=value, default_expression=expression)
 
 
