@@ -5,6 +5,7 @@ from pipec_compiler.check.context import Context, Scope
 from pipec_compiler.check.headers import RESERVED_OUTPUTS, channel_among
 from pipec_compiler.check.names import Fault, Namespace
 from pipec_compiler.check.statements import without_repeats
+from pipec_compiler.check.unreachable_cases import check_order
 from pipec_grammar import syntax
 from pipec_grammar.expression import Expression, Literal
 from pipec_model.graph.nodes import DONE
@@ -21,6 +22,7 @@ def check_cases(switch: ir.Switch, context: Context) -> None:
 def check_conditions(switch: ir.Switch, context: Context) -> None:
     scope = Scope(switch, context)
     switch.cases = [(case.name, scope.check(case.condition, BOOL).text) for case in switch.written.cases]
+    check_order(((case.name.span, case.condition) for case in switch.written.cases), "case", context.report)
 
 
 def check_loop_ports(loop: ir.Loop, context: Context) -> None:

@@ -8,11 +8,14 @@ from pipec_compiler.check.connections import connect
 from pipec_compiler.check.context import Context
 from pipec_compiler.check.frames import check_frame
 from pipec_compiler.check.incremental import Memory
+from pipec_compiler.check.unreachable_cases import check_order
+from pipec_compiler.check.urls import check_given
 from pipec_compiler.ir.members import wiring_node
 from pipec_compiler.topology import analyse, cycles
 from pipec_compiler.topology.cycles import find_cycles
 from pipec_compiler.topology.fans import check_fans
 from pipec_compiler.topology.shape import Shape
+from pipec_compiler.topology.unused import check_answers, check_cleanups
 
 
 def check_pipelines(runners: Sequence[ir.Ported], context: Context, memory: Memory) -> None:
@@ -38,6 +41,27 @@ def check_pipelines(runners: Sequence[ir.Ported], context: Context, memory: Memo
         check_fans(together, context.report)
 
 
+def _check_purposes(pipeline: ir.Pipeline, shape: Shape, context: Context) -> None:
+    """What is valid, and yet has no effect or not the intended one."""
+    check_answers(shape, {name for name, each in pipeline.members.items() if _gives_answer(each)}, context.report)
+    check_cleanups(shape, context.report)
+    for name, use in pipeline.nodes.items():
+        for each in (each for each in use.bindings if isinstance(use, ir.Use) and not each.reads):
+            check_given(each.value, each.input and shape.nodes[name].takes(each.input.text), (), context)
+    for made in (each for each in pipeline.nodes.values() if isinstance(each, ir.If)):
+        conditions = {each.input.text: each.value for each in made.bindings if each.input}
+        branches = [(condition.span, condition) for condition in conditions.values()]
+        rest = [(block.body[0].span, None) for block in made.blocks if block.body and block.port not in conditions]
+        check_order([*branches, *rest], "branch", context.report)
+
+
+def _gives_answer(node: ir.Definition) -> bool:
+    """Whether it asks for a value that only its outputs pass on."""
+    if not (isinstance(node, ir.Task) and isinstance(node.action, ir.Ask)):
+        return False
+    return bool(node.outputs or node.action.choices) and not (node.sets or (node.frame and node.frame.writes))
+
+
 def _analyse(pipeline: ir.Pipeline, shape: Shape, context: Context) -> None:
     errors = context.limits.errors
     # A source's cycle stops only the pipeline that is built. A graph is built already.
@@ -47,5 +71,7 @@ def _analyse(pipeline: ir.Pipeline, shape: Shape, context: Context) -> None:
     pipeline.never_succeeds = pipeline.layout.never_succeeds
     is_known = all(node.kind != "unknown" for node in shape.nodes.values())
     pipeline.is_well_wired = is_known and errors == context.limits.errors and not shape.wiring.loose_targets
+    if pipeline.is_well_wired:
+        _check_purposes(pipeline, shape, context)
     if pipeline.frame and is_known:
         check_frame(pipeline, pipeline.frame.variables, shape, context)
