@@ -47,7 +47,7 @@ def _check_purposes(pipeline: ir.Pipeline, shape: Shape, context: Context) -> No
     check_cleanups(shape, context.report)
     for name, use in pipeline.nodes.items():
         for each in (each for each in use.bindings if isinstance(use, ir.Use) and not each.reads):
-            check_given(each.value, each.input and shape.nodes[name].takes(each.input.text), (), context)
+            check_given(each.value, shape.nodes[name].takes(each.input.text) if each.input else None, (), context)
     for made in (each for each in pipeline.nodes.values() if isinstance(each, ir.If)):
         conditions = {each.input.text: each.value for each in made.bindings if each.input}
         branches = [(condition.span, condition) for condition in conditions.values()]

@@ -211,7 +211,8 @@ def test_outline_hints_completion_and_actions(client, main):
 
 def test_a_quick_fix(client, main):
     (found,) = client.diagnostics(client.open(main, "task Load {} pipeline P { use Laod }"))
-    (action,) = client.ask("codeAction", main, range=found["range"], context={"diagnostics": [found]})
+    action, *others = client.ask("codeAction", main, range=found["range"], context={"diagnostics": [found]})
+    assert action["isPreferred"] and [each["isPreferred"] for each in others] == [False, False]
     assert action["edit"]["changes"] == {main: [{"range": found["range"], "newText": "Load"}]}
 
 
