@@ -15,7 +15,8 @@ const textDocuments = [
   document("main.pipe", "pipe", ""),
   { ...document("saved.py", "python", ""), isDirty: false },
 ];
-const workspace = new Proxy({ textDocuments }, { get: (known, key) => known[key] ?? ((call) => (listeners[key] = call)) });
+const get = (known, key) => known[key] ?? ((call) => (listeners[key] = call));
+const workspace = new Proxy({ textDocuments }, { get });
 
 const load = Module._load;
 Module._load = (request, ...rest) => (request === "vscode" ? { workspace } : load(request, ...rest));
