@@ -165,6 +165,7 @@ class Driver:
         self._act(committed)
         if self._counts.is_in_use and not scheduler.busy:
             events += self._counts.settle(now)
+        scheduler.replay_idle_scopes(self._journal.steps.rows_within)
         if scheduler.wants_a_replay and not self._events:
             self._counts.start_over()
             scheduler.replay({row.id: row for row in self._journal.steps.rows()})

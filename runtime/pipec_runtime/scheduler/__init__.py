@@ -13,5 +13,5 @@ counts that all runs share.
 `loops`, `pools` and `waits` hold the other kinds of activity, and `control` the rules that a dry run shares.
 `channel_groups` moves the nodes that channels join as one, `cancellation` spreads a stop, and `outcomes` gives a
 finished scope's outputs or failure. `run_state` holds state variables and the rows of earlier attempts. `temp_files`
-says when the files of `temp` steps can go, and `remaking` has them made again.
+says when the files of `temp` steps can go, and `remaking` and `scope_replay` have them made again.
 """

@@ -31,7 +31,7 @@ from pipec_runtime.scheduler.remaking import is_as_before
 from pipec_runtime.scheduler.resource_admission import MachinePool, ResourceAdmission
 from pipec_runtime.scheduler.run_state import RunStart, RunState
 from pipec_runtime.scheduler.temp_files import TempFiles, has_temp
-from pipec_runtime.scheduler.tree import Group, Mark, Scope, ScopeState, Step, StepState
+from pipec_runtime.scheduler.tree import Group, Mark, Scope, ScopeEntry, ScopeState, Step, StepState
 
 
 class Engine:
@@ -78,7 +78,9 @@ class Engine:
         self.temp = TempFiles(plan, start.place.files, past) if has_temp(plan) else None
         # The steps that wait for `temp` files, with the numbers of those folders.
         self.parked: dict[Step, set[int]] = {}
-        self._is_remaking = self.temp is not None and any(row.remake for row in past.values())
+        # The passes and calls that have both a parked step and all the makers that it waits for.
+        self.to_remake: dict[Scope, None] = {}
+        self.is_remaking = self.temp is not None and any(row.remake for row in past.values())
         self._activities = activities
         self._tie_breaker = count()
         self.root = self.open_scope(Scope(plan.block(), dict(start.inputs), None, None, 0))
@@ -92,6 +94,8 @@ class Engine:
         if (owner := scope.owner) is not None:
             owner.scopes[scope] = None
             self.admission.watch(owner)
+            if self.temp is not None:
+                scope.entry = ScopeEntry(dict(scope.frame), self.run.first_position_in(scope))
         for index in scope.block.first or (None,):
             self.agenda.append((scope, index))
         return scope
@@ -161,8 +165,18 @@ class Engine:
     def park(self, step: Step, wanted: set[int]) -> None:
         step.state, step.activity = StepState.PARKED, None
         self.parked[step] = wanted
+        if self.temp is not None and (scope := self.temp.scope_with_makers(step, wanted)):
+            self.to_remake[scope] = None
         self.admission.release_slots(step)
         self._release_counts(step)
+
+    def drop(self, step: Step) -> None:
+        """Forget an idle step, as a killed process would. Its row stays as it is."""
+        self._release_counts(step)
+        self.admission.release(step)
+        self.parked.pop(step, None)
+        del self.live[step.row.id]
+        step.state, step.activity, step.scopes = StepState.SETTLED, None, {}
 
     def wake(self, step: Step) -> None:
         step.row.deadline = None
@@ -250,7 +264,7 @@ class Engine:
 
     def skip(self, step: Step, reason: SkipReason, mark: Mark | None = None) -> None:
         # A stop while `temp` files are made again must not cost the results that they may yet confirm.
-        if not (self._is_remaking and reason == "run_stopped" and step.row.status == "completed"):
+        if not (self.is_remaking and reason == "run_stopped" and step.row.status == "completed"):
             self.renew(step)
             step.row.status, step.row.reason = "skipped", reason
             self.record(step.row)

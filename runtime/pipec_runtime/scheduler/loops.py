@@ -11,6 +11,7 @@ from pipec_runtime.scheduler.joins import Evaluation, computed_value, delivered_
 from pipec_runtime.scheduler.messages import Report
 from pipec_runtime.scheduler.outcomes import fail_with, first_failure
 from pipec_runtime.scheduler.tasks import NodeActivity
+from pipec_runtime.scheduler.temp_files import source_values
 from pipec_runtime.scheduler.tree import Scope, Step, StepState
 
 # A resume replays the passes of an earlier attempt at once, unless none was under way and so many need new work.
@@ -167,11 +168,16 @@ class WhileActivity(LoopActivity):
         super().start()
         self._carrier = next(iter(self.step.inputs), None)
         self._carried = self.step.inputs[self._carrier] if self._carrier else None
+        # The `temp` folders that its lists name.
+        self._listed: set[int] = set()
         limit = self.node.limit
         self._limit = None if limit is None else control.whole_number(limit, self.variables(), "limit", least=0)
         self.go_on()
 
     def pass_gave(self, scope: Scope, value: Any) -> None:
+        if (temp := self.engine.temp) is not None:
+            self._listed |= temp.named_in(source_values(scope, self.body.collected.values()))
+            temp.carried_no_more(self.step, temp.named_in([self._carried]) - temp.named_in([value]) - self._listed)
         self._carried = value
         self.floor = scope.latest
 

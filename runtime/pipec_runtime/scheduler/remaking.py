@@ -1,9 +1,11 @@
 """Making `temp` files again for the steps that wait for them.
 
 Once no job works, the scheduler replays the run as a resume would, with the rows of the files' makers reopened, and
-those of the loops and calls around them. So a maker runs as any step does, with its needs and retries, but in its old
-folder. If it gives the same result, its row gets its old stamps back, and all that was recorded downstream still holds.
-If not, its new stamps outdate that, so no result mixes the old files with the new.
+those of the loops and calls around them. Where it can, it replays only one pass or call (`scope_replay`).
+
+A maker runs as any step does, with its needs and retries, but in its old folder. If it gives the same result, its row
+gets its old stamps back, and all that was recorded downstream still holds. If not, its new stamps outdate that, so no
+result mixes the old files with the new.
 """
 
 from pipec_runtime.jobs.job import Succeeded
@@ -14,17 +16,20 @@ from pipec_runtime.scheduler.tree import Scope
 
 
 def reopen_makers(wanted: set[int], temp: TempFiles, past: dict[str, Row]) -> list[Row]:
-    """Of these folders, and of the absent ones that they in turn read. Gives the rows that it changed."""
+    """Of these folders, and of the absent ones that they in turn read. Gives the rows that it changed.
+
+    A maker that is not among the rows is left out. The step that needs it is parked again.
+    """
     reopened, pending = [], list(wanted & temp.absent)
     while pending:
-        row = past[temp.makers[number := pending.pop()]]
-        if row.status != "completed":
+        row = past.get(temp.makers[number := pending.pop()])
+        if row is None or row.status != "completed":
             continue
         pending += temp.named_in([*(row.arguments or {}).values(), *(row.read or {}).values()]) & temp.absent
         row.remake = Remake(row.began, row.ended, number, row.result, (row.seen or {}).get("made"))
         if row.reused:
             row.attempts, row.reused = row.attempts - 1, False
-        around = [past[name] for name in owners_of(row.id) if past[name].status == "completed"]
+        around = [past[name] for name in owners_of(row.id) if name in past and past[name].status == "completed"]
         for owner in around:
             owner.remake = Remake(owner.began, owner.ended)
         for each in (row, *around):

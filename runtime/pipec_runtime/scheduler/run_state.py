@@ -69,14 +69,13 @@ class RunState:
     def __init__(self, plan: Plan, start: RunStart, past: dict[str, Row]) -> None:
         self._plan = plan
         self._start = start
-        self._past = past
-        self._past_scopes = {name[: name.rfind("/") + 1] for name in past}
+        self._past: dict[str, Row] = {}
+        self._past_scopes: set[str] = set()
         # The id and position of each such row, by the loop or call that it is directly in.
         self._past_inside: dict[str, list[tuple[str, int]]] = defaultdict(list)
-        for name, row in past.items():
-            self._past_inside[owner_of(name)].append((name, row.position))
         # The loops and calls in which an earlier attempt left work under way.
-        self.interrupted = {owner_of(name) for name, row in past.items() if row.status in ("running", "waiting")}
+        self.interrupted: set[str] = set()
+        self.recall(past)
         self._stamp = latest_stamp(past)
         self._rows = max((row.position + 1 for row in past.values()), default=0)
         self._makers = {str(row.folder_number): name for name, row in past.items() if row.last_try}
@@ -87,6 +86,15 @@ class RunState:
         # The steps that have been admitted and have not settled.
         self.live: dict[str, Step] = {}
         self._selected = None if start.selected is None else _with_whole_loops(plan, start.selected)
+
+    def recall(self, past: dict[str, Row]) -> None:
+        """Take these rows as an earlier attempt's."""
+        self._past |= past
+        for name, row in past.items():
+            self._past_scopes.add(name[: name.rfind("/") + 1])
+            self._past_inside[owner_of(name)].append((name, row.position))
+            if row.status in ("running", "waiting"):
+                self.interrupted.add(owner_of(name))
 
     def stamp(self) -> int:
         self._stamp += 1
@@ -110,6 +118,11 @@ class RunState:
 
     def has_past(self, prefix: str) -> bool:
         return prefix in self._past_scopes
+
+    def first_position_in(self, scope: Scope) -> int:
+        """Of a scope that is being opened. Only its first nodes can have no row before them."""
+        earlier = (self._past.get(scope.prefix + scope.block.nodes[index].id) for index in scope.block.first)
+        return min((row.position for row in earlier if row), default=self._rows)
 
     def forget_inside(self, step: Step) -> Forget:
         inside = self._past_inside.pop(step.row.id, [])

@@ -1,7 +1,6 @@
 """The scheduler's interface: take an event, move everything that can move, and give the instructions."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from heapq import heappop
 from math import inf
@@ -15,7 +14,7 @@ from pipec_runtime.options import Options
 from pipec_runtime.plan import Plan
 from pipec_runtime.records.row import Row
 from pipec_runtime.records.run import Error
-from pipec_runtime.scheduler import loops, pools, tasks, waits
+from pipec_runtime.scheduler import loops, pools, scope_replay, tasks, waits
 from pipec_runtime.scheduler.cancellation import give_up, halt_scope, halt_steps
 from pipec_runtime.scheduler.engine import Engine
 from pipec_runtime.scheduler.joins import node_inputs
@@ -90,9 +89,9 @@ class Scheduler:
         self.seconds_worked = seconds_worked
         self.busy = True
         self.ending: Ending | None = None
-        # The `temp` folders that the run's outputs wait for, and how often each step has made its files again.
+        # The `temp` folders that the run's outputs wait for, and the steps that have made their files again.
         self._wanted_at_the_end: set[int] = set()
-        self._remade: Counter[str] = Counter()
+        self._remade: set[str] = set()
         self._stops: list[Stop] = []
 
     def allow_jobs(self, count: int) -> None:
@@ -115,14 +114,25 @@ class Scheduler:
         engine = self._engine = Engine(old.plan, old.start, old.options, old.machine, past, _ACTIVITIES)
         engine.now, engine.run.shared.stored = old.now, self.shared_values
         engine.allow_jobs(old.admission.machine.size)
-        for row in reopened:
-            engine.record(row)
-        # Steps whose files differ each time could otherwise delete each other's for ever.
-        self._remade.update(row.id for row in reopened)
-        assert engine.temp is not None
-        engine.temp.spared = {step for step, times in self._remade.items() if times > 1}
+        assert engine.temp is not None and old.temp is not None
+        engine.temp.spared = old.temp.spared
+        self._record_reopened(reopened)
         self._stops_after_replay, self._stops, self._stopped = self._stops, [], False
         self._wanted_at_the_end, self.busy = set(), True
+
+    def replay_idle_scopes(self, rows_within: Callable[[str, int], Iterable[Row]]) -> None:
+        """The same for single passes and calls. Their rows, from a position on, must be recorded as they are now."""
+        engine = self._engine
+        if not engine.to_remake or self.busy or self.ending:
+            return
+        assert engine.temp is not None
+        for scope in scope_replay.idle_scopes(engine):
+            assert scope.entry is not None
+            past = {row.id: row for row in rows_within(scope.prefix, scope.entry.position)}
+            reopened = reopen_makers(scope_replay.drop(engine, scope), engine.temp, past)
+            scope_replay.open_again(engine, scope, past)
+            self._record_reopened(reopened)
+            self.busy = True
 
     @property
     def is_working(self) -> bool:
@@ -194,6 +204,15 @@ class Scheduler:
     def validate_state(self) -> None:
         """For tests: it takes as long as the live tree is large. Raises `AssertionError`."""
         validate_state(self._engine)
+
+    def _record_reopened(self, rows: list[Row]) -> None:
+        assert self._engine.temp is not None
+        for row in rows:
+            self._engine.record(row)
+            # Steps whose files differ each time could otherwise delete each other's for ever.
+            if row.id in self._remade:
+                self._engine.temp.spared.add(row.id)
+            self._remade.add(row.id)
 
     def _move(self) -> bool:
         """Make the most urgent move. Their order gives depth-first lanes, and a replay before any halt or start."""

@@ -21,7 +21,7 @@ from pipec_runtime.files.mentions import Mentions
 from pipec_runtime.jobs.job import step_folder
 from pipec_runtime.plan import Block, Plan, Source
 from pipec_runtime.records.row import Row
-from pipec_runtime.records.step_ids import node_of, owners_of, without_passes
+from pipec_runtime.records.step_ids import is_within, node_of, owners_of, without_passes
 from pipec_runtime.scheduler.messages import DeleteTemp, Instruction, KeepTemp
 from pipec_runtime.scheduler.tree import Scope, Step
 
@@ -54,9 +54,7 @@ class TempFiles:
         self._refers = {row.folder_number: row.refers for row in rows if row.refers}
         # A loop or call that completed in an earlier attempt is replayed whole, without the steps inside it.
         self._made_inside: dict[str, list[int]] = defaultdict(list)
-        for number in self.makers.keys() - self.absent:
-            for owner in owners_of(self.makers[number]):
-                self._made_inside[owner].append(number)
+        self._note_made_inside(self.makers.keys() - self.absent)
         self._held: dict[Scope, dict[int, set[int]]] = {}
         self._holders: Counter[int] = Counter()
         self._released: set[int] = set()
@@ -126,6 +124,24 @@ class TempFiles:
                 self._hold(scope.owner.scope, scope.owner.plan.index, numbers)
                 self._let_go(numbers)
 
+    def scope_dropped(self, scope: Scope) -> None:
+        """It is about to be replayed, and will hold the same again."""
+        for numbers in self._held.pop(scope, {}).values():
+            self._holders.subtract(numbers)
+            self._note_made_inside(numbers)
+
+    def scope_with_makers(self, step: Step, wanted: set[int]) -> Scope | None:
+        """The innermost pass or call around a step in which all these folders were made."""
+        scopes = (each.scope for each in (step, *step.ancestors()) if each.scope.owner is not None)
+        return next((each for each in scopes if all(self.makers[n].startswith(each.prefix) for n in wanted)), None)
+
+    def carried_no_more(self, loop: Step, numbers: set[int]) -> None:
+        """A `while` lets go of what an earlier pass made, once a later one has given another value."""
+        held = self._held.get(loop.scope, {}).get(loop.plan.index, set())
+        made_inside = {number for number in numbers & held if is_within(self.makers[number], loop.row.id)}
+        held -= made_inside
+        self._let_go(made_inside)
+
     def wanted_at_the_end(self, root: Scope, outputs: dict[str, Any], is_partial: bool) -> set[int]:
         """The outputs' folders, and in a partial run those that the nodes which it left out would have read."""
         held = self._held.get(root, {}).values() if is_partial else ()
@@ -149,6 +165,11 @@ class TempFiles:
             found.append(DeleteTemp(sorted(free)))
         self._to_keep, self._released = set(), set()
         return found
+
+    def _note_made_inside(self, numbers: Iterable[int]) -> None:
+        for number in numbers:
+            for owner in owners_of(self.makers[number]):
+                self._made_inside[owner].append(number)
 
     def _hold(self, scope: Scope, holder: int, numbers: set[int]) -> None:
         held = self._held.setdefault(scope, {}).setdefault(holder, set())

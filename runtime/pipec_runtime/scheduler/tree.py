@@ -190,11 +190,21 @@ class Step:
             owner = owner.scope.owner
 
 
+class ScopeEntry(Struct):
+    """What it takes to replay a scope: its frame when it opened, and a position that none of its rows is before."""
+
+    frame: dict[str, Any]
+    position: int
+
+
 class Scope:
     """The run itself, a call or a pass: one frame, one lane, and one settling of each node of a block.
 
     A pass has a `number`, and is named by its `key` if it has one. Rows that began by the stamp `floor` are outdated.
     """
+
+    # Only in a run with `temp` steps.
+    entry: ScopeEntry | None = None
 
     def __init__(
         self,

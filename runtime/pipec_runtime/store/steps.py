@@ -84,6 +84,10 @@ class Steps:
         """Whether a batch system may be working for the run, even if that has no process."""
         return any(row.live_job for row in self.rows("running"))
 
+    def rows_within(self, prefix: str, position: int) -> Iterator[Row]:
+        """Those of a pass or call, by how their ids begin. The rows before the position are not looked at."""
+        return self.matching("AND substr(id, 1, ?) = ?", len(prefix), prefix, position=position)
+
     def setting_state(self) -> Iterator[Row]:
         """The rows that have `sets` or `earlier_sets`."""
         return self.matching("AND sets_state")
@@ -92,9 +96,9 @@ class Steps:
         statement = f"SELECT {columns} FROM steps WHERE key BETWEEN ? AND ? {clause}"
         return self._store.query(statement, self._first, self._last, *parameters)
 
-    def matching(self, clause: str, *parameters: Any) -> Iterator[Row]:
+    def matching(self, clause: str, *parameters: Any, position: int = 0) -> Iterator[Row]:
         fetched: dict[str, Any] = {}
-        for data in self._select(clause, *parameters):
+        for data in self._select(clause, *parameters, position=position):
             yield self._large.decode(data, fetched)
 
     def _columns(self, row: Row) -> tuple[Any, ...]:
@@ -108,6 +112,6 @@ class Steps:
         if self._run_id and (paths := data.count(b"/runs/")) and paths > data.count(f"/runs/{self._run_id}/".encode()):
             note_borrowed(self._store, self._run, data, self._run_id)
 
-    def _select(self, clause: str, *parameters: Any) -> Iterator[bytes]:
+    def _select(self, clause: str, *parameters: Any, position: int = 0) -> Iterator[bytes]:
         statement = f"SELECT row FROM steps WHERE key BETWEEN ? AND ? {clause} ORDER BY key"
-        return (data for (data,) in self._store.scan(statement, self._first, self._last, *parameters))
+        return (data for (data,) in self._store.scan(statement, self._first + position, self._last, *parameters))

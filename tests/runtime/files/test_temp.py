@@ -114,6 +114,47 @@ def test_only_the_samples_under_way_are_on_disk(run):
     assert run(main, {"jobs": 1})[0].outputs == {"value": ["a.raw", "b.raw", "c.raw"]}
 
 
+@pytest.mark.parametrize("use", ['for id in ["a"] { use Make(id) use Read(Make, n) }', "use Sample(n)"])
+def test_a_pass_or_call_makes_its_files_again_while_other_steps_work(run, use):
+    main = f"""
+        task Await {{ shell 'until grep -q read log; do sleep 0.01; done' timeout 20s }}
+        pipeline Sample(n: Int) {{ use Make use Read(Make, n) }}
+        pipeline Main(n: Int) {{ parallel {{ use Await {use} }} }}
+    """
+    for n in (0, 1):
+        ended, log = run(main, {"pipeline": "Main", "jobs": 2}, n=n)
+        assert (ended.status, log, left()) == ("completed", ["make a", f"read {n}"], [])
+
+
+def test_passes_make_their_files_again_from_one_that_they_share(run):
+    main = """
+        task Join(one: File, id: Text) -> File { shell '{ cat "$one"; echo "$id"; } > "$out"' temp cache }
+        pipeline Main(n: Int) -> List<Text> {
+            use Make for id in ["b", "c"] { use Join(Make, id) use Read(Join, n) } return Read
+        }
+    """
+    for n in (0, 1):
+        ended, log = run(main, n=n)
+        assert (ended.outputs, log, left()) == ({"value": ["a b", "a c"]}, ["make a", *[f"read {n}"] * 2], [])
+
+
+@pytest.mark.parametrize(("read", "on_disk"), [("[Rounds.done]", "1222"), ("Grow", "1234")])
+def test_a_while_keeps_only_the_file_that_it_carries_or_lists(run, read, on_disk):
+    main = f"""
+        task Grow(old: File) -> (new: File = "b.raw") {{
+            shell 'find .pipec/runs -name "*.raw" | wc -l >> log; cat "$old" "$old" > "$new"' temp cache
+        }}
+        task Last(all: List<File>, n: Int) -> Int {{ shell 'cat "${{all[@]}}" | wc -l' cache }}
+        while Rounds(file: File) {{ limit 4 }}
+        pipeline Main(n: Int) {{
+            use Make use Rounds(Make) use Rounds.start -> Grow use Grow -> Rounds.end use Last({read}, n)
+        }}
+    """
+    for n in (0, 1):
+        ended, log = run(main, n=n)
+        assert (ended.status, "".join(log[1:]).replace(" ", ""), left()) == ("completed", on_disk, [])
+
+
 def test_a_file_from_outside_a_loop_stays_until_it_ends(run):
     main = "pipeline Main -> List<Text> { use Make for n in [1, 2, 3] { use Read(Make, n) } return Read }"
     assert run(main)[1] == ["make a", "read 1", "read 2", "read 3"] and not left()
@@ -239,8 +280,8 @@ NODES = st.tuples(st.sets(st.integers(0, 5), max_size=2), st.booleans(), st.bool
 
 
 @settings(max_examples=int(os.environ.get("PIPEC_TEST_EXAMPLES", "12")), suppress_health_check=list(HealthCheck))
-@given(st.lists(NODES, min_size=3, max_size=7))
-def test_no_result_mixes_two_makings_of_a_file(project, nodes):
+@given(st.lists(NODES, min_size=3, max_size=7), st.sampled_from(["Work", "Called", "Looped"]))
+def test_no_result_mixes_two_makings_of_a_file(project, nodes, pipeline):
     shutil.rmtree(".pipec", ignore_errors=True)
     project.write("mixing.py", MIXING)
     tasks, uses, kept = [], [], []
@@ -254,10 +295,14 @@ def test_no_result_mixes_two_makings_of_a_file(project, nodes):
         uses.append(f"for i{number} in [1] {{ {use} }}" if in_a_loop else use)
         uses.append(f"let V{number} = T{number}{'[0]' * in_a_loop}")
         kept += [f"V{number}"] * is_plain
-    main = f"pipeline Main(n: Int) -> List<File> {{ parallel {{ {' '.join(uses)} }} return [{', '.join(kept)}] }}"
+    main = f"""
+        pipeline Work(n: Int) -> List<File> {{ parallel {{ {" ".join(uses)} }} return [{", ".join(kept)}] }}
+        pipeline Called(n: Int) -> List<File> {{ use Work(n) return Work }}
+        pipeline Looped(n: Int) -> List<File> {{ parallel for each in [1] {{ use Work(n) }} return Work[0] }}
+    """
     project.write("main.pipe", "\n".join([*tasks, main]))
     for n in (0, 1, 1, 0):
-        run = project.run(None, {"n": n})
+        run = project.run(None, {"n": n}, pipeline=pipeline)
         assert run.status == "completed", run.error
         tokens = {token for path in run.outputs["value"] for token in Path(path).read_text().split()}
         assert len(tokens) == len({token.partition("=")[0] for token in tokens})
