@@ -51,8 +51,6 @@ class Argument(Struct):
     sources: dict[str, Source]
     constants: dict[str, Any]
     label: str
-    # Its last list or map, and what checking made of that: a value that all passes share is checked and stored once.
-    checked: tuple[Any, Any] = (None, None)
 
 
 class Inlet(Struct):
@@ -62,6 +60,8 @@ class Inlet(Struct):
     sources: list[Source]
     optional: bool
     argument: Argument | None = None
+    # Its last list or map, and what checking made of that: a value that all passes share is checked and stored once.
+    checked: tuple[Any, Any] = (None, None)
 
 
 class Ordering(Struct):

@@ -90,7 +90,7 @@ def delivered_value(scope: Scope, inlet: Inlet, as_list: bool = False) -> tuple[
         return False, None
     value = values if inlet.port.port.gather else values[0]
     if needs_check:
-        value = inlet.port.check(_array(inlet, value) if as_list else value)
+        value = checked(inlet, _array(inlet, value) if as_list else value)
     return True, value
 
 
@@ -106,13 +106,10 @@ def computed_value(run: RunState, scope: Scope, step: str, inlet: Inlet) -> tupl
 
 
 def checked(inlet: Inlet, value: Any) -> Any:
-    """The value of a port's argument, as the port's type has it."""
-    argument = inlet.argument
-    assert argument is not None
-    if type(value) in (list, dict) and argument.checked[0] is value:
-        return argument.checked[1]
-    argument.checked = value, inlet.port.check(value, argument.label)
-    return argument.checked[1]
+    """What a port is given, as the port's type has it."""
+    if type(value) not in (list, dict) or inlet.checked[0] is not value:
+        inlet.checked = value, inlet.port.check(value, inlet.argument.label if inlet.argument else "")
+    return inlet.checked[1]
 
 
 class Evaluation:
