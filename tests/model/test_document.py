@@ -76,7 +76,7 @@ def test_what_breaks_the_schema_is_named_and_marked(changes, words, marked):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"retry": 3}, "`times`, `backoff` and `on`"),
+        ({"retry": 3}, "`times`, `backoff`, `backoff.$`, `jitter` and `on`"),
         ({"inputs": {"f": "File"}}, "its fields are `type`"),
         ({"type": "shell"}, '"stage": "ShellStage"'),
         ({"arguments": {"n": 1}}, "`const`"),

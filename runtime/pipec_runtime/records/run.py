@@ -109,6 +109,8 @@ class Installed(Struct):
 
 
 class RunSummary(Struct, kw_only=True):
+    """A run as `pipec runs list` shows it, without its steps or outputs."""
+
     run_id: str
     pipeline: str
     status: RunStatus
