@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any, Generic, TypeVar
 
-from lark import Transformer, v_args
 from msgspec import Struct
 
 from pipec_grammar import expression as cel
@@ -29,7 +28,7 @@ Operand = Nested[cel.Expression]
 
 
 def nest(node: _Node, at: Token, *children: Nested[Any]) -> Nested[_Node]:
-    depth = 1 + max((child.depth for child in children), default=0)
+    depth = 1 + max([child.depth for child in children]) if children else 1
     if depth > MAX_DEPTH:
         raise too_deep(at.span)
     return Nested(node, node.span, depth)
@@ -42,8 +41,7 @@ def readable(name: cel.Name) -> cel.Name:
     return name
 
 
-@v_args(inline=True)
-class ExpressionBuilder(Transformer[Any, Any]):
+class ExpressionBuilder:
     def expr(self, whole: Operand) -> Operand:
         return whole
 

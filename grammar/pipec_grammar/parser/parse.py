@@ -1,4 +1,4 @@
-"""Bytes to source, and source to trees. Lark is imported only once something is parsed."""
+"""Bytes to source, and source to trees."""
 
 from typing import Any
 

@@ -1,35 +1,28 @@
-"""Runs Lark's table over a declaration without building a tree, so that many repairs can be tried quickly.
-
-This is the only module that reads the table itself, which is why Lark's version has an upper bound.
-"""
+"""Follows a declaration without building a tree, so that many repairs can be tried quickly."""
 
 from collections.abc import Container
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from pipec_grammar.parser.tables import load_parser
-from pipec_grammar.parser.terminals import END, closes_type, ends_declaration, terminal_of
+from pipec_grammar.parser.machine import Stack, machine_for
+from pipec_grammar.parser.tables import END
+from pipec_grammar.parser.terminals import closes_type, ends_declaration, terminal_of
 from pipec_grammar.tokens import CLOSING, Token
-
-# A state of the parser, and the stack below it. Stacks share their lower parts, so keeping one costs nothing.
-_Stack = tuple[int, Any]
 
 
 class Progress(NamedTuple):
     """What the parser knows after some tokens: its stack, how many brackets are open, and the last token."""
 
-    stack: _Stack
+    stack: Stack
     depth: int
     last: Token
 
     @classmethod
     def before(cls, token: Token) -> "Progress":
-        return cls((_table().start_state, None), 0, token)
+        return cls(machine_for("declaration").start, 0, token)
 
     @property
     def choices(self) -> Container[str]:
-        choices: Container[str] = _table().states[self.stack[0]]
-        return choices
+        return machine_for("declaration").states[self.stack[0]]
 
     def after(self, token: Token, following: Token) -> "Progress | None":
         """None if the parser would refuse the token."""
@@ -49,21 +42,6 @@ class Progress(NamedTuple):
 _DEPTH_CHANGES = dict.fromkeys(CLOSING, 1) | dict.fromkeys(CLOSING.values(), -1)
 
 
-@cache
-def _table() -> Any:
-    parser: Any = load_parser().parse_interactive("", start="declaration")
-    return parser.parser_state.parse_conf
-
-
-def _shift(stack: _Stack, terminal: str) -> _Stack | None:
-    table = _table()
-    while entry := table.states[stack[0]].get(terminal):
-        target = entry[1]
-        if isinstance(target, int):
-            return target, stack
-        for _ in target.expansion:
-            stack = stack[1]
-        stack = table.states[stack[0]][target.origin.name][1], stack
-        if terminal == END and stack[0] == table.end_state:
-            return stack
-    return None
+def _shift(stack: Stack, terminal: str) -> Stack | None:
+    stack, is_taken = machine_for("declaration").feed(stack, terminal, None)
+    return stack if is_taken else None

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any, TypeVar
 
-from lark import v_args
 from msgspec import Struct
 
 from pipec_grammar import syntax
@@ -44,7 +43,6 @@ class _Clause(Struct):
     value: Any
 
 
-@v_args(inline=True)
 class SyntaxBuilder(ExpressionBuilder):
     def import_(self, keyword: Token, *rest: Any) -> syntax.Import:
         return syntax.Import(_span(keyword, *rest), _only(syntax.Imported, rest), rest[-1])

@@ -8,16 +8,14 @@ from collections.abc import Container
 from functools import cache
 
 from pipec_grammar.keywords import DECLARATIONS
-from pipec_grammar.parser.tables import load_parser
+from pipec_grammar.parser.tables import END, load_tables
 from pipec_grammar.tokens import Token
-
-END = "$END"
 
 
 @cache
 def terminals() -> dict[str, str]:
     """Lark's name for each keyword and symbol."""
-    return {terminal.pattern.value: terminal.name for terminal in load_parser().terminals}
+    return load_tables().terminals
 
 
 def terminal_of(token: Token, following: Token, choices: Container[str]) -> str:
