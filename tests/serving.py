@@ -1,4 +1,4 @@
-"""A real `pipec serve` on loopback, and a client for it."""
+"""A real `pipec serve` or `pipec edit` on loopback, and a client for it."""
 
 import json
 import os
@@ -74,7 +74,7 @@ class Server:
 
 
 @contextmanager
-def serving(folder, files=None, *arguments, port=0, token=None):
+def serving(folder, files=None, *arguments, command="serve", port=0, token=None):
     """Write `files` into the folder, and serve it, or what `arguments` name."""
     project = Project(folder)
     for name, text in (files or {}).items():
@@ -83,7 +83,7 @@ def serving(folder, files=None, *arguments, port=0, token=None):
     with (
         open(folder / ".server.log", "w") as log,
         subprocess.Popen(
-            [COMMAND, "serve", *(arguments or ["."]), "--port", str(port)],
+            [COMMAND, command, *(arguments or ["."]), "--port", str(port)],
             cwd=folder,
             env=environment | ({"PIPEC_TOKEN": token} if token else {}),
             stdin=subprocess.DEVNULL,

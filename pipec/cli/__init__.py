@@ -44,6 +44,7 @@ COMMANDS = (
     "inspect",
     "import",
     "serve",
+    "edit",
     "lsp",
     "completion",
 )

@@ -90,7 +90,7 @@ def describe(draft: Draft) -> Pipeline:
     for body in draft.rewrite.bodies:
         if not body.statements:
             frames.of_body(body)
-    wires = {(x.source, x.port, x.target, x.input): _wire(draft, x) for x in draft.shape.edges}
+    wires = {(x.source, x.port, x.target, x.input): wire_of(draft, x) for x in draft.shape.edges}
     blocks = [_title(each) or draft.pipeline.name for each in draft.rewrite.bodies]
     signature = signature_span(draft).text.strip()
     return Pipeline(draft.pipeline.name, signature, written.span.text, nodes, [*wires.values()], frames.all, blocks)
@@ -203,7 +203,7 @@ def _default(port: ir.Port) -> str:
     return port.default_expression or ("" if port.default is UNSET else json.encode(port.default).decode())
 
 
-def _wire(draft: Draft, edge: Edge) -> Wire:
+def wire_of(draft: Draft, edge: Edge) -> Wire:
     wire, value = Wire(edge.source, edge.port, edge.target, edge.input), draft.shape.carried(edge)
     is_order = edge.kind == "arrow" and (value is None or draft.node(edge.target).takes(edge.input) is None)
     is_error = edge.port == ERROR and edge.source != INPUT

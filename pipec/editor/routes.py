@@ -15,7 +15,7 @@ from msgspec import field
 from pipec.editor import trial
 from pipec.editor.document import Document
 from pipec.editor.layout import Graphviz
-from pipec.editor.pipelines import Wire
+from pipec.editor.pipelines import Wire, wire_of
 from pipec.editor.view import View, fix_of, view_of
 from pipec.filesystem import invalid
 from pipec.server.routing import Body, Routes
@@ -113,7 +113,8 @@ async def wait_for_change(editor: _Editing, request: Request, after: int) -> int
 def wires_that_fit(editor: _Editing, pipeline: str, node: str) -> list[Wire]:
     """Each wire that could be drawn from a node or to it."""
     with editor.document() as document:
-        return [Wire(*ends) for ends in fitting(Draft(document.workspace, document.path, pipeline), node)]
+        draft = Draft(document.workspace, document.path, pipeline)
+        return [wire_of(draft, edge) for edge in fitting(draft, node)]
 
 
 @routes.add("POST /edits")

@@ -17,13 +17,13 @@ BlockKind = Literal["for", "parallel for", "if", "parallel"]
 _MOST_TRIES = 12
 
 
-def wrap(draft: Draft, names: list[str], kind: BlockKind, value: str = "", variable: str = "") -> None:
-    """`value` is the list or the condition. With no names, the block is added empty."""
+def wrap(draft: Draft, names: list[str], kind: BlockKind, value: str = "", variable: str = "", into: int = 0) -> None:
+    """`value` is the list or the condition. With no names, the block is added empty, in the block `into`."""
     header: str = kind
     if kind != "parallel":
         header += f" {as_expression(value)}" if kind == "if" else f" {as_name(variable)} in {as_expression(value)}"
     if not names and kind != "parallel":
-        draft.rewrite.append(draft.body(0), braced(header, []))
+        draft.rewrite.append(draft.body(into), braced(header, []))
         return
     members = draft.members(names)
     block = draft.shared_block(members)

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal
 
+from msgspec.structs import replace
+
 from pipec_compiler import ir
 from pipec_compiler.check.nodes import loops_around
 from pipec_compiler.edit.arguments import give, inputs_of, is_plain, take_away
@@ -59,8 +61,8 @@ def disconnect(draft: Draft, source: str, port: str, target: str, input: str) ->
         take_away(draft, target, [binding])
 
 
-def fitting(draft: Draft, name: str) -> Iterator[tuple[str, str, str, str]]:
-    """Each connection from a node or to it whose types fit, and that would close no cycle. See `connect`."""
+def fitting(draft: Draft, name: str) -> Iterator[Edge]:
+    """Each connection from a node or to it whose types fit, and that would close no cycle."""
     node, earlier, later = draft.node(name), draft.bound_to(name, earlier=True), draft.bound_to(name, earlier=False)
     for other in (draft.node(each) for each in (INPUT, *draft.shape.order, OUTPUT)):
         yield from _fitting_between(draft, node, other, is_backward=other.name in earlier)
@@ -68,9 +70,7 @@ def fitting(draft: Draft, name: str) -> Iterator[tuple[str, str, str, str]]:
             yield from _fitting_between(draft, other, node, is_backward=other.name in later)
 
 
-def _fitting_between(
-    draft: Draft, source: Node, target: Node, is_backward: bool
-) -> Iterator[tuple[str, str, str, str]]:
+def _fitting_between(draft: Draft, source: Node, target: Node, is_backward: bool) -> Iterator[Edge]:
     """Only a pass's end may lead back. The cases of an `if` are its blocks, so they take no wires."""
     inputs = [each for each in target_ports(draft, target.name) if not is_backward or target.ends_pass(each)]
     for port in source.source_ports if inputs else ():
@@ -80,8 +80,8 @@ def _fitting_between(
         orders = source.gives(port) is None or source.ordering_port(port) == port
         for input in (each for each in inputs if orders or each != AFTER):
             with suppress(Refused):
-                _form(draft, Edge(source.name, port, target.name, input, source.span))
-                yield source.name, port, target.name, input
+                edge = Edge(source.name, port, target.name, input, source.span)
+                yield replace(edge, kind="read") if _form(draft, edge) == "argument" else edge
 
 
 def target_ports(draft: Draft, name: str) -> list[str]:

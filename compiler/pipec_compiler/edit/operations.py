@@ -87,10 +87,13 @@ class Move(_Operation):
 
 
 class Wrap(_Operation):
+    """With no nodes, it adds an empty block in the block `into`."""
+
     nodes: list[str]
     kind: blocks.BlockKind
     value: str = ""
     variable: str = ""
+    into: int = 0
 
 
 class Unwrap(_Operation):
@@ -212,8 +215,8 @@ def _carry_out(draft: Draft, operation: _OnPipeline, importers: Sequence[Path]) 
             blocks.reorder(draft, node, earlier=earlier)
         case Move(names, into):
             blocks.move(draft, names, into)
-        case Wrap(names, kind, value, variable):
-            blocks.wrap(draft, names, kind, value, variable)
+        case Wrap(names, kind, value, variable, into):
+            blocks.wrap(draft, names, kind, value, variable, into)
         case Unwrap(block):
             blocks.unwrap(draft, block)
         case Extract(names, name):

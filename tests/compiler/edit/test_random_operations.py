@@ -28,7 +28,7 @@ def random_operation(draft, chance):
     node, name, value = pick(nodes), f"n{chance.randrange(1000)}", pick(EXPRESSIONS)
     some = [node, *chance.sample(nodes, chance.randrange(3))]
     edge = pick(draft.wiring.edges or [None])
-    connections = [do.Connect(*ends) for ends in fitting(draft, node)]
+    connections = [do.Connect(x.source, x.port, x.target, x.input) for x in fitting(draft, node)]
     return pick(
         [
             do.AddNode(pick(list(draft.module.names)), pick(blocks)),

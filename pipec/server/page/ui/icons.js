@@ -36,7 +36,10 @@ const PATHS = {
 /** @typedef {keyof typeof PATHS} IconName */
 
 /** @param {IconName} name */
-export function icon(name) {
+export const icon = (name) => lineIcon(PATHS[name], name);
+
+/** @type {(path: string, name?: string) => import("./dom.js").View} */
+export function lineIcon(path, name) {
   const props = { "class": "icon", "data-icon": name, "viewBox": "0 0 16 16", "aria-hidden": true };
-  return h("svg", props, h("path", { d: PATHS[name] }));
+  return h("svg", props, h("path", { d: path }));
 }
