@@ -150,8 +150,11 @@ class Executions:
     def _unstage(self, job: Job, staging: Staging, outcome: Succeeded) -> Succeeded:
         if not staging.links:
             return outcome
-        staging.adopt(files_in(self._finder.know(job.task.node).subject, outcome, job.folder))
-        staging.remove_unless_named()
+        known = self._finder.know(job.task.node)
+        staging.adopt(files_in(known.subject, outcome, job.folder))
+        # An item that it sent may name a link.
+        if not known.has_channels:
+            staging.remove_unless_named()
         fields, sets, output = _with_texts([outcome.fields, outcome.sets, outcome.output], staging)
         return Succeeded(fields, sets, outcome.warning, output)
 

@@ -18,7 +18,7 @@ from pipec_model.graph import stages
 from pipec_model.graph.fingerprint import digest, meaning
 from pipec_model.graph.nodes import ERROR, EXPRESSION_SUFFIX, OK, StageNode, variable_arguments
 from pipec_model.values.conform import holds_paths, with_paths
-from pipec_model.values.types import Record, Scalar, Type, parts
+from pipec_model.values.types import Channel, Record, Scalar, Type, parts
 from pipec_runtime.files.companions import with_declared
 from pipec_runtime.jobs.job import Reads
 from pipec_runtime.plan import Plan
@@ -173,7 +173,8 @@ class Subject:
 
 
 def _with_paths(types: Mapping[str, Type]) -> dict[str, Type]:
-    return {name: type for name, type in types.items() if holds_paths(type)}
+    """A channel's items are not among a step's values."""
+    return {name: type for name, type in types.items() if holds_paths(type) and not isinstance(type, Channel)}
 
 
 def _named(reads: Reads) -> dict[str, Any]:

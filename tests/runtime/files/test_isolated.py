@@ -141,3 +141,16 @@ def test_a_result_that_lacks_a_companion_is_missing(project):
     source = """type Bam = File with ".bai" task Tool -> Bam { shell 'touch "$out"' }""" + ONE.replace("TYPE", "Bam")
     error = project.run(source).error
     assert error.code == "output_missing" and "out.bai" in error.message
+
+
+@pytest.mark.parametrize("how", ["", "isolated"])
+def test_files_that_come_by_channel_beside_one_that_does_not(project, how):
+    project.write("head", "a")
+    run = project.run(f"""
+        task Emit(head: File) -> chan<File> {{ python "yield head" {how} }}
+        task Read(head: File, rest: chan<File>) -> Text {{
+            python "return ''.join(file.read_text() for file in [head, *rest])" {how}
+        }}
+        pipeline Main(head: File = "head") -> Text {{ use Emit(head) use Read(head, Emit) return Read }}
+    """)
+    assert run.outputs == {"value": "a\na\n"}, run.error
