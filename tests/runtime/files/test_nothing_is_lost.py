@@ -47,9 +47,12 @@ SOURCE = """
     task Make -> Dir { python from "work:make" cache }
     task Join(folder: Dir) -> File { python from "work:join" cache temp }
     task End(joined: File, n: Int) -> File { python from "work:end" cache }
-    pipeline Main(n: Int) -> (folder: Dir, end: File) {
+    pipeline Work(n: Int) -> (folder: Dir, end: File) {
         use Make use Join(Make) use End(Join, n) return {"folder": Make, "end": End}
     }
+"""
+CALL = """
+    pipeline Main(n: Int) -> (folder: Dir, end: File) { use Work(n) return {"folder": Work.folder, "end": Work.end} }
 """
 FOLDER = {"folder": True, "folder/large": "x" * 40_000, "folder/small": "y", "folder/link": "-> small"}
 CHANGES = {f"os.{name}" for name in ("link", "symlink", "rename", "remove", "rmdir", "mkdir", "utime", "chmod")}
@@ -108,27 +111,40 @@ def see_through(n, runs_before):
     return run(n)
 
 
+def written_to():
+    return filter(None, (".pipec", "out", os.environ.get("PIPEC_WORK_DIR")))
+
+
 def strays():
-    names = [path.name for path in itertools.chain(Path(".pipec").rglob("*"), Path("out").rglob("*"))]
-    return [
-        name
-        for name in names
-        if name == "joined" or name.startswith(("draft-", ".pipec-")) or name.endswith((".temp", ".tmp"))
+    names = [path.name for folder in written_to() for path in Path(folder).rglob("*")]
+    return [name for name in names if name == "joined" or name.startswith("draft-") or name.endswith((".temp", ".tmp"))]
+
+
+@pytest.fixture(
+    params=[
+        "a first run",
+        "a run that shares, copies and makes again",
+        "the same with a shared tree",
+        "the same inside a call",
+        "the same after a move to another file system",
     ]
-
-
-@pytest.fixture(params=["a first run", "a run that shares, copies and makes again", "the same with a shared tree"])
+)
 def fresh(request, project, monkeypatch):
     """Gives a function that sets the scene, and gives the runs that came before."""
     project.write("work.py", WORK)
-    project.write("main.pipe", SOURCE)
+    project.write("main.pipe", SOURCE + CALL * ("call" in request.param))
     if "tree" in request.param:
         monkeypatch.setattr("pipec_runtime.cache.entries.HUGE", 3)
+    elsewhere = request.getfixturevalue("other_file_system") if "move" in request.param else None
 
     def set_up():
-        for folder in (".pipec", "out"):
+        for folder in written_to():
             shutil.rmtree(folder, ignore_errors=True)
-        return [] if "first" in request.param else [run(1)]
+        monkeypatch.delenv("PIPEC_WORK_DIR", raising=False)
+        earlier = [] if "first" in request.param else [run(1)]
+        if elsewhere:
+            monkeypatch.setenv("PIPEC_WORK_DIR", f"{elsewhere}/work")
+        return earlier
 
     return set_up
 

@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -23,12 +22,8 @@ MAIN = MAKE + " pipeline Main -> File { use Make -> output }"
 @pytest.fixture(params=["beside", "on another file system"])
 def scratch(request, project, tmp_path_factory):
     if request.param == "beside":
-        yield tmp_path_factory.mktemp("scratch")
-    elif not os.path.isdir("/dev/shm"):
-        pytest.skip("there is no /dev/shm")
-    else:
-        with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
-            yield Path(folder)
+        return tmp_path_factory.mktemp("scratch")
+    return request.getfixturevalue("other_file_system")
 
 
 def test_changing_it_loses_no_run_and_no_cached_result(project, command, monkeypatch, scratch):
