@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -121,7 +122,7 @@ def _colliding(held: Sequence[Held], depth: int) -> set[Path]:
     return {
         source
         for place, path, source in wanted
-        for length, holder in zip(range(len(place), 0, -1), (path, *path.parents), strict=False)
+        for length, holder in zip(range(len(place), 0, -1), chain([path], path.parents), strict=False)
         if not claims[place[:length]] <= {holder}
     }
 

@@ -127,11 +127,12 @@ class _Publication:
         self._save()
 
     def _add(self, name: str, source: str, folders: dict[str, str]) -> None:
-        real, target = os.path.realpath(source), os.path.realpath(f"{self._folder}/{name}")
+        real = os.path.realpath(source)
         status = os.stat(real)
         if not stat.S_ISDIR(status.st_mode):
             self._given[name] = Entry(name, "file", real, status), self._identities.of_file(real, status)
             return
+        target = os.path.realpath(f"{self._folder}/{name}")
         if target != real and is_within(target, real):
             raise OSError(errno.EINVAL, "a folder cannot be copied into itself")
         folders[name] = self._identities.of(real).digest
