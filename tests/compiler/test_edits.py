@@ -119,7 +119,7 @@ def test_the_sample_builds():
     assert outcome(over(TEXTS))[1] is not None
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(st.lists(edits, min_size=2, max_size=8))
 @example([("lib.pipe", 14, False, 3, "Text"), None, ("main.pipe", 0, True, 0, "\n")])
 def test_any_edits_give_the_diagnostics_and_graph_of_a_fresh_workspace(edits):

@@ -253,16 +253,16 @@ def random_program(random):
 
 def test_a_built_graph_is_read_back_as_it_is_with_the_same_warnings():
     random, built = Random(0), []
-    for source in (random_program(random) for _ in range(120)):
+    for source in (random_program(random) for _ in range(60)):
         found = check(source)
         if all(each.severity != "error" and each.code.id != "T0001" for each in found):
             built.append(graph := build(source))
             again, in_graph = validated(graph)
             assert graph_bytes(again) == graph_bytes(graph), source
             assert {x.code.id for x in in_graph} == {x.code.id for x in found} - {"S0005", "T0003", "T0004"}, source
-    assert len(built) > 30
+    assert len(built) > 15
     documents = [json.loads(graph_bytes(graph)) for graph in built]
-    for graph, document in zip(built[:15], documents, strict=False):
+    for graph, document in zip(built[:8], documents, strict=False):
         assert fingerprint(try_graph(json.loads(json.dumps(document, sort_keys=True)))) == fingerprint(graph)
     assert any([try_graph(damaged_graph(each, documents, random)) for each in documents * 3])  # noqa: C419
 

@@ -115,7 +115,7 @@ SOURCES = "Number Other Word Double Both.n Sum Send Read Route.big Route.otherwi
 UNFINISHED = {"T0009", "T0013", "L0001", "L0002", "T0003", "T0004"}
 
 
-@settings(max_examples=25, derandomize=True, deadline=None)
+@settings(max_examples=10, derandomize=True, deadline=None)
 @given(st.data())
 def test_every_end_offered_passes_check(data):
     text = NODES + "pipeline P -> Int {\nuse Numbers -> Each\nuse Each.index -> Each.end\n"

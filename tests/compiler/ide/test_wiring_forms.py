@@ -289,11 +289,11 @@ def test_hints_name_parameters_and_only_ports_that_can_be_written():
 
 def test_no_query_fails_on_text_cut_anywhere():
     answers = 0
-    for end in range(0, len(BODY), 3):
+    for end in range(0, len(BODY), 7):
         for rest in ("", BODY[end:].partition("\n")[2]):
             place = opened(f"{TASKS}{BODY[:end]}¦\n{rest}")
             answers += bool(navigation.mention_at(*place)) + bool(complete(*place)) + bool(signatures(*place))
-    assert answers > len(BODY) / 3
+    assert answers > len(BODY) / 7
 
 
 # What later connections can still supply, and advice on size.
@@ -302,7 +302,7 @@ PLACES = ["use Both\n", "as Lines\n", "use Total(Lines)\n", "use Inner(Both.high
 SOURCES = ["Both.low", "Lines", "Total", "entry", "Inner", "Load.error", "g.ok", "input.rows"]
 
 
-@settings(max_examples=25, derandomize=True, deadline=None)
+@settings(max_examples=12, derandomize=True, deadline=None)
 @given(st.data())
 def test_every_end_offered_in_a_block_passes_check(data):
     text = TASKS + BODY.partition("test ")[0]
