@@ -4,14 +4,14 @@ import codecs
 import errno
 import os
 import re
-import shutil
+import stat
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from pipec_grammar.parser.parse import MAX_SOURCE_BYTES, ParseError, decode
+from pipec_grammar.errors import MAX_SOURCE_BYTES, ParseError
 from pipec_model.errors import PipecError
 
 SOURCE_SUFFIX = ".pipe"
@@ -80,6 +80,8 @@ def refusing_faults() -> Iterator[None]:
 
 def read_text(path: Path) -> str:
     """A file of data or settings, which is read as a source is."""
+    from pipec_grammar.parser.parse import decode
+
     with refusing(f"read {path}"):
         data = Loader()(path)
     try:
@@ -144,7 +146,7 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield draft
         if target.exists():
-            shutil.copymode(target, draft)
+            draft.chmod(stat.S_IMODE(target.stat().st_mode))
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

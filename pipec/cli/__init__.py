@@ -8,13 +8,9 @@ module of the command that was typed is imported, so `pipec check` loads none of
 import gc
 import io
 import os
-import shlex
 import sys
 from collections.abc import Sequence
-from importlib import import_module
-from typing import Annotated, NoReturn
-
-import typer
+from typing import NoReturn
 
 COMMANDS = (
     "init",
@@ -71,16 +67,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     first = arguments[0] if arguments else ""
     if meant := _meant_by(first):
         _refuse(f"`{first}` is no command; did you mean `pipec {meant}`?")
-    app = typer.Typer(
-        add_completion=False,
-        no_args_is_help=True,
-        rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
-    app.callback()(_options)
-    for name in _commands_needed(first):
-        app.add_typer(import_module(f"{__name__}.{name}").app)
-    command = typer.main.get_command(app)
+    if first == "check" and not any(each.startswith("-") for each in arguments):
+        _check_without_flags(arguments[1:])
+    from pipec.cli.application import command_of
+
+    command = command_of(_commands_needed(first))
     if COMPLETION_VARIABLE in os.environ:
         from pipec.cli.completion import enable_completion
 
@@ -91,6 +82,22 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except OSError as error:
         # This is from what typer prints itself, such as the help. A command reports its own faults.
         _refuse(f"cannot write to standard output: {error.strerror}")
+
+
+def _check_without_flags(paths: Sequence[str]) -> NoReturn:
+    """People wait for this command most often, and loading typer would take a third of its time."""
+    gc.disable()
+    from pipec.cli.checking import run_check
+    from pipec.cli.console import EXIT_CANCELLED
+
+    try:
+        run_check(paths)
+    except KeyboardInterrupt:
+        sys.exit(EXIT_CANCELLED)
+    finally:
+        gc.freeze()
+        gc.enable()
+    sys.exit(0)
 
 
 def _leave_ascii() -> None:
@@ -114,6 +121,8 @@ def _prepare_streams() -> None:
 
 def _meant_by(word: str) -> str | None:
     if word.endswith((".pipe", ".json")) and not word.startswith("-"):
+        import shlex
+
         return f"run {shlex.quote(word)}"
     return _GUESSES.get(word)
 
@@ -132,17 +141,3 @@ def _commands_needed(first_argument: str) -> Sequence[str]:
     if first_argument == "--version":
         return ()
     return [first_argument] if first_argument in COMMANDS else COMMANDS
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        typer.echo(f"pipec {version('pipec')}")
-        raise typer.Exit
-
-
-def _options(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
-) -> None:
-    """Check, build and run .pipe pipelines."""

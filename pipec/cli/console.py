@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import msgspec
-import typer
 
 from pipec.api.diagnostics import GraphInvalid
 from pipec.filesystem import invalid, refusing_faults, write_file
@@ -158,7 +157,7 @@ def command_console(as_json: bool = False) -> Iterator[Console]:
             yield console
     except PipecError as error:
         console.refusal(error)
-        raise typer.Exit(EXIT_FAILED if error.code == "graph_invalid" else EXIT_REFUSED) from None
+        raise SystemExit(EXIT_FAILED if error.code == "graph_invalid" else EXIT_REFUSED) from None
 
 
 def json_text(value: Any, indented: bool = False) -> str:

@@ -4,7 +4,6 @@ import signal
 import sys
 
 import pytest
-import typer
 from jsonschema import Draft202012Validator
 
 from driving import here, until
@@ -162,7 +161,7 @@ def test_a_busy_port_is_refused(server, project):
 
 def test_a_missing_extra_is_named(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "uvicorn", None)
-    with pytest.raises(typer.Exit):
+    with pytest.raises(SystemExit):
         serve([])
     assert "pip install '.[serve]'" in capsys.readouterr().err
 
