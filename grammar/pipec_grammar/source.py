@@ -108,5 +108,8 @@ class Span(Struct, frozen=True, eq=False, gc=False):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Span) and (self.source, self.start, self.end) == (other.source, other.start, other.end)
 
+    def __reduce__(self) -> tuple[Callable[..., "Span"], tuple[Source, int, int]]:
+        return Source.span, (self.source, self.start, self.end)
+
     def __hash__(self) -> int:
         return hash((self.start, self.end))

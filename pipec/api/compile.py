@@ -1,21 +1,25 @@
-"""From files to diagnostics and graphs."""
+"""From files to diagnostics and graphs. The compiler is imported only when no result was kept."""
+
+from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from pipec.api.diagnostics import Diagnostic, GraphInvalid, published, published_by_path
+from pipec.api.kept_results import Load, kept_or_made
 from pipec.filesystem import Loader, files_under, invalid, is_graph_file, refusing, refusing_faults
-from pipec_compiler.workspace import Workspace
+from pipec_compiler.check.paths import identity
 from pipec_grammar import diagnostic as compiler
 from pipec_grammar.diagnostic import has_errors, listed
-from pipec_grammar.parser.parse import ParseError, decode
-from pipec_model.graph.nodes import Graph, StageNode, all_nodes
-from pipec_model.graph.stages import PYTHON
+
+if TYPE_CHECKING:
+    from pipec_compiler.workspace import Workspace
+    from pipec_model.graph.nodes import Graph
 
 AnyPath = str | os.PathLike[str]
 DEFAULT_PIPELINE = "Main"
@@ -36,6 +40,8 @@ class Compiled(msgspec.Struct):
 
     def modules(self) -> list[Path]:
         """The project's Python modules that the graph's steps import, directly or not."""
+        from pipec_model.graph.nodes import StageNode, all_nodes
+        from pipec_model.graph.stages import PYTHON
         from pipec_runtime.cache.code import Code
 
         code = Code(str(self.folder))
@@ -78,11 +84,18 @@ def find_files(paths: Iterable[Path]) -> list[Path]:
 
 def check_files(files: Iterable[Path], load: Loader) -> list[compiler.Diagnostic]:
     """The diagnostics of sources and graphs, each once however many of the files lead to it."""
-    workspace, real_path = Workspace(load), cache(os.path.realpath)
+    files = list(files)
+    return kept_or_made(("check", *map(str, files)), load, lambda load: (None, check_afresh(files, load)))[1]
+
+
+def check_afresh(files: Iterable[Path], load: Load) -> list[compiler.Diagnostic]:
+    from pipec_compiler.workspace import Workspace
+
+    workspace, real_path = Workspace(load), cache(lambda name: identity(Path(name)))
     unique: dict[object, compiler.Diagnostic] = {}
     for path in files:
         data = read_file(path, load)
-        for found in check_graph(str(path), data)[1] if is_graph_file(path) else workspace.check(path):
+        for found in check_graph(str(path), data, load)[1] if is_graph_file(path) else workspace.check(path):
             span = found.span
             unique.setdefault((real_path(span.source.name), span.start, span.end, found.code, found.message), found)
     return list(unique.values())
@@ -90,16 +103,25 @@ def check_files(files: Iterable[Path], load: Loader) -> list[compiler.Diagnostic
 
 def compile_file(path: Path, pipeline: str | None = None, load: Loader | None = None) -> Compiled:
     """Lower a source's pipeline, or validate a graph's file."""
+    question = "compile", str(path), pipeline
+    graph, found = kept_or_made(question, load or Loader(), partial(compile_afresh, path, pipeline))
+    base = path.resolve().parent if is_graph_file(path) else Path()
+    return Compiled(graph, Path(os.path.realpath(base / graph.folder)), path.absolute(), found)
+
+
+def compile_afresh(path: Path, pipeline: str | None, load: Load) -> tuple[Graph, list[compiler.Diagnostic]]:
     if is_graph_file(path):
-        return _compile_graph(read_file(path, load or Loader()), path, pipeline)
+        return _valid_graph(read_file(path, load), path, pipeline, load)
     workspace, _ = checked_workspace(path, load)
-    return compile_pipeline(workspace, path, choose_pipeline(path, list(workspace.module(path).pipelines), pipeline))
+    name = choose_pipeline(path, list(workspace.module(path).pipelines), pipeline)
+    compiled = compile_pipeline(workspace, path, name)
+    return compiled.graph, compiled.diagnostics
 
 
 def compile_pipeline(workspace: Workspace, path: Path, name: str) -> Compiled:
     from pipec_compiler.lower import lower
 
-    folder = path.parent.resolve()
+    folder = identity(path.parent)
     graph, found = lower(workspace, path, name, os.path.relpath(folder))
     if graph is None:
         raise GraphInvalid.of(found)
@@ -111,7 +133,8 @@ def compile_pipeline(workspace: Workspace, path: Path, name: str) -> Compiled:
 
 def compile_data(graph: Mapping[str, Any], pipeline: str | None = None) -> Compiled:
     """Validate a graph that is given as data."""
-    return _compile_graph(_as_json(graph), None, pipeline)
+    valid, found = _valid_graph(_as_json(graph), None, pipeline, Loader())
+    return Compiled(valid, Path(os.path.realpath(valid.folder)), None, found)
 
 
 def _as_json(graph: Mapping[str, Any]) -> bytes:
@@ -131,7 +154,9 @@ def intermediate_form(path: Path, load: Loader) -> tuple[dict[str, Any], list[co
     return ir_json(workspace.module(path)), found
 
 
-def checked_workspace(path: Path, load: Loader | None = None) -> tuple[Workspace, list[compiler.Diagnostic]]:
+def checked_workspace(path: Path, load: Load | None = None) -> tuple[Workspace, list[compiler.Diagnostic]]:
+    from pipec_compiler.workspace import Workspace
+
     load = load or Loader()
     read_file(path, load)
     workspace = Workspace(load)
@@ -141,28 +166,30 @@ def checked_workspace(path: Path, load: Loader | None = None) -> tuple[Workspace
     return workspace, found
 
 
-def read_file(path: Path, load: Loader) -> bytes:
+def read_file(path: Path, load: Load) -> bytes:
     with refusing(f"read {path}"):
         return load(path)
 
 
-def check_graph(name: str, data: bytes) -> tuple[Graph | None, list[compiler.Diagnostic]]:
+def check_graph(name: str, data: bytes, load: Load = Path.read_bytes) -> tuple[Graph | None, list[compiler.Diagnostic]]:
     from pipec_compiler.workspace import validate_graph
+    from pipec_grammar.parser.parse import ParseError, decode
 
     try:
-        return validate_graph(decode(name, data))
+        return validate_graph(decode(name, data), load)
     except ParseError as error:
         return None, [error.diagnostic]
 
 
-def _compile_graph(data: bytes, path: Path | None, pipeline: str | None) -> Compiled:
+def _valid_graph(
+    data: bytes, path: Path | None, pipeline: str | None, load: Load
+) -> tuple[Graph, list[compiler.Diagnostic]]:
     name = str(path or _DATA_NAME)
-    graph, found = check_graph(name, data)
+    graph, found = check_graph(name, data, load)
     if graph is None or has_errors(found):
         raise GraphInvalid.of(found, in_data=path is None)
     choose_pipeline(name, [graph.name], pipeline)
-    base = path.resolve().parent if path else Path()
-    return Compiled(graph, Path(os.path.realpath(base / graph.folder)), path and path.absolute(), found)
+    return graph, found
 
 
 def choose_pipeline(file: Path | str, names: Sequence[str], wanted: str | None) -> str:

@@ -19,6 +19,7 @@ from pipec_grammar.diagnostic import Code, Diagnostic, Fix, Unknown
 from pipec_grammar.edits.declarations import declaring, importing
 from pipec_grammar.parser.parse import ParseError, decode, parse_file
 from pipec_grammar.source import Span
+from pipec_model.observations import unrepeatable
 from pipec_model.values.codes import UNKNOWN_NAME
 from pipec_model.values.types import UNKNOWN_TYPE
 
@@ -85,6 +86,7 @@ class NearbySources:
 
     @cached_property
     def _files(self) -> list[Path]:
+        unrepeatable()
         entries = _entries(self._module.file.parent)
         folders = list(islice((each for each in entries if os.path.isdir(each)), _MOST_FOLDERS))
         entries += [each for folder in folders for each in _entries(folder)]

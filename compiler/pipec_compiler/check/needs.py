@@ -1,6 +1,5 @@
 """What a task asks for in order to run: resources with `needs`, and software with `env`."""
 
-import os
 from collections.abc import Mapping
 
 from pipec_compiler import ir
@@ -9,7 +8,7 @@ from pipec_compiler.check.context import Context, Scope
 from pipec_compiler.check.durations import options_scope
 from pipec_compiler.check.names import DUPLICATE_NAME, unreadable
 from pipec_compiler.check.options import WITHOUT_WORK
-from pipec_compiler.check.paths import beside
+from pipec_compiler.check.paths import beside, fault_in_opening
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Label, listed
 from pipec_model.graph import needs
@@ -102,9 +101,7 @@ def _require(path: syntax.Text, task: ir.Task, context: Context) -> None:
     if context.is_graph:
         return
     file = beside(task.file, path.value)
-    try:
-        os.close(os.open(file, os.O_RDONLY | os.O_NONBLOCK))
-    except (OSError, ValueError) as error:
+    if error := fault_in_opening(file):
         context.report(unreadable(path, error))
     else:
         context.module.files.append(file)

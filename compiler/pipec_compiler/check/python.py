@@ -8,6 +8,7 @@ from pipec_compiler import ir
 from pipec_compiler.check.context import Context, Scope
 from pipec_compiler.check.contracts import BROKEN_CONTRACT, UNKNOWN_STAGE, Contract, check_arguments
 from pipec_compiler.check.names import DUPLICATE_NAME
+from pipec_compiler.check.paths import exists
 from pipec_compiler.check.python_annotations import check_annotations
 from pipec_compiler.check.python_modules import PythonModule, named_parameters, needs_positional, parsing_python
 from pipec_grammar import syntax
@@ -95,7 +96,7 @@ def _contract(reference: syntax.Text, scope: Scope) -> Contract | None:
     folder = _folder(scope.node, context)
     has_env = isinstance(scope.node, ir.Task) and any(isinstance(x, syntax.Env) for x in scope.node.written.statements)
     top = module_name.partition(".")[0]
-    if has_env and not any((folder / name).exists() for name in (top, f"{top}.py")):
+    if has_env and not any(exists(folder / name) for name in (top, f"{top}.py")):
         # What is installed here says nothing of what its environment has.
         return None
     module = _module(module_name, reference, folder, context)

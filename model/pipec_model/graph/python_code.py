@@ -6,7 +6,10 @@ from collections.abc import Iterable, Iterator
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
+from pipec_model.observations import observed
 
+
+@observed
 def locate_module(name: str, folder: Path) -> Path | None:
     """What holds a module, looking in `folder` and then in the environment.
 

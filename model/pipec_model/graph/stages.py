@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import Struct
 
+from pipec_model.observations import unrepeatable
 from pipec_model.values.types import DIR, FILE, TEXT, Field, ListOf, Record, Type, required
 
 if TYPE_CHECKING:
@@ -108,6 +109,7 @@ def load_stage(name: str) -> tuple[StageSpec, Callable[..., Any]] | None:
 
 
 def _entry_points() -> "tuple[EntryPoint, ...]":
+    unrepeatable()
     return _entry_points_on(tuple(sys.path))
 
 

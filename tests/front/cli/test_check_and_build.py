@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from pipec_grammar.parser.parse import MAX_SOURCE_BYTES
+from pipec_grammar.parser.tables import load_tables
 
 GOOD = "task One -> Int { return 1 }\npipeline Main -> Int { use One -> output }"
 MISSPELT = "task Report {}\npipeline Main { use Reprot }"
@@ -20,7 +21,7 @@ def test_the_three_formats_tell_of_the_same_mistake(project, command):
     assert concise.out.startswith("main.pipe:2:21: error[T0002]: ") and concise.out.count("\n") == 1
     (found,) = data.json["diagnostics"]
     assert set(found) == {
-        *("code", "name", "severity", "message", "help", "related", "fix"),
+        *("code", "name", "severity", "message", "help", "related", "fix", "other_fixes"),
         *("file", "line", "column", "end_line", "end_column"),
     }
     assert [(edit["column"], edit["text"]) for edit in found["fix"]["edits"]] == [(21, "Report")]
@@ -63,11 +64,26 @@ def test_a_huge_file_is_refused(project, command):
     assert "P0003" in command("check", "main.pipe", "--format", "concise").out
 
 
-def test_a_plain_check_imports_nothing_that_it_does_not_need(project):
-    project.write("main.pipe", GOOD)
-    script = "import atexit, sys, pipec.cli; atexit.register(lambda: print(*sys.modules)); pipec.cli.main(['check'])"
-    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"rich", "jinja2", "sqlite3", "yaml", "pipec_runtime"} & set(loaded)
+def test_what_check_may_import(project):
+    def loaded(code):
+        script = f"import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr)); {code}"
+        return set(subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr.split())
+
+    def by_check():
+        modules = loaded("import pipec.cli; pipec.cli.main(['check'])") - floor
+        return modules, {name.partition(".")[0] for name in modules if not name.startswith("_")}
+
+    standard = "array, ast, bisect, contextvars, errno, gc, hashlib, json, math, pathlib, pickle, unicodedata, zlib"
+    floor = loaded(f"import msgspec, __future__, {standard}")
+    load_tables()
+    project.write("main.pipe", f"{GOOD} task Two {{ call Main }} pipeline P {{ for n in [1] {{ use Two() }} }}")
+    own = {"pipec", "pipec_grammar", "pipec_model", "pipec_compiler"}
+    modules, packages = by_check()
+    assert own <= packages <= own | {"encodings", "graphlib", "heapq", "string", "threading", "weakref"}
+    assert not {"pipec_compiler.causes", "pipec_compiler.lower", "pipec_grammar.parser.broken"} & modules
+    modules, packages = by_check()
+    assert packages == own
+    assert not {"pipec_compiler.workspace", "pipec_grammar.tokens", "pipec_model.graph.nodes"} & modules
 
 
 def test_help_names_every_command_and_the_version_is_shown(command):

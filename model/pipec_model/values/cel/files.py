@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from typing import Protocol
 from weakref import WeakValueDictionary
 
+from pipec_model.observations import unrepeatable
 from pipec_model.values.data import quoted
 from pipec_model.values.types import DIR, INT, TEXT, Type
 from pipec_model.values.work import NEW_VALUE_STEPS, ExpressionError, spend, spend_on_copy
@@ -39,6 +40,7 @@ def parent(path: str) -> str:
 def size(path: str) -> int:
     """Of a folder, the total of the files at any depth. A link inside it counts as itself, as `du` has it."""
     spend(10 * NEW_VALUE_STEPS)
+    unrepeatable()
     if absent := ABSENT.get(path):
         return absent.size
     try:
