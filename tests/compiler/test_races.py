@@ -30,6 +30,8 @@ task Idle {}
 task Maybe(flag: Bool?) { set state.n = 4 }
 task Emit -> chan<Int> { send 1 set state.n = 5 }
 task Drain(items: chan<Int>) -> Int { return state.n }
+task Feed -> chan<Int> { send 1 }
+task Eat(items: chan<Int>) {}
 switch Pick(flag: Bool = true) { case yes when flag }
 switch Peek() { case some when state.n > 0 }
 foreach Each(items: List<Int> = [1]) {}
@@ -74,6 +76,12 @@ def body(*ids):
         pytest.param("use Whole use Write", ["T0014"], id="all of the state"),
         pytest.param("use Caller use Peek", ["T0014"], id="through a call"),
         pytest.param("use Emit -> Drain", ["T0014"], id="a channel is no path"),
+        pytest.param("use Write -> Feed use Feed -> Drain", [], id="a unit starts as one"),
+        pytest.param("use Emit -> Eat use Write -> Eat.after", [], id="a reader's source is before its sender"),
+        pytest.param("use Emit -> Eat use Eat.ok -> Read.after", [], id="a unit ends as one"),
+        pytest.param(
+            "use Emit -> Eat use Pick.yes -> Eat.after use Eat.ok -> Tidy.after", ["T0014"], id="a skipped member"
+        ),
         pytest.param(
             "use Pick.yes -> Write use Pick.otherwise -> Rewrite use Write -> Read use Rewrite -> Read",
             [],

@@ -2,6 +2,7 @@
 
 A node starts, or is skipped, only when all of its sources have settled. So every path orders its two ends, even through
 an optional input, a dead alternative or an `always` task. Only a channel does not, as both of its ends run together.
+The members of such a unit start after the sources of them all, and end as one, so a path does lead through the unit.
 
 Nodes are compared within one scope: the pipeline, where a loop stands for its body, or one pass of a loop. Each node
 that touches a variable has a bit, and one sweep in lane order hands every node the bits of those before it.
@@ -9,7 +10,8 @@ that touches a variable has a bit, and one sweep in lane order hands every node 
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import and_
 
 from msgspec import Struct
 
@@ -85,10 +87,14 @@ class _Scopes:
         self._shape = shape
         self._guards = guards
         self._report = report
+        waits = [(one, other) for one, other, edge in shape.waits() if not isinstance(shape.carried(edge), Channel)]
+        self._units = find_units(shape)
+        self._rank: dict[str, int] = {}
+        if self._units:
+            waits = self._through_units(waits)
         self._followers: defaultdict[str, list[str]] = defaultdict(list)
-        for first, second, edge in shape.waits():
-            if not isinstance(shape.carried(edge), Channel):
-                self._followers[first].append(second)
+        for first, second in waits:
+            self._followers[first].append(second)
         # A connection that did not resolve may be the one that was to order them.
         self._in_doubt = {name for name, _ in shape.wiring.loose_sources}
 
@@ -96,6 +102,9 @@ class _Scopes:
         """Report the races of one scope, and give each other (node, variable) whose need nothing there meets."""
         shape, guards = self._shape, self._guards
         order = shape.bodies[loop] if loop else shape.order
+        if self._rank:
+            ends = [end for name in order for end in _ends_of(name) if end in self._rank]
+            order = sorted([*order, *ends], key=self._rank.__getitem__)
         touching = {
             name: access
             for name in order
@@ -115,6 +124,33 @@ class _Scopes:
         hidden = (name for name in order if name not in touching and shape.loop_of.get(name) == loop)
         excused = set(sweep.blamed).union(*(accesses[name].writes for name in hidden if name in accesses))
         return [(name, variable) for name, variable in sweep.unmet if variable not in excused]
+
+    def _through_units(self, waits: list[tuple[str, str]]) -> list[tuple[str, str]]:
+        """Give each unit a start and an end, and rank all in an order that suits them. A stall leaves `waits` as is."""
+        import networkx as nx
+
+        shape, guard = self._shape, self._guards.of_node
+        start_of: dict[str, str] = {}
+        end_of: dict[str, str] = {}
+        joined: list[tuple[str, str]] = []
+        for unit in self._units:
+            start, end = _ends_of(unit[0])
+            shared = reduce(and_, (guard.get(name, 0) for name in unit))
+            start_of |= dict.fromkeys(unit, start)
+            # One that can be skipped while the others run would settle before them.
+            end_of |= {name: end for name in unit if not guard.get(name, 0) & ~shared}
+            joined += [pair for name in unit for pair in ((start, name), (name, end))]
+        for first, second in waits:
+            is_own_body = shape.loop_of.get(second) == first
+            joined.append((first if is_own_body else end_of.get(first, first), start_of.get(second, second)))
+        graph: nx.DiGraph[str] = nx.DiGraph(joined)
+        graph.add_nodes_from(shape.order)
+        if not nx.is_directed_acyclic_graph(graph):
+            return waits
+        lane = {name: place for place, name in enumerate(shape.order)}
+        ranked = nx.lexicographical_topological_sort(graph, key=lambda name: lane.get(name, -1))
+        self._rank = {name: rank for rank, name in enumerate(ranked)}
+        return joined
 
     def _report_race(self, first: str, second: str, variables: list[str], accesses: Mapping[str, Access]) -> None:
         shape = self._shape
@@ -144,7 +180,7 @@ class _Scopes:
 
     @cached_property
     def _unit_of(self) -> dict[str, int]:
-        return {name: number for number, unit in enumerate(find_units(self._shape)) for name in unit}
+        return {name: number for number, unit in enumerate(self._units) for name in unit}
 
 
 class _Sweep:
@@ -228,6 +264,10 @@ def _labels_in_body(shape: Shape, loop: str, variables: list[str], accesses: Map
         if name in accesses and (touched := (accesses[name].reads | accesses[name].writes).intersection(variables)):
             return [Label(shape.mention(name), f"in the body of `{loop}`, `{name}` touches {listed(sorted(touched))}")]
     return []
+
+
+def _ends_of(first_member: str) -> tuple[str, str]:
+    return f"start of {first_member}", f"end of {first_member}"
 
 
 def _state_name(key: str) -> str:
