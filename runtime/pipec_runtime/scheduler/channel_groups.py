@@ -4,6 +4,8 @@ One member takes the group's turn, slots and counts, and the others start with i
 until all have ended, so that they are committed together and nothing acts on what a failing sender sent.
 """
 
+from typing import Any
+
 from pipec_model.values.types import Channel
 from pipec_runtime.jobs.job import Failed, Succeeded
 from pipec_runtime.records.run import Error
@@ -20,6 +22,7 @@ class ChannelGroup(Group):
         self._ended: dict[Step, Succeeded | None] = {}
         self._failure: tuple[Step, Failed, Error | None] | None = None
         self._aborted = False
+        self._state_before: dict[str, Any] = {}
 
     def admit(self) -> None:
         """Replay the group if it has settled before, or else queue a whole new try."""
@@ -52,6 +55,7 @@ class ChannelGroup(Group):
     def begin(self) -> None:
         engine = self._engine
         self._ended, self._failure, self._aborted = {}, None, False
+        self._state_before = dict(engine.run.state)
         self.key = engine.run.stamp()
         engine.groups.add(self)
         engine.instructions.append(OpenChannels(self.key, [step.row.id for step in self.members], self._links()))
@@ -150,6 +154,16 @@ class ChannelGroup(Group):
         if culprit.row.status == "waiting":
             culprit.group = self
             self._lead(culprit)
+            self._undo_sets()
+
+    def _undo_sets(self) -> None:
+        """The next try gets every item again, so a loop's passes must not count twice. Shared state stays."""
+        run = self._engine.run
+        for step in self.members:
+            own = {key: self._state_before[key] for key in step.row.sets or () if key not in run.shared.stored}
+            if own:
+                self._engine.instructions += run.store(step, own)
+            step.row.sets = step.row.earlier_sets
 
     def _replay(self) -> None:
         culprit = next((step for step in self.members if step.row.status == "failed"), None)

@@ -324,3 +324,22 @@ def test_a_pool_in_a_call_runs_and_is_foreseen(project):
     assert value(project.run(source)) == value(project.run(reuse="last")) == [2, 4]
     steps = project.json("run", "main.pipe", "--reuse", "last", "--dry-run")["steps"]
     assert [step["plan"] for step in steps] == ["run", "run", "run", "unknown"]
+
+
+@pytest.mark.parametrize("kind", ["state", "persistent state"])
+def test_a_retry_undoes_what_the_passes_of_the_failed_try_set(project, kind):
+    source = f"""
+        {kind} total: Int = 0
+        task Emit -> chan<Int> {{
+            shell 'rm -f 2; seq 2; until [[ -e 2 ]]; do sleep 0.01; done; [[ $PIPEC_ATTEMPT == 3 ]]'
+            retry 2 backoff 1ms
+        }}
+        task Add(n: Int) {{ shell 'touch "$n"' set state.total = state.total + n }}
+        task Show -> Int {{ return state.total }}
+        foreach Each(ns: chan<Int>) {{}}
+        pipeline Main -> Int {{
+            use Emit -> Each use Each.item -> Add use Add -> Each.end use Each.done -> Show use Show -> output
+        }}
+    """
+    assert value(project.run(source)) == 3
+    assert value(project.run()) == (3 if kind == "state" else 6)
