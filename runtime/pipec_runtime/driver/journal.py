@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import UNSET
 
+from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import Graph
 from pipec_model.graph.type_names import GraphTypes
 from pipec_model.values.conform import Mismatch, conformer
@@ -37,6 +38,8 @@ class Journal:
     def commit(self, now: float, seconds_worked: float) -> list[Row]:
         """Write all that was gathered, and give the rows. Inside a transaction, this becomes part of it."""
         rows, self.rows = list(self.rows.values()), {}
+        if rows or self._changes:
+            self._require_ownership()
         if self._changes or self._to_forget or seconds_worked > self.run.seconds_worked + 1:
             with self.store.transaction():
                 for change in self._changes:
@@ -57,6 +60,7 @@ class Journal:
         run = self.run
         run.status, run.seconds_worked = ending.status, seconds_worked
         with self.store.transaction():
+            self._require_ownership()
             counts.drop_claims_at_the_end(self.store, run.number, is_waiting=ending.status == "waiting")
             if ending.status != "waiting":
                 run.ended_at = now
@@ -74,6 +78,12 @@ class Journal:
         """Those that are stored now, or none if no other connection has committed since the last call."""
         version, self._version = self._version, self.store.query("PRAGMA data_version")
         return {} if version == self._version else {key: self._stored(key)[0] for key in keys}
+
+    def _require_ownership(self) -> None:
+        """The run's lock keeps nobody out once its folder is deleted, and then the later owner wins."""
+        if runs.attempts_of(self.store, self.run) != self.run.attempts:
+            cause = "since the folder with its lock was deleted"
+            raise PipecError("run_active", f"another process has taken over or cleared the run {self.run.id}, {cause}")
 
     def _stored(self, key: str) -> tuple[Any, str | None]:
         variable = self._graph.state[key]

@@ -103,6 +103,12 @@ def update_run(store: Store, run: StoredRun) -> None:
     store.write(f"UPDATE runs SET ({names}) = (?, ?, ?, ?, ?, ?) WHERE number = ?", *columns, run.number)
 
 
+def attempts_of(store: Store, run: StoredRun) -> int | None:
+    """As stored now. None if the run is gone."""
+    found = store.query("SELECT attempts FROM runs WHERE number = ? AND id = ?", run.number, run.id)
+    return found[0][0] if found else None
+
+
 def set_outcome(store: Store, run: StoredRun, outputs: dict[str, Any] | None, error: Error | None) -> None:
     statement = "UPDATE run_values SET outputs = ?, error = ? WHERE run = ?"
     store.write(statement, store.encode(outputs), store.encode(error), run.number)

@@ -162,3 +162,19 @@ def test_a_folder_that_was_never_committed_is_not_taken_for_a_later_step_s(proje
     for number in range(2, 9):
         project.write(folder / f"{number}/out", "left by a reused step just before a crash")
     assert pipec.answer("last", value=True).error.code == "output_missing"
+
+
+def test_a_run_whose_lock_was_deleted_gives_way_to_its_next_owner(project):
+    project.write(
+        "main.pipe",
+        """
+        task Slow { shell '! mkdir began || until [[ -e mails ]]; do sleep 0.02; done' idempotent }
+        task Mail { shell "echo sent >> mails" }
+        pipeline Main { use Slow -> Mail }
+        """,
+    )
+    first = project.start("run", "main.pipe")
+    until((project / "began").exists)
+    shutil.rmtree(project / ".pipec" / "runs")
+    assert project.command("resume", "last").returncode == 0
+    assert first.wait(30) != 0 and project.lines("mails") == ["sent"]
