@@ -1,10 +1,8 @@
 """One attempt of a stored run, by the process that owns it."""
 
 import os
-import signal
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, chdir, closing, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack, chdir, closing
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -18,6 +16,7 @@ from pipec_runtime.driver.clock import Clock
 from pipec_runtime.driver.counts import SharedCounts
 from pipec_runtime.driver.journal import Journal
 from pipec_runtime.driver.loop import Driver, Observer
+from pipec_runtime.driver.signals import stopped_by_signals
 from pipec_runtime.files.clearing import clear, clear_drafts
 from pipec_runtime.files.work import WorkFolders
 from pipec_runtime.jobs.job import Backend, Place
@@ -88,7 +87,7 @@ def drive(
         starter = held.enter_context(closing(Starter(finder, backend, executions)))
         counts = SharedCounts(store, run, attempt.options.resources)
         driver = Driver(scheduler, journal, starter, counts, host.clock, host.observer, wake)
-        held.enter_context(_stopped_by_signals(driver))
+        held.enter_context(stopped_by_signals(driver.stop))
         host.observer.began(run.id)
         try:
             driver.drive()
@@ -117,14 +116,3 @@ def _reused_run(store: Store, origin: Origin) -> Earlier | None:
         if refusal.code != "run_not_found":
             raise
         return None
-
-
-@contextmanager
-def _stopped_by_signals(driver: Driver) -> Iterator[None]:
-    with ExitStack() as restore:
-        if threading.current_thread() is threading.main_thread():
-            for number, name in ((signal.SIGINT, "Ctrl-C"), (signal.SIGTERM, "SIGTERM")):
-                if signal.getsignal(number) not in (signal.SIG_IGN, None):
-                    before = signal.signal(number, lambda *_, by=name: driver.stop(by))
-                    restore.callback(signal.signal, number, before)
-        yield
