@@ -17,6 +17,12 @@ MASK = b"***"
 _SHORTEST_PIECE = 4
 # A secret such as `1`, `true` or `postgres` is in harmless values by chance, so it is masked but never refused.
 _COMMONPLACE = re.compile(r".{,7}|[a-z]{,15}")
+# Quoting and splitting change only what stands between a secret's letters and digits.
+_GAP = re.compile(r"(?:\\++(?:[nrt]|u[0-9a-f]{4}|[0-3][0-7]{2})?|[^A-Za-z0-9\\])++")
+_SHORTEST_LINE = 12
+_RANDOM_PART = re.compile(r"[A-Za-z0-9+/=_-]{20,}")
+_LOOKS_RANDOM = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)|[0-9a-fA-F]{32}")
+_SPECIAL_TO_BASH = re.compile(r"""[ !"$&'()*,;<>?\[\\\]^`{|}]|^[#~]""")
 _END_OF_EXCERPT = re.compile(rb"""["'`]?(?:%b|\.\.\.|$)""" % "…".encode(), re.MULTILINE)
 
 
@@ -49,10 +55,14 @@ class Secrets:
     """The values that these variables have now. An empty one hides nothing."""
 
     def __init__(self, names: Iterable[str], environment: Mapping[str, str] = os.environ) -> None:
-        self._values = values = {name: value for name in names if (value := environment.get(name, "").strip())}
-        self._in_json = {
-            name: json.dumps(value)[1:-1] for name, value in values.items() if not _COMMONPLACE.fullmatch(value)
-        }
+        values = {name: value for name in names if (value := environment.get(name, "").strip())}
+        self._refused = [
+            (name, text)
+            for name, value in values.items()
+            if not _COMMONPLACE.fullmatch(value)
+            for text in (value, *_secret_parts(value))
+        ]
+        self._sought = [(name, _Sought(text)) for name, text in self._refused]
         self._forms = sorted({form for value in values.values() for form in _forms(value)}, key=len, reverse=True)
         self._pattern = re.compile(b"|".join(map(re.escape, self._forms)) or b"(?!)")
 
@@ -70,15 +80,15 @@ class Secrets:
     def objection(self, data: object, what: str) -> str | None:
         """Why this plain data may not be passed on, if it holds a secret."""
         text = json.dumps(data)
-        for name, secret in self._in_json.items():
-            if secret in text:
+        for name, secret in self._sought:
+            if secret.is_in(text):
                 return holds_a_secret(what, name)
         return None
 
     def for_a_batch_job(self) -> dict[str, str]:
         """The variables that tell `job.bash` what to mask in a log and refuse in a result, longest first."""
         variables = {f"PIPEC_MASK_{number:06}": os.fsdecode(form) for number, form in enumerate(self._forms)}
-        refused = {form: name for name in self._in_json for form in _forms(self._values[name])}
+        refused = {form: name for name, text in self._refused for form in _quotings(text)}
         for number, form in enumerate(sorted(refused, key=len, reverse=True)):
             variables[f"PIPEC_REFUSE_{number:06}"] = f"{refused[form]}={os.fsdecode(form)}"
         return variables | {"PIPEC_MASKED": "yes"}
@@ -124,10 +134,53 @@ def _declared(nodes: Iterable[Node]) -> Iterator[tuple[str, str]]:
     return ((name, node.id) for node in nodes if isinstance(node, TaskNode) for name in node.secrets)
 
 
+class _Sought:
+    """Finds a secret in JSON text: as it is or, if they are enough to tell, by its letters and digits."""
+
+    def __init__(self, secret: str) -> None:
+        self._exact = json.dumps(secret)[1:-1]
+        self._words = _GAP.sub(" ", self._exact).strip()
+        is_telling = not _COMMONPLACE.fullmatch(self._words.replace(" ", ""))
+        self._longest_word = max(self._words.split(), key=len) if is_telling else None
+
+    def is_in(self, text: str) -> bool:
+        if self._exact in text:
+            return True
+        return self._longest_word is not None and self._longest_word in text and self._words in _GAP.sub(" ", text)
+
+
+def _secret_parts(value: str) -> list[str]:
+    """Of a whole document, such as a key file: what looks random, and its longer lines but for headings and JSON."""
+    if "\n" not in value and not value.startswith(("{", "[")):
+        return []
+    found = [part for part in _RANDOM_PART.findall(value.replace("\\n", "\n")) if _LOOKS_RANDOM.match(part)]
+    lines = map(str.strip, value.splitlines())
+    return found + [line for line in lines if len(line) >= _SHORTEST_LINE and not line.startswith(tuple('-[{"#'))]
+
+
 def _forms(value: str) -> Iterator[bytes]:
-    """The value and each of its lines, as they are and as Python and JSON quote them."""
-    lines = (line.strip() for line in value.splitlines())
-    for text in (value, *(line for line in lines if len(line) >= _SHORTEST_PIECE)):
-        yield os.fsencode(text)
-        for quoted in (repr(text), json.dumps(text), json.dumps(text, ensure_ascii=False)):
-            yield os.fsencode(quoted[1:-1])
+    """What is masked: the value, its lines, and those of its words that tell something, however they are quoted."""
+    lines = [line for line in map(str.strip, value.splitlines()) if len(line) >= _SHORTEST_PIECE]
+    words = [word for word in value.split() if not _COMMONPLACE.fullmatch(word)] if len(lines) == 1 else ()
+    for text in {value, *lines, *words, *_secret_parts(value)}:
+        yield from _quotings(text)
+
+
+def _quotings(text: str) -> set[bytes]:
+    """As it is, as Python and JSON quote it, as bash splits it, and as `set -x`, `printf %q` and `declare` show it."""
+    in_json = json.dumps(text)[1:-1]
+    forms = {
+        text,
+        repr(text)[1:-1],
+        in_json,
+        in_json.replace("/", "\\/"),
+        json.dumps(in_json)[1:-1],
+        json.dumps(text, ensure_ascii=False)[1:-1],
+        " ".join(text.split()),
+        "\n".join(text.split()),
+        text.replace("'", "'\\''"),
+        _SPECIAL_TO_BASH.sub(r"\\\g<0>", text),
+        re.sub(r'["$\\`]', r"\\\g<0>", text),
+        re.sub(r"['\\]", r"\\\g<0>", text),
+    }
+    return set(map(os.fsencode, forms))

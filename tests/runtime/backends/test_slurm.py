@@ -186,7 +186,7 @@ def test_a_secret_reaches_the_job_but_no_file(project, slurm, monkeypatch):
         }
         task Gives -> Text { shell 'echo "$TOKEN"' }
         task Raises { python "import os; print(repr(os.environ['TOKEN'])); raise ValueError(os.environ['TOKEN'])" }
-        task Sees -> Text { shell 'env | grep -c ^PIPEC_[MR] || :' }
+        task Sees -> Text { shell 'env | grep -cE "^PIPEC_(MASK|REFUSE)" || :' }
         pipeline Main { parallel { use Logs use Gives use Raises use Sees } }
     """
     project.run(source, keep_going=True)
