@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterator
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from functools import cache, lru_cache
-from math import isfinite
+from math import isfinite, isnan
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ from pipec_model.values.data import (
     MAX_INT,
     MIN_INT,
     describe,
+    is_empty_cell,
+    labelled,
     plain,
     quoted,
 )
@@ -165,7 +168,7 @@ def _converter(type: Type) -> _Converter:
     match type:
         case Nullable(inner):
             convert = _converter(inner)
-            return lambda value, walk: None if value is None else convert(value, walk)
+            return lambda value, walk: None if _is_null(value) else convert(value, walk)
         case ListOf(element) | Channel(_, element):
             return _list_of(_converter(element), type)
         case Shape():
@@ -179,8 +182,19 @@ def _converter(type: Type) -> _Converter:
     return _path(type) if is_path(type) else _SCALARS.get(type, _json)
 
 
+def _is_null(value: Any) -> bool:
+    return value is None or (type(value) not in _NEVER_EMPTY and is_empty_cell(value))
+
+
+def _labelled(value: Any) -> Any:
+    try:
+        return labelled(value)
+    except ValueError as error:
+        raise Mismatch(str(error)) from None
+
+
 def _as(kind: type, value: Any, expected: Type) -> Any:
-    found = plain(value)
+    found = _labelled(value) if kind is dict else plain(value)
     if type(found) is not kind:
         raise Mismatch(f"expected {expected}, but got {describe(found)}")
     return found
@@ -188,7 +202,8 @@ def _as(kind: type, value: Any, expected: Type) -> Any:
 
 def _int(value: Any, _: _Walk) -> Any:
     if type(value) is not int:
-        value = _as(int, value, INT)
+        is_whole = isinstance(value, Decimal) and value.is_finite() and value.adjusted() < 20 and value == int(value)
+        value = int(value) if is_whole else _as(int, value, INT)
     if not MIN_INT <= value <= MAX_INT:
         raise Mismatch("the whole number does not fit in 64 bits")
     return value
@@ -197,17 +212,19 @@ def _int(value: Any, _: _Walk) -> Any:
 def _float(value: Any, _: _Walk) -> Any:
     if type(value) is not float:
         try:
-            value = float(value) if type(plain(value)) is int else _as(float, value, FLOAT)
+            is_number = type(plain(value)) is int or (isinstance(value, Decimal) and not value.is_snan())
+            value = float(value) if is_number else _as(float, value, FLOAT)
         except OverflowError:
             raise Mismatch("the number is too large for a Float") from None
     if not isfinite(value):
-        raise Mismatch(f"expected a finite number, but got {value}")
+        advice = "; an optional type takes that as null" if isnan(value) else ""
+        raise Mismatch(f"expected a finite number, but got {value}{advice}")
     return value
 
 
 def _text(value: Any, walk: _Walk) -> Any:
     if type(value) is not str:
-        value = _as(str, value, TEXT)
+        value = _written(plain(value)) or _as(str, value, TEXT)
     if walk.characters + len(value) > MAX_CHARACTERS:
         raise Mismatch(f"the value has more than {MAX_CHARACTERS:,} characters of text; pass it as a File")
     if walk.depth:
@@ -218,6 +235,13 @@ def _text(value: Any, walk: _Walk) -> Any:
         except UnicodeEncodeError as error:
             raise Mismatch(f"the text is not valid Unicode: character {error.start + 1} is a lone surrogate") from None
     return value
+
+
+def _written(value: Any) -> str | None:
+    """The text of a Python value that has one standard way to be written."""
+    if isinstance(value, date | time) and not is_empty_cell(value):
+        return value.isoformat()
+    return str(value) if isinstance(value, Decimal) or type(value).__name__ == "UUID" else None
 
 
 def _choice(expected: Choice) -> _Converter:
@@ -236,6 +260,7 @@ def _choice(expected: Choice) -> _Converter:
 
 def _time(value: Any, walk: _Walk) -> Any:
     try:
+        value = _present(value, TIME)
         return walk.on_time(Time.of(value) if isinstance(value, date) else Time.parse(_as(str, value, TIME)))
     except ValueError as error:
         raise Mismatch(str(error)) from None
@@ -245,10 +270,16 @@ def _duration(value: Any, walk: _Walk) -> Any:
     if type(value) in (int, float):
         raise Mismatch(f'expected a Duration with its unit, such as "90s", but got {describe(value)}')
     try:
-        is_python = isinstance(value, timedelta)
+        is_python = isinstance(value := _present(value, DURATION), timedelta)
         return walk.on_time(Duration.of(value) if is_python else Duration.parse(_as(str, value, DURATION)))
     except ValueError as error:
         raise Mismatch(str(error)) from None
+
+
+def _present(value: Any, expected: Type) -> Any:
+    if type(value) is not str and is_empty_cell(value):
+        raise Mismatch(f"expected {expected}, but got {describe(value)}")
+    return plain(value)
 
 
 def _path(expected: Type) -> _Converter:
@@ -328,6 +359,8 @@ def _record(record: Record) -> _Converter:
 def _fields_of(value: Any, record: Record) -> Any:
     if hasattr(value, "_asdict"):
         return value._asdict()
+    if hasattr(type(value), "tolist"):
+        return _as(dict, value, record)
     if type(plain(value)) in KINDS or isinstance(value, os.PathLike | bytes | set):
         return _as(dict, value, record)
     return {name: getattr(value, name) for name in record.fields if hasattr(value, name)}
@@ -354,7 +387,12 @@ def _json(value: Any, walk: _Walk) -> Any:
 def _json_form(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
-    if isinstance(value, datetime | timedelta):
+    # NaN may be a number that went wrong, so only a declared `?` makes it null.
+    if is_empty_cell(value) and type(plain(value)) is not float:
+        return None
+    if isinstance(value, Decimal):
+        return _exact_number(value)
+    if isinstance(value := _labelled(value), datetime | timedelta):
         return conformer(DURATION if isinstance(value, timedelta) else TIME)(value)
     if isinstance(value, msgspec.Struct):
         return msgspec.structs.asdict(value)
@@ -362,12 +400,19 @@ def _json_form(value: Any) -> Any:
         from dataclasses import fields
 
         return {field.name: getattr(value, field.name) for field in fields(value)}
-    found = plain(value)
+    found = _written(value) or value
     if type(found) not in KINDS:
         raise Mismatch(f"expected JSON data, but got {describe(found)}")
     return found
 
 
+def _exact_number(value: Decimal) -> float:
+    if not value.is_finite() or Decimal(repr(float(value))) != value:
+        raise Mismatch(f"no JSON number is exactly the decimal {value:.30}; declare it as a Float, or as Text")
+    return float(value)
+
+
+_NEVER_EMPTY = frozenset((str, int, bool, list, dict))
 _SCALARS: dict[Type, _Converter] = {
     INT: _int,
     FLOAT: _float,

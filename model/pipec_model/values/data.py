@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import ItemsView, KeysView, Mapping, ValuesView
 from enum import Enum
+from math import isnan
 from numbers import Integral, Real
 from typing import Any
 
@@ -46,16 +48,49 @@ def plain(value: Any) -> Any:
             return plain(value.value)
         case str():
             return str.__str__(value)
+        case _ if getattr(getattr(value, "dtype", None), "kind", None) in ("M", "m"):
+            # In nanoseconds, numpy would give its times and durations as bare numbers.
+            return (value.astype(value.dtype.name.replace("[ns", "[us")) if _is_numpy(value) else value).tolist()
         case Integral():
             return int(value)
         case Real():
             return float(value)
         case Mapping():
             return dict(value)
-        case list() | tuple():
+        case list() | tuple() | range() | deque() | KeysView() | ValuesView() | ItemsView():
             return list(value)
     # Arrays, and numpy's booleans, belong to no abstract class.
     return value.tolist() if hasattr(type(value), "tolist") else value
+
+
+def labelled(value: Any) -> Any:
+    """As `plain`, but a pydantic model gives its fields, and a pandas series with labels gives a dict by label."""
+    kind = type(value)
+    if hasattr(kind, "model_dump"):
+        return value.model_dump()
+    if hasattr(kind, "tolist") and hasattr(kind, "to_dict") and _has_labels(value.index):
+        by_label = value.to_dict()
+        if len(by_label) < len(value.index):
+            raise ValueError("the series has the same label twice; return its `tolist()` or group it")
+        return by_label
+    return plain(value)
+
+
+def _has_labels(index: Any) -> bool:
+    """Row numbers are no labels, unless they have a name, as those of a `groupby` do."""
+    return getattr(index, "name", None) is not None or not all(isinstance(label, Integral) for label in index)
+
+
+def is_empty_cell(value: Any) -> bool:
+    """NaN, or the `NA` or `NaT` of pandas or numpy."""
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return True
+    found = plain(value) if _is_numpy(value) and not value.shape else value
+    return found is None or (isinstance(found, float) and isnan(found))
+
+
+def _is_numpy(value: Any) -> bool:
+    return type(value).__module__ == "numpy"
 
 
 def kind_of(value: Any) -> str:

@@ -8,6 +8,7 @@ The request comes on descriptor 3. Each line of standard output is a message: an
 from __future__ import annotations
 
 import ast
+import collections
 import dataclasses
 import datetime
 import decimal
@@ -21,7 +22,8 @@ import pathlib
 import sys
 import traceback
 import types
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+import uuid
+from collections.abc import AsyncIterator, Callable, ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any
 
 _MAX_DEPTH = 250
@@ -42,6 +44,12 @@ def encode(value: Any, attributes: Iterable[str] = (), depth: int = 0) -> Any:
         return inner(value.value)
     if value is None or isinstance(value, (bool, str)):
         return value
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if type(value).__module__ == "numpy" and value.dtype.kind in "Mm":
+        return inner(value.astype(value.dtype.name.replace("[ns", "[us")).tolist())
+    if isinstance(value, uuid.UUID):
+        return str(value)
     if isinstance(value, (numbers.Integral, numbers.Real)) and not hasattr(value, "dtype"):
         return int(value) if isinstance(value, numbers.Integral) else float(value)
     if isinstance(value, os.PathLike):
@@ -59,12 +67,13 @@ def encode(value: Any, attributes: Iterable[str] = (), depth: int = 0) -> Any:
         return {_TAG: ["map", [[inner(key), inner(part)] for key, part in value.items()]]}
     if hasattr(value, "_asdict"):
         return {_TAG: ["namedtuple", inner(value._asdict())]}
-    if isinstance(value, (list, tuple)):
+    if isinstance(value, (list, tuple, range, collections.deque, KeysView, ValuesView, ItemsView)):
         return [inner(part) for part in value]
     if hasattr(type(value), "tolist"):
-        labels = getattr(value, "index", None)
-        is_labelled = hasattr(labels, "tolist") and any(isinstance(label, str) for label in value.index)
-        return inner(value.to_dict() if is_labelled else value.tolist())
+        if not hasattr(value, "to_dict"):
+            return inner(value.tolist())
+        is_named = getattr(value.index, "name", None) is not None
+        return {_TAG: ["series", [inner(list(value.index)), inner(value.tolist()), is_named]]}
     if dataclasses.is_dataclass(value):
         names = [field.name for field in dataclasses.fields(value)]
         return {_TAG: ["dataclass", {name: inner(getattr(value, name)) for name in names}]}
@@ -93,6 +102,14 @@ def _dataclass(fields: dict[str, Any]) -> Any:
     return _dataclasses[names](**fields)
 
 
+def _series(labels: list[Any], values: list[Any], is_named: bool) -> Any:
+    labels = [tuple(label) if isinstance(label, list) else label for label in labels]
+    members = {label: value for label, value in zip(labels, values) if isinstance(label, str)}  # noqa: B905
+    members["index"] = type("Index", (list,), {"name": is_named or None})(labels)
+    members.update(tolist=lambda _: values, to_dict=lambda _: dict(zip(labels, values)))  # noqa: B905
+    return type("Series", (), {name: each for name, each in members.items() if not name.startswith("__")})()
+
+
 _dataclasses: dict[tuple[str, ...], type] = {}
 _RESTORERS: dict[str, Callable[[Any], Any]] = {
     "path": pathlib.Path,
@@ -102,6 +119,7 @@ _RESTORERS: dict[str, Callable[[Any], Any]] = {
     "timedelta": lambda parts: datetime.timedelta(*parts),
     "decimal": decimal.Decimal,
     "map": lambda pairs: {tuple(key) if isinstance(key, list) else key: part for key, part in pairs},
+    "series": lambda parts: _series(*parts),
     "namedtuple": _named_tuple,
     "dataclass": _dataclass,
     "object": lambda parts: type(parts[0], (), parts[1])(),
