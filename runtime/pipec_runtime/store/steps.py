@@ -97,9 +97,7 @@ class Steps:
         return self._store.query(statement, self._first, self._last, *parameters)
 
     def matching(self, clause: str, *parameters: Any, position: int = 0) -> Iterator[Row]:
-        fetched: dict[str, Any] = {}
-        for data in self._select(clause, *parameters, position=position):
-            yield self._large.decode(data, fetched)
+        return map(self._large.decoder(), self._select(clause, *parameters, position=position))
 
     def _columns(self, row: Row) -> tuple[Any, ...]:
         data = self._large.encode(row)

@@ -6,10 +6,13 @@ import sys
 from contextlib import closing
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import pipec
 from pipec_runtime.history import queries
 from pipec_runtime.store import Store, database, ownership
+from pipec_runtime.store.deltas import delta_from
 
 ECHO = """
     task Echo(text: Text) -> Text { python "return text" }
@@ -42,6 +45,45 @@ def test_a_large_value_is_stored_once_and_read_back_whole(project):
         (step,) = queries.show_run(store, "last").steps
         assert store.query("SELECT count(*) FROM large_values") == [(1,)]
     assert (step.arguments, step.result) == ({"text": text}, {"value": text})
+
+
+APPENDING = {
+    "state": """
+        state rows: List<Text> = []
+        task Add(n: Int) -> Int { set state.rows = state.rows + [string(n) + PAD] return n }
+        pipeline Main { for n in lists.range(600) { use Add(n) } }
+    """,
+    "a record that a while carries": """
+        type Page { n: Int = 0, rows: List<Text> = [] }
+        while Pages(page: Page = {}) -> Page { condition page.n < 600 limit 600 }
+        task Add(page: Page) -> Page { return {"n": page.n + 1, "rows": page.rows + [string(page.n) + PAD]} }
+        pipeline Main { use Add(Pages.start) -> Pages.end }
+    """,
+}
+
+
+@pytest.mark.parametrize("where", APPENDING)
+def test_a_list_that_grows_in_a_loop_is_stored_as_its_changes(project, where):
+    project.run(f'let PAD = "{"." * 100}"\n{APPENDING[where]}')
+    rows = [f"{n}{'.' * 100}" for n in range(600)]
+    with Store(project / ".pipec") as store:
+        ((stored,),) = store.query("SELECT total(length(value)) FROM large_values")
+        shown = queries.show_run(store, "last")
+        alone = queries.show_run(store, "last", shown.steps[450].id).steps[0]
+    assert stored < 10 * len("".join(rows))
+    if where == "state":
+        assert (shown.state, alone.read) == ({"rows": rows}, {"state.rows": rows[:449]})
+    else:
+        assert [step.result["value"]["rows"] for step in shown.steps[1:]] == [rows[: n + 1] for n in range(600)]
+        assert alone.arguments == {"page": {"n": 449, "rows": rows[:449]}}
+
+
+@given(*[st.binary(max_size=40)] * 4, st.binary(min_size=1, max_size=30), st.integers(0, 200))
+def test_a_delta_gives_the_value_back(old_head, old_tail, head, tail, unit, times):
+    base, data = old_head + unit * times + old_tail, head + unit * times + tail
+    if delta := delta_from(base, data):
+        assert delta.applied_to(base) == data
+    assert delta or len(unit) * times < 1000
 
 
 def test_runs_in_one_second_get_different_ids(project):
@@ -109,4 +151,4 @@ def test_a_forked_child_does_not_keep_a_run_owned(project):
 
 def test_a_value_that_sqlite_cannot_hold_is_refused_with_advice(project):
     with Store(project / ".pipec") as store, pytest.raises(pipec.PipecError, match=r"too large.*as a File"):
-        store.write("INSERT INTO large_values VALUES (1, '', zeroblob(?))", 2**31)
+        store.write("INSERT INTO large_values (run, digest, value) VALUES (1, '', zeroblob(?))", 2**31)

@@ -20,6 +20,12 @@ ALTER TABLE steps ADD COLUMN handled INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE steps ADD COLUMN sets_state INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE steps ADD COLUMN item INTEGER;
 
+-- With a `base`, `value` lacks a stretch at the position `at`: the bytes from `start` to `stop` of that other value.
+ALTER TABLE large_values ADD COLUMN at INTEGER;
+ALTER TABLE large_values ADD COLUMN start INTEGER;
+ALTER TABLE large_values ADD COLUMN stop INTEGER;
+ALTER TABLE large_values ADD COLUMN base TEXT;
+
 -- A stage's tries before the last one, which its row holds. `step` is its key in `steps`, and `number` the job's.
 CREATE TABLE tries (
     step INTEGER NOT NULL,
