@@ -284,7 +284,8 @@ class Engine:
     def renew(self, step: Step) -> None:
         """Drop what an earlier attempt recorded of a step, but for its place and its tries."""
         old = step.row
-        if old.attempts or old.reason:
+        # A try that was parked or reused may not count among the attempts, but has left its arguments.
+        if old.began or old.attempts or old.reason:
             self._forget_inside(step)
             step.row = old.renewed()
 

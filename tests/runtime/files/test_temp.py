@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 import pipec
@@ -273,14 +273,23 @@ MIXING = """
     def work(name, varies, files, n):
         lines = {line for file in files for line in file.read_text().split()}
         own = f"{name}={os.urandom(4).hex() if varies else n}"
-        (path := pipec.context().dir / "made.raw").write_text(" ".join(sorted({*lines, own})))
+        (path := pipec.context().dir / f"{name}.raw").write_text(" ".join(sorted({*lines, own})))
         return path
 """
 NODES = st.tuples(st.sets(st.integers(0, 5), max_size=2), st.booleans(), st.booleans(), st.booleans(), st.booleans())
+# The last step is parked with a file of the third among its arguments, and the third then has to run again.
+OUTDATED_WHILE_PARKED = [
+    (set(), False, True, False, False),
+    ({0}, False, False, False, False),
+    ({0, 1}, True, True, False, False),
+    ({1, 2}, True, True, True, False),
+]
 
 
-@settings(max_examples=int(os.environ.get("PIPEC_TEST_EXAMPLES", "12")), suppress_health_check=list(HealthCheck))
+@settings(max_examples=int(os.environ.get("PIPEC_TEST_EXAMPLES", "10")), suppress_health_check=list(HealthCheck))
 @given(st.lists(NODES, min_size=3, max_size=7), st.sampled_from(["Work", "Called", "Looped"]))
+@example(OUTDATED_WHILE_PARKED, "Work")
+@example(OUTDATED_WHILE_PARKED, "Called")
 def test_no_result_mixes_two_makings_of_a_file(project, nodes, pipeline):
     shutil.rmtree(".pipec", ignore_errors=True)
     project.write("mixing.py", MIXING)
@@ -306,4 +315,5 @@ def test_no_result_mixes_two_makings_of_a_file(project, nodes, pipeline):
         assert run.status == "completed", run.error
         tokens = {token for path in run.outputs["value"] for token in Path(path).read_text().split()}
         assert len(tokens) == len({token.partition("=")[0] for token in tokens})
-        assert len(list(Path(".pipec/runs", run.run_id).glob("*/made.raw"))) == len(kept)
+        left_by = {path.stem for path in Path(".pipec/runs", run.run_id).glob("*/*.raw")}
+        assert left_by == {name.replace("V", "T") for name in kept}
