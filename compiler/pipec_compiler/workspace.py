@@ -26,10 +26,13 @@ from pipec_model.graph.nodes import Graph
 
 
 class Workspace:
-    """`load` gives a file's bytes or raises OSError, which reaches the caller only for a file that the caller named."""
+    """`load` gives a file's bytes or raises OSError, which reaches the caller only for a file that the caller named.
 
-    def __init__(self, load: Callable[[Path], bytes]) -> None:
-        self.load = load
+    With `guesses`, a file with errors is checked again with likely repairs, for better messages.
+    """
+
+    def __init__(self, load: Callable[[Path], bytes], *, guesses: bool = True) -> None:
+        self.load, self.guesses = load, guesses
         self.python = PythonModules(load)
         self._modules: dict[Path, ir.Module] = {}
         self._parsers: defaultdict[Path, FileParser] = defaultdict(FileParser)
@@ -137,7 +140,7 @@ class Workspace:
             _check_source(context, imported, opened.failures, Memory())
             return trial.diagnostics
 
-        module.diagnostics = one_per_cause(module, check, self.load)
+        module.diagnostics = one_per_cause(module, check if self.guesses else None, self.load)
 
 
 def _check_source(context: Context, imported: dict[str, ir.Module], failures: list[Diagnostic], memory: Memory) -> bool:

@@ -30,7 +30,8 @@ class Document:
         self.trouble: str | None = None
         self._undone: list[bytes] = []
         self._done: deque[bytes] = deque(maxlen=MOST_UNDO_STEPS)
-        self._check(self._read())
+        data = self._read()
+        self._hold(data, self._workspace_of(data))
 
     @property
     def version(self) -> str:
@@ -56,21 +57,24 @@ class Document:
             self._undone.clear()
         if (data, trouble) != (self.data, self.trouble) or any(_stamp(x) != y for x, y in self._stamps.items()):
             self.trouble = trouble
-            self._check(data)
+            self._hold(data, self._workspace_of(data))
 
     def perform(self, version: str, pipeline: str, operation: Operation) -> list[Edit]:
         """Raises `Refused` for the operation, and `PipecError` for the file."""
         self.expect(version)
         importers = self._neighbours() if isinstance(operation, Rename) else ()
-        edits = perform(self.workspace, self.path, pipeline, operation, importers).edits
-        self.apply(version, edits)
-        return edits
+        performed = perform(self.workspace, self.path, pipeline, operation, importers)
+        self._apply(performed.edits, performed.workspace)
+        return performed.edits
 
     def apply(self, version: str, edits: Sequence[Edit]) -> None:
         self.expect(version)
+        self._apply(edits)
+
+    def _apply(self, edits: Sequence[Edit], checked: Workspace | None = None) -> None:
         before, after = self.data, edited_file(self.data, edits)
         if after != before:
-            self._write(after)
+            self._write(after, checked)
             self._done.append(before)
             self._undone.clear()
 
@@ -102,19 +106,22 @@ class Document:
         message = f"{self.path.name} has just been changed elsewhere, so this was not done; look again, and repeat it"
         return PipecError("file_changed", message)
 
-    def _write(self, data: bytes) -> None:
+    def _write(self, data: bytes, checked: Workspace | None = None) -> None:
+        """`checked` has the new text already, which saves a second check."""
+
         def unless_changed() -> None:
             if self._read() != self.data:
                 raise self._changed()
 
         write_file(self.path, data, last_check=unless_changed)
-        self._check(data)
+        self._hold(data, checked or self._workspace_of(data))
 
     def _read(self) -> bytes:
         with refusing(f"read {self.path}"):
             return Loader()(self.path)
 
-    def _check(self, data: bytes) -> None:
+    def _workspace_of(self, data: bytes) -> Workspace:
+        """From now on, the files that it reads are the ones to watch."""
         contents, stamps = Loader({self.path: data}), dict[Path, object]()
 
         def load(path: Path) -> bytes:
@@ -122,7 +129,12 @@ class Document:
                 stamps.setdefault(path, _stamp(path))
             return contents(path)
 
-        self.data, self.workspace, self._stamps = data, Workspace(load), stamps
+        self._stamps = stamps
+        # On a canvas, a missing wire is work in progress rather than a slip, and each edit must show at once.
+        return Workspace(load, guesses=False)
+
+    def _hold(self, data: bytes, workspace: Workspace) -> None:
+        self.data, self.workspace = data, workspace
         module = self.workspace.module(self.path)
         if module.readable and not module.tree.diagnostics:
             self.last_good = self.workspace

@@ -21,9 +21,10 @@ from pipec_compiler.causes.types import other_types
 from pipec_grammar.diagnostic import Diagnostic
 
 
-def one_per_cause(module: ir.Module, check: Check, load: Callable[[Path], bytes]) -> list[Diagnostic]:
-    """`check` says what is wrong with another text of the same file."""
+def one_per_cause(module: ir.Module, check: Check | None, load: Callable[[Path], bytes]) -> list[Diagnostic]:
+    """`check` says what is wrong with another text of the same file. Without it, no guess is tried."""
     nearby = NearbySources(module, load)
     found = joined_by_name(module.diagnostics, module.tree, nearby)
-    found = joined_by_trial(module, found, (reversed_arrows, missing_connections, other_types), check)
+    if check:
+        found = joined_by_trial(module, found, (reversed_arrows, missing_connections, other_types), check)
     return with_declaring_fixes(module, found, nearby)

@@ -1,7 +1,7 @@
 """A pipeline that is being edited: which statements make each node, and the changes so far."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Set
+from collections.abc import Callable, Container, Iterable, Iterator, Set
 from functools import cached_property
 from itertools import chain, count
 from pathlib import Path
@@ -213,7 +213,21 @@ def tried(workspace: Workspace, path: Path, edits: Iterable[Edit]) -> Workspace:
     """Another workspace, in which the file has had these edits. Raises `Refused` if it no longer parses."""
     source, file = workspace.module(path).tree.source, paths.identity(path)
     data = edited(source.span(0, len(source.text)), edits).encode(errors="surrogatepass")
-    trial = Workspace(lambda other: data if paths.identity(other) == file else workspace.load(other))
+    # A trial may be kept and edited again, any number of times, so one draft replaces another.
+    load = workspace.load
+    others = load.others if isinstance(load, _Drafted) and load.file == file else load
+    trial = Workspace(_Drafted(file, data, others), guesses=workspace.guesses)
     for found in trial.module(path).tree.diagnostics:
         raise refusal(found)
     return trial
+
+
+class _Drafted(Struct):
+    """Loads `data` in the place of one file."""
+
+    file: Path
+    data: bytes
+    others: Callable[[Path], bytes]
+
+    def __call__(self, path: Path) -> bytes:
+        return self.data if paths.identity(path) == self.file else self.others(path)

@@ -61,7 +61,8 @@ def rename(workspace: DraftWorkspace, path: Path, offset: int, new: str, files: 
     modules = _concerned(chosen, workspace.module(path), modules_of(workspace, [path, *files]))
     try:
         edits = _edits(chosen, new, modules)
-        concerned, before = [module.file for module in modules], _meaning(modules)
+        # Places are compared by the names of their files, so each is read again under the name that it has.
+        concerned, before = [Path(module.tree.source.name) for module in modules], _meaning(modules)
         with workspace.supposing(_edited(edits)):
             _compare(before, _meaning([workspace.module(file) for file in concerned]))
     except Refused as refusal:

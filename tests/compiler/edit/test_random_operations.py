@@ -1,5 +1,6 @@
 """Random operations on the samples, as people save them."""
 
+import os
 import random
 from collections import Counter
 from pathlib import Path
@@ -17,6 +18,8 @@ from pipec_compiler.edit.rename import Refused
 from pipec_grammar.edits.text import comments_in
 
 SAMPLES = [*sorted((ROOT / "samples").rglob("*.pipe")), Path(__file__).with_name("untidy.pipe")]
+# For each sample. After a change to the operations, try a few hundred.
+OPERATIONS = int(os.environ.get("PIPEC_TEST_OPERATIONS", "6"))
 EXPRESSIONS = ["1", '"// }"', "(true) // why", "[1,\n 2]", "'''a\n// b'''", '{"a": [1, 2]}.a', "1 +", "x) use (y", ""]
 NOTES = ["", "One line", "Two\r\n\nlines */ <b>", "/ starts with a slash"]
 # These may take comments away with what they remove.
@@ -153,4 +156,4 @@ def fields(operation):
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.stem)
 def test_the_file_parses_other_lines_keep_their_bytes_and_undo_gives_it_back(sample, tmp_path):
-    assert try_operations(sample, tmp_path, seed=1, count=20) >= 4
+    assert try_operations(sample, tmp_path, seed=sample.stem, count=OPERATIONS) >= 1

@@ -1,7 +1,7 @@
 // The server's view of the file, and the requests that change it. The page keeps no pipeline of its own.
-import { Refusal, call, withQuery } from "../../../server/page/model/http.js";
+import { request, withQuery } from "../../../server/page/model/http.js";
 import { session } from "../../../server/page/model/session.js";
-import { announce, perform } from "../../../server/page/ui/actions.js";
+import { announce, forgetOutcomes } from "../../../server/page/ui/actions.js";
 import { withCode } from "../../../server/page/ui/components.js";
 import { redraw } from "../../../server/page/ui/dom.js";
 import { keepSelection, select } from "./selection.js";
@@ -54,22 +54,24 @@ export function showPipeline(name) {
  * Sends a change. It is for the file as it was shown when the user acted, with their own earlier changes.
  * @type {(address: string, body?: Record<string, unknown>) => Promise<void>}
  */
-export async function send(address, body = {}) {
+export function send(address, body = {}) {
   const seen = foreignChanges;
-  file.pending += 1;
-  redraw();
-  try {
-    await inTurn(async () => {
+  const sent = inTurn(async () => {
+    try {
       const before = file.view?.pipeline, version = seen === foreignChanges ? file.view?.version : "";
       show(await call("POST", address, { ...body, version, pipeline: before?.name ?? "" }));
       const known = new Set(before?.nodes.map((node) => node.name)), now = file.view?.pipeline;
       const added = now?.name === before?.name ? now?.nodes.filter((node) => !known.has(node.name)) : [];
       if (added?.length) select(added.map((node) => node.name));
-    });
-  } finally {
-    file.pending -= 1;
-    redraw();
-  }
+    } finally {
+      file.pending -= 1;
+      redraw();
+    }
+  });
+  // The request leaves first, so the server works while the page is drawn.
+  file.pending += 1;
+  redraw();
+  return sent;
 }
 
 /** @param {Operation} operation */
@@ -86,22 +88,27 @@ export const wiresThatFit = (node) =>
  * Does some work, and shows why if it is refused. Unlike a run's actions, quick repeats all count.
  * @param {() => unknown} work
  */
-export function attempt(work) {
-  perform(`edit ${attempts += 1}`, async () => {
-    try {
-      await work();
-    } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      announce(() => withCode(sentence(error.message)), true);
-    }
-  });
+export async function attempt(work) {
+  forgetOutcomes();
+  try {
+    await work();
+  } catch (error) {
+    announce(() => withCode(sentence(/** @type {Error} */ (error).message)), true);
+  }
 }
+
+/**
+ * No reply holds users' data as JSON, so the browser's own parser serves, which is several times faster.
+ * @type {(method: string, address: string, body?: object) => Promise<any>}
+ */
+export const call = async (method, address, body) =>
+  (await request(address, { method, body: body && JSON.stringify(body) })).json();
 
 /** @type {(message: string) => string} */
 export const sentence = (message) =>
   message.replace(/^[a-z](?![^ ]*\.)/, (x) => x.toUpperCase()).replace(/[^.?]$/, "$&.");
 
-let attempts = 0, foreignChanges = 0;
+let foreignChanges = 0;
 /** @type {Promise<unknown>} */
 let last = Promise.resolve();
 

@@ -1,7 +1,6 @@
 // "Try": starting the pipeline or a test, and following its steps.
-import { call } from "../../../server/page/model/http.js";
 import { redraw } from "../../../server/page/ui/dom.js";
-import { file, showPipeline } from "./file.js";
+import { call, file, showPipeline } from "./file.js";
 
 /** @import { Report, Status } from "./view.d.ts" */
 

@@ -45,7 +45,7 @@ export function ask({ title, verb, text, fields }, submit) {
       if (isBusy) return;
       try {
         isBusy = true;
-        if (fields.some(({ name, inFile }) => inFile && inFile() !== first[name])) throw new Error(STALE);
+        if (fields.some(({ name, inFile }) => inFile && (inFile() ?? "") !== first[name])) throw new Error(STALE);
         await submit(values);
         close();
       } catch (error) {

@@ -29,7 +29,7 @@ export async function perform(key, work) {
     redraw();
   };
   const pause = new Promise((resolve) => setTimeout(resolve, LEAST_MILLISECONDS));
-  outcomes = [];
+  forgetOutcomes();
   tell({ text: "" });
   try {
     const message = await work(tell);
@@ -55,6 +55,11 @@ export function announce(message, isFailure = false) {
   outcomes = [...outcomes, outcome];
   if (!isFailure) setTimeout(() => dismiss(outcome), SUCCESS_MILLISECONDS);
   redraw();
+}
+
+export function forgetOutcomes() {
+  if (outcomes.length) redraw();
+  outcomes = [];
 }
 
 /** The place where outcomes appear. Draw it once, outside the views. */
