@@ -102,6 +102,11 @@ class Span(Struct, frozen=True, eq=False, gc=False):
     def line(self) -> int:
         return self.source.position(self.start)[0]
 
+    @property
+    def first_token(self) -> "Span":
+        """Of a tree's span. Unlike one that is made from offsets, it follows edits."""
+        return Span(self._first, self._first)
+
     def through(self, last: "Span") -> "Span":
         return Span(self._first, last._last)
 

@@ -95,8 +95,8 @@ def tokens_from(source: Source, at: int, comments: list[Token], *, long_lists: b
     doc: list[str] = []
     for _ in range(MAX_TOKENS):
         match = _TOKEN.match(text, at)
-        assert match and match.lastgroup
-        kind = match.lastgroup
+        assert match
+        kind = match.lastgroup or ""
         start, at = match.span(kind)
         if kind == "block":
             kind, at = _end_of_block(text, at)
@@ -123,21 +123,23 @@ def too_many_tokens(source: Source) -> ParseError:
 
 # `\w` lacks the combining marks: of decomposed accents and kana, of Hebrew and Arabic, and of South Asia's scripts.
 _LETTER = r"[\w\u0300-\u036f\u3099\u309a\u0591-\u05c7\u064b-\u065f\u0900-\u109f\u1780-\u17d3]"
+_FRACTION = r"[0-9]++(?:[eE][+-]?[0-9]++)?(?!\w)"
+# The commonest kinds come first.
 # A backslash takes the quote after it even in a `bad` token, or each such quote would search the text for its end.
 _TOKEN = re.compile(
     rf"""\s*+(?:
-      (?P<block>[rR]?\"\"\")
+      (?P<symbol>->|&&|\|\||\?\?|[=!<>]=|[=|](?!>)|[-+*%!<>?:;,@(){{}}\[\]]|/(?![/*])|\.(?!{_FRACTION}))
+    | (?P<word>(?![rR]["'])[^\W\d]{_LETTER}*+)
+    | (?P<block>[rR]?\"\"\")
     | (?P<STRING>[rR](?:'''(?s:.*?)'''|(?!''')'[^'\n]*+'|"[^"\n]*+")
         | '''(?:[^'\\]++|\\(?s:.)|'(?!''))*+''' | (?!''')'(?:[^'\\\n]++|\\.)*+' | "(?:[^"\\\n]++|\\.)*+")
     | (?P<unclosed>[rR]?["'].*)
-    | (?P<word>[^\W\d]{_LETTER}*+)
     | (?P<comment>//.*)
     | (?P<foreign_comment>\#.*(?:\n[ \t]*+\#.*)*+ | /\*(?s:.*?)(?:\*/|\Z))
     | (?P<DURATION>{DURATION}(?!\w))
     | (?P<SIZE>{SIZE}(?!\w))
     | (?P<FLOAT>(?:[0-9]*+\.[0-9]++(?:[eE][+-]?[0-9]++)?|[0-9]++[eE][+-]?[0-9]++)(?!\w))
     | (?P<INT>(?:0[xX][0-9a-fA-F]++|[0-9]++)(?!\w|\.[0-9]))
-    | (?P<symbol>->|&&|\|\||\?\?|[=!<>]=|[=|](?!>)|[-+*/%!<>?:;,.@(){{}}\[\]])
     | (?P<bad>[0-9][\w.]*+|\|>|=>|\\[\\']|[\u201c\u2018][^\u201d\u2019"'\n]*+.?|.)
     | (?P<end>\Z)
     )""",

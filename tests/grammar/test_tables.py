@@ -27,19 +27,20 @@ def test_the_machine_builds_what_lark_would(monkeypatch):
 
     fed, feed = [], machine.Machine.feed
     with monkeypatch.context() as patch:
-        patch.setattr(machine.Machine, "feed", lambda *given: fed.append(given[3]) or feed(*given))
+        patch.setattr(machine.Machine, "feed", lambda *given: fed.append(given[4]) or feed(*given))
         for path in ROOT.glob("samples/**/*.pipe"):
             parse_file(Source("", path.read_text("utf-8")))
     monkeypatch.setattr(machine, "SyntaxBuilder", Trees)
     grammar = "\n".join(files("pipec_grammar.parser").joinpath(f"{each}.lark").read_text() for each in ("pipe", "cel"))
     lark, ours = Lark(grammar, parser="lalr", start="declaration", keep_all_tokens=True), machine.Machine("declaration")
-    theirs, stack = lark.parse_interactive(""), ours.start
+    theirs, stack, values = lark.parse_interactive(""), [ours.start], [None]
     assert len(fed) > 1000
     for token in (Token(each.kind, each.text, each.span, type=each.type) for each in fed):
-        tree, (stack, _) = theirs.feed_token(token), ours.feed(stack, token.type, token)
+        tree = theirs.feed_token(token)
+        assert ours.feed(stack, token.type, values, token)
         if token.type == END:
-            assert stack[2] == tree
-            theirs, stack = lark.parse_interactive(""), ours.start
+            assert values[-1] == tree
+            theirs, stack, values = lark.parse_interactive(""), [ours.start], [None]
 
 
 def test_parsing_needs_no_cache(folder):

@@ -2,10 +2,14 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
+from itertools import chain, compress, islice
+from operator import attrgetter, indexOf
 
 from pipec_grammar.errors import MAX_TOKENS
 from pipec_grammar.source import Source
 from pipec_grammar.tokens import Scan, Token, tokens_from, too_many_tokens
+
+_SPAN, _KIND, _LENGTH = attrgetter("span"), attrgetter("kind"), attrgetter("length")
 
 
 def rescan(earlier: Scan, source: Source) -> Scan:
@@ -15,44 +19,47 @@ def rescan(earlier: Scan, source: Source) -> Scan:
     prefix = _longest(shortest, lambda length: new.startswith(old[:length]))
     suffix = _longest(shortest - prefix, lambda length: new.endswith(old[len(old) - length :]))
 
-    before = _unaffected(earlier.tokens, old.rfind("\n", 0, prefix) + 1)
-    start = before[-1].span.end if before else 0
-    edited, after = Scan([], []), Scan([], [])
+    tokens, comments = earlier.tokens, earlier.comments
+    first, following = _unaffected(tokens, old.rfind("\n", 0, prefix) + 1), len(tokens)
+    start = tokens[first - 1].span.end if first else 0
+    edited = Scan([], [])
     for token in tokens_from(source, start, edited.comments):
         edited.tokens.append(token)
         if token.span.start >= len(new) - suffix and token.kind != "end":
-            after = _after(earlier, token.span.end - shift)
-            if after.tokens:
+            following = _after(tokens, token.span.end - shift)
+            if following < len(tokens):
                 break
-    if len(before) + len(edited.tokens) + len(after.tokens) > MAX_TOKENS:
+    if first + len(edited.tokens) + len(tokens) - following > MAX_TOKENS:
         raise too_many_tokens(source)
 
-    for index, token in enumerate(before):
-        if token.length and index + token.length >= len(before):
-            token.parsed, token.length = None, 0
-    comments = earlier.comments[: _ending_before(earlier.comments, start)]
-    source.adopt([token.span for token in before + comments], 0)
-    source.adopt([token.span for token in after.tokens + after.comments], shift)
-    return Scan(before + edited.tokens + after.tokens, comments + edited.comments + after.comments)
+    later = _ending_before(comments, tokens[following - 1].span.end) if following < len(tokens) else len(comments)
+    earlier_comments = _ending_before(comments, start)
+    for index in compress(range(first), map(_LENGTH, tokens)):
+        if index + tokens[index].length >= first:
+            tokens[index].parsed, tokens[index].length = None, 0
+    source.adopt(map(_SPAN, chain(islice(tokens, first), comments[:earlier_comments])), 0)
+    source.adopt(map(_SPAN, chain(islice(tokens, following, None), comments[later:])), shift)
+    tokens[first:following], comments[earlier_comments:later] = edited.tokens, edited.comments
+    return earlier
 
 
 def _longest(most: int, is_shared: Callable[[int], bool]) -> int:
     return bisect_left(range(1, most + 1), True, key=lambda length: not is_shared(length))
 
 
-def _unaffected(tokens: list[Token], edited_line: int) -> list[Token]:
+def _unaffected(tokens: list[Token], edited_line: int) -> int:
     """A token depends on nothing past its last line, unless it is a quote that looked in vain for its end."""
-    before = tokens[: _ending_before(tokens, edited_line)]
-    kinds = [token.kind for token in before]
-    return before[: kinds.index("unclosed")] if "unclosed" in kinds else before
+    count = _ending_before(tokens, edited_line)
+    try:
+        return indexOf(map(_KIND, islice(tokens, count)), "unclosed")
+    except ValueError:
+        return count
 
 
-def _after(scan: Scan, offset: int) -> Scan:
-    """What follows the token that ends at `offset`, or nothing if none ends there."""
-    index = _ending_before(scan.tokens, offset)
-    if scan.tokens[index].span.end != offset or scan.tokens[index].kind == "end":
-        return Scan([], [])
-    return Scan(scan.tokens[index + 1 :], scan.comments[_ending_before(scan.comments, offset) :])
+def _after(tokens: list[Token], offset: int) -> int:
+    """The index that follows the token that ends at `offset`, or the number of tokens if none ends there."""
+    index = _ending_before(tokens, offset)
+    return index + 1 if tokens[index].span.end == offset else len(tokens)
 
 
 def _ending_before(tokens: list[Token], offset: int) -> int:

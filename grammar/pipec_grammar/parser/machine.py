@@ -2,54 +2,53 @@
 
 from collections.abc import Callable
 from functools import cache, partial
+from operator import itemgetter
 from typing import Any
 
 from pipec_grammar.parser.syntax_builder import SyntaxBuilder
 from pipec_grammar.parser.tables import END, Rule, load_tables
 from pipec_grammar.tokens import Token
 
-# A state, the stack below it, the value that led to that state, and the height. Stacks share their lower parts, so
-# keeping one costs nothing.
-Stack = tuple[int, Any, Any, int]
-
-_Build = Callable[..., Any]
+_Build = Callable[[list[Any]], Any]
 
 
 class Machine:
-    """For one of the rules that can be parsed alone. It holds no state of a parse."""
+    """For one of the rules that can be parsed alone. The caller holds the stacks of a parse."""
 
     def __init__(self, rule: str) -> None:
         tables, builder = load_tables(), SyntaxBuilder()
-        first, self._last = tables.starts[rule]
-        self.start: Stack = first, None, None, 1
+        self.start, self._last = tables.starts[rule]
         self.states = tables.states
-        self._rules = [(each.symbol, each.size, _builder_of(each, builder)) for each in tables.rules]
+        self._rules = [(each.symbol, each.size, *_builders(each, builder)) for each in tables.rules]
 
-    def feed(self, stack: Stack, terminal: str, token: Token | None) -> tuple[Stack, bool]:
-        """The stack afterwards, and whether the terminal was taken. With no token, no tree is built."""
+    def feed(
+        self, stack: list[int], terminal: str, values: list[Any] | None = None, token: Token | None = None
+    ) -> bool:
+        """Whether the terminal was taken. `values` has what led to each state. Without it, no tree is built."""
         states, rules = self.states, self._rules
-        while (action := states[stack[0]].get(terminal)) is not None:
+        while (action := states[stack[-1]].get(terminal)) is not None:
             if action >= 0:
-                return (action, stack, token, stack[3] + 1), True
-            symbol, size, build = rules[~action]
-            if size == 1:
-                _, stack, value, _ = stack
-                if build and token:
-                    value = build(value)
+                stack.append(action)
+                if values is not None:
+                    values.append(token)
+                return True
+            symbol, size, from_one, from_list = rules[~action]
+            if from_list:
+                first = len(stack) - size
+                stack[first:] = (states[stack[first - 1]][symbol],)
+                if values is not None:
+                    values[first:] = (from_list(values[first:]),)
             else:
-                values = []
-                for _ in range(size):
-                    _, stack, value, _ = stack
-                    values.append(value)
-                value = build(*values[::-1]) if build and token else None
-            stack = states[stack[0]][symbol], stack, value, stack[3] + 1
-            if stack[0] == self._last and terminal == END:
-                return stack, True
-        return stack, False
+                stack[-1] = states[stack[-2]][symbol]
+                if from_one and values is not None:
+                    values[-1] = from_one(values[-1])
+            if terminal == END and stack[-1] == self._last:
+                return True
+        return False
 
-    def accepted(self, stack: Stack) -> set[str]:
+    def accepted(self, stack: list[int]) -> set[str]:
         """The terminals that can come next."""
-        return {each for each in self.states[stack[0]] if each.isupper() and self.feed(stack, each, None)[1]}
+        return {each for each in self.states[stack[-1]] if each.isupper() and self.feed(stack.copy(), each)}
 
 
 @cache
@@ -57,23 +56,26 @@ def machine_for(rule: str) -> Machine:
     return Machine(rule)
 
 
-def _builder_of(rule: Rule, builder: SyntaxBuilder) -> _Build | None:
-    method: _Build | None = getattr(builder, rule.method) if rule.method else None
-    if not rule.layout.strip(".") and not rule.symbol.startswith("_"):
-        return method
-    return partial(_build_spread, rule.layout, method)
+def _builders(rule: Rule, builder: SyntaxBuilder) -> tuple[Callable[[Any], Any] | None, _Build | None]:
+    """The function for a rule of one value, or else that for its list of values."""
+    method: Any = getattr(builder, rule.method) if rule.method else None
+    if rule.symbol.startswith("_") or "*" in rule.layout:
+        return None, partial(_build_spread, rule.layout, method)
+    if rule.layout == ".":
+        return method, None
+    if "-" not in rule.layout:
+        return None, lambda values: method(*values)
+    pick = itemgetter(*(rule.layout.count(".", 0, at) if mark == "." else -1 for at, mark in enumerate(rule.layout)))
+    return None, lambda values: method(*pick([*values, None]))
 
 
-def _build_spread(layout: str, method: _Build | None, *values: Any) -> Any:
+def _build_spread(layout: str, method: Callable[..., Any] | None, values: list[Any]) -> Any:
     # A long repetition grows in place.
     parts, at = (values[0], 1) if layout[:1] == "*" else ([], 0)
-    for mark in layout[at:]:
-        if mark == "-":
-            parts.append(None)
-            continue
-        if mark == ".":
-            parts.append(values[at])
-        else:
-            parts += values[at]
-        at += 1
+    if "*" not in layout[at:] and "-" not in layout:
+        parts += values[at:]
+    else:
+        for mark in layout[at:]:
+            parts += [None] if mark == "-" else [values[at]] if mark == "." else values[at]
+            at += mark != "-"
     return method(*parts) if method else parts

@@ -3,7 +3,7 @@
 from collections.abc import Container
 from typing import NamedTuple
 
-from pipec_grammar.parser.machine import Stack, machine_for
+from pipec_grammar.parser.machine import machine_for
 from pipec_grammar.parser.tables import END
 from pipec_grammar.parser.terminals import closes_type, ends_declaration, terminal_of
 from pipec_grammar.tokens import CLOSING, Token
@@ -12,17 +12,17 @@ from pipec_grammar.tokens import CLOSING, Token
 class Progress(NamedTuple):
     """What the parser knows after some tokens: its stack, how many brackets are open, and the last token."""
 
-    stack: Stack
+    stack: list[int]
     depth: int
     last: Token
 
     @classmethod
     def before(cls, token: Token) -> "Progress":
-        return cls(machine_for("declaration").start, 0, token)
+        return cls([machine_for("declaration").start], 0, token)
 
     @property
     def choices(self) -> Container[str]:
-        return machine_for("declaration").states[self.stack[0]]
+        return machine_for("declaration").states[self.stack[-1]]
 
     def after(self, token: Token, following: Token) -> "Progress | None":
         """None if the parser would refuse the token."""
@@ -31,7 +31,7 @@ class Progress(NamedTuple):
             closed = self.after(closer, equals)
             return closed and closed.after(equals, following)
         stack = _shift(self.stack, terminal_of(token, following, self.choices))
-        return stack and Progress(stack, self.depth + _DEPTH_CHANGES.get(token.text, 0), token)
+        return Progress(stack, self.depth + _DEPTH_CHANGES.get(token.text, 0), token) if stack else None
 
     def ends_before(self, token: Token) -> bool:
         """Whether the tokens so far are a whole declaration, which `token` is no part of."""
@@ -42,6 +42,6 @@ class Progress(NamedTuple):
 _DEPTH_CHANGES = dict.fromkeys(CLOSING, 1) | dict.fromkeys(CLOSING.values(), -1)
 
 
-def _shift(stack: Stack, terminal: str) -> Stack | None:
-    stack, is_taken = machine_for("declaration").feed(stack, terminal, None)
-    return stack if is_taken else None
+def _shift(stack: list[int], terminal: str) -> list[int] | None:
+    after = stack.copy()
+    return after if machine_for("declaration").feed(after, terminal) else None

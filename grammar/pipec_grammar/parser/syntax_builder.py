@@ -81,6 +81,8 @@ class SyntaxBuilder(ExpressionBuilder):
 
     def type(self, name: Name, *rest: Any) -> syntax.TypeName:
         _, argument, _, optional = rest
+        if not (argument or optional):
+            return syntax.TypeName(name.span, name, None, False, (), 1)
         depth = _depth_around(name.span, [argument] if argument else [])
         return syntax.TypeName(_span(name, *rest), name, argument, optional is not None, (), depth)
 
@@ -201,7 +203,7 @@ class SyntaxBuilder(ExpressionBuilder):
         return Nested(node, node.span, parts[-1].depth)
 
     def end(self, node: Name, _: Token | None, port: Name | None) -> syntax.End:
-        return syntax.End(_span(node, port), node, port)
+        return syntax.End(node.span.through(port.span) if port else node.span, node, port)
 
     def let(self, keyword: Token, name: Name, equals: Token, value: Operand) -> Nested[syntax.Let]:
         keyword.parsed = made = nest(self.constant_(keyword, name, equals, value), keyword, value)
@@ -291,14 +293,14 @@ def _script(keyword: Token, code: syntax.Text | _External, given: _With | None, 
 def _span(*parts: Any) -> Span:
     """From the first part through the last one that is there."""
     first: Span = parts[0].span
-    for part in reversed(parts):
-        if part is not None:
-            return first.through(part.span)
-    return first
+    last = -1
+    while parts[last] is None:
+        last -= 1
+    return first.through(parts[last].span)
 
 
 def _only(kind: type[_Part], parts: Iterable[object]) -> tuple[_Part, ...]:
-    return tuple(part for part in parts if isinstance(part, kind))
+    return tuple([part for part in parts if isinstance(part, kind)])
 
 
 def _depth_around(span: Span, inside: Iterable[syntax.TypeName]) -> int:
@@ -327,7 +329,7 @@ def _check_trigger_clause(clause: _Clause, kind: str) -> None:
 
 
 def _nodes(parts: Iterable[Nested[Any]]) -> tuple[Any, ...]:
-    return tuple(part.node for part in parts)
+    return tuple([part.node for part in parts])
 
 
 def _statements(body: Iterable[object]) -> list[Nested[Any]]:

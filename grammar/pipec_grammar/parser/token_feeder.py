@@ -32,7 +32,8 @@ class TokenFeeder:
         self._rule = rule
         self._tokens = tokens
         self._machine = machine_for(rule)
-        self._stack = self._machine.start
+        self._stack = [self._machine.start]
+        self._values: list[Any] = [None]
         self._brackets: list[Token] = []
         self._statement: int | None = None
 
@@ -43,14 +44,14 @@ class TokenFeeder:
 
     def read(self) -> Any:
         """Raises `Unexpected` at a token that the grammar refuses, and `ParseError` for any other mistake."""
-        tokens, states, brackets = self._tokens, self._machine.states, self._brackets
+        tokens, states, stack, brackets = self._tokens, self._machine.states, self._stack, self._brackets
         while True:
-            token, choices = tokens[self.index], states[self._stack[0]]
+            token, choices = tokens[self.index], states[stack[-1]]
             if self._statement is not None:
                 self._measure_statement(self._statement)
-            if token.kind == "end" or (not brackets and self._ends_before(token, choices)):
+            if token.kind == "end" or (not brackets and END in choices and self._ends_before(token, choices)):
                 self._give(Token("end", "", token.span, type=END), choices)
-                return self._stack[2]
+                return self._values[-1]
             if token.parsed and READ_BEFORE in choices:
                 self._skip_statements()
                 token, choices = tokens[self.index], self._choices()
@@ -60,7 +61,7 @@ class TokenFeeder:
             self.index += 1
 
     def _choices(self) -> dict[str, int]:
-        return self._machine.states[self._stack[0]]
+        return self._machine.states[self._stack[-1]]
 
     def _measure_statement(self, first: int) -> None:
         """A `use` or `let` reaches up to the token on which the parser makes its tree."""
@@ -95,17 +96,17 @@ class TokenFeeder:
             for symbol in token.characters():
                 self._feed(symbol, self._choices())
             return
-        self._give(token, choices)
+        if not self._machine.feed(self._stack, token.type, self._values, token):
+            raise Unexpected(self._context(choices))
         if text in CLOSING:
             self._brackets.append(token)
         elif text in (")", "]", "}"):
             self._brackets.pop()
-        if self._stack[3] > _MAX_STACK:
+        if len(self._stack) > _MAX_STACK:
             raise too_deep(token.span)
 
     def _give(self, token: Token, choices: Container[str]) -> None:
-        self._stack, is_taken = self._machine.feed(self._stack, token.type, token)
-        if not is_taken:
+        if not self._machine.feed(self._stack, token.type, self._values, token):
             raise Unexpected(self._context(choices))
 
     def _context(self, choices: Container[str]) -> ErrorContext:
