@@ -75,12 +75,19 @@ class Binder:
 
     def bind(self, arrows: list[ir.Arrow], aliases: Aliases) -> None:
         bound = list(self._resolve(aliases))
-        edges = [self._edge(read, each.node, each.input or "") for each in bound for read in each.binding.reads]
-        self._shape = Shape(replace(self._wiring, edges=[*self._roughly(arrows), *edges]))
-        inferring = {each.node: each for each in bound if self._decides_type(each)}
+        edges: list[Edge] = []
+        # Only the body of a declared loop follows from the edges.
+        if any(node.is_declared_loop for node in self._wiring.nodes.values()):
+            edges += self._roughly(arrows)
+            edges += (self._edge(read, each.node, each.input or "") for each in bound for read in each.binding.reads)
+        self._shape = Shape(replace(self._wiring, edges=edges))
+        inferring = {each.node: each for each in bound if each.input in (VALUE, ITEMS) and self._decides_type(each)}
         order = dependencies_first(inferring, lambda name: (read.node for read in inferring[name].binding.reads))
         for each in dict.fromkeys([*(inferring[name] for name in order), *bound]):
-            self._bind(each)
+            if edge := self._plain_edge(each):
+                self.edges[each.binding] = [edge]
+            else:
+                self._bind(each)
         for name, made in self._pipeline.nodes.items():
             if isinstance(made, ir.For):
                 self._check_header(name, made)
@@ -88,12 +95,11 @@ class Binder:
     def _resolve(self, aliases: Aliases) -> Iterator[_Bound]:
         resolver = Resolver(self._pipeline, self._wiring, self._context)
         for statement, block, node, input, binding in bound_inputs(self._pipeline, self._wiring, self._context):
-            variable = statement.variable.text if isinstance(statement, ir.For) and input == KEY else None
+            variable = statement.variable.text if input == KEY and isinstance(statement, ir.For) else None
             given = aliases.pop((node, input or ""), {})
             place = Place(statement.span, block, variable, given)
             resolved = resolver.resolve(binding, place)
-            paths = {read.path for read in binding.reads}
-            for read in (each for path, each in given.items() if path not in paths):
+            for read in [given[path] for path in given if all(x.path != path for x in binding.reads)] if given else ():
                 if not isinstance(binding.value, ir.Data):
                     message, help = (
                         f"the expression at `{node}.{input}` does not read `{read.path}`",
@@ -117,10 +123,20 @@ class Binder:
 
     def _decides_type(self, each: _Bound) -> bool:
         made = self._pipeline.nodes.get(each.node)
-        return isinstance(made, ir.Let | ir.For) and not made.types and each.input in (VALUE, ITEMS)
+        return isinstance(made, ir.Let | ir.For) and not made.types
 
     def _edge(self, read: ir.Read, node: str, input: str) -> Edge:
         return Edge(read.node, read.port, node, input, read.span, read.span, "read", read.path, read.indexed)
+
+    def _plain_edge(self, each: _Bound) -> Edge | None:
+        """What `_bind` makes of the commonest argument, at a third of the cost: a task's output, in the same scope."""
+        read, nodes, loop_of = each.resolved.whole, self._wiring.nodes, self._shape.loop_of
+        if not (read and each.input and read.path == read.node) or read.is_record or each.present:
+            return None
+        source, is_beside = nodes[read.node], loop_of.get(read.node) == loop_of.get(each.node)
+        if is_beside and source.kind == nodes[each.node].kind == "task" and not self._context.is_graph:
+            return Edge(read.node, read.port, each.node, each.input, read.span, read.span, "argument", read.path)
+        return None
 
     def _bind(self, each: _Bound) -> None:
         wiring, resolved, value = self._wiring, each.resolved, each.binding.value

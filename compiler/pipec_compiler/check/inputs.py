@@ -133,6 +133,8 @@ def _name_by_position(use: ir.Use, node: Node, pipeline: ir.Pipeline, context: C
 
 def _is_input(name: Name, node: Node, given: dict[str, Name], pipeline: ir.Pipeline, context: Context) -> bool:
     """Whether the node takes this, and has not been given it already."""
+    if name.text in node.inputs and given.setdefault(name.text, name) is name:
+        return True
     kind, owner = ("output", pipeline.name) if node.name == OUTPUT else ("parameter", node.name)
     if name.text not in node.inputs:
         help = f"it has {listed(node.inputs) or 'none'}"
@@ -142,9 +144,8 @@ def _is_input(name: Name, node: Node, given: dict[str, Name], pipeline: ir.Pipel
         context.report(
             UNKNOWN_PORT.unknown(name.span, f"`{owner}` has no {kind} `{name.text}`", name.text, others, help=help)
         )
-    elif (first := given.setdefault(name.text, name)) is not name:
+    else:
+        first = given[name.text]
         message, related = f"the {kind} `{name.text}` is given twice", [Label(first.span, "the first is here")]
         context.report(DUPLICATE_NAME.at(name.span, message, help="remove one of them", related=related))
-    else:
-        return True
     return False

@@ -11,6 +11,8 @@ from pipec_model.values.cel.paths import known_present, with_parts_replaced
 
 def present_at(place: Place, pipeline: ir.Pipeline) -> frozenset[str]:
     """The text of each such expression."""
+    if place.block is None:
+        return frozenset()
     present: set[str] = set()
     # State may have changed since the test, and a loop's variable hides what the name meant outside.
     changed = {"state", place.variable or "state"}

@@ -28,8 +28,7 @@ def declare_nodes(pipeline: ir.Pipeline, context: Context, calls: dict[ir.Pipeli
         pipeline.nodes = {each.name.text: each for each, _ in made}
     else:
         _name_nodes(pipeline, [each for each, _ in made], [each for each, _ in arrows], context)
-        for name, definition in _definitions(pipeline, [each for each, _ in statements], context, calls):
-            pipeline.members.setdefault(name, definition)
+        pipeline.members = dict(_definitions(pipeline, [each for each, _ in statements], context, calls))
     if any(each.blocks for each, _ in made):
         _place_declared(pipeline, made, context)
         if not context.is_graph:
@@ -62,6 +61,8 @@ def _name_nodes(pipeline: ir.Pipeline, made: list[ir.Node], arrows: list[ir.Arro
     for each in made:
         if isinstance(each, ir.Use) and each.definition is None and each.has_arguments:
             _give_arguments(each, pipeline, context)
+    if all(each.is_named and not each.blocks for each in made):
+        return
     # A loop gives way to a task of its name that the pipeline uses.
     mentioned = [end.node for arrow in arrows for end in (arrow.source, arrow.target)]
     mentioned += [each.name for each in made if isinstance(each, ir.Use)]
@@ -107,20 +108,24 @@ def _definitions(
     calls: dict[ir.Pipeline, ir.PipelineCall],
 ) -> Iterator[tuple[str, ir.Definition]]:
     """What each node uses, in the order first named. Only arguments or an `as` make a node of a pipeline."""
+    names: dict[str, None] = {}
     for statement in statements:
-        names = [statement.name] if isinstance(statement, ir.Use) else []
-        for name in (statement.source.node, statement.target.node) if isinstance(statement, ir.Arrow) else names:
-            use = pipeline.nodes.get(name.text)
-            if not isinstance(use, ir.Use | None):
-                continue
-            written = (use.definition or use.name) if use else name
-            named = context.module.names.get(written.text)
-            if isinstance(named, ir.Definition):
-                yield name.text, named
-            elif isinstance(named, ir.Pipeline) and use:
-                if named not in calls:
-                    calls[named] = _call_of(named, written)
-                yield name.text, calls[named]
+        if isinstance(statement, ir.Arrow):
+            names[statement.source.node.text] = names[statement.target.node.text] = None
+        elif isinstance(statement, ir.Use):
+            names[statement.name.text] = None
+    for name in names:
+        use = pipeline.nodes.get(name)
+        if use is not None and not isinstance(use, ir.Use):
+            continue
+        written = (use.definition or use.name) if use else None
+        named = context.module.names.get(written.text if written else name)
+        if isinstance(named, ir.Definition):
+            yield name, named
+        elif isinstance(named, ir.Pipeline) and written:
+            if named not in calls:
+                calls[named] = _call_of(named, written)
+            yield name, calls[named]
 
 
 def _call_of(callee: ir.Pipeline, use: Name) -> ir.PipelineCall:

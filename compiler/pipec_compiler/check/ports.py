@@ -6,7 +6,6 @@ from pipec_compiler.topology.edge_types import fits_as_element
 from pipec_compiler.topology.references import check_source_port, check_target_port
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Code, Edit, Fix, Label, Report, listed
-from pipec_grammar.expression import Name
 from pipec_model.graph.nodes import AFTER, OK
 from pipec_model.values.types import UNKNOWN, Type, fits, parts
 
@@ -29,8 +28,8 @@ def turning_round(source: syntax.End, target: syntax.End) -> tuple[Fix, str]:
 
 
 def has_port(node: Node, end: syntax.End, report: Report, *, leaving: bool) -> bool:
-    port = end.port or Name(end.span, OK if leaving else AFTER)
-    return (check_source_port if leaving else check_target_port)(node.name, node, port.text, port.span, report)
+    port, span = (end.port.text, end.port.span) if end.port else (OK if leaving else AFTER, end.span)
+    return (check_source_port if leaving else check_target_port)(node.name, node, port, span, report)
 
 
 def _ports(source: Node, start: syntax.End, target: Node, finish: syntax.End, report: Report) -> tuple[str, str] | None:

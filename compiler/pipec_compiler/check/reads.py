@@ -73,7 +73,13 @@ class Resolver:
         self._missing: set[str] = set()
 
     def resolve(self, binding: ir.Binding, place: Place) -> Resolved:
-        resolved = Resolved(binding.value)
+        resolved = Resolved(value := binding.value)
+        if isinstance(value, Name) and not place.aliases:
+            # Most arguments are just a name, which needs no walk.
+            if whole := self._read((value.text,), [value], place, resolved):
+                resolved.reads[id(value)] = whole
+            binding.reads = [whole] if whole else []
+            return resolved
 
         def visit(path: FieldPath, parts: list[Expression]) -> Expression:
             read = self._read(path, parts, place, resolved)
@@ -102,12 +108,12 @@ class Resolver:
         for length in range(len(path), 0, -1) if place.aliases else ():
             if given := place.aliases.get(".".join(path[:length])):
                 return replace(given, span=parts[length - 1].span)
-        loops = list(loops_around(place.block, self._pipeline))
+        loops = list(loops_around(place.block, self._pipeline)) if place.block else []
         found: ir.Read | Diagnostic | None = None
         if root in (place.variable, "state", "flow"):
             resolved.others.add(root)
             return None
-        if loop := next((each for each in loops if each.variable.text == root), None):
+        if loops and (loop := next((each for each in loops if each.variable.text == root), None)):
             found = ir.Read(span, root, loop.name.text, ITEM)
         elif root == "loop":
             message, help = "`loop` is known only as `loop.index`, in a `for`", "read it there, through a `let`"
@@ -133,7 +139,7 @@ class Resolver:
 
     def _is_readable(self, name: str) -> bool:
         """A loop that is named for its variable is not: that name always means the item."""
-        made = self._pipeline.nodes.get(name)
+        made = self._pipeline.nodes.get(name) if name in self._variables else None
         is_variable = isinstance(made, ir.For) and made.variable.text == name
         is_parameter = name == INPUT and name in self._pipeline.parameters
         return name in self._nodes and not (is_variable or is_parameter)

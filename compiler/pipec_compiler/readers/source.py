@@ -33,7 +33,7 @@ def read_source(imported: Mapping[str, ir.Module], context: Context, memory: Mem
             context.doubtful.add(name.text)
         elif not is_record or record_names.declare(name):
             module.names[name.text] = named
-        if isinstance(named, ir.RecordDeclaration | None):
+        if named is None or isinstance(named, ir.RecordDeclaration):
             context.types[name.text] = named.type if named and name.text not in context.doubtful else UNKNOWN
         if named is None or (name.text in context.doubtful and name.text in context.constants[""]):
             # It may be a constant, so an expression that reads it is not blamed.
@@ -85,7 +85,10 @@ def _distinct(texts: Iterable[syntax.Text]) -> tuple[str, ...]:
 
 
 def _body(statements: Iterable[syntax.PipelineStatement]) -> list[ir.Statement]:
-    return [made for written in statements for made in _statements(written)]
+    body: list[ir.Statement] = []
+    for written in statements:
+        body += _use(written) if isinstance(written, syntax.Use) else _statements(written)
+    return body
 
 
 def _statements(written: syntax.PipelineStatement) -> Iterator[ir.Statement]:
@@ -93,8 +96,6 @@ def _statements(written: syntax.PipelineStatement) -> Iterator[ir.Statement]:
     match written:
         case syntax.Parallel():
             yield ir.Group(span, _body(written.body))
-        case syntax.Use():
-            yield from _use(written)
         case syntax.Let():
             yield ir.Let(span=span, name=written.name, bindings=_bindings({VALUE: written.value}), doc=written.doc)
         case syntax.Return():
@@ -128,8 +129,7 @@ def _use(written: syntax.Use) -> Iterator[ir.Statement]:
 
 
 def _if(written: syntax.If) -> ir.If:
-    keyword = written.span.source.span(written.span.start, written.span.start + len("if"))
-    switch = ir.If(span=written.span, name=Name(keyword, "if"), is_named=False, doc=written.doc)
+    switch = ir.If(span=written.span, name=Name(written.span.first_token, "if"), is_named=False, doc=written.doc)
     for number, branch in enumerate(written.branches):
         case = OTHERWISE if branch.condition is None else _CASES.get(number, f"else_if_{number}")
         switch.bindings += _bindings({case: branch.condition})

@@ -28,7 +28,8 @@ from pipec_grammar.diagnostic import Diagnostic, Report
 
 def analyse(shape: Shape, report: Report) -> Layout:
     """Check one pipeline and lay it out. The layout of one that holds a cycle is incomplete."""
-    check_repeats(shape.wiring, report)
+    if len(shape.edges) < len(shape.wiring.edges):
+        check_repeats(shape.wiring, report)
     malformed = check_loops(shape, report)
     check_edge_types(shape, malformed, report)
     check_unconnected(shape, report)

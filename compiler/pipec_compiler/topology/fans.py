@@ -1,6 +1,6 @@
 """Nodes with many arrows out or in."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from pipec_compiler.ir.wiring import Edge, Node
 from pipec_compiler.topology.shape import Shape
@@ -21,10 +21,14 @@ def check_fans(shapes: list[Shape], report: Report) -> None:
     nodes: dict[_Key, Node] = {}
     outward: _Fans = defaultdict(dict)
     inward: _Fans = defaultdict(dict)
-    for shape in shapes:
+    # Counting is far quicker than listing, and most files have no wide node.
+    arrows = [edge for shape in shapes for edge in shape.edges if edge.kind == "arrow"]
+    ends = Counter(edge.source for edge in arrows), Counter(edge.target for edge in arrows)
+    wide = {name for counts in ends for name, count in counts.items() if count >= WIDE}
+    for shape in shapes if wide else ():
         keys = {name: (shape.wiring.name if _is_own(node) else "", name) for name, node in shape.nodes.items()}
         nodes |= {keys[name]: node for name, node in shape.nodes.items()}
-        for edge in (edge for edge in shape.edges if edge.kind == "arrow"):
+        for edge in (x for x in shape.edges if x.kind == "arrow" and (x.source in wide or x.target in wide)):
             outward[keys[edge.source]].setdefault((keys[edge.target], edge.input), edge)
             inward[keys[edge.target]].setdefault((keys[edge.source], edge.port), edge)
     for code, fans, verb in ((FAN_OUT, outward, "feeds"), (FAN_IN, inward, "is fed by")):

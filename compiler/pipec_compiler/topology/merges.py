@@ -16,12 +16,13 @@ def check_merges(shape: Shape, guards: Guards, malformed: set[str], report: Repo
     for name in (*shape.startable, OUTPUT):
         if name in malformed:
             continue
+        arguments = shape.wiring.arguments.get(name)
         for input, edges in shape.feeds[name].items():
-            if argument := shape.wiring.arguments.get(name, {}).get(input):
+            if arguments and (argument := arguments.get(input)):
                 report(_with_argument(edges[0], argument))
                 continue
-            wanted = shape.nodes[name].takes(input)
-            if len(edges) < 2 or wanted is None or isinstance(wanted, Channel) or UNKNOWN in parts(wanted):
+            wanted = shape.nodes[name].takes(input) if len(edges) > 1 else None
+            if wanted is None or isinstance(wanted, Channel) or UNKNOWN in parts(wanted):
                 continue
             values = [(edge, value) for edge in guards.known(edges) if (value := shape.carried(edge))]
             whole = [edge for edge, value in values if value != UNKNOWN and fits(value, wanted)]

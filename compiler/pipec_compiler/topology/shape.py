@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -10,7 +11,7 @@ from pipec_compiler.ir.wiring import Edge, Wiring
 from pipec_compiler.topology.bodies import find_bodies
 from pipec_compiler.topology.duplicate_edges import distinct
 from pipec_grammar.source import Span
-from pipec_model.graph.nodes import INPUT, OK, OUTPUT
+from pipec_model.graph.nodes import BODY_PORTS, END, INPUT, OK, OUTPUT
 from pipec_model.values.types import Type
 
 
@@ -34,8 +35,8 @@ class Shape:
 
     def is_given(self, name: str, input: str) -> bool:
         """Whether a port has an edge or an expression, or a connection that did not resolve may have been for it."""
-        has_argument = input in self.wiring.arguments.get(name, ())
-        return input in self.feeds[name] or has_argument or self.wiring.may_be_fed(name, input)
+        wiring = self.wiring
+        return input in self.feeds[name] or input in wiring.arguments.get(name, ()) or wiring.may_be_fed(name, input)
 
     def mention(self, name: str) -> Span:
         return self.wiring.mentions.get(name, self.nodes[name].span)
@@ -125,12 +126,12 @@ class Shape:
     def waits(self) -> Iterator[tuple[str, str, Edge]]:
         """Each member, a member that cannot start before it, and the edge that says so."""
         edges = [*self.wiring.blocks.values(), *self.edges]
-        entries = {edge.source: edge for edge in reversed(edges) if self.starts_pass(edge)}
+        entries = {edge.source: edge for edge in reversed(edges) if edge.port in BODY_PORTS and self.starts_pass(edge)}
         for edge in edges:
             if edge.source == INPUT or edge.target == OUTPUT or (entries and self.escapes(edge)):
                 continue
             source = self.lifted(edge).source if entries else edge.source
-            if not self.ends_pass(edge):
+            if edge.input != END or not self.ends_pass(edge):
                 yield source, edge.target, edge
             if entries and (loop := self.entered_loop(edge)) in entries:
                 yield source, loop, edge
@@ -155,9 +156,11 @@ class Shape:
         They come depth first in written order: a join after all of its sources, and a body straight after its loop.
         """
         followers: defaultdict[str, dict[str, None]] = defaultdict(dict)
-        for first, second, _ in sorted(self.waits(), key=lambda wait: not self.starts_pass(wait[2])):
+        waits = list(self.waits())
+        entering = [wait for wait in waits if wait[2].port in BODY_PORTS and self.starts_pass(wait[2])]
+        for first, second, _ in chain(entering, waits):
             followers[first][second] = None
-        unsettled = Counter(name for each in followers.values() for name in each)
+        unsettled = dict(Counter(chain.from_iterable(followers.values())))
         ready = [name for name in reversed(self.members) if name not in unsettled]
         order = []
         while ready:

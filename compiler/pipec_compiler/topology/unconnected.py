@@ -12,7 +12,7 @@ UNCONNECTED_INPUT = Code("T0009", "graph.unconnected_input")
 def check_unconnected(shape: Shape, report: Report) -> None:
     for name, node in shape.nodes.items():
         for input, port in node.inputs.items():
-            if _is_required(port) and not shape.is_given(name, input):
+            if not shape.is_given(name, input) and _is_required(port):
                 report(_unconnected(shape, name, port))
                 shape.wiring.unconnected.append((name, input))
     shape.wiring.loose_targets.update(shape.wiring.unconnected)
