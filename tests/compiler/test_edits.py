@@ -133,6 +133,47 @@ def test_any_edits_give_the_diagnostics_and_graph_of_a_fresh_workspace(edits):
         assert outcome(kept) == outcome(over(texts))
 
 
+QUIET = TEXTS | {"main.pipe": TEXTS["main.pipe"].replace("    use Count -> Page // pipec: allow T0010\n", "")}
+# Each leaves the pipelines' text alone.
+CHANGES = [
+    ("main.pipe", "+ LIMIT }", "+ 1 }"),
+    ("main.pipe", "task Count(row: Row, more: List<Int>= [])", "task Count(more: List<Int>, row: Row)"),
+    ("main.pipe", "task Page(n: Int)", "task Page(n: Text)"),
+    ("main.pipe", "task Page(n: Int)", "\n\ntask Page(n: Int?)"),
+    ("main.pipe", '"page.j2" }', '"page.j2" set state.seen = 1 }'),
+    ("main.pipe", '"page.j2" }', '"page.j2" always }'),
+    ("main.pipe", 'template from "page.j2"', 'ask "?"'),
+    ("main.pipe", "{ call Load }", '{ fail "no" }'),
+    ("main.pipe", "task Fetch", "task kept(\ntask Fetch"),
+    ("main.pipe", "task Fetch", "task Page {}\ntask Fetch"),
+    ("main.pipe", "task Fetch", "task Other(\ntask Fetch"),
+    ("main.pipe", "STEP * 2", "STEP * 3"),
+    ("lib.pipe", "task Load", "\ntask Load"),
+    ("lib.pipe", "Load -> Row", "Load(n: Int) -> Row"),
+]
+
+
+def test_an_unedited_pipeline_keeps_its_wiring_only_while_that_is_right():
+    def wirings(workspace):
+        return {name: each.wiring for name, each in workspace.module(MAIN).pipelines.items()}
+
+    def places(workspace):
+        nodes = [node for each in wirings(workspace).values() for node in each.nodes.values()]
+        ports = [port for node in nodes for port in (*node.inputs.values(), *node.outputs.values())]
+        return plain([each.span for each in (*nodes, *ports)])
+
+    texts, reused = dict(QUIET), []
+    kept = over(texts)
+    for name, old, new in CHANGES:
+        for text in (QUIET[name].replace(old, new), QUIET[name]):
+            assert text != texts[name]
+            before, texts[name] = wirings(kept), text
+            kept.invalidate(Path(name))
+            assert (outcome(kept), places(kept)) == (outcome(fresh := over(texts)), places(fresh)), new
+            reused.append([each is before[name] for name, each in wirings(kept).items()])
+    assert reused[0] == [True, True] and reused[2] == [False, False] and reused[4] == [False, True]
+
+
 @given(st.lists(edits, min_size=2, max_size=8))
 def test_any_edits_give_the_tree_of_a_fresh_parse(edits):
     parser = FileParser()

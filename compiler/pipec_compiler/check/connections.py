@@ -22,9 +22,17 @@ from pipec_grammar.unparse import unparse
 from pipec_model.graph.nodes import AFTER, CONCURRENCY, INDEX, INPUT, ITEM, ITEMS, OK, OUTPUT, VALUE
 from pipec_model.values.types import INT, UNKNOWN, Type, resolve_type
 
+# By the `id` of an arrow's span, which its edge keeps alive: the nodes that it joined, and that edge.
+SettledArrows = dict[int, tuple[Node, Node, Edge]]
 
-def connect(pipeline: ir.Pipeline, members: Mapping[str, Node], context: Context) -> Wiring:
-    """`members` are the nodes that use definitions. Edges are in the order in which they are written."""
+
+def connect(
+    pipeline: ir.Pipeline, members: Mapping[str, Node], context: Context, earlier: SettledArrows, settled: SettledArrows
+) -> Wiring:
+    """`members` are the nodes that use definitions. Edges are in the order in which they are written.
+
+    An arrow that the check before this one left in `earlier` is not worked out again. All go into `settled`.
+    """
     nodes = dict(zip((INPUT, OUTPUT), boundary(pipeline), strict=True))
     wiring = Wiring(name=pipeline.name, span=pipeline.span, nodes=nodes, edges=[], parallel=set())
     connector = _Connector(pipeline, wiring, members, context)
@@ -47,7 +55,14 @@ def connect(pipeline: ir.Pipeline, members: Mapping[str, Node], context: Context
         if not isinstance(statement, ir.Arrow):
             wiring.edges += [edge for binding in statement.bindings for edge in bound.get(binding, ())]
         elif statement.alias is None:
-            connector.add(statement, statement.span if statement.is_chained else group)
+            known, ends = earlier.get(id(statement.span)), (statement.source.node.text, statement.target.node.text)
+            if not (known and known[0] is nodes.get(ends[0]) and known[1] is nodes.get(ends[1])):
+                edge = connector.edge_of(statement)
+                known = (nodes[ends[0]], nodes[ends[1]], edge) if edge else None
+            if known:
+                settled[id(statement.span)] = known
+                group = statement.span if statement.is_chained else group
+                wiring.edges.append(replace(known[2], group=group) if group else known[2])
     if context.is_graph and bound:
         _in_written_order(wiring.edges, arrows)
     return wiring
@@ -63,6 +78,8 @@ class _Connector:
         wiring = self._wiring
         if isinstance(statement, ir.Arrow):
             for name in (statement.source.node, statement.target.node):
+                if name.text in wiring.mentions and not group:
+                    continue
                 # Only the `parallel` around a loop itself makes its passes overlap.
                 self._mention(name, bool(group) and not isinstance(self._pipeline.nodes.get(name.text), ir.For))
         elif isinstance(statement, ir.Node):
@@ -94,16 +111,20 @@ class _Connector:
                 self._pipeline.doubtful.add(arrow.alias.partition(".")[0])
         return found
 
-    def add(self, arrow: ir.Arrow, group: Span | None) -> None:
+    def edge_of(self, arrow: ir.Arrow) -> Edge | None:
+        """None if it does not resolve. Its ends are then noted as loose."""
         source, target = self._known(arrow.source.node), self._known(arrow.target.node)
         if target and target.kind in ("let", "for") and not self._context.is_graph:
             # Its statement gives all of its inputs, so an arrow can only order it.
             target = replace(target, inputs={})
-        if source and target and self._is_reversed(arrow, source, target):
-            return
-        if source and target and (edge := settle(arrow, source, target, self._context.report)):
-            self._wiring.edges.append(replace(edge, group=group) if group else edge)
-            return
+        if source and target:
+            faults: list[Diagnostic] = []
+            if edge := settle(arrow, source, target, faults.append):
+                return edge
+            if self._is_reversed(arrow, source, target):
+                return None
+            for fault in faults:
+                self._context.report(fault)
         report: Report = (lambda _: None) if source and target else self._context.report
         for node, end, loose in (
             (source, arrow.source, self._wiring.loose_sources),
@@ -112,6 +133,7 @@ class _Connector:
             is_known = node and has_port(node, end, report, leaving=end is arrow.source)
             name, *_ = self._near.get(end.node.text) or [end.node.text]
             loose.add((name, end.port.text if is_known and end.port else None))
+        return None
 
     def _is_reversed(self, arrow: ir.Arrow, source: Node, target: Node) -> bool:
         """Report an arrow whose ports exist only on the other sides of its nodes."""

@@ -8,28 +8,37 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 
 from pipec_compiler import ir
+from pipec_compiler.check.connections import SettledArrows
 from pipec_compiler.check.context import Context
+from pipec_compiler.check.kept_wiring import Wired
 from pipec_compiler.ir import wiring
 from pipec_grammar import syntax
 from pipec_grammar.expression import Name
 from pipec_model.values.types import GENERIC_TYPES, HIDEABLE_TYPES, PLAIN_TYPES, UNKNOWN, Record
 
+_NAMES_DATA = syntax.Import | syntax.TypeDeclaration | syntax.Let
+
 
 class Memory:
-    """`state` is the type that expressions see, and its variables. `nodes` are as the last check wired them."""
+    """`state` is the type that expressions see, and its variables.
+
+    `nodes`, `arrows` and `wired` are as the last check connected them.
+    """
 
     def __init__(self) -> None:
         self.state: tuple[Record, dict[str, ir.StateVariable]] | None = None
         self.nodes: dict[tuple[str, ir.Definition], wiring.Node] = {}
+        self.arrows: SettledArrows = {}
+        self.wired: dict[str, Wired] = {}
         self._ground: list[object] = []
         self._kept: dict[str, ir.Named] = {}
 
     def begin(self, tree: syntax.File, imported: Mapping[str, ir.Module], context: Context) -> None:
-        """Forget everything if the ground has changed."""
+        """Forget everything if the ground has changed, or had a mistake."""
         ground = [context.module.file, *_ground(tree, imported)]
-        if ground != self._ground:
+        if ground != self._ground or not self.state:
             self.state, self._ground, self._kept = None, ground, {}
-            self.nodes = {}
+            self.nodes, self.arrows, self.wired = {}, {}, {}
 
     def recall(self, written: syntax.Declaration, name: str) -> ir.Named | None:
         made = self._kept.get(name)
@@ -44,6 +53,8 @@ class Memory:
         broken = [name for name, type in context.types.items() if type == UNKNOWN]
 
         def is_sound(written: syntax.Declaration) -> bool:
+            if not (faults or broken):
+                return True
             span, text = written.span, written.span.text
             has_fault = bisect_left(faults, span.start) < bisect_left(faults, span.end)
             return not has_fault and not any(name in text for name in broken)
@@ -61,9 +72,11 @@ def _ground(tree: syntax.File, imported: Mapping[str, ir.Module]) -> Iterator[ob
     """Each declaration that has a say in the file's types, constants or state, and what the imports bring."""
     type_names = {*PLAIN_TYPES, *HIDEABLE_TYPES, *GENERIC_TYPES}
     for written in tree.declarations:
-        if isinstance(written, syntax.Import | syntax.TypeDeclaration | syntax.Let):
+        if isinstance(written, _NAMES_DATA):
             type_names.update(name.text for name in _names(written))
     for written in tree.declarations:
+        if isinstance(written, syntax.Task) and written.name.text not in type_names:
+            continue
         if _is_data(written) or any(name.text in type_names for name in _names(written)):
             yield written
         if isinstance(written, syntax.Import):

@@ -8,6 +8,7 @@ from pipec_compiler.check.connections import connect
 from pipec_compiler.check.context import Context
 from pipec_compiler.check.frames import check_frame
 from pipec_compiler.check.incremental import Memory
+from pipec_compiler.check.kept_wiring import KeptWiring, Wired
 from pipec_compiler.check.unreachable_cases import check_order
 from pipec_compiler.check.urls import check_given
 from pipec_compiler.ir.members import wiring_node
@@ -23,17 +24,26 @@ def check_pipelines(runners: Sequence[ir.Ported], context: Context, memory: Memo
     module = context.module
     pipelines = [each for each in module.declared if isinstance(each, ir.Pipeline)]
     earlier, memory.nodes = memory.nodes, {}
+    arrows, memory.arrows = memory.arrows, {}
+    keeping = KeptWiring(memory.wired, context)
+    memory.wired = keeping.kept
     shapes: dict[ir.Pipeline, Shape] = {}
     for each in dict.fromkeys([*runners, *pipelines]):
         include_callees(each, context)
         if isinstance(each, ir.Task) and isinstance(each.action, ir.Call):
             each.never_succeeds = each.action.callee.never_succeeds
         elif isinstance(each, ir.Pipeline):
+            members, reported = {}, len(module.diagnostics)
             for use in each.members.items():
-                memory.nodes[use] = memory.nodes.get(use) or earlier.get(use) or wiring_node(*use, module.file)
-            each.wiring = connect(each, {use[0]: memory.nodes[use] for use in each.members.items()}, context)
-            shapes[each] = Shape(each.wiring)
-            _analyse(each, shapes[each], context)
+                node = memory.nodes.get(use) or earlier.get(use) or wiring_node(*use, module.file)
+                members[use[0]] = memory.nodes[use] = node
+            questions = {name for name, member in each.members.items() if _gives_answer(member)}
+            if (shape := keeping.restore(each, members, questions)) is None:
+                each.wiring = connect(each, members, context, arrows, memory.arrows)
+                _analyse(each, shape := Shape(each.wiring), questions, context)
+            shapes[each] = shape
+            if len(module.diagnostics) == reported:
+                keeping.keep(Wired(each, members, questions, shape))
     # These two are about how a file is written, and a source's pipelines share its tasks.
     if not context.is_graph:
         together = [shapes[each] for each in pipelines]
@@ -43,7 +53,6 @@ def check_pipelines(runners: Sequence[ir.Ported], context: Context, memory: Memo
 
 def _check_purposes(pipeline: ir.Pipeline, shape: Shape, context: Context) -> None:
     """What is valid, and yet has no effect or not the intended one."""
-    check_answers(shape, {name for name, each in pipeline.members.items() if _gives_answer(each)}, context.report)
     check_cleanups(shape, context.report)
     for name, use in pipeline.nodes.items():
         for each in (each for each in use.bindings if isinstance(use, ir.Use) and not each.reads):
@@ -62,7 +71,7 @@ def _gives_answer(node: ir.Definition) -> bool:
     return bool(node.outputs or node.action.choices) and not (node.sets or (node.frame and node.frame.writes))
 
 
-def _analyse(pipeline: ir.Pipeline, shape: Shape, context: Context) -> None:
+def _analyse(pipeline: ir.Pipeline, shape: Shape, questions: set[str], context: Context) -> None:
     errors = context.limits.errors
     # A source's cycle stops only the pipeline that is built. A graph is built already.
     for cycle in cycles(shape) if context.is_graph else ():
@@ -72,6 +81,7 @@ def _analyse(pipeline: ir.Pipeline, shape: Shape, context: Context) -> None:
     is_known = all(node.kind != "unknown" for node in shape.nodes.values())
     pipeline.is_well_wired = is_known and errors == context.limits.errors and not shape.wiring.loose_targets
     if pipeline.is_well_wired:
+        check_answers(shape, questions, context.report)
         _check_purposes(pipeline, shape, context)
     if pipeline.frame and is_known:
         check_frame(pipeline, pipeline.frame.variables, shape, context)
