@@ -26,6 +26,11 @@ class Ratio(NamedTuple):
     unit: str = "s"
 
 
+def first_check(file: Path) -> Command:
+    """`pipec check` after an edit, so that no kept result answers it."""
+    return ["sh", "-c", 'echo // >> "$1" && exec "$0" check "$1"', PIPEC, file]
+
+
 def side_by_side(ours: Command, theirs: Command, *, rounds: int) -> tuple[float, float]:
     """The median time of each. They take turns, so that a change in the machine's load falls on both."""
     pairs = [(seconds(ours), seconds(theirs)) for _ in range(rounds)]

@@ -16,11 +16,15 @@ def layers(tasks: int) -> list[tuple[int, ...]]:
     ]
 
 
-def write_pipe(folder: Path, tasks: int) -> Path:
+def write_pipe(folder: Path, tasks: int, form: str = "arrows") -> Path:
     lines = [f"task T{task}(a: Int, b: Int) -> Int {{ shell 'echo $((a + b + {task}))' }}" for task in range(tasks)]
     lines += ["// pipec: allow T0003", "pipeline Main(seed: Int) -> Int {"]
-    lines += [*_uses(tasks), f"    use T{tasks - 1} -> output", "}"]
-    return _write(folder / f"layers{tasks}.pipe", lines)
+    if form == "arrows":
+        lines += [*_uses(tasks), f"    use T{tasks - 1} -> output"]
+    else:
+        arguments = (", ".join([f"T{parent}" for parent in parents] or ["seed"] * 2) for parents in layers(tasks))
+        lines += [*(f"    use T{task}({each})" for task, each in enumerate(arguments)), f"    return T{tasks - 1}"]
+    return _write(folder / f"{form}{tasks}.pipe", [*lines, "}"])
 
 
 def write_wdl(folder: Path, tasks: int) -> Path:

@@ -6,7 +6,7 @@ A step should cost no more in a `for` than in a `map`.
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measure import PIPEC, Ratio, peak_mib, side_by_side
+from benchmarks.measure import PIPEC, Ratio, first_check, peak_mib, side_by_side
 from benchmarks.steps import write_chain, write_for, write_keyed_for, write_map
 from benchmarks.workflows import write_pipe
 
@@ -19,7 +19,8 @@ def compare(scratch: Path) -> Iterator[Ratio]:
         ("run", write_for, 100_000, "items in a `for`"),
         ("run", write_keyed_for, 100_000, "items in a `parallel for` with keys"),
     ):
-        large, small = ([PIPEC, command, write(scratch, size)] for size in (count, count // 10))
+        files = [write(scratch, size) for size in (count, count // 10)]
+        large, small = (first_check(file) if command == "check" else [PIPEC, command, file] for file in files)
         work = f"`{command}`, {count:,} {what}"
         yield Ratio(work, f"pipec, {count // 10:,} {what}", *side_by_side(large, small, rounds=3), 11)
         if command == "run":
