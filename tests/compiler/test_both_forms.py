@@ -57,7 +57,7 @@ CASES = [
     ("S0001", "task A -> («place|PATH»: File) { shell 'true' }" + ONE),
     ("S0001", "task A(given: Text = '') -> («made|given»: File) { shell 'true' }" + ONE),
     ("S0001", "task A(«kind|class»: Int = 1) { python 'pass' }" + ONE),
-    ("S0001", "switch A(n: Int = 1) { case yes when true case «nope|yes» when false }" + ONE),
+    ("S0001", "switch A(n: Int = 1) { case yes when n>0 case «nope|yes» when false }" + ONE),
     ("S0001", "state «count|true»: Int = 0 task A {}" + ONE),
     ("S0001", "type R { «weight|null»: Int } task A(r: R?) {}" + ONE),
     ("S0002", "task A(n: «Float|Flaot» = 1.0) {}" + ONE),
