@@ -1,6 +1,8 @@
 """What every check reports."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable
+from functools import lru_cache
 from itertools import islice
 from typing import Literal, get_args
 
@@ -12,6 +14,8 @@ Severity = Literal["error", "warning", "info"]
 
 # The id of each `Code` that the checks loaded so far have declared.
 DECLARED_CODES: set[str] = set()
+
+_MOST_COMPARED, _NEIGHBOURS = 150, 10
 
 
 class Label(Struct, frozen=True):
@@ -104,9 +108,23 @@ def nearest_name(name: str, known: Iterable[str]) -> str | None:
 def near_names(name: str, known: Iterable[str]) -> tuple[str, ...]:
     from difflib import get_close_matches
 
-    by_lower_case = {each.lower(): each for each in known}
-    close = get_close_matches(name[:200].lower(), by_lower_case, n=3, cutoff=0.65)
-    return tuple(by_lower_case[each] for each in close)
+    name, (by_lower_case, forwards, backwards) = name[:200].lower(), _indexed(tuple(known))
+    candidates = forwards
+    if len(forwards) > _MOST_COMPARED:
+        # Comparing two names is slow. A slip leaves the start or the end of a name as it was.
+        candidates = [*{*_around(name, forwards), *(each[::-1] for each in _around(name[::-1], backwards))}]
+    return tuple(by_lower_case[each] for each in get_close_matches(name, candidates, n=3, cutoff=0.65))
+
+
+@lru_cache(maxsize=4)
+def _indexed(names: tuple[str, ...]) -> tuple[dict[str, str], list[str], list[str]]:
+    by_lower_case = {each.lower(): each for each in names}
+    return by_lower_case, sorted(by_lower_case), sorted(each[::-1] for each in by_lower_case)
+
+
+def _around(name: str, ordered: list[str]) -> list[str]:
+    at = bisect_left(ordered, name)
+    return ordered[max(at - _NEIGHBOURS, 0) : at + _NEIGHBOURS]
 
 
 def listed(names: Iterable[str], last: str = "and", most: int = 12) -> str:

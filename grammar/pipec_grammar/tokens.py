@@ -83,6 +83,8 @@ class Scan(Struct):
 def scan(source: Source, *, long_lists: bool = True) -> Scan:
     """Split a source. Raises ParseError only past a limit on its size. Without `long_lists`, no list is one token."""
     comments: list[Token] = []
+    if len(source.text) > MAX_TOKENS and _has_too_many_tokens(source.text, long_lists):
+        raise too_many_tokens(source)
     return Scan(list(tokens_from(source, 0, comments, long_lists=long_lists)), comments)
 
 
@@ -115,6 +117,23 @@ def tokens_from(source: Source, at: int, comments: list[Token], *, long_lists: b
         if kind == "end":
             return
     raise too_many_tokens(source)
+
+
+def _has_too_many_tokens(text: str, long_lists: bool) -> bool:
+    """Counting takes a third of the time of making them, and no memory."""
+    at = 0
+    for _ in range(MAX_TOKENS):
+        match = _TOKEN.match(text, at)
+        assert match
+        kind, at = match.lastgroup, match.end()
+        if kind == "symbol":
+            if text[at - 1] == "[" and long_lists and (data := _LONG_LIST.match(text, at - 1)):
+                at = data.end()
+        elif kind == "block":
+            at = _end_of_block(text, at)[1]
+        elif kind == "end":
+            return False
+    return True
 
 
 def too_many_tokens(source: Source) -> ParseError:
