@@ -1,4 +1,4 @@
-"""`pipec check`, at first and unchanged, and from an edit to its diagnostics in `pipec lsp`, against `sprocket check`."""
+"""A first `pipec check`, an unchanged one, and the wait for diagnostics in `pipec lsp`, against `sprocket check`."""
 
 from collections.abc import Iterator
 from pathlib import Path

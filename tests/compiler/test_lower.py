@@ -52,7 +52,8 @@ def by_id(flow):
 def test_a_built_graph_is_valid_complete_and_the_same_each_time():
     graph = build(WHOLE)
     again, diagnostics = validated(graph)
-    assert [found.message for found in diagnostics] == []
+    # Nothing reads the answer to `Confirm`.
+    assert [found.code.id for found in diagnostics] == ["T0017"]
     assert graph_bytes(again) == graph_bytes(graph) == graph_bytes(build(WHOLE))
 
 
