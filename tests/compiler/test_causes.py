@@ -133,3 +133,10 @@ def test_a_name_that_a_file_nearby_declares_is_imported(tmp_path, text):
     (found,) = messages(text)
     assert 'from "lib/tools.pipe"' in found.help
     assert messages(fixed(text, found.fix)) == []
+
+
+def test_a_misspelt_main_is_not_imported_from_another_file(tmp_path):
+    (tmp_path / "other.pipe").write_text("pipeline Main {}")
+    (tmp_path / "main.pipe").write_text('pipeline Mian {} test "a" { run Main } test "b" { run Main }')
+    (found,) = Workspace(Path.read_bytes).check(tmp_path / "main.pipe")
+    assert found.fix.title == "Rename `Mian` to `Main`"

@@ -66,6 +66,9 @@ class NearbySources:
         unknown, module = found.unknown, self._module
         if not unknown or unknown.name in module.names or unknown.span.source is not module.tree.source:
             return None
+        if unknown.name == "Main":
+            # Most files have one, and it is not the one that is meant.
+            return None
         wanted = unknown.name, _importable(found.code, unknown.span)
         if wanted not in self._paths and wanted[1] and len(self._paths) < _MOST_NAMES:
             self._paths[wanted] = self._search(*wanted)
