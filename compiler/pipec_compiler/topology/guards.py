@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import reduce
 from operator import and_, or_
 
-from pipec_compiler.ir.wiring import Edge
+from pipec_compiler.ir.wiring import Edge, Node
 from pipec_compiler.topology.decisions import ANYTHING, Decisions, Guard, lowest_position
 from pipec_compiler.topology.shape import Shape
-from pipec_model.graph.nodes import AFTER, ERROR, INPUT, OUTPUT
+from pipec_model.graph.nodes import AFTER, END, ERROR, INPUT, OUTPUT
 from pipec_model.values.types import UNKNOWN, Nullable
 
 # Edges of which at least one must deliver.
@@ -25,6 +25,7 @@ class Guards:
     def __init__(self, shape: Shape, malformed: set[str]) -> None:
         self._shape = shape
         self.decisions = Decisions(shape)
+        self._has_decisions = bool(self.decisions)
         self.needs: dict[str, list[Need]] = {INPUT: []}
         self.of_node: dict[str, Guard] = {INPUT: ANYTHING}
         self.unreachable: dict[str, Guard] = {}
@@ -60,8 +61,11 @@ class Guards:
                 if edge.source not in self.of_node or shape.nodes[edge.target].takes(edge.input) == UNKNOWN:
                     return
         self.needs[name] = needs
+        if not self._has_decisions:
+            self.of_node[name] = ANYTHING
+            return
         # Taking a lone guard as it is lets a chain of nodes share one number.
-        narrowing = [each for each in (guard, *map(self.of_need, needs)) if each] if self.decisions else []
+        narrowing = [each for each in (guard, *map(self.of_need, needs)) if each]
         guard = reduce(or_, narrowing) if narrowing else ANYTHING
         is_impossible = len(narrowing) > 1 and self.decisions.is_impossible(guard)
         (self.unreachable if is_impossible else self.of_node)[name] = guard
@@ -69,18 +73,13 @@ class Guards:
     def _needs(self, name: str, alternatives: list[list[Edge]]) -> list[Need]:
         shape, node = self._shape, self._shape.nodes[name]
         needs: list[Need] = []
-
-        def is_needed(input: str) -> bool:
-            is_optional = isinstance(node.takes(input), Nullable) and node.kind != "let"
-            return not (node.always or is_optional or node.ends_pass(input))
-
         for input, edges in shape.feeds[name].items():
             if input == AFTER:
                 needs += _with_stand_ins(edges, alternatives) if name != OUTPUT and not node.always else []
-            elif is_needed(input):
+            elif _is_needed(node, input):
                 needs.append(edges)
         for input, argument in shape.wiring.arguments.get(name, {}).items():
-            needs += [list(map(shape.lifted, need)) for need in argument.needs if is_needed(input)]
+            needs += [list(map(shape.lifted, need)) for need in argument.needs if _is_needed(node, input)]
         if block := shape.wiring.blocks.get(name):
             needs.append([block])
         return needs
@@ -107,6 +106,11 @@ class Guards:
                 later_errors |= 1 << position
         groups = sorted(sorted(ranked[position] for position in clique) for clique in _cliques(later))
         return [[edges[number] for number in group] for group in groups]
+
+
+def _is_needed(node: Node, input: str) -> bool:
+    is_optional = isinstance(node.takes(input), Nullable) and node.kind != "let"
+    return not (node.always or is_optional or (input == END and node.is_declared_loop))
 
 
 def _with_stand_ins(edges: list[Edge], alternatives: list[list[Edge]]) -> list[Need]:
