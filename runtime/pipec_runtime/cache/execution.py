@@ -95,6 +95,8 @@ class Executions:
             execution.is_outdated = not _is_as_submitted(job, look.seen)
         if look is not None:
             execution.inputs = Inputs(look.identities, identities, self._listings if _may_write(job) else None)
+        elif node.isolated:
+            execution.inputs = Inputs(_readable(typed, identities), identities, None)
         return execution
 
     def after(self, job: Job, execution: Execution, outcome: Outcome) -> JobEnded:
@@ -192,6 +194,15 @@ class Executions:
                     self._finder.cache.remove(trust.key)
                 with suppress(OSError), open(f"{self._run_folder}/{UNRELIABLE}", "a", encoding="ascii") as file:
                     print(os.path.basename(trust.folder), file=file)
+
+
+def _readable(paths: list[str], identities: Identities) -> dict[str, Identity]:
+    """A step that has no key, for its channels or for one odd input, must still leave the other inputs alone."""
+    found = {}
+    for path in paths:
+        with suppress(OSError):
+            found[path] = identities.of(path)
+    return found
 
 
 def _is_as_submitted(job: Job, seen: Seen) -> bool:

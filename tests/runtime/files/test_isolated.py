@@ -154,3 +154,13 @@ def test_files_that_come_by_channel_beside_one_that_does_not(project, how):
         pipeline Main(head: File = "head") -> Text {{ use Emit(head) use Read(head, Emit) return Read }}
     """)
     assert run.outputs == {"value": "a\na\n"}, run.error
+
+
+def test_a_step_with_a_channel_fails_too_if_it_changes_an_input(project):
+    project.write("notes", "a")
+    run = project.run("""
+        task Emit(notes: File) -> chan<Int> { shell 'echo b >> "$notes"; echo 1' isolated }
+        task Read(items: chan<Int>) { shell 'cat' }
+        pipeline Main(notes: File = "notes") { use Emit(notes) use Read(Emit) }
+    """)
+    assert run.error.step == "Emit" and "was changed" in run.error.message
