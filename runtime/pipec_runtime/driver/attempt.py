@@ -18,7 +18,7 @@ from pipec_runtime.driver.journal import Journal
 from pipec_runtime.driver.loop import Driver, Observer
 from pipec_runtime.driver.signals import stopped_by_signals
 from pipec_runtime.files.clearing import clear, clear_drafts
-from pipec_runtime.files.work import WorkFolders
+from pipec_runtime.files.work import CACHE, WorkFolders, work_folder_of
 from pipec_runtime.jobs.job import Backend, Place
 from pipec_runtime.jobs.machine import this_machine
 from pipec_runtime.options import Options
@@ -103,6 +103,9 @@ def _remove_unrecorded_folders(files: str, past: dict[str, Row], work: WorkFolde
     recorded = latest_stamp(past)
     os.makedirs(files, exist_ok=True)
     clear_drafts(files, work)
+    # An entry that leaves the cache of an earlier `work_dir` cannot be moved to the run's folder first.
+    for folder in set(work.owned) - {work_folder_of(files)}:
+        clear_drafts(f"{folder}/{CACHE}", work)
     for name in os.listdir(files):
         if (number := name.partition(".")[0]).isdecimal() and int(number) > recorded:
             clear(f"{files}/{name}", work)

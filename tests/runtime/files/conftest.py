@@ -4,6 +4,15 @@ from pathlib import Path
 
 import pytest
 
+from pipec_runtime.files import copies
+
+
+@pytest.fixture(autouse=True)
+def without_reflinks(monkeypatch, tmp_path):
+    """Hard links are the harder case, and the only sharing that `du` shows."""
+    monkeypatch.setattr(copies, "_without_reflinks", devices := {tmp_path.stat().st_dev})
+    return devices
+
 
 @pytest.fixture
 def other_file_system():

@@ -11,7 +11,7 @@ from disks import counting_reads, megabytes, reused, tree
 from driving import until
 from pipec.api import cleanup
 from pipec.project import Project
-from pipec_runtime.files import sharing
+from pipec_runtime.files import copies, sharing
 
 BIG = """task Make -> File { shell 'head -c 2000000 /dev/zero > "$out"; head -c 50000 /dev/zero > "$out.bai"' cache }"""
 MANY = """task Make -> Dir { shell 'mkdir "$out"; cd "$out"; seq 80 | split -l 1 -d - p; ln -s p00 first' cache }"""
@@ -191,3 +191,16 @@ def test_clearing_beside_runs_that_read_the_same_entries(project, many):
         done.set()
         clearer.join()
     assert [run.outputs for run in runs] == [{"value": "80"}] * 8
+
+
+def test_a_reflink_keeps_times_and_is_changed_alone(project, without_reflinks):
+    without_reflinks.clear()
+    first = project.run(source(BIG, EDIT, 'printf "$by" >> "$made"')).outputs["value"]
+    if not copies.reflink(first, "probe", os.stat(first)):
+        pytest.skip("this file system has no reflinks")
+    edited, third = project.run(None, {"by": "x"}), project.run(output_dir="out")
+    assert reused(edited) == reused(third) == {"Make"} and os.path.getsize(edited.outputs["value"]) == 2_000_001
+    states = {
+        (each.st_size, each.st_nlink, each.st_mtime_ns) for each in map(os.stat, (third.outputs["value"], "out/out"))
+    }
+    assert states == {(2_000_000, 1, os.stat(first).st_mtime_ns)}
