@@ -11,16 +11,18 @@ from pipec.api.compile import AnyPath, checked_workspace, compile_file
 from pipec.api.inputs import read_texts
 from pipec.filesystem import Loader, invalid, is_graph_file, refusing_faults
 from pipec.project import Project
+from pipec_compiler import ir
 from pipec_compiler.workspace import Workspace
 from pipec_grammar.diagnostic import listed, nearest_name
 from pipec_model.errors import PipecError
-from pipec_model.graph.nodes import state_key
+from pipec_model.graph.nodes import all_nodes, state_key
 from pipec_model.graph.type_names import GraphTypes
 from pipec_model.values.conform import Mismatch
 from pipec_model.values.types import JSON, UNKNOWN, Type, parts
 from pipec_runtime.files.values import conformer_on_disk
 from pipec_runtime.inputs.sheets import Warn
 from pipec_runtime.inputs.values import InputReader, log_warning
+from pipec_runtime.jobs.secrets import refuse_secrets, secret_names
 from pipec_runtime.store import Store
 from pipec_runtime.store.variables import home_of, reset_variable, set_variable, stored_variables
 
@@ -92,6 +94,7 @@ def write_state(project: Project, path: Path, name: str, value_of: Callable[[Typ
             slot.value, slot.is_stored = value_of(slot.type), True
         except Mismatch as mismatch:
             raise invalid(f"`state.{name}`: {mismatch}") from None
+        refuse_secrets(slot.secrets, slot.value, f"`state.{name}`")
         set_variable(store, *slot.home, slot.value)
         return slot.variable()
 
@@ -116,6 +119,7 @@ class _Slot(Struct):
     home: tuple[Path, str]
     type: Type | None = None
     value: Any = None
+    secrets: Sequence[str] = ()
     is_stored: bool = False
 
     def variable(self) -> Variable:
@@ -146,16 +150,19 @@ def _with_stored(store: Store, declared: list[_Slot], files: dict[str, Path]) ->
 
 
 def _declared_in(workspace: Workspace, path: Path) -> list[_Slot]:
-    state = workspace.module(path).state
-    return [_Slot(name, (path, name), each.type, each.initial) for name, each in state.items() if each.persistent]
+    module = workspace.module(path)
+    secrets = [name for task in module.names.values() if isinstance(task, ir.Task) for name in task.secrets]
+    kept = {name: each for name, each in module.state.items() if each.persistent}
+    return [_Slot(name, (path, name), each.type, each.initial, secrets) for name, each in kept.items()]
 
 
 def _of_graph(path: Path) -> tuple[list[_Slot], dict[str, Path]]:
     """The graph's variables, and the file of each module that they come from."""
     compiled = compile_file(path)
     graph, types = compiled.graph, GraphTypes(compiled.graph.types)
+    secrets = secret_names(all_nodes(graph))
     slots = [
-        _Slot(key, home_of(graph, compiled.folder, key), types.resolve(each.type), each.initial)
+        _Slot(key, home_of(graph, compiled.folder, key), types.resolve(each.type), each.initial, secrets)
         for key, each in graph.state.items()
         if each.persistent
     ]

@@ -75,3 +75,11 @@ def test_python_reads_and_sets_values_by_their_types(project):
     project.write("main.pipe", "persistent state visits: Bool = false")
     with pytest.raises(pipec.PipecError, match="no longer fits"):
         pipec.get_state("main.pipe", "visits")
+
+
+def test_a_secret_is_not_set(project, command, monkeypatch):
+    monkeypatch.setenv("TOKEN", "tulips-4u-2day")
+    project.write("main.pipe", 'persistent state note: Text = "" task A { shell "true" secret "TOKEN" }')
+    refused = command("state", "set", "main.pipe", "note", "it is tulips-4u-2day")
+    assert refused.status == 2 and "holds the secret `TOKEN`" in refused.err
+    assert listed(command) == {"note": ("", "initial")}
