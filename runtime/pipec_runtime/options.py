@@ -113,7 +113,7 @@ def _read_resources(table: Any, folder: Path) -> Any:
 
 def _read_words(value: Any, _: Path) -> tuple[str, ...]:
     if not isinstance(value, list) or not all(isinstance(word, str) and "\0" not in word for word in value):
-        raise ValueError(f'it must be a list of words, such as ["srun", "--mem=8G"], not {value!r}')
+        raise ValueError(f'it must be a list of words, each in quotes, such as ["--account", "lab"], not {value!r}')
     return tuple(value)
 
 

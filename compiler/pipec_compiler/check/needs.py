@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from pipec_compiler import ir
 from pipec_compiler.check.calls import tasks_inside
 from pipec_compiler.check.context import Context, Scope
@@ -10,7 +12,7 @@ from pipec_compiler.check.names import DUPLICATE_NAME, unreadable
 from pipec_compiler.check.options import WITHOUT_WORK
 from pipec_compiler.check.paths import beside, fault_in_opening
 from pipec_grammar import syntax
-from pipec_grammar.diagnostic import Label, listed
+from pipec_grammar.diagnostic import Label, listed, nearest_name
 from pipec_model.graph import needs
 from pipec_model.graph.nodes import Environment
 from pipec_model.values.cel.evaluate import ExpressionError, compile_expression
@@ -78,6 +80,8 @@ def check_env(written: syntax.Env, statements: Statements, task: ir.Task, contex
 
 def _check_amount(entry: syntax.Argument, scope: Scope) -> str:
     name, context = entry.name.text, scope.context
+    meant = needs.OTHER_NAMES.get(name) or nearest_name(name, needs.BUILT_IN) or name
+    help = f"write it as in `{meant} = {_EXAMPLES.get(meant, '1')}`"
     before = len(context.module.diagnostics)
     checked = scope.check(entry.value, DURATION if name == needs.TIME else INT)
     if checked.text and len(context.module.diagnostics) == before and checked.reads <= {needs.ATTEMPT}:
@@ -86,8 +90,11 @@ def _check_amount(entry: syntax.Argument, scope: Scope) -> str:
             if is_known:
                 needs.amount(name, compile_expression(checked.text)({needs.ATTEMPT: 1}))
         except (ValueError, ExpressionError) as error:
-            help = f"write it as in `{name} = {_EXAMPLES.get(name, '1')}`"
             context.report(WRONG_TYPE.at(entry.value.span, str(error), help=help))
+    for place, found in enumerate(context.module.diagnostics[before:], before):
+        # The usual advice, to convert the type, would not help with `memory = "4G"` or `mem = 4GB`.
+        if found.span == entry.value.span and found.code == WRONG_TYPE:
+            context.module.diagnostics[place] = replace(found, help=help)
     return checked.text
 
 

@@ -4,6 +4,12 @@ from pipec_model.graph.nodes import StageNode, TaskNode
 from pipec_model.values.times import Duration
 
 CPUS, MEMORY, GPUS, TIME = BUILT_IN = ("cpus", "memory", "gpus", "time")
+# What other tools call them.
+OTHER_NAMES = {
+    **dict.fromkeys(("threads", "cores"), CPUS),
+    **dict.fromkeys(("mem", "mem_mb", "mem_gb", "ram"), MEMORY),
+    **dict.fromkeys(("runtime", "walltime"), TIME),
+}
 # The name under which an expression reads the number of the try.
 ATTEMPT = "attempt"
 

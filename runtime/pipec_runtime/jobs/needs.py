@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from pipec_grammar.diagnostic import listed, nearest_name
-from pipec_model.graph.needs import ATTEMPT, BUILT_IN, amount
+from pipec_model.graph.needs import ATTEMPT, BUILT_IN, OTHER_NAMES, amount
 from pipec_model.graph.nodes import TaskNode
 from pipec_model.values.cel.evaluate import ExpressionError, compile_expression
 
@@ -72,7 +72,7 @@ def require_counts(counts: Mapping[str, float], limits: Mapping[str, int]) -> No
             advice = (
                 f"there are {listed(known)}. For a count that runs share, add `{name} = N` to [resources] in pipec.toml"
             )
-            if nearest := nearest_name(name, known):
+            if nearest := nearest_name(name, known) or OTHER_NAMES.get(name):
                 advice = f"did you mean `{nearest}`?"
             raise ValueError(f"`{name}`, which is no resource; {advice}")
         if count > limits[name]:

@@ -69,7 +69,7 @@ class Demands:
             job.gpus = holder.gpus[before : before + own.gpus] if holder in machine.holders else ()
             job.needs = replace(job.needs, gpus=len(job.gpus))
             if len(job.gpus) < own.gpus:
-                lacks.append(f"more GPUs than the {len(job.gpus)} that it can have of CUDA_VISIBLE_DEVICES")
+                lacks.append(f"more GPUs than the {len(job.gpus)} of CUDA_VISIBLE_DEVICES")
         elif needs.gpus:
             return "it needs GPUs, which pipec does not share out on Dask. Give it a `@name` of workers that have one"
         return f"it needs {' and '.join(lacks)}, and was given what there is" if lacks else None

@@ -112,6 +112,7 @@ def test_a_loop_over_a_channel_is_not_kept_waiting_by_its_own_sender(project):
 @pytest.mark.parametrize(
     ("tasks", "wiring", "message"),
     [
+        ("task A { needs threads = 1 }", "A", "did you mean `cpus`?"),
         ("task A { needs dbb = 1 }", "A", "`A` needs `dbb`, which is no resource; did you mean `db`?"),
         ("task A { needs licence = 1 }", "A", "add `licence = N` to [resources] in pipec.toml"),
         ("let N = 3 task A { needs api = N }", "A", "`A` needs 3 of `api`, but the `resources` setting has only 2"),
