@@ -47,9 +47,11 @@ class Token(Struct, gc=False):
     @property
     def starts_line(self) -> bool:
         text, at = self.span.source.text, self.span.start
-        while at and text[at - 1] != "\n" and text[at - 1].isspace():
+        while at and (before := text[at - 1]) != "\n":
+            if not before.isspace():
+                return False
             at -= 1
-        return at == 0 or text[at - 1] == "\n"
+        return True
 
     def characters(self) -> list["Token"]:
         """In `List<Int>= []`, the two characters of `>=` are two symbols."""

@@ -1,12 +1,13 @@
 """Follows a declaration without building a tree, so that many repairs can be tried quickly."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from pipec_grammar.parser.machine import machine_for
 from pipec_grammar.parser.tables import END
 from pipec_grammar.parser.terminals import closes_type, ends_declaration, terminal_of
-from pipec_grammar.tokens import CLOSING, Token
+from pipec_grammar.parser.token_feeder import statements_read_before
+from pipec_grammar.tokens import CLOSING, READ_BEFORE, Token
 
 
 class Progress(NamedTuple):
@@ -32,6 +33,14 @@ class Progress(NamedTuple):
             return closed and closed.after(equals, following)
         stack = _shift(self.stack, terminal_of(token, following, self.choices))
         return Progress(stack, self.depth + _DEPTH_CHANGES.get(token.text, 0), token) if stack else None
+
+    def past_statements(self, tokens: Sequence[Token], index: int, most: int) -> "tuple[Progress, int]":
+        """Skip the statements from `index` that were read before, up to `most`. Also gives the index after them."""
+        if tokens[index].parsed and READ_BEFORE in self.choices:
+            run, end = statements_read_before(tokens, index, most)
+            if run and (stack := _shift(self.stack, READ_BEFORE)):
+                return Progress(stack, self.depth, tokens[end - 1]), end
+        return self, index
 
     def ends_before(self, token: Token) -> bool:
         """Whether the tokens so far are a whole declaration, which `token` is no part of."""

@@ -14,6 +14,8 @@ def next_declaration(tokens: Sequence[Token], first: int, failed: int) -> int:
     margin = tokens[first].column
     # The next declaration's keyword may have been taken for a name, just before the failure.
     for index in range(max(first + 1, failed - 1), len(tokens) - 1):
+        if tokens[index].text not in DECLARATIONS and tokens[index - 1].text != "}":
+            continue
         if starts_declaration(tokens, index):
             return index
         token, following = tokens[index], tokens[index + 1]

@@ -16,6 +16,7 @@ from operator import eq
 
 from pipec_grammar.diagnostic import nearest_name
 from pipec_grammar.keywords import DECLARATIONS, LINE_KEYWORDS, starts_declaration
+from pipec_grammar.parser.expression_builder import Nested
 from pipec_grammar.parser.recognizer import Progress
 from pipec_grammar.parser.recovery import intended_keyword
 from pipec_grammar.parser.terminals import terminals
@@ -67,13 +68,13 @@ class RepairSearch:
         progress: Progress | None = Progress.before(tokens[first])
         for token in assumed:
             progress = progress and progress.after(token, token)
-        for index in range(first, failed + 1):
-            if progress is None:
-                break
-            if index >= failed - _WINDOW or index in unclosed:
-                places[index] = progress
-            if index < failed:
-                progress = progress.after(tokens[index], tokens[index + 1])
+        index = first
+        for place in sorted({*unclosed, *range(max(first, failed - _WINDOW), failed + 1)}):
+            while progress and index < place:
+                progress, index = progress.past_statements(tokens, index, place - 1)
+                progress, index = progress.after(tokens[index], tokens[index + 1]), index + 1
+            if progress:
+                places[place] = progress
         return places
 
     def _candidates(
@@ -164,6 +165,7 @@ class RepairSearch:
         for token in repair.tokens:
             progress = progress and progress.after(token, tokens[index])
         while progress and index < failed + _HORIZON:
+            progress, index = progress.past_statements(tokens, index, failed + _HORIZON - 1)
             repair.reached = index
             if progress.ends_before(tokens[index]):
                 repair.is_complete = self._begins_declaration(index, tokens[first].column, index > failed)
@@ -222,7 +224,8 @@ def _unclosed_by_layout(tokens: Sequence[Token], first: int, failed: int) -> Ite
     # Each open bracket, with the column of its line's first token, and whether it ends its line.
     opened: list[tuple[Token, int, bool]] = []
     margin = tokens[first].column
-    for index in range(first, failed + 1):
+    index = first
+    while index <= failed:
         token = tokens[index]
         if token.starts_line or token.kind == "end":
             margin = token.column if token.text else 0
@@ -235,3 +238,5 @@ def _unclosed_by_layout(tokens: Sequence[Token], first: int, failed: int) -> Ite
             opened.append((token, margin, tokens[index + 1].starts_line))
         elif token.text in CLOSING.values() and opened:
             opened.pop()
+        # A statement that was read holds no open bracket.
+        index += token.length if opened and isinstance(token.parsed, Nested) else 1

@@ -20,6 +20,22 @@ class Unexpected(Exception):
         self.context = context
 
 
+def statements_read_before(tokens: Sequence[Token], index: int, most: int) -> tuple[list[Nested[Any]], int]:
+    """The run of them from `index` on, and where it ends, which is not past `most`.
+
+    The last is left out, since a mistake after it looks at it.
+    """
+    run = []
+    while isinstance((token := tokens[index]).parsed, Nested):
+        following = index + token.length
+        following += tokens[following].text == ";"
+        if following > most or not isinstance(tokens[following].parsed, Nested):
+            break
+        run.append(token.parsed)
+        index = following
+    return run, index
+
+
 class TokenFeeder:
     """One try at a rule of the grammar, from `tokens[index]`. Afterwards `index` is where it ended or failed.
 
@@ -72,17 +88,9 @@ class TokenFeeder:
             keyword.length = self.index - first
 
     def _skip_statements(self) -> None:
-        """Take a run of statements as they were read before, but for the last, which a mistake after it looks at."""
-        tokens, index, run = self._tokens, self.index, []
-        while isinstance((token := tokens[index]).parsed, Nested):
-            following = index + token.length
-            following += tokens[following].text == ";"
-            if not isinstance(tokens[following].parsed, Nested):
-                break
-            run.append(token.parsed)
-            index = following
+        run, index = statements_read_before(self._tokens, self.index, len(self._tokens))
         if run:
-            self._give(Token("word", "use", token.span, type=READ_BEFORE, parsed=run), self._choices())
+            self._give(Token("word", "use", self._tokens[index].span, type=READ_BEFORE, parsed=run), self._choices())
             # Only now: the parser may have refused the run, and the mistake is then at its start.
             self.index, self._statement = index, None
 
