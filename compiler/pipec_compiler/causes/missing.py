@@ -94,8 +94,14 @@ class NearbySources:
         folders = list(islice((each for each in entries if os.path.isdir(each)), _MOST_FOLDERS))
         entries += [each for folder in folders for each in _entries(folder)]
         files = [each.file for each in self._module.with_imports()]
-        files += [each for each in entries if each.suffix == ".pipe" and os.path.isfile(each)]
+        files += [each for each in entries if each.suffix == ".pipe" and _is_small_file(each)]
         return [each for each in dict.fromkeys(files) if each != self._module.file][:_MOST_SOURCES]
+
+
+def _is_small_file(path: Path) -> bool:
+    with suppress(OSError):
+        return path.is_file() and path.stat().st_size <= _LARGEST_SOURCE
+    return False
 
 
 def _entries(folder: Path) -> list[Path]:
