@@ -13,7 +13,8 @@ STALL = Code("T0015", "channel.stall")
 
 def find_units(shape: Shape) -> list[list[str]]:
     """Units and their members, in lane order."""
-    joined = [(edge.source, edge.target) for edge in shape.edges if _joins(shape, edge)]
+    senders = [name for name, x in shape.nodes.items() for port in x.outputs.values() if type(port.type) is Channel]
+    joined = [(edge.source, edge.target) for edge in shape.edges if _joins(shape, edge)] if senders else []
     if not joined:
         return []
     import networkx as nx

@@ -41,6 +41,8 @@ def check_edge_types(shape: Shape, malformed: set[str], report: Report) -> None:
         node = shape.nodes[name]
         for input, edges in feeds.items():
             wanted = node.takes(input)
+            if len(edges) == 1 and shape.carried(edges[0]) is wanted and not node.always:
+                continue
             if malformed:
                 edges = [edge for edge in edges if not shape.escapes(edge)]
             if wanted is None or wanted == UNKNOWN or not edges or (node.ends_pass(input) and name in malformed):
