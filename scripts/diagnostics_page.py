@@ -1,5 +1,7 @@
 """Prints docs/diagnostics.md, from the explanations that lie beside the checks."""
 
+from pathlib import Path
+
 from pipec.api.explaining import explanations
 
 INTRODUCTION = """\
@@ -7,15 +9,16 @@ INTRODUCTION = """\
 
 # Diagnostics
 
-Codes and names never change. `pipec explain` takes either, and prints the same text as this page. An error stops
-`build` and `run`, a warning fails only `check --strict`, and an info fails nothing. Those two can be
-[allowed](language.md#allowing-a-warning).
+Each code leads to an explanation with a wrong and a right example. `pipec explain CODE` prints the same. Codes and names never change.
+
+An error stops `build` and `run`. A warning fails only `check --strict`, and an info fails nothing. You can
+[allow](language.md#allowing-a-warning) those two.
 
 | Code | Name | Severity | Meaning |
 |---|---|---|---|"""
 
+root = Path(__file__).resolve().parents[1]
 print(INTRODUCTION)
 for each in explanations():
-    print(f"| [{each.code}](#{each.code.lower()}) | `{each.name}` | {each.severity} | {each.summary} |")
-for each in explanations():
-    print(f"\n## {each.code}\n\n`{each.name}` ({each.severity}): {each.summary}\n\n{each.details}", end="")
+    link = f"../{each.path.relative_to(root)}"
+    print(f"| [{each.code}]({link}) | `{each.name}` | {each.severity} | {each.summary} |")

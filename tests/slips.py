@@ -62,7 +62,7 @@ class Outcome(NamedTuple):
 def programs(paths=()):
     """Those that have a pipeline, and of which `check` says nothing."""
     found = [Program(path, path.read_text("utf-8")) for path in paths or sorted(ROOT.glob("samples/**/*.pipe"))]
-    for page in () if paths else sorted(set(ROOT.glob("docs/**/*.md")) - {ROOT / "docs/diagnostics.md"}):
+    for page in () if paths else sorted(ROOT.glob("docs/*.md")):
         examples = re.findall(r"(?ms)^```pipe\b[^\n]*\n(.*?)^```", page.read_text("utf-8"))
         found += [Program(page.with_name(f"{page.stem}_{number}.pipe"), text) for number, text in enumerate(examples)]
     return [each for each in found if (module := each.module(each.text)).pipelines and not module.diagnostics]

@@ -1,4 +1,6 @@
-"""The examples in the README and docs/ are tests. Each page runs from top to bottom in a folder of its own.
+"""The examples in the README, docs/ and the diagnostics' explanations are tests.
+
+Each page runs from top to bottom in a folder of its own.
 
 | A block marked | Must |
 |---|---|
@@ -23,9 +25,10 @@ from markdown_it import MarkdownIt
 
 import pipec
 from driving import COMMAND, ROOT
+from pipec.api.explaining import explanations
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+every_page = pytest.mark.parametrize("page", [*PAGES, *(each.path for each in explanations())], ids=lambda page: page.name)
 
 
 class Block(NamedTuple):

@@ -23,6 +23,7 @@ class Explanation(Struct, frozen=True):
     severity: str
     summary: str
     details: str
+    path: Path
 
 
 def explanations() -> list[Explanation]:
@@ -45,4 +46,4 @@ def explanation_of(wanted: str) -> Explanation:
 def _read(path: Path) -> Explanation:
     page = _PAGE.fullmatch(path.read_text(encoding="utf-8"))
     assert page, f"{path} lacks its heading or its summary"
-    return Explanation(**page.groupdict())
+    return Explanation(**page.groupdict(), path=path)

@@ -12,38 +12,16 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-COMMANDS = (
-    "init",
-    "check",
-    "fmt",
-    "explain",
-    "list",
-    "stages",
-    "build",
-    "schema",
-    "graph",
-    "test",
-    "run",
-    "resume",
-    "retry",
-    "stop",
-    "answer",
-    "signal",
-    "message",
-    "fire",
-    "triggers",
-    "backfill",
-    "runs",
-    "state",
-    "env",
-    "export",
-    "inspect",
-    "import",
-    "serve",
-    "edit",
-    "lsp",
-    "completion",
-)
+# By their headings in the help.
+GROUPS = {
+    "Write and check": ("init", "check", "fmt", "test", "explain", "edit", "graph", "list", "stages"),
+    "Run": ("run", "resume", "retry", "stop", "answer", "signal"),
+    "Look after runs": ("runs", "state", "env"),
+    "Run unattended": ("serve", "triggers", "backfill", "fire", "message"),
+    "Build and share": ("build", "schema", "export", "inspect", "import"),
+    "Set up editors and shells": ("lsp", "completion"),
+}
+COMMANDS = tuple(name for names in GROUPS.values() for name in names)
 # What other tools have taught people to type, and the command that does it here.
 _GUESSES = {
     "log": "runs logs",

@@ -5,11 +5,15 @@ from importlib import import_module
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
+
+from pipec.cli import COMMANDS, GROUPS
 
 
 def command_of(names: Iterable[str]) -> Any:
     """`pipec`, with these commands."""
     app = typer.Typer(
+        cls=_GroupedCommands,
         add_completion=False,
         no_args_is_help=True,
         rich_markup_mode=None,
@@ -19,6 +23,15 @@ def command_of(names: Iterable[str]) -> Any:
     for name in names:
         app.add_typer(import_module(f"{__package__}.{name}").app)
     return typer.main.get_command(app)
+
+
+class _GroupedCommands(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, COMMANDS))
+        for heading, names in GROUPS.items():
+            with formatter.section(heading):
+                rows = [(name.ljust(width), self.commands[name]) for name in names if name in self.commands]
+                formatter.write_dl([(name, command.get_short_help_str(formatter.width)) for name, command in rows])
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,4 +1,4 @@
-"""The examples themselves run in test_docs.py, as part of docs/diagnostics.md."""
+"""The examples themselves run in test_docs.py."""
 
 import pkgutil
 import re
