@@ -9,7 +9,8 @@ INTRODUCTION = """\
 
 # Diagnostics
 
-Each code leads to an explanation with a wrong and a right example. `pipec explain CODE` prints the same. Codes and names never change.
+Each code leads to an explanation with a wrong and a right example. `pipec explain CODE` prints the same.
+Codes and names never change.
 
 An error stops `build` and `run`. A warning fails only `check --strict`, and an info fails nothing. You can
 [allow](language.md#allowing-a-warning) those two.

@@ -28,7 +28,9 @@ from driving import COMMAND, ROOT
 from pipec.api.explaining import explanations
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-every_page = pytest.mark.parametrize("page", [*PAGES, *(each.path for each in explanations())], ids=lambda page: page.name)
+every_page = pytest.mark.parametrize(
+    "page", [*PAGES, *(each.path for each in explanations())], ids=lambda page: page.name
+)
 
 
 class Block(NamedTuple):
