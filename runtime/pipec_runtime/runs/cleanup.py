@@ -96,6 +96,7 @@ def _clear(store: Store, candidates: Iterable[StoredRun], *, only_ended: bool = 
             clearance.cleared.append(run.id)
     _sweep(store, clearance)
     if clearance.cleared:
+        runs.delete_unused_graphs(store)
         store.give_space_back()
     return clearance
 

@@ -128,12 +128,15 @@ def set_kept(store: Store, run: StoredRun, kept: bool) -> None:
 
 
 def delete_run(store: Store, run: StoredRun) -> None:
-    """All but its steps, and every graph that no run uses any more."""
+    """All but its steps and its graph."""
     with store.transaction():
         for table in _TABLES_BY_RUN:
             store.write(f"DELETE FROM {table} WHERE run = ?", run.number)
         store.write("DELETE FROM runs WHERE number = ?", run.number)
-        store.write("DELETE FROM graphs WHERE digest NOT IN (SELECT graph FROM runs)")
+
+
+def delete_unused_graphs(store: Store) -> None:
+    store.write("DELETE FROM graphs WHERE digest NOT IN (SELECT graph FROM runs)")
 
 
 def is_recorded(store: Store, run_id: str) -> bool:
