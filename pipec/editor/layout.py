@@ -25,6 +25,8 @@ _PORT_GAP, _CARD_PADDING = 4, 8
 # Graphviz routes a wire through each row that it passes. Past this many in all, the longest are drawn as plain curves.
 _MOST_ROWS_PASSED = 250
 _DECLARED_LOOPS = ("map", "filter", "foreach", "while")
+# Their expressions stand in a summary or a frame's title.
+_SUMMARISED = ("let", "for", "if")
 
 Point = tuple[float, float]
 
@@ -147,7 +149,7 @@ def _cards(node: Node, pipeline: Pipeline) -> Iterator[Card]:
 
 
 def _card(node: Node, part: Literal["head", "foot"], inputs: list[Port], outputs: list[Port]) -> Card:
-    rows = [_sockets(inputs), _sockets(outputs)]
+    rows = [_sockets(inputs, shows_values=node.kind not in _SUMMARISED), _sockets(outputs)]
     text = max(8.4 * min(len(node.title), 32), 6.4 * min(len(node.summary), 32))
     width = round(max(156, text + 84, *(row[-1].left + row[-1].width + _CARD_PADDING for row in rows if row)))
     for row in rows:
@@ -157,11 +159,11 @@ def _card(node: Node, part: Literal["head", "foot"], inputs: list[Port], outputs
     return Card(node.name, part, node.frame, rows[0], rows[1], width)
 
 
-def _sockets(ports: list[Port]) -> list[Socket]:
+def _sockets(ports: list[Port], *, shows_values: bool = False) -> list[Socket]:
     sockets, left = [], _CARD_PADDING
     for port in sorted(ports, key=lambda each: each.is_minor):
         label = port.type if port.name == VALUE and port.type else port.name
-        if port.is_computed:
+        if port.is_computed and shows_values:
             label += f" = {' '.join(port.value.split())}"
         label = label if len(label) <= _LONGEST_LABEL else f"{label[: _LONGEST_LABEL - 1]}…"
         sockets.append(Socket(port, label, left, width := round(14 + 6.7 * len(label))))
@@ -226,7 +228,12 @@ _BARE = 'border="0" cellspacing="0" cellpadding="0"'
 
 
 def _guides(pipeline: Pipeline, cards: list[Card], links: list[_Link]) -> Iterator[tuple[int, int]]:
-    """Unseen edges that hold a block's nodes below its head, and a declared loop's above its foot."""
+    """Unseen edges that hold a block's nodes below its head, a declared loop's above its foot, and loose nodes between
+    `input` and `output`.
+    """
+    fed, feeding, last = {link.head for link in links}, {link.tail for link in links}, len(cards) - 1
+    yield from ((0, each) for each in range(1, last + 1) if each not in fed and cards[each].part == "head")
+    yield from ((each, last) for each in range(1, last) if each not in feeding)
     members: defaultdict[int, set[int]] = defaultdict(set)
     for number, card in enumerate(cards):
         frame = card.frame

@@ -181,10 +181,10 @@ def _inputs(draft: Draft, name: str) -> Iterator[Port]:
             input,
             _shown(type),
             is_minor=input == AFTER or (node.kind == "for" and input in (KEY, CONCURRENCY)),
-            is_missing=bool(type) and is_needed and not (binding or draft.shape.is_given(name, input)),
+            is_missing=bool(type) and is_needed and not (binding or input in draft.shape.feeds[name]),
             takes_expression=input != AFTER and not node.ends_pass(input),
             value=binding.value.span.text if binding else "",
-            is_computed=bool(binding and not is_plain(binding) and node.kind in ("task", "switch", "output")),
+            is_computed=bool(binding and not is_plain(binding)),
             default=_default(declared) if declared else "",
         )
 

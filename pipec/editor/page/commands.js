@@ -39,7 +39,7 @@ export const COMMANDS = [
   command("Disconnect", "disconnect", "D", () => wiresOf(node()?.name).length, disconnect),
   command("Set argument", "let", "S", () => node()?.inputs.some((x) => x.takes_expression), onNode(chooseArgument)),
   command("Add case", "switch", "K", () => ["switch", "if"].includes(node()?.kind ?? ""), onNode(addCase)),
-  command("Inputs and outputs", "input", "O", () => pipeline() && isAboutPipeline(), setSignature),
+  command("Signature", "input", "O", () => pipeline() && isAboutPipeline(), () => setSignature()),
   command("Edit text", "python", "E", () => member()?.declared || (pipeline() && isAboutPipeline()), redeclare),
   command("Rename", "rename", "R, F2", () => member() && member()?.kind !== "if", onNode(rename)),
   command("Note", "note", "N", () => node() || (pipeline() && isAboutPipeline()), setNote),
@@ -103,8 +103,10 @@ function add() {
 
 /** @param {Node} node */
 async function connect({ name }) {
-  // Wires that only order are possible almost everywhere, so they come last.
-  const wires = (await wiresThatFit(name)).toSorted((one, other) => Number(!one.type) - Number(!other.type));
+  // Wires into `after` or a loop's `key` are possible almost everywhere, so they come last.
+  /** @param {Wire} wire */
+  const rank = ({ target, input }) => Number(nodeNamed(target)?.inputs.find((x) => x.name === input)?.is_minor ?? 0);
+  const wires = (await wiresThatFit(name)).toSorted((one, other) => rank(one) - rank(other));
   chooseWire(`Connect \`${name}\``, wires, "Connect", `No port fits one of \`${name}\`.`);
 }
 
@@ -144,13 +146,13 @@ function addCase({ name, kind, inputs }) {
     (values) => edit({ do: "AddCase", node: name, ...values }));
 }
 
-function setSignature() {
+export function setSignature(text = "") {
   const hint = "As the source has them, such as `(reads: File, depth: Int = 10) -> Text`.";
   const inFile = () => pipeline()?.signature;
   /** @type {Field[]} */
   const fields = [{ name: "text", label: "Parameters and result", hint, form: "code", isOptional: true, inFile }];
-  ask({ title: `Inputs and outputs of \`${pipeline()?.name}\``, verb: "Save", fields },
-    ({ text }) => edit({ do: "SetSignature", text }));
+  ask({ title: `Inputs and outputs of \`${pipeline()?.name}\``, verb: "Save", text, fields },
+    (values) => edit({ do: "SetSignature", ...values }));
 }
 
 function redeclare() {

@@ -200,6 +200,18 @@ def test_only_fitting_ports_light_up_and_a_cycle_is_refused_by_name(page, file):
     assert file.read_text() == before
 
 
+def test_a_wire_to_an_output_with_no_port_asks_for_one(page, file):
+    file.write_text(TASKS + "pipeline Main {\n    use Add(1)\n}\n")
+    expect(node(page, "Double")).to_have_count(0)
+    hold_wire(page, "Add", "value")
+    drop_on(page, node(page, "output"))
+    page.get_by_label("Parameters and result").fill("-> Int")
+    key(page, "Control+Enter")
+    hold_wire(page, "Add", "value")
+    drop_on(page, node(page, "output").locator("b"))
+    until(lambda: ("Add", "value", "output", "value") in wires(file))
+
+
 def test_the_mouse_drags_into_a_block_and_cuts_a_wire(page, file):
     file.write_text(TASKS + "pipeline Main(n: Int) {\n    use Add(n)\n    if n > 0 {}\n}\n")
     block = page.locator(".frame-branch")

@@ -1,7 +1,7 @@
 // What the pointer does on the canvas: pan, draw a wire, and carry nodes into a block. The window follows each drag,
 // since capturing the pointer on the canvas would swallow the clicks on its nodes.
 import { redraw } from "../../../server/page/ui/dom.js";
-import { chooseWire } from "../commands.js";
+import { chooseWire, setSignature } from "../commands.js";
 import { attempt, edit, file, isEditable, nodeNamed, rewire, wiresThatFit } from "../model/file.js";
 import { select, selection } from "../model/selection.js";
 import { inPicture, middleOf, pan } from "./viewport.js";
@@ -108,7 +108,9 @@ function finishWire(event) {
     const end = { node: node.name, port: port || (isOutput ? node.outputs : node.inputs)[0]?.name || "" };
     const [from, to] = isOutput ? [end, start] : [start, end];
     const asDrawn = { source: from.node, port: from.port, target: to.node, input: to.port };
-    if (port || !fitting.length) await rewire("Connect", asDrawn);
+    const lacksPort = !port && !fitting.some((wire) => wire.type) && node.name === (isOutput ? "input" : "output");
+    if (lacksPort) setSignature(`\`${node.name}\` has no port that fits. Declare one here, then draw the wire again.`);
+    else if (port || !fitting.length) await rewire("Connect", asDrawn);
     else if (fitting.length === 1) await rewire("Connect", fitting[0]);
     else chooseWire("Which ports?", fitting, "Connect");
   });

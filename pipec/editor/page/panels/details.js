@@ -61,15 +61,18 @@ function ofNode(node, wires) {
 /** @type {(node: Node, port: Port, wires: Wire[]) => Child} */
 function input(node, port, wires) {
   if (!port.takes_expression && port.is_minor && !wires.length) return null;
-  const text = port.value || (wires.length ? "=" : port.default ? `${port.default} (default)` : "Set a value…");
+  const unset = wires.length ? "=" : port.default ? `${port.default} (default)` : "Set a value…";
+  // An argument that only names a node is shown as its wire.
+  const value = port.is_computed || !wires.length ? port.value : "";
   const props = {
-    "class": port.value ? "value" : "value unset",
+    "class": value ? "value" : "value unset",
     "aria-label": `Set ${port.name}`,
+    "title": "Write an expression",
     "aria-disabled": !isEditable(),
   };
   return portRow(port,
     !port.is_computed && wires.map((wire) => chip(wire, `${wire.source}.${wire.port}`)),
-    port.takes_expression && button(text, () => isEditable() && setArgument(node.name, port.name), props),
+    port.takes_expression && button(value || unset, () => isEditable() && setArgument(node.name, port.name), props),
     !port.takes_expression && !wires.length && faint("not connected"));
 }
 

@@ -62,7 +62,7 @@ function row(node, around, entering, leaving) {
     h("div", { class: "wire-lines" },
       entering.map((wire) => line(wire.input, "comes from", `${wire.source}.${wire.port}`)),
       node.inputs.map((port) =>
-        (port.is_computed || (node.kind === "if" && port.value)) && line(port.name, "is", port.value ?? "")),
+        port.is_computed && line(port.name, "is", port.value ?? "")),
       leaving.map((wire) => line(wire.port, "goes to", `${wire.target}.${wire.input}`, "leaving")),
       problemsOf(node.name).map((each) =>
         h("p", { "class": "hint", "data-status": TONES[each.severity] }, withCode(sentence(each.message))))),

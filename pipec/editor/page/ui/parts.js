@@ -11,6 +11,8 @@ import { symbol } from "./symbols.js";
 /** @import { Command } from "../commands.js" */
 /** @import { Problem } from "../model/view.d.ts" */
 
+const SCROLL_MARGIN = 48;
+
 export const STAGE_ID = "stage";
 export const TONES = { error: "failed", warning: "warning", info: "info" };
 
@@ -25,7 +27,7 @@ export function commandButton({ label, icon: name, keys, applies, run }, shows, 
     if (applies()) attempt(run);
   };
   const props = { "key": label, "class": kind, "title": `${label} (${keys[0]})`, "aria-label": label };
-  const key = shows === "key" && h("kbd", {}, keys[0].replace("Delete", "Del"));
+  const key = shows === "key" && h("kbd", {}, keys[0].replace("Delete", "Del").replace("Shift ", "⇧"));
   const content = [symbol(name), shows !== "icon" && h("span", {}, label), key];
   return button(content, onclick, { ...props, "aria-disabled": !applies() });
 }
@@ -76,7 +78,7 @@ export function onceForEachSelection() {
  */
 export function scrollTo(panel, part) {
   const outer = panel.getBoundingClientRect(), inner = part?.getBoundingClientRect();
-  if (inner && (inner.top < outer.top || inner.bottom > outer.bottom)) {
+  if (inner && (inner.top < outer.top || inner.bottom > outer.bottom - SCROLL_MARGIN)) {
     panel.scrollTop += inner.top - outer.top - outer.height / 3;
   }
 }

@@ -129,7 +129,9 @@ async function listen(run, signal) {
   while (!signal.aborted) {
     const cause = await hear(run, signal).catch((error) => error);
     if (signal.aborted) return;
-    connection.trouble = cause instanceof Refusal ? cause.message : LOST;
+    // A run that was cleared while nobody listened sends no event. Reading it again shows that it has gone.
+    if (cause instanceof Refusal && cause.code === "run_not_found") changed("run");
+    else connection.trouble = cause instanceof Refusal ? cause.message : LOST;
     redraw();
     await pause(RETRY_MILLISECONDS);
   }

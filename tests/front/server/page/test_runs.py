@@ -165,6 +165,18 @@ def test_retrying_keeping_and_clearing(page, server):
     expect(page.get_by_role("main").get_by_role("button")).to_have_count(0)
 
 
+def test_a_run_that_is_cleared_while_its_tab_is_hidden_is_shown_as_gone(page, server):
+    def hide(is_hidden):
+        page.evaluate("value => Object.defineProperty(document, 'hidden', {value, configurable: true})", is_hidden)
+        page.locator("body").dispatch_event("visibilitychange", {"bubbles": True})
+
+    open_run(page, run := server.start("Split", parts=[1]), "completed")
+    hide(True)
+    server.call("DELETE", f"/runs/{run}")
+    hide(False)
+    expect(page.get_by_text("There is no such run")).to_be_visible()
+
+
 def test_filters_and_the_page_survive_back(page, server, monkeypatch):
     monkeypatch.chdir(server.project.path)
     monkeypatch.delenv("PIPEC_HOME", raising=False)
