@@ -7,6 +7,7 @@ from msgspec import Struct
 from pipec.api.history import graph_of
 from pipec.render.pictures.report import MARKS, nodes_of_steps
 from pipec.render.pictures.svg import attribute
+from pipec.render.usage import status_word
 from pipec.server.access import InProject
 from pipec.server.pictures import Drawing, drawing_of
 from pipec.server.routing import Limit, Offset, Routes
@@ -23,9 +24,13 @@ routes = Routes()
 
 
 class Nodes(Struct):
-    """How many steps have each status, by the `data-node` of the picture."""
+    """How many steps have each status, by the `data-node` of the picture.
+
+    `queued` counts the running steps whose batch job has not begun.
+    """
 
     nodes: dict[str, dict[str, int]]
+    queued: int
 
 
 class NodeStep(Struct):
@@ -47,10 +52,11 @@ def count_by_node(project: InProject, run: str) -> Nodes:
     with project.store() as store:
         found = find_run(store, run)
         counts, graph = pages.status_counts(store, found), stored_graph(store, found)
+        queued = sum(status_word(step.status, step.job) == "queued" for step in pages.running_steps(store, found))
     by_node: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for step, node in nodes_of_steps(graph, counts).items():
         by_node[attribute(node)].update(counts[step])
-    return Nodes(dict(by_node))
+    return Nodes(dict(by_node), queued)
 
 
 @routes.add("GET /runs/{run}/node")

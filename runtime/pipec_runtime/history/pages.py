@@ -36,6 +36,10 @@ def one_step(store: Store, run: StoredRun, step: str) -> StepDetails:
     return _details(store, run, [_row(store, run, step)])[0]
 
 
+def running_steps(store: Store, run: StoredRun) -> list[StepDetails]:
+    return _details(store, run, list(Steps(store, run.number).rows("running")))
+
+
 def passes_page(store: Store, run: StoredRun, loop: str, query: passes.PassQuery) -> passes.PassPage:
     return passes.passes_page(store, run, _row(store, run, loop), query)
 

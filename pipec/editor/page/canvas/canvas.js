@@ -1,6 +1,7 @@
 // The pipeline as a picture: frames at the back, then wires, then the nodes' cards with their ports.
-import { button, empty, withCode } from "../../../server/page/ui/components.js";
+import { button, empty } from "../../../server/page/ui/components.js";
 import { h } from "../../../server/page/ui/dom.js";
+import { withCode } from "../../../server/page/ui/format.js";
 import { icon } from "../../../server/page/ui/icons.js";
 import { setArgument } from "../commands.js";
 import { currentNode, onStageKey } from "../keyboard.js";

@@ -2,7 +2,6 @@
 import { request, withQuery } from "../../../server/page/model/http.js";
 import { session } from "../../../server/page/model/session.js";
 import { announce, forgetOutcomes } from "../../../server/page/ui/actions.js";
-import { withCode } from "../../../server/page/ui/components.js";
 import { redraw } from "../../../server/page/ui/dom.js";
 import { keepSelection, select } from "./selection.js";
 
@@ -93,7 +92,7 @@ export async function attempt(work) {
   try {
     await work();
   } catch (error) {
-    announce(() => withCode(sentence(/** @type {Error} */ (error).message)), true);
+    announce(sentence(/** @type {Error} */ (error).message), true);
   }
 }
 

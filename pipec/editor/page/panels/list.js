@@ -1,6 +1,6 @@
 // The pipeline as a list in running order, with each wire spelt out.
-import { withCode } from "../../../server/page/ui/components.js";
 import { h } from "../../../server/page/ui/dom.js";
+import { withCode } from "../../../server/page/ui/format.js";
 import { currentNode, onStageKey } from "../keyboard.js";
 import { sentence } from "../model/file.js";
 import { pick, selection } from "../model/selection.js";

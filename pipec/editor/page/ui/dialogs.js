@@ -1,6 +1,7 @@
 // The two ways in which a command asks for more: a short form, and a list that is filtered by typing.
-import { faint, notice, withCode, withValue } from "../../../server/page/ui/components.js";
+import { faint, notice, withValue } from "../../../server/page/ui/components.js";
 import { h, redraw } from "../../../server/page/ui/dom.js";
+import { withCode } from "../../../server/page/ui/format.js";
 import { icon } from "../../../server/page/ui/icons.js";
 import { attempt, file, sentence } from "../model/file.js";
 import { focusStage } from "./parts.js";

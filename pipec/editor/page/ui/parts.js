@@ -1,6 +1,7 @@
 // Small parts that the canvas and the panels share.
-import { button, withCode } from "../../../server/page/ui/components.js";
+import { button } from "../../../server/page/ui/components.js";
 import { h } from "../../../server/page/ui/dom.js";
+import { withCode } from "../../../server/page/ui/format.js";
 import { icon } from "../../../server/page/ui/icons.js";
 import { attempt, file, isEditable, send, sentence } from "../model/file.js";
 import { selection } from "../model/selection.js";

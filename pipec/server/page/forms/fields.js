@@ -1,7 +1,7 @@
 // Drawing a form's fields. Each shows what its draft holds, and its mistake if it has one.
-import { button, faint, withCode, withValue } from "../ui/components.js";
+import { button, faint, withValue } from "../ui/components.js";
 import { focusOn, h } from "../ui/dom.js";
-import { size } from "../ui/format.js";
+import { size, withCode } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 
 /** @import { Child } from "../ui/dom.js" */

@@ -49,7 +49,7 @@ export const runGraph = (id) => read(`${runPath(id)}/graph`, {}, []);
 /** @type {(id: string) => Resource<Reply.Drawing>} */
 export const runPicture = (id) => read(`${runPath(id)}/picture`, {}, []);
 
-/** @type {(id: string) => Resource<{ nodes: import("../ui/picture.js").Counts }>} */
+/** @type {(id: string) => Resource<{ nodes: import("../ui/picture.js").Counts, queued: number }>} */
 export const nodeCounts = (id) => read(`${runPath(id)}/nodes`, {}, OF_STEPS);
 
 /** @type {(id: string, query: Query) => Resource<{ steps: Reply.Step[], total: number }>} */

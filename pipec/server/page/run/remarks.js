@@ -17,7 +17,8 @@ export function remarks(step) {
   return [
     step.reason && (SKIP_REASONS[step.reason] ?? step.reason.replaceAll("_", " ")),
     step.port && `took the port ${step.port}`,
-    step.passes !== null && counted(step.passes, "pass", "passes"),
+    // A pass counts once it has ended.
+    step.passes !== null && (step.passes || step.ended_at) && counted(step.passes, "pass", "passes"),
     step.attempts > 1 && `${step.attempts} tries`,
     step.reused && "reused",
     job?.id && `${job.backend} job ${job.id}${isQueued(step) && job.reason ? ` (${job.reason})` : ""}`,

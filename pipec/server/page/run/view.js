@@ -6,7 +6,7 @@ import * as resources from "../model/resources.js";
 import { announce } from "../ui/actions.js";
 import { card, empty, facts, heading, notice, statusIcon, tabs } from "../ui/components.js";
 import { h } from "../ui/dom.js";
-import { capitalised, figure } from "../ui/format.js";
+import { capitalised, counted, figure } from "../ui/format.js";
 import { withoutEnd } from "../ui/picture.js";
 import { at, isLive, loaded, pictureOf, pipelineAddress, runBadges, took, value, values } from "../views/parts.js";
 import { openQuestions, questionList } from "../views/questions.js";
@@ -65,9 +65,10 @@ function page(run, allRuns) {
 
 /** @param {Run} run */
 function summary(run) {
-  const nodes = Object.values(resources.nodeCounts(run.run_id).data?.nodes ?? {});
+  const { nodes = {}, queued = 0 } = resources.nodeCounts(run.run_id).data ?? {};
   const counts = STATUSES.map((status) => {
-    const count = nodes.reduce((sum, each) => sum + (each[status] ?? 0), 0);
+    const all = Object.values(nodes).reduce((sum, each) => sum + (each[status] ?? 0), 0);
+    const count = status === "running" ? all - queued : all;
     return count > 0 && h("span", { key: status, class: "count" }, statusIcon(status), figure(count));
   });
   return h("section", { "class": "card summary", "aria-label": "Summary" }, facts([
@@ -78,6 +79,7 @@ function summary(run) {
     ["Stopped by", run.stopped_by],
     ["Attempts", run.attempts > 1 && run.attempts],
     ["Steps", counts.some(Boolean) && h("span", { class: "row" }, counts)],
+    ["Queued", queued > 0 && counted(queued, "job")],
   ], "figures"));
 }
 

@@ -1,6 +1,7 @@
 // Everything that changes something goes through `perform`. Its control shows the progress, and its outcome appears in
 // one place, apart from the view, so that it outlasts a card or a page that the action takes away.
 import { h, redraw } from "./dom.js";
+import { withCode } from "./format.js";
 import { icon } from "./icons.js";
 
 /** @import { Child } from "./dom.js" */
@@ -51,7 +52,7 @@ export const progressOf = (key) => underWay.get(key);
  * @param {(() => Child) | string} message
  */
 export function announce(message, isFailure = false) {
-  const outcome = { message: typeof message === "string" ? () => message : message, isFailure };
+  const outcome = { message: typeof message === "string" ? () => withCode(message) : message, isFailure };
   outcomes = [...outcomes, outcome];
   if (!isFailure) setTimeout(() => dismiss(outcome), SUCCESS_MILLISECONDS);
   redraw();
@@ -102,7 +103,7 @@ export function confirmation() {
   };
   return h("dialog", { "aria-label": title, onclose, drawn },
     h("h2", {}, title),
-    h("p", {}, text),
+    h("p", {}, withCode(text)),
     h("form", { method: "dialog", class: "row end" },
       h("button", {}, "Cancel"),
       h("button", { class: "danger", value: "yes" }, verb)));

@@ -1,7 +1,7 @@
 // The parts that views are made of. Their looks are in components.css and the pictures' theme.css.
 import { perform, progressOf } from "./actions.js";
 import { h } from "./dom.js";
-import { figure } from "./format.js";
+import { figure, withCode } from "./format.js";
 import { icon } from "./icons.js";
 
 /** @import { Child, Children } from "./dom.js" */
@@ -68,12 +68,6 @@ export const tag = (...content) => h("span", { class: "tag" }, content);
 
 /** @type {(text: string | undefined) => Child} */
 export const prose = (text) => text && h("p", { class: "prose" }, withCode(text));
-
-/**
- * Descriptions and the server's messages put names between backticks.
- * @type {(text: string) => Child}
- */
-export const withCode = (text) => text.split(/`([^`\n]+)`/).map((piece, at) => at % 2 ? h("code", {}, piece) : piece);
 
 /** @type {(tone: "failed" | "waiting" | "running", ...content: Children) => Child} */
 export function notice(tone, ...content) {

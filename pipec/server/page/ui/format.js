@@ -1,4 +1,5 @@
-// Counts, sizes and times, as people read them.
+// Counts, sizes, times and messages, as people read them.
+import { h } from "./dom.js";
 
 const RELATIVE = new Intl.RelativeTimeFormat("en", { numeric: "auto", style: "short" });
 const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
@@ -19,6 +20,15 @@ export const shortened = (text, most) => text.length > most ? `${text.slice(0, m
 
 /** @param {string} text */
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/**
+ * Descriptions and the server's messages put names between backticks.
+ * @type {(text: string) => import("./dom.js").Child}
+ */
+export const withCode = (text) => text.split(/`([^`\n]+)`/).map((piece, at) => at % 2 ? h("code", {}, piece) : piece);
+
+/** @param {string} path */
+export const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
 
 /** @param {number} seconds */
 export function duration(seconds) {

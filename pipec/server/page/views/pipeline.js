@@ -1,9 +1,9 @@
 // One pipeline: its form and picture, its runs, and its triggers. A file with no pipeline has a shorter page.
 import { addressOf, here } from "../model/address.js";
 import { pipelinePicture, servedFiles } from "../model/resources.js";
-import { card, empty, faint, heading, notice, prose, tabs, tag, withCode } from "../ui/components.js";
+import { card, empty, faint, heading, notice, prose, tabs, tag } from "../ui/components.js";
 import { h } from "../ui/dom.js";
-import { capitalised } from "../ui/format.js";
+import { capitalised, withCode } from "../ui/format.js";
 import { loaded, pictureOf, pipelineAddress } from "./parts.js";
 import { triggersOf } from "./pipelines.js";
 import { runList } from "./runs.js";

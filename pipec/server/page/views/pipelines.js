@@ -1,9 +1,9 @@
 // The list of served pipelines.
 import { addressOf, amend, here } from "../model/address.js";
 import { servedFiles } from "../model/resources.js";
-import { badge, empty, faint, heading, searchBox, table, tag, withCode } from "../ui/components.js";
+import { badge, empty, faint, heading, searchBox, table, tag } from "../ui/components.js";
 import { h } from "../ui/dom.js";
-import { counted, dateAndTime } from "../ui/format.js";
+import { counted, dateAndTime, withCode } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { ago, loaded, pipelineAddress } from "./parts.js";
 
@@ -72,9 +72,10 @@ function due(triggers) {
   if (!triggers.length) return null;
   const ticks = triggers.flatMap((each) => each.problem ? [] : each.next_tick ?? []);
   const [next] = ticks.sort((one, other) => Date.parse(one) - Date.parse(other));
-  const kinds = [...new Set(triggers.map((each) => each.kind))].join(", ");
+  const kinds = [...new Set(triggers.map((each) => each.kind))];
   const state = triggers.some((each) => each.on) ? next && faint("next ", ago(next)) : faint("switched off");
-  return h("div", { class: "row" }, tag(icon("trigger"), kinds), state);
+  const what = kinds.length > 1 ? `${triggers.length} triggers` : kinds[0];
+  return h("div", { class: "row", title: kinds.join(", ") }, tag(icon("trigger"), what), state);
 }
 
 /** @type {(served: ServedFile, pipeline: Pipeline | null) => Child} */

@@ -3,6 +3,7 @@ import { addressOf, amend, amended, go, here } from "../model/address.js";
 import { runs } from "../model/resources.js";
 import { button, empty, heading, menu, pager, searchBox, table, tag, withValue } from "../ui/components.js";
 import { h } from "../ui/dom.js";
+import { baseName } from "../ui/format.js";
 import { at, loaded, runBadges, runLink, statusOptions, took } from "./parts.js";
 
 /** @import { Child } from "../ui/dom.js" */
@@ -10,7 +11,7 @@ import { at, loaded, runBadges, runLink, statusOptions, took } from "./parts.js"
 
 const PAGE_SIZE = 50;
 const STATUSES = ["running", "waiting", "completed", "failed", "cancelled", "interrupted"];
-const NO_FILTERS = { search: "", pipeline: "", status: "", kept: "", from: "", to: "" };
+const NO_FILTERS = { search: "", pipeline: "", source: "", status: "", kept: "", from: "", to: "" };
 
 export const runsView = () => [heading("Runs"), runList(null)];
 
@@ -19,7 +20,7 @@ export function runList(only) {
   const { query } = here(), chosen = { ...NO_FILTERS, ...query }, { search, pipeline, status, kept, from, to } = chosen;
   const page = { offset: (Math.max(parseInt(query.page ?? "") || 1, 1) - 1) * PAGE_SIZE, limit: PAGE_SIZE };
   const period = { since: midnight(from, 0), until: midnight(to, 1) };
-  const found = runs({ search, pipeline, status, kept, ...period, ...only, ...page });
+  const found = runs({ search, pipeline, file: chosen.source, status, kept, ...period, ...only, ...page });
   const isFiltered = Object.keys(NO_FILTERS).some((name) => query[name]);
   const columns = ["Run", "Status", ...only ? [] : ["Pipeline"], "Inputs", "Started", "Took", "By"];
   const nothing = isFiltered
@@ -35,7 +36,7 @@ export function runList(only) {
 }
 
 /** @type {(chosen: typeof NO_FILTERS, isFiltered: boolean) => Child} */
-function filters({ search, pipeline, status, kept, from, to }, isFiltered) {
+function filters({ search, pipeline, source, status, kept, from, to }, isFiltered) {
   /** @type {(name: string) => (text: string) => void} */
   const filter = (name) => (text) => amend({ [name]: text, page: null });
   /** @type {(name: string, label: string, value: string) => Child} */
@@ -46,19 +47,19 @@ function filters({ search, pipeline, status, kept, from, to }, isFiltered) {
     drawn: (/** @type {HTMLInputElement} */ input) => input === document.activeElement || (input.value = value),
   }));
   return h("div", { class: "filters", role: "search" },
-    searchBox("Search runs", search, filter("search"), "Id, pipeline, input, or name=value"),
+    searchBox("Search runs", search, filter("search"), "Id, input or name=value"),
     menu("Status", status, statusOptions(STATUSES), filter("status")),
     menu("Kept", kept, [["", "Kept or not"], ["true", "Kept"], ["false", "Not kept"]], filter("kept")),
     day("from", "From", from),
     day("to", "To", to),
-    pipeline && tag(pipeline),
+    pipeline && tag(pipeline, source && ` in ${baseName(source)}`),
     isFiltered && button("Clear filters", () => amend({ ...NO_FILTERS, page: null }), { class: "link" }));
 }
 
 /** @type {(run: RunSummary, preview: string, withPipeline: boolean) => { key: string, cells: Child[] }} */
 function row(run, preview, withPipeline) {
-  const { run_id, pipeline } = run;
-  const link = h("a", { class: "plain", href: addressOf("runs", "", { pipeline }), title: run.file }, pipeline);
+  const { run_id, pipeline, file } = run, href = addressOf("runs", "", { pipeline, source: file });
+  const link = h("a", { class: "plain", href, title: file }, pipeline, file && h("small", {}, baseName(file)));
   const inputs = preview && h("code", { class: "preview", title: preview }, preview);
   const last = [inputs, at(run.started_at), took(run), starter(run.started_by)];
   return { key: run_id, cells: [runLink(run_id), runBadges(run), ...withPipeline ? [link] : [], ...last] };

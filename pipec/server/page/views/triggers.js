@@ -11,7 +11,7 @@ import {
   actionButton, badge, button, card, empty, facts, faint, notice, prose, table, toggle,
 } from "../ui/components.js";
 import { h } from "../ui/dom.js";
-import { capitalised, counted, duration } from "../ui/format.js";
+import { capitalised, counted, duration, withCode } from "../ui/format.js";
 import { ago, at, runLink } from "./parts.js";
 
 /** @import { Child } from "../ui/dom.js" */
@@ -110,5 +110,6 @@ function history(file, { line, history: latest }) {
 /** @param {Firing} firing */
 function firingRow({ number, time, cause, status, reason, run_id, run_status }) {
   const outcome = run_status ? badge(run_status) : badge(LOOKS[status] ?? "failed", status);
-  return { key: String(number), cells: [at(time), cause, outcome, run_id ? runLink(run_id) : reason] };
+  const last = run_id ? runLink(run_id) : reason && withCode(reason);
+  return { key: String(number), cells: [at(time), cause, outcome, last] };
 }

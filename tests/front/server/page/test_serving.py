@@ -13,6 +13,8 @@ from playwright.sync_api import expect
 
 from browsing import button, expect_status, link, node, opened, outcome, region, visit
 from serving import serving
+from slurm import local_slurm, missing_programs
+from tools import require
 
 ASKING = """
     persistent state total: Int = 3
@@ -81,6 +83,27 @@ def test_a_restart_loses_no_text_question_or_variable_even_of_a_broken_file(brow
             link(page, "State").click()
             expect(region(page, "total").locator("pre")).to_have_text("3")
             expect(page.get_by_text("Mend this file")).to_be_visible()
+
+
+def test_a_queued_job_and_then_its_memory_show_under_its_key(browser, tmp_path, monkeypatch):
+    require(missing_programs())
+    files = {
+        "pipec.toml": '[placements.default]\nbackend = "slurm"\noptions = ["--partition=held"]',
+        "main.pipe": """
+            task Align(sample: Text) { shell 'true' needs cpus = 2, memory = 200MB }
+            pipeline Main { for s in ["P1"] key s { use Align(s) } }
+        """,
+    }
+    with local_slurm() as slurm:
+        monkeypatch.setenv("SLURM_CONF", str(slurm.conf))
+        with serving(tmp_path, files) as server, opened(browser, server.address) as page:
+            visit(page, f"runs/{server.start('Main')}?step=s[P1]/Align")
+            expect(region(page, "Summary")).to_contain_text("Queued1 job")
+            (job,) = slurm.jobs()
+            expect(region(page, "Step")).to_contain_text(f"queued slurm job {job}")
+            expect(page.locator('tr[data-id="s[P1]"] th')).to_have_text("P1")
+            slurm("scontrol", "update", f"job={job}", "partition=main")
+            expect(region(page, "Step")).to_contain_text(re.compile("Peak memory.* of 200.0 MBCPU time.* on 2 cpus"))
 
 
 @contextmanager
