@@ -133,6 +133,26 @@ def test_the_fix_adds_the_missing_use():
     assert (found.code.id, codes(fixed)) == ("T0002", []) and "\n    use Load\n    return" in fixed
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "pipeline Main -> (a: Int, b: Int) { return {a: 1, b: 2} }",
+        "pipeline Main -> Json { let both = [{a: 1, b: 2}] return both }",
+        "task Both -> Json { return {a: 1, b: 2} }",
+    ],
+)
+def test_keys_without_quotes_are_one_mistake(source):
+    (found,) = check(source)
+    for edit in reversed(found.fix.edits):
+        source = source[: edit.span.start] + edit.text + source[edit.span.end :]
+    assert codes(source) == [] and '{"a": 1, "b": 2}' in source
+
+
+@pytest.mark.parametrize(("test", "expected"), [("x != null", []), ("true", ["S0004"])])
+def test_a_filter_may_drop_the_nulls_of_a_literal(test, expected):
+    assert codes(f"task Known(a: Int?, b: Int) -> List<Int> {{ return [a, b].filter(x, {test}) }}") == expected
+
+
 def test_messages_use_the_terms_that_were_written():
     found = check(main("if n > 1 { use Add(n) } for x in xs { let y = x } use Halve(y) return Add", "Int"))
     assert [each.message for each in found] == [

@@ -42,6 +42,7 @@ from pipec_model.values.types import (
     UNKNOWN,
     Channel,
     ListOf,
+    MapOf,
     Nullable,
     Record,
     Type,
@@ -294,7 +295,9 @@ class Binder:
             is_name = binding and [read.span for read in binding.reads] == [binding.value.span]
             span = binding.value.span if binding else port.span
             if input == ITEMS and not (isinstance(type, ListOf) or type in (JSON, UNKNOWN)):
-                help = "put it in a list, as in `[x]`; `lists.range(n)` counts, and `m.map(k, k)` lists a map's keys"
+                help = "put it in a list, as in `[x]`, or count with `lists.range(n)`"
+                if isinstance(type, MapOf):
+                    help = "go over its keys, as in `for name in m.map(k, k)`, and read each value as `m[name]`"
                 if isinstance(required(type), ListOf):
                     help = "it may be null: add `?? []`"
                 code = TYPE_MISMATCH if is_name else WRONG_TYPE

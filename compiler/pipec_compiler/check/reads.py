@@ -19,7 +19,7 @@ from pipec_compiler.ir.wiring import Node, Wiring
 from pipec_compiler.topology.edge_types import TYPE_MISMATCH
 from pipec_compiler.topology.references import MOST_SUGGESTIONS, UNKNOWN_NODE, check_source_port
 from pipec_grammar.diagnostic import Diagnostic, Fix, Label, listed
-from pipec_grammar.expression import Binary, Expression, Index, Name, Select
+from pipec_grammar.expression import Binary, Expression, Index, MapLiteral, Name, Select
 from pipec_grammar.source import Span
 from pipec_model.graph.nodes import DONE, INDEX, INPUT, ITEM, OK
 from pipec_model.values.cel import messages
@@ -127,6 +127,9 @@ class Resolver:
         elif root in self._constants:
             resolved.others.add(root)
             return None
+        elif _is_a_key(parts[0], resolved.tree):
+            # It most likely lacks its quotes, which the type check says once for the whole map.
+            return None
         elif root not in self._missing and root not in self._pipeline.doubtful:
             found = self._unknown(root, span, place, loops)
             self._missing.add(root)
@@ -198,3 +201,9 @@ class Resolver:
         if len(self._missing) < MOST_SUGGESTIONS:
             known += [each for each in list(self._nodes)[2:] if self._is_readable(each)]
         return messages.unknown_name(span, name, [*known, "state", "flow"])
+
+
+def _is_a_key(name: Expression, tree: Expression) -> bool:
+    if isinstance(tree, MapLiteral) and any(key is name for key, _ in tree.entries):
+        return True
+    return any(_is_a_key(name, part) for part in parts_of(tree))

@@ -98,7 +98,7 @@ def _check_file_names(outputs: Iterable[ir.Port], is_script: bool, report: Repor
     for port in outputs:
         if port.has_default and is_path(port.type) and not is_script:
             message = f"only a `shell` script is given a file name for `{port.name}`"
-            help = "remove the name, and give the file's path as the result"
+            help = "remove the name, and return the file's path. Python can write it in `pipec.context().dir`"
             report(INVALID_DECLARATION.at(port.span, message, help=help))
 
 

@@ -330,7 +330,11 @@ class Checker(Struct, frozen=True):
 
     def _macro(self, node: Call, variable: str, hint: Type | None) -> Typed:
         name, (target, binder, *body) = node.function.text, resolve_call(node)[1]
-        source, target = self.infer(target, hint if name in ("filter", "sortBy") and takes_hint(target) else None)
+        given = hint if name in ("filter", "sortBy") and takes_hint(target) else None
+        if name == "filter" and isinstance(given, ListOf) and variable in self._given(body[0], True).present:
+            # The filter drops the nulls.
+            given = ListOf(Nullable(required(given.element)))
+        source, target = self.infer(target, given)
         item = self._item(source, name, target.span)
         # What was known of an outer variable of the same name says nothing of this one.
         present = frozenset(text for text in self.present if not re.search(rf"(?<![\w.]){variable}\b", text))

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-from pipec_grammar.diagnostic import Diagnostic, Report, listed, nearest_name
+from pipec_grammar.diagnostic import Code, Diagnostic, Edit, Fix, Report, listed, nearest_name
 from pipec_grammar.errors import MAX_DEPTH, too_deep
 from pipec_grammar.expression import Call, Conditional, Expression, ListLiteral, Literal, LongList, MapLiteral, Name
 from pipec_grammar.source import Span
 from pipec_model.values.cel.messages import not_a_choice
 from pipec_model.values.cel.times import READERS
-from pipec_model.values.codes import WRONG_TYPE
+from pipec_model.values.codes import UNKNOWN_NAME, WRONG_TYPE
 from pipec_model.values.times import Duration, Time
 from pipec_model.values.types import (
     FLOAT,
@@ -42,6 +42,8 @@ class Checker(Protocol):
     def report(self) -> Report: ...
     def shape(self, fields: Mapping[str, Type], element: Type) -> MapOf: ...
     def expect(self, node: Expression, expected: Type) -> Typed: ...
+    @property
+    def names(self) -> Mapping[str, Type]: ...
     def infer(self, node: Expression, hint: Type | None = None) -> Typed: ...
     def field(self, owner: Type, name: str, span: Span) -> Type: ...
     def refuse(self, node: Expression, diagnostic: Diagnostic) -> Typed: ...
@@ -86,6 +88,8 @@ def as_long_list(checker: Checker, node: LongList, hint: Type | None) -> Typed:
 
 
 def as_map(checker: Checker, node: MapLiteral, hint: Type | None) -> Typed:
+    if bare := [key for key, _ in node.entries if isinstance(key, Name) and key.text not in checker.names]:
+        return checker.refuse(node, _unquoted(UNKNOWN_NAME, f"there is no `{bare[0].text}` here", bare[0], bare))
     keys = [
         checker.expect(key, Nullable(TEXT)) if isinstance(hint, MapOf) else checker.infer(key)
         for key, _ in node.entries
@@ -108,10 +112,9 @@ def as_record(checker: Checker, node: MapLiteral, record: Record) -> Typed:
     missing = [name for name, field in record.fields.items() if field.is_required and field.type != UNKNOWN]
     for key, value in node.entries:
         if not (isinstance(key, Literal) and isinstance(key.value, str)):
-            name = key.text if isinstance(key, Name) else next(iter(record.fields), "name")
-            help = f'write each name in quotes, as in `{{"{name}": …}}`'
             message = f"the fields of `{record}` are named by constant text"
-            return checker.refuse(node, WRONG_TYPE.at(key.span, message, help=help))
+            bare = [each for each, _ in node.entries if isinstance(each, Name)]
+            return checker.refuse(node, _unquoted(WRONG_TYPE, message, key, bare))
         meant = key.value if key.value in record.fields else nearest_name(key.value, absent)
         if meant is None:
             # An undeclared field is dropped, here as wherever data enters.
@@ -124,6 +127,13 @@ def as_record(checker: Checker, node: MapLiteral, record: Record) -> Typed:
         help = f'add `"{missing[0]}": …`'
         return checker.refuse(node, WRONG_TYPE.at(node.span, f"`{record}` also needs {listed(missing)}", help=help))
     return record, MapLiteral(node.span, tuple(entries))
+
+
+def _unquoted(code: Code, message: str, key: Expression, bare: list[Name]) -> Diagnostic:
+    """One message for all the keys of a map that are written as in JavaScript."""
+    help = f'write each name in quotes, as in `{{"{bare[0].text if bare else "name"}": …}}`'
+    edits = tuple(Edit(each.span, f'"{each.text}"') for each in bare)
+    return code.at(key.span, message, help=help, fix=Fix("Put the names in quotes", edits) if edits else None)
 
 
 def side_by_side(
