@@ -92,8 +92,7 @@ def compare(scratch: Path) -> Iterator[Ratio]:
 
 def _cached(ours: Command, theirs: Command) -> Iterator[Ratio]:
     ours, data = [*ours, "--output-dir", "results"], STEPS * STEP_BYTES
-    for first_run in (ours, theirs):
-        seconds(first_run)
+    _first_runs(ours, theirs)
     work = f"Nothing to do, {STEPS:,} steps holding {data / 1e9:g} GB, with `--output-dir`"
     yield Ratio(work, SNAKEMAKE, *side_by_side(ours, theirs, rounds=3), 0.5)
     before, pages = _on_disk(".pipec"), _written(ours)
@@ -109,11 +108,17 @@ def _temp(ours: Command, theirs: Command) -> Iterator[Ratio]:
 
 
 def _dir(ours: Command, theirs: Command) -> Iterator[Ratio]:
-    for first_run in (ours, theirs):
-        seconds(first_run)
-    work, times = f"A cached `Dir` of {FILES:,} files, unchanged", side_by_side(ours, theirs, rounds=3)
+    _first_runs(ours, theirs)
+    work, times = f"A cached `Dir` of {FILES:,} files, unchanged", side_by_side(ours, theirs, rounds=5)
     yield Ratio(work, "The limit", times[0], 1, 1)
     yield Ratio(work, f"{SNAKEMAKE}, which looks at none of them", *times, None)
+
+
+def _first_runs(*commands: Command) -> None:
+    """What they write is flushed, or the runs that are timed would wait for the disk behind it."""
+    for command in commands:
+        seconds(command)
+    os.sync()
 
 
 def _written(command: Command) -> int:
