@@ -203,6 +203,8 @@ class Identities:
         for name, note, _ in self._notes_for(scan):
             if name in notes and notes[name][0] != note:
                 self._write_note(note, notes[name][1])
+        if not scan.is_folder and "" in notes:
+            self._digests[_stamp(scan.entries[0].status, exact=True)] = notes[""][1]
 
     def _of_folder(self, path: str, roughly: bool) -> Identity:
         began, work, known = time.monotonic(), self._steps_run[0], self._folders.get(path)
@@ -257,11 +259,15 @@ class Identities:
         return f"{self._note_folders[work_folder]}/{DIGESTS}"
 
     def _noted(self, note: str, changed_at: int) -> str | None:
-        with suppress(OSError, UnicodeDecodeError), open(note, "rb", buffering=0) as file:
-            # A change time in the future is from another machine's clock, and cannot be compared.
-            if os.fstat(file.fileno()).st_mtime_ns >= changed_at or changed_at > time.time_ns() + _SECOND:
-                digest, line_end, _ = file.read(_NOTE_BYTES).decode("ascii").partition("\n")
-                return digest if line_end else None
+        with suppress(OSError, UnicodeDecodeError):
+            descriptor = os.open(note, os.O_RDONLY)
+            try:
+                # A change time in the future is from another machine's clock, and cannot be compared.
+                if os.fstat(descriptor).st_mtime_ns >= changed_at or changed_at > time.time_ns() + _SECOND:
+                    digest, line_end, _ = os.read(descriptor, _NOTE_BYTES).decode("ascii").partition("\n")
+                    return digest if line_end else None
+            finally:
+                os.close(descriptor)
         return None
 
     def _write_note(self, note: str, digest: str) -> None:
@@ -311,7 +317,8 @@ def _read(path: str, is_large: bool) -> tuple[str, os.stat_result]:
 
 
 def _stamp(status: os.stat_result, exact: bool) -> str:
-    return "-".join(map(str, (_EXACT_STAMP if exact else _STAMP)(status)))
+    stamp = f"{status.st_dev}-{status.st_ino}-{status.st_size}-{status.st_mtime_ns}"
+    return f"{stamp}-{status.st_ctime_ns}" if exact else stamp
 
 
 def _not_a_file(entry: Entry) -> str:

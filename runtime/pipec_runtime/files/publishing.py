@@ -127,7 +127,7 @@ class _Publication:
         self._save()
 
     def _add(self, name: str, source: str, folders: dict[str, str]) -> None:
-        real = os.path.realpath(source)
+        real = self._work.real_path(source)
         status = os.stat(real)
         if not stat.S_ISDIR(status.st_mode):
             self._given[name] = Entry(name, "file", real, status), self._identities.of_file(real, status)

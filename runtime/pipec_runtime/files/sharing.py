@@ -64,7 +64,7 @@ def share(source: str, target: str, identities: Identities, may_link: bool = Tru
         identities.spend()
         copy_file(source, target, status)
         return 1
-    real = os.path.realpath(source)
+    real = work.real_path(source)
     if not work.holding(real):
         os.symlink(real, target)
         return 1

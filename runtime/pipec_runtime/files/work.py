@@ -31,7 +31,20 @@ class WorkFolders(Struct, frozen=True):
 
     def holding(self, path: str) -> str | None:
         """The work folder that a path lies in."""
-        return next((folder for folder in reversed(self.all) if is_within(path, folder)), None)
+        for folder in reversed(self.all):
+            if is_within(path, folder):
+                return folder
+        return None
+
+    def real_path(self, path: str) -> str:
+        """As `os.path.realpath`, but it does not look again at the way to a work folder."""
+        if above := self.holding(path):
+            for name in path.removeprefix(above).split(os.sep)[1:]:
+                if name in ("", os.curdir, os.pardir) or os.path.islink(above := f"{above}/{name}"):
+                    break
+            else:
+                return path
+        return os.path.realpath(path)
 
     def step_folder_of(self, path: str) -> str | None:
         """The `runs/RUN/JOB` that a path is, or lies in, or the like of it under `given`."""

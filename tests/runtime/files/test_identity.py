@@ -136,3 +136,13 @@ def test_patterns(project, pattern, names):
 def test_braces_that_multiply_are_refused(project):
     with pytest.raises(ValueError, match="10,000"):
         matching_files(str(project.path), "{a,b}" * 40)
+
+
+@pytest.mark.parametrize("rest", ["", "/", "/a/file", "/a/link", "/link/file", "/a/../link/.", "/a//file", "/none/x"])
+def test_a_real_path_in_a_work_folder_is_the_system_s(tmp_path, rest):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a/file").touch()
+    (tmp_path / "a/link").symlink_to("file")
+    (tmp_path / "link").symlink_to("a")
+    home = str(tmp_path)
+    assert WorkFolders(home, (home,), (home,)).real_path(home + rest) == os.path.realpath(home + rest)
