@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -103,8 +103,15 @@ def check_afresh(files: Iterable[Path], load: Load) -> list[compiler.Diagnostic]
 
 def compile_file(path: Path, pipeline: str | None = None, load: Loader | None = None) -> Compiled:
     """Lower a source's pipeline, or validate a graph's file."""
-    question = "compile", str(path), pipeline
-    graph, found = kept_or_made(question, load or Loader(), partial(compile_afresh, path, pipeline))
+    from pipec_model.graph.nodes import Graph
+
+    def make(load: Load) -> tuple[bytes, list[compiler.Diagnostic]]:
+        # As JSON: msgspec knows a default by its identity, so a pickled graph would be written with them all.
+        graph, found = compile_afresh(path, pipeline, load)
+        return msgspec.json.encode(graph), found
+
+    data, found = kept_or_made(("compile", str(path), pipeline), load or Loader(), make)
+    graph = msgspec.json.decode(data, type=Graph)
     base = path.resolve().parent if is_graph_file(path) else Path()
     return Compiled(graph, Path(os.path.realpath(base / graph.folder)), path.absolute(), found)
 

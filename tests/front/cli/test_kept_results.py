@@ -9,6 +9,7 @@ from random import Random
 
 import pytest
 
+from driving import ROOT
 from pipec.api import compile, kept_results
 from pipec.api.diagnostics import published
 from pipec.filesystem import Loader
@@ -100,6 +101,13 @@ def test_nothing_is_made_twice(made, name):
     put("unrelated.py", "")
     assert outcome(name) == first == outcome(name, fresh=True)
     assert len(made) == 2
+
+
+def test_a_kept_graph_is_written_as_a_new_one_is(made):
+    for path in ROOT.glob("samples/**/*.pipe"):
+        if "pipeline Main" in path.read_text("utf-8"):
+            outcome(path)
+            assert outcome(path) == outcome(path, fresh=True)
 
 
 def test_other_code_makes_it_again(made, monkeypatch):
