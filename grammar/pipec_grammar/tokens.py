@@ -97,16 +97,20 @@ def tokens_from(source: Source, at: int, comments: list[Token], *, long_lists: b
     if text.count("\n") + text.count("\\") > MAX_TOKENS:
         raise too_large(source, f"has more than {MAX_TOKENS:,} lines and escapes")
     doc: list[str] = []
+    next_token, span = _TOKEN.match, source.span
     for _ in range(MAX_TOKENS):
-        match = _TOKEN.match(text, at)
+        match = next_token(text, at)
         assert match
         kind = match.lastgroup or ""
         start, at = match.span(kind)
+        if (kind == "word" or (kind == "symbol" and text[start] != "[")) and not doc:
+            yield Token(kind, text[start:at], span(start, at))
+            continue
         if kind == "block":
             kind, at = _end_of_block(text, at)
         elif kind == "symbol" and text[start] == "[" and long_lists and (data := _LONG_LIST.match(text, start)):
             kind, at = "LONG_LIST", data.end()
-        token = Token(kind, text[start:at], source.span(start, at))
+        token = Token(kind, text[start:at], span(start, at))
         if kind in ("comment", "foreign_comment"):
             if token.text.startswith("///") and not token.text.startswith("////"):
                 doc.append(token.text[3:].removeprefix(" ").rstrip())

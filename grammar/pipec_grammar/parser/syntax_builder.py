@@ -71,7 +71,7 @@ class SyntaxBuilder(ExpressionBuilder):
     def field(
         self, name: Token, _: Token, type: syntax.TypeName, _equals: Token | None, default: Operand | None
     ) -> syntax.Field:
-        return syntax.Field(_span(name, type, default), name.name, type, _value(default), name.doc)
+        return syntax.Field(name.span.through((default or type).span), name.name, type, _value(default), name.doc)
 
     def fields(self, *parts: Any) -> _Fields:
         return _only(syntax.Field, parts)
@@ -268,7 +268,7 @@ class SyntaxBuilder(ExpressionBuilder):
         return syntax.Mock(span, keyword.name, task, returns, fails, values.get("as"), values.get("when"))
 
     def name(self, token: Token) -> Name:
-        return token.name
+        return Name(token.span, token.text) if token.text.isascii() else token.name
 
     def number(self, token: Token) -> syntax.Number:
         return syntax.Number(token.span, read_int(token, token.span))

@@ -13,6 +13,7 @@ from pipec_grammar.tokens import CLOSING, READ_BEFORE, Token
 
 # No tree within the depth limit needs a stack this high, so brackets that only open are refused early.
 _MAX_STACK = 20 * MAX_DEPTH
+_BRACKETS = {*CLOSING, *CLOSING.values()}
 
 
 class Unexpected(Exception):
@@ -51,70 +52,66 @@ class TokenFeeder:
         self._stack = [self._machine.start]
         self._values: list[Any] = [None]
         self._brackets: list[Token] = []
-        self._statement: int | None = None
 
     def assume(self, tokens: Sequence[Token]) -> None:
-        """Act as if these came first, so as to start in the middle of a declaration."""
+        """Act as if these came first, so as to start in the middle of a declaration. They open its body."""
         for token in tokens:
-            self._feed(token, self._choices())
+            self._give(token, terminal_of(token, token, self._choices()))
+        self._brackets += [token for token in tokens if token.text == "{"]
 
     def read(self) -> Any:
         """Raises `Unexpected` at a token that the grammar refuses, and `ParseError` for any other mistake."""
-        tokens, states, stack, brackets = self._tokens, self._machine.states, self._stack, self._brackets
+        # Most of a large check is spent in this loop, so it calls as little as it can.
+        tokens, stack, values, brackets = self._tokens, self._stack, self._values, self._brackets
+        states, feed, statement = self._machine.states, self._machine.feed, None
         while True:
-            token, choices = tokens[self.index], states[stack[-1]]
-            if self._statement is not None:
-                self._measure_statement(self._statement)
+            index = self.index
+            token, choices = tokens[index], states[stack[-1]]
+            # A `use` or `let` reaches up to the token on which the parser makes its tree.
+            if statement is not None and not tokens[statement].parsed:
+                tokens[statement].length = index - statement
             if token.kind == "end" or (not brackets and END in choices and self._ends_before(token, choices)):
-                self._give(Token("end", "", token.span, type=END), choices)
-                return self._values[-1]
-            if token.parsed and READ_BEFORE in choices:
-                self._skip_statements()
-                token, choices = tokens[self.index], self._choices()
-            self._feed(token, choices)
-            if token.type in ("USE", "LET") and brackets:
-                token.parsed, self._statement = None, self.index
-            self.index += 1
+                self._give(Token("end", "", token.span), END)
+                return values[-1]
+            if token.parsed and READ_BEFORE in choices and self._skip_statements():
+                index, statement = self.index, None
+                token, choices = tokens[index], states[stack[-1]]
+            text = token.text
+            terminal = token.type = terminal_of(token, tokens[index + 1], choices)
+            if text == ">=" and closes_type(token, choices):
+                self.movable = False
+                for symbol in token.characters():
+                    self._give(symbol, terminals()[symbol.text])
+            elif not feed(stack, terminal, values, token):
+                raise Unexpected(self._context(choices))
+            elif text in _BRACKETS:
+                if text in CLOSING:
+                    brackets.append(token)
+                else:
+                    brackets.pop()
+            elif terminal in ("USE", "LET") and brackets:
+                token.parsed, statement = None, index
+            if len(stack) > _MAX_STACK:
+                raise too_deep(token.span)
+            self.index = index + 1
 
     def _choices(self) -> dict[str, int]:
         return self._machine.states[self._stack[-1]]
 
-    def _measure_statement(self, first: int) -> None:
-        """A `use` or `let` reaches up to the token on which the parser makes its tree."""
-        keyword = self._tokens[first]
-        if keyword.parsed:
-            self._statement = None
-        else:
-            keyword.length = self.index - first
-
-    def _skip_statements(self) -> None:
+    def _skip_statements(self) -> bool:
         run, index = statements_read_before(self._tokens, self.index, len(self._tokens))
         if run:
-            self._give(Token("word", "use", self._tokens[index].span, type=READ_BEFORE, parsed=run), self._choices())
+            self._give(Token("word", "use", self._tokens[index].span, parsed=run), READ_BEFORE)
             # Only now: the parser may have refused the run, and the mistake is then at its start.
-            self.index, self._statement = index, None
+            self.index = index
+        return bool(run)
 
     def _ends_before(self, token: Token, choices: Container[str]) -> bool:
         return self._rule == "declaration" and ends_declaration(self._tokens[self.index - 1], token, choices)
 
-    def _feed(self, token: Token, choices: Container[str]) -> None:
-        text, token.type = token.text, terminal_of(token, self._tokens[self.index + 1], choices)
-        if text == ">=" and closes_type(token, choices):
-            self.movable = False
-            for symbol in token.characters():
-                self._feed(symbol, self._choices())
-            return
-        if not self._machine.feed(self._stack, token.type, self._values, token):
-            raise Unexpected(self._context(choices))
-        if text in CLOSING:
-            self._brackets.append(token)
-        elif text in (")", "]", "}"):
-            self._brackets.pop()
-        if len(self._stack) > _MAX_STACK:
-            raise too_deep(token.span)
-
-    def _give(self, token: Token, choices: Container[str]) -> None:
-        if not self._machine.feed(self._stack, token.type, self._values, token):
+    def _give(self, token: Token, terminal: str) -> None:
+        choices, token.type = self._choices(), terminal
+        if not self._machine.feed(self._stack, terminal, self._values, token):
             raise Unexpected(self._context(choices))
 
     def _context(self, choices: Container[str]) -> ErrorContext:
