@@ -63,7 +63,10 @@ def check_result_defaults(task: ir.Task, scope: Scope) -> None:
 
 
 def channel_among(ports: Iterable[ir.Port]) -> ir.Port | None:
-    return next((port for port in ports if isinstance(port.type, Channel)), None)
+    for port in ports:
+        if isinstance(port.type, Channel):
+            return port
+    return None
 
 
 def _orders_output(pipeline: ir.Pipeline) -> bool:

@@ -27,6 +27,7 @@ _HIDES = re.compile(r"(?:^|[;&|(]|\bthen|\bdo)[ \t]*+(?:source |eval |\. |set -\
 # Double quotes are matched only to be kept, since an apostrophe in them opens nothing.
 _FOREIGN = re.compile(r"""\\.|'[^']*+'?|(?<!\S)#[^\n]*+|<<.*|("(?:[^"\\$]++|\\[^$]|\$(?!\())*+")""", re.DOTALL)
 _WORD = re.compile(r"(\$\{?[#!]?)?([A-Za-z_]\w*+)(:?[-=+?])?")
+_VARIABLE = re.compile(r"\$([A-Za-z_]\w*+)")
 _WRITES_A_FILE = re.compile(r"> *+(?!&|/dev/)")
 _PLACEHOLDER = re.compile(r"(?<!\$)\{\{? *+(?:input\.)?(\w++)(?:\.\w++)*+ *+\}\}?")
 
@@ -87,7 +88,9 @@ def _output_advice(name: str, task: ir.Task) -> str | None:
 def _script_slips(
     text: syntax.Text, given: list[str], files: dict[str, ir.Port], task: ir.Task
 ) -> Iterator[Diagnostic]:
-    if _HIDES.search(text.value):
+    # Most scripts read only what they are given, and write each file where they should.
+    read = set(_VARIABLE.findall(text.value))
+    if (read.issubset(given) and read.issuperset(files) and "{" not in text.value) or _HIDES.search(text.value):
         return
     bash, locate = _FOREIGN.sub(lambda found: found[1] or " " * len(found[0]), text.value), text.locate
     everywhere = list(_WORD.finditer(_PLACEHOLDER.sub(" ", text.value)))

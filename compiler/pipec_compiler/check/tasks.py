@@ -1,7 +1,5 @@
 """A task's body: its action, what it makes of the result, and its options."""
 
-from collections.abc import Iterable
-
 from pipec_compiler import ir
 from pipec_compiler.check.actions import check_action
 from pipec_compiler.check.context import Context, Scope
@@ -51,8 +49,7 @@ def check_task(task: ir.Task, context: Context) -> None:
             check_env(statement, by_keyword, task, context)
         elif statement is not action:
             check_option(statement, by_keyword, task, context)
-    inputs, outputs = ([port.type for port in ports.values()] for ports in (task.parameters, task.outputs))
-    if action and (fault := _channel_fault(action.keyword.text, inputs, outputs)):
+    if action and (fault := _channel_fault(action.keyword.text, task)):
         context.invalid(action.keyword.span, *fault)
     elif task.sound and not task.has_open_result:
         check_produced(by_keyword, result, task, context)
@@ -97,12 +94,12 @@ def _check_send(statement: syntax.Send, task: ir.Task, scope: Scope) -> None:
     task.sends.append(Send(value=checked.text, each=statement.each))
 
 
-def _channel_fault(action: str, inputs: Iterable[Type], outputs: Iterable[Type]) -> Fault | None:
-    """Why a task with this action's keyword cannot have these ports, and what to do instead."""
-    read, sent = (sum(isinstance(type, Channel) for type in ports) for ports in (inputs, outputs))
+def _channel_fault(action: str, task: ir.Task) -> Fault | None:
+    """Why a task with this action's keyword cannot have its ports, and what to do instead."""
+    read = len([port for port in task.parameters.values() if isinstance(port.type, Channel)])
     if action in WITHOUT_WORK and read:
         return f"`{action}` cannot read a channel", "collect the items in a task before it, or loop over the channel"
-    if action in WITHOUT_WORK and sent:
+    if action in WITHOUT_WORK and channel_among(task.outputs.values()):
         return f"`{action}` cannot send to a channel", "give the result to another task, and `send` it from there"
     if action == "shell" and read > 1:
         return "a script has one standard input, so it reads only one channel", "connect all the senders to one port"
