@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -165,9 +166,11 @@ def test_time_in_the_queue_is_no_part_of_the_timeout_and_a_late_file_is_awaited(
         task Late -> File { shell 'echo "$out" > wanted' timeout 1s }
         pipeline Main -> File { use Late -> output }
     """
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor() as pool, ExitStack() as cleanup:
+        # Otherwise a failure here would wait for the held job for ever.
+        cleanup.callback(slurm.empty)
         running = pool.submit(project.run, source)
-        until(lambda: steps() and steps()["Late"].job.reason == "JobHeldUser")
+        until(lambda: any(step.job and step.job.reason == "JobHeldUser" for step in steps().values()))
         with pytest.raises(TimeoutError):
             running.result(1)
         slurm("scontrol", "release", *slurm.jobs())

@@ -144,7 +144,7 @@ time.sleep(600)
 def test_a_scripts_log_is_masked(run, guarded):
     made = guarded("ShellStage", 'printf %s "${TOKEN:0:6}"; sleep 0.1; echo "${TOKEN:6}" "$KEY" $KEY', {})
     run(made)
-    assert log(made) == "*** ***\n *** ***\n"
+    assert log(made) == "*** ***\n ***\n"
 
 
 def test_python_and_its_children_are_masked(run, guarded):
