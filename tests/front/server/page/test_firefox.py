@@ -8,6 +8,7 @@ import pytest
 
 from browsing import installed
 from driving import until
+from serving import serving
 
 ENTER = "\ue007"
 # Marionette picks a free port. With no names resolved, Firefox reaches only the server on loopback.
@@ -95,3 +96,16 @@ def test_a_run_is_followed_answered_and_cleared(browser, server):
     browser.click('//dialog//button[. = "Clear"]')
     browser.find('//*[@role = "status"][contains(., "Cleared")]')
     assert server.call("GET", f"/runs/{run}").status == 404
+
+
+def test_the_editor_adds_connects_and_undoes(browser, tmp_path):
+    source, file = "task Add(n: Int) { sleep 1s }\npipeline Main(n: Int) {}", tmp_path / "main.pipe"
+    with serving(tmp_path, {file.name: source}, file.name, command="edit") as editor:
+        browser.call("Navigate", url=editor.address)
+        browser.click('//*[@aria-label = "Palette"]//button[. = "Add"]')
+        browser.find('//*[@data-node = "Add"]')
+        browser.click('//*[@data-node = "input"]/*[@data-port = "n"]')
+        browser.click('//*[@data-node = "Add"]/*[@data-port = "n"][contains(@class, "lit")]')
+        until(lambda: "use input.n -> Add" in file.read_text())
+        browser.click('//button[@aria-label = "Undo"]')
+        until(lambda: "    use Add\n" in file.read_text())
