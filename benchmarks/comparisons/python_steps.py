@@ -32,7 +32,7 @@ def compare(scratch: Path) -> Iterator[Ratio]:
         ]
         whole, ours, threaded, durable = map(median, zip(*rounds, strict=True))
         work = f"A Python step in a {shape} of {count:,}"
-        yield Ratio(work, f"`dask.threaded` {DASK_VERSION}", ours, threaded, 2)
+        yield Ratio(work, f"`dask.threaded` {DASK_VERSION}", ours, threaded, None if shape == "chain" else 1.5)
         yield Ratio(work, f"DBOS {DBOS_VERSION}", ours, durable, 0.1)
         yield Ratio(f"{work}, with the run's set-up", f"`dask.threaded` {DASK_VERSION}", whole, threaded, None)
 

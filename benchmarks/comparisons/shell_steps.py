@@ -21,7 +21,7 @@ step%:
 
 def compare(scratch: Path) -> Iterator[Ratio]:
     (ours, theirs), (our_start, their_start) = _times(scratch, STEPS), _times(scratch, 1)
-    yield Ratio(f"{STEPS:,} shell steps, `-j 2`", "`make -j2 SHELL=bash`", ours - our_start, theirs - their_start, 1.3)
+    yield Ratio(f"{STEPS:,} shell steps, `-j 2`", "`make -j2 SHELL=bash`", ours - our_start, theirs - their_start, 1.2)
 
 
 def _times(scratch: Path, count: int) -> tuple[float, float]:

@@ -62,7 +62,7 @@ def progress(
             live = held.enter_context(LiveProgress(graph.name, err.file))
             show, hidden = live, live.hidden
         if not (prompts and can_prompt(err)):
-            yield Host(observer=Observer(began=began, watch=show))
+            yield Host(observer=Observer(began=began, watch=None if quiet else show))
             return
         prompter = held.enter_context(Prompter(project, graph, err, hidden))
         began, show = _both(began, prompter.began), _both(show, prompter.watch)

@@ -48,7 +48,7 @@ def meaning(value: Any, as_written: bool = False) -> Any:
         if (field := getattr(value, attribute)) != default and not isinstance(field, Position):
             if isinstance(field, dict) and not as_written and attribute not in _LITERALS:
                 field = dict(sorted(field.items()))
-            found[name] = meaning(field, as_written)
+            found[name] = field if type(field) is str else meaning(field, as_written)
     if isinstance(value, Graph):
         found.pop("folder", None)
         found.pop("file", None)

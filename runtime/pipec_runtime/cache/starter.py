@@ -136,8 +136,9 @@ class Starter:
 
     def _may_reuse(self, start: Start) -> bool:
         job, finder = start.job, self._finder
-        is_barred = start.forced or job.submitted or job.folder_number or finder.is_named_by_only(job.step)
-        return bool(job.task.node.cache or finder.earlier) and not is_barred
+        return bool(job.task.node.cache or finder.earlier) and not (
+            start.forced or job.submitted or job.folder_number or finder.is_named_by_only(job.step)
+        )
 
     def _reused(self, start: Start, seen: Seen, identities: Identities) -> JobEnded | None:
         job, finder, node = start.job, self._finder, start.job.task.node

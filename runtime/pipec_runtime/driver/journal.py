@@ -11,6 +11,7 @@ from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import Graph
 from pipec_model.graph.type_names import GraphTypes
 from pipec_model.values.conform import Mismatch, conformer
+from pipec_runtime.driver.mailbox import LOOK_EVERY
 from pipec_runtime.records.row import Row
 from pipec_runtime.scheduler.messages import Change, CloseWait, Ending, Forget, KeepTry, OpenWait, Persist
 from pipec_runtime.store import Store, counts, mail, run_events, runs
@@ -29,6 +30,7 @@ class Journal:
         self._folder = folder
         self._types = GraphTypes(graph.types)
         self._version: object = None
+        self._owned_at = 0.0
         self._changes: list[Change] = []
         self._to_forget: list[Forget] = []
 
@@ -38,8 +40,10 @@ class Journal:
     def commit(self, now: float, seconds_worked: float) -> list[Row]:
         """Write all that was gathered, and give the rows. Inside a transaction, this becomes part of it."""
         rows, self.rows = list(self.rows.values()), {}
-        if rows or self._changes:
+        # Asking costs a third of a commit, so quick steps share one answer.
+        if self._changes or (rows and not self._owned_at <= now < self._owned_at + LOOK_EVERY):
             self._require_ownership()
+            self._owned_at = now
         if self._changes or self._to_forget or seconds_worked > self.run.seconds_worked + 1:
             with self.store.transaction():
                 for change in self._changes:

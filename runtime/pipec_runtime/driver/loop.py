@@ -207,11 +207,12 @@ class Driver:
             journal.run.stopped_by = event.by
         for instruction in self._scheduler.handle(event, self._clock.now()):
             match instruction:
-                case Record(row):
+                case Record():
                     # Progress is shown in this order, which should be that of the last change.
-                    journal.rows.pop(row.id, None)
-                    journal.rows[row.id] = row
-                case Start(job):
+                    journal.rows.pop(instruction.row.id, None)
+                    journal.rows[instruction.row.id] = instruction.row
+                case Start():
+                    job = instruction.job
                     if instruction.group is not None:
                         job.ends = self._router.ends(instruction.group, job.step)
                     if job.batch is not None:
@@ -220,8 +221,8 @@ class Driver:
                         self._events.append(ended)
                     else:
                         self._to_start[job.step] = instruction
-                case Report(row):
-                    self._to_report[row.id] = row
+                case Report():
+                    self._to_report[instruction.row.id] = instruction.row
                 case Cancel(job) if job.submitted is None and job.step in self._to_start:
                     del self._to_start[job.step]
                     self._events.append(JobEnded(job.step, Cancelled(may_have_acted=False)))

@@ -146,8 +146,9 @@ class Admission:
             if scope in owner.scopes:
                 self.request(owner)
             return
-        while scope.parallel_queue:
-            self._grant(scope.parallel_queue.popleft())
+        for queued in scope.parallel_queue:
+            self._grant(queued)
+        scope.parallel_queue.clear()
         while scope.lane_queue and scope.lane_holder is None:
             step = scope.steps.get(heappop(scope.lane_queue))
             if step is not None and self._grant(step):

@@ -162,12 +162,12 @@ class Scheduler:
 
     def wants(self, event: Event) -> bool:
         """False for an event that comes too late for its step, or for an earlier try of it."""
-        if isinstance(event, Stop | Tick | CountsDecided):
+        if isinstance(event, (Stop, Tick, CountsDecided)):
             return True
         step = self._engine.live.get(event.step)
         if step is None or step.activity is None:
             return False
-        if isinstance(event, Pulled | Stalled):
+        if isinstance(event, (Pulled, Stalled)):
             return step.group is not None and step.group.key == event.group
         return not isinstance(event, Replied) or event.began == step.row.began
 

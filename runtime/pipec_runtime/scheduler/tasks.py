@@ -57,8 +57,7 @@ class StageActivity(NodeActivity):
         reads = self._reads_as_recorded() if submitted else self.read()
         job = self._job = Job(row.id, row.began, row.attempts, step.plan.task, reads, step.scope.timed)
         job.computed_timeout = self.timeout()
-        forced = row.forced or any(owner.row.forced for owner in step.ancestors())
-        start = Start(job, step.follows_work, forced, step.group.key if step.group else None)
+        start = Start(job, step.follows_work, row.forced or step.scope.forced, step.group.key if step.group else None)
         self._try_before, earlier_folder = row.last_try, row.folder_number
         if submitted and row.last_try:
             job.batch, job.submitted, job.needs = submitted.backend, submitted, row.last_try.needs or ONE_CPU

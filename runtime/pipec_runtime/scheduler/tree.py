@@ -1,7 +1,7 @@
 """The live part of a run: a tree of scopes and their unsettled steps."""
 
 from abc import ABC, abstractmethod
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator
 from enum import Enum, auto
 from typing import Any
@@ -237,10 +237,10 @@ class Scope:
         self.wrote_state = False
         self.lane_holder: Step | None = None
         self.lane_queue: list[int] = []
-        self.parallel_queue: deque[Step] = deque()
+        self.parallel_queue: list[Step] = []
         self.prefix = ""
         self.priority: tuple[int, ...] = ()
-        self.catchable = self.follows_work = self.timed = False
+        self.catchable = self.follows_work = self.timed = self.forced = False
         # A failure that nothing can catch halts this far out: the run, or the enclosing `always` call.
         self.halts: Scope | None = None
         if owner is not None:
@@ -249,6 +249,7 @@ class Scope:
             self.priority = (*outer.priority, owner.plan.index, number or 0)
             self.catchable = outer.catchable or owner.may_catch()
             self.timed = outer.timed or owner.plan.timed
+            self.forced = outer.forced or owner.row.forced
             self.follows_work = owner.follows_work
             self.halts = None if owner.plan.always else outer.halts or outer
 

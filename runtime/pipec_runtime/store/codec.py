@@ -27,7 +27,7 @@ class Codec:
 
     def encode(self, value: Any) -> bytes:
         data = self._encode(value)
-        for path, mark in self._marks:
+        for path, mark in self._marks if data.find(b'"/') >= 0 else ():
             if data.find(path) >= 0:
                 data = data.replace(path + b"/", mark + b"/").replace(path + b'"', mark + b'"')
                 # A quote inside a string does not begin one.

@@ -99,11 +99,8 @@ class LargeValues:
         return data
 
     def _has_known_value(self, row: Row) -> bool:
-        for values in (row.arguments, row.read, row.result):
-            for value in values.values() if values else ():
-                if id(value) in self._known:
-                    return True
-        return False
+        values = (*(row.arguments or {}).values(), *(row.read or {}).values(), *(row.result or {}).values())
+        return not self._known.keys().isdisjoint(map(id, values))
 
     def _apart(self, row: Row, measure: bool) -> Row:
         """The row less the values that are stored apart. Without `measure`, only those already known can be."""

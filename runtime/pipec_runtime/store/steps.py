@@ -1,6 +1,7 @@
 """The stored steps of one run."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from pipec_runtime.records.row import Row, Try
@@ -34,7 +35,7 @@ class Steps:
     def save(self, rows: Sequence[Row]) -> None:
         """All or none of them."""
         if 0 < len(rows) <= len(_SAVE_SEVERAL):
-            self._store.write(_SAVE_SEVERAL[len(rows) - 1], *[value for row in rows for value in self._columns(row)])
+            self._store.write(_SAVE_SEVERAL[len(rows) - 1], *chain.from_iterable(map(self._columns, rows)))
         elif rows:
             with self._store.transaction() as connection:
                 connection.executemany(_SAVE, [self._columns(row) for row in rows])
