@@ -10,7 +10,7 @@ from msgspec import Struct
 from pipec_compiler import ir
 from pipec_compiler.check import paths
 from pipec_compiler.check.context import Context
-from pipec_compiler.check.incremental import Memory
+from pipec_compiler.check.incremental import CheckedDefinitions
 from pipec_compiler.check.module import check_module
 from pipec_compiler.check.names import UNRESOLVED_IMPORT, unreadable
 from pipec_compiler.check.python_modules import PythonModules
@@ -36,7 +36,7 @@ class Workspace:
         self.python = PythonModules(load)
         self._modules: dict[Path, ir.Module] = {}
         self._parsers: defaultdict[Path, FileParser] = defaultdict(FileParser)
-        self._memories: defaultdict[Path, Memory] = defaultdict(Memory)
+        self._memories: defaultdict[Path, CheckedDefinitions] = defaultdict(CheckedDefinitions)
 
     def check(self, path: Path) -> list[Diagnostic]:
         """What there is to say of a file and of all that it imports."""
@@ -137,20 +137,22 @@ class Workspace:
             tree = parse_file(source)
             trial = ir.Module(file=module.file, tree=tree, imports=module.imports, diagnostics=list(tree.diagnostics))
             context = Context(opened.context.path, trial, self.load, self.python)
-            _check_source(context, imported, opened.failures, Memory())
+            _check_source(context, imported, opened.failures, CheckedDefinitions())
             return trial.diagnostics
 
         module.diagnostics = one_per_cause(module, check if self.guesses else None, self.load)
 
 
-def _check_source(context: Context, imported: dict[str, ir.Module], failures: list[Diagnostic], memory: Memory) -> bool:
+def _check_source(
+    context: Context, imported: dict[str, ir.Module], failures: list[Diagnostic], checked_before: CheckedDefinitions
+) -> bool:
     """Fill in the context's module. `failures` are those of its imports. False if a limit cut the check short."""
     module, is_whole = context.module, True
     try:
         for failure in failures:
             context.report(failure)
-        read_source(imported, context, memory)
-        check_module(context, memory)
+        read_source(imported, context, checked_before)
+        check_module(context, checked_before)
     except PastLimit:
         # Half-checked declarations count as broken ones.
         module.names, module.triggers, module.tests = dict.fromkeys(module.names), [], []
@@ -183,7 +185,7 @@ def _checked_graph(source: Source, load: Callable[[Path], bytes], python: Python
     reader = GraphReader(graph, context)
     try:
         reader.read()
-        check_module(context, Memory())
+        check_module(context, CheckedDefinitions())
         reader.complete()
     except PastLimit:
         context.module.readable = False
@@ -198,7 +200,7 @@ def wirings_of(graph: Graph) -> dict[str | None, Wiring]:
     context = _graph_context(graph, Source("<graph>", ""), Path.read_bytes, PythonModules(Path.read_bytes))
     context.report = lambda diagnostic: None
     GraphReader(graph, context, outline=True).read()
-    check_module(context, Memory())
+    check_module(context, CheckedDefinitions())
     pipelines = [(None, context.module.root), *context.module.pipelines.items()]
     return {name: each.wiring for name, each in pipelines if each and each.wiring}
 

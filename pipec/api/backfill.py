@@ -12,7 +12,7 @@ from pipec_runtime.triggers.backfill import Period
 def periods_of(file: Path, pipeline: str, start: str, end: str, line: int | None) -> list[Period]:
     """One for each schedule of the file that runs the pipeline, or for the one on that line."""
     served = compile_served(file, Loader())
-    schedules = [each for each in served.armed if each.trigger.kind == "schedule"]
+    schedules = [each for each in served.served_trigger if each.trigger.kind == "schedule"]
     periods = [
         Period(each, read_time(start, "--from", each.trigger.zone), read_time(end, "--to", each.trigger.zone))
         for each in schedules

@@ -17,7 +17,7 @@ from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import Graph
 from pipec_model.graph.triggers import Trigger
 from pipec_runtime.triggers.server_log import is_transient
-from pipec_runtime.triggers.trigger import Armed
+from pipec_runtime.triggers.trigger import ServedTrigger
 
 
 class Served(Struct, frozen=True, kw_only=True):
@@ -29,11 +29,11 @@ class Served(Struct, frozen=True, kw_only=True):
     problem: str | None = None
     stale: bool = False
     pipelines: dict[str, Compiled] = {}
-    armed: list[Armed] = []
+    served_trigger: list[ServedTrigger] = []
 
     @property
     def triggers(self) -> list[Trigger]:
-        return [each.trigger for each in self.armed]
+        return [each.trigger for each in self.served_trigger]
 
     @property
     def was_ever_good(self) -> bool:
@@ -97,7 +97,7 @@ class Catalogue:
         """The graph that a run of this file and pipeline would get, if a request or a trigger can start one."""
         for served in self.files:
             sources = [(each.file, each.graph) for each in served.pipelines.values()]
-            for source, graph in sources + [(each.source, each.graph) for each in served.armed]:
+            for source, graph in sources + [(each.source, each.graph) for each in served.served_trigger]:
                 if source and graph.name == pipeline and os.path.realpath(source) == os.path.realpath(file):
                     return graph
         return None
@@ -121,27 +121,29 @@ class Catalogue:
 
 def _without_repeats(served: Served, real_paths: Container[str], before: Served | None) -> Served:
     """A graph's triggers would fire a second time if its source were served too, so then it has none."""
-    if not (served.armed and is_graph_file(served.path)):
+    if not (served.served_trigger and is_graph_file(served.path)):
         return served
-    graph, folder = served.armed[0].graph, served.armed[0].folder
+    graph, folder = served.served_trigger[0].graph, served.served_trigger[0].folder
     source = graph.file and os.path.realpath(folder / graph.file)
     if not source or source not in real_paths or source == os.path.realpath(served.path):
         return served
     # A file counts as unedited for as long as it is the same object.
-    return before if (quiet := replace(served, armed=[])) == before and before is not None else quiet
+    return before if (quiet := replace(served, served_trigger=[])) == before and before is not None else quiet
 
 
 def compile_served(path: Path, load: Loader) -> Served:
     """All of a file's pipelines and triggers. Raises `PipecError` if it has errors."""
-    armed = []
+    served_trigger = []
     if is_graph_file(path):
         compiled = compile_file(path, None, load)
         graph, folder = compiled.graph, compiled.folder
         pipelines, found = {graph.name: compiled}, compiled.diagnostics
         for trigger in graph.triggers:
             initial = graph.state[trigger.subject].initial if trigger.kind == "change" else None
-            armed.append(
-                Armed(trigger=trigger, file=path, graph=graph, folder=folder, source=compiled.file, initial=initial)
+            served_trigger.append(
+                ServedTrigger(
+                    trigger=trigger, file=path, graph=graph, folder=folder, source=compiled.file, initial=initial
+                )
             )
     else:
         workspace, found = checked_workspace(path, load)
@@ -150,10 +152,18 @@ def compile_served(path: Path, load: Loader) -> Served:
         for trigger, pipeline in module.triggers:
             run = pipelines.get(trigger.pipeline) or compile_pipeline(workspace, pipeline.file, pipeline.name)
             initial = module.state[trigger.subject].initial if trigger.kind == "change" else None
-            armed.append(
-                Armed(trigger=trigger, file=path, graph=run.graph, folder=run.folder, source=run.file, initial=initial)
+            served_trigger.append(
+                ServedTrigger(
+                    trigger=trigger, file=path, graph=run.graph, folder=run.folder, source=run.file, initial=initial
+                )
             )
     if isinstance(load, RecordingLoader):
         load.record_missing_modules(found)
     diagnostics = [published(each) for each in found]
-    return Served(name=str(path), path=path.absolute(), diagnostics=diagnostics, pipelines=pipelines, armed=armed)
+    return Served(
+        name=str(path),
+        path=path.absolute(),
+        diagnostics=diagnostics,
+        pipelines=pipelines,
+        served_trigger=served_trigger,
+    )

@@ -107,7 +107,7 @@ def files_of(project: Project, run: str, step: str | None = None) -> list[tuple[
 
 def logs_of(
     project: Project, run: str, step: str | None, *, all_tries: bool, follow: bool, errors: str
-) -> Iterator[logs.Piece]:
+) -> Iterator[logs.LogChunk]:
     with project.store() as store:
         yield from logs.read_logs(store, run, step, all_tries=all_tries, follow=follow, errors=errors)
 

@@ -22,7 +22,7 @@ from pipec_runtime.store import runs
 Parts = tuple[str, ...]
 
 
-class Held(NamedTuple):
+class OutputFile(NamedTuple):
     """A file among the outputs. `trail` has the indices and keys that lead to it within its output's value."""
 
     trail: Parts
@@ -48,7 +48,7 @@ def copy_outputs(project: Project, graph: Graph, run: Run, folder: Path, prune: 
     types = GraphTypes(graph.types)
     by_port = {
         port: [
-            Held(trail, _name(source, work), source, tuple(map(Path, declared(str(source), type))))
+            OutputFile(trail, _name(source, work), source, tuple(map(Path, declared(str(source), type))))
             for trail, source, type in _files_in(value, types.resolve(graph.outputs[port].type))
         ]
         for port, value in run.outputs.items()
@@ -71,7 +71,7 @@ def check_pruning(prune: bool, folder: object, is_partial: bool = False) -> None
         raise invalid("`--prune` cannot go with `--until` or `--only`, since a partial run lacks some of the outputs")
 
 
-def places(by_port: Mapping[str, Sequence[Held]]) -> dict[Path, Path]:
+def places(by_port: Mapping[str, Sequence[OutputFile]]) -> dict[Path, Path]:
     """Each copy's place, with its source: `name`, or where names collide `port/name` or `port/index/name`."""
     everything = [each for held in by_port.values() for each in held]
     colliding = _colliding(everything, depth=0)
@@ -108,7 +108,7 @@ def _name(source: Path, work: WorkFolders) -> Parts:
     return (source.relative_to(folder).parts if folder else ()) or (source.name,)
 
 
-def _colliding(held: Sequence[Held], depth: int) -> set[Path]:
+def _colliding(held: Sequence[OutputFile], depth: int) -> set[Path]:
     """The sources whose copies would land on or inside another's, below that many folders of their trails."""
     # Names that differ only in case collide on some file systems.
     wanted = [

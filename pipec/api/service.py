@@ -43,7 +43,7 @@ class Service:
         server = Server(self._store, self._log, project.options, self._recovery.is_abandoned, catalogue.roots)
         self._dispatcher = Dispatcher(server)
         self.webhooks = Webhooks(replace(server, store=project.store(), log=Log(log)))
-        self._armed: list[Served] | None = None
+        self._served_trigger: list[Served] | None = None
         self._lock: IO[bytes] | None = None
         self._next_look = self._next_search = 0.0
         self._last_turn = time.monotonic()
@@ -108,7 +108,7 @@ class Service:
         """If the store's folder was removed, its lock and the list of watched variables went with it."""
         if self._lock is None or not ownership.is_in_place(self._lock):
             self._release()
-            self._lock, self._armed = ownership.claim_server(self._store), None
+            self._lock, self._served_trigger = ownership.claim_server(self._store), None
 
     def _release(self) -> None:
         self._dispatcher.close()
@@ -120,18 +120,20 @@ class Service:
 
     def _arm(self) -> None:
         files = self._catalogue.files
-        if files is self._armed:
+        if files is self._served_trigger:
             return
-        self._dispatcher.arm({Path(each.name): each.armed for each in files if each.was_ever_good}, time.time())
-        self.webhooks.arm(armed for each in files for armed in each.armed)
-        if self._armed is not None:
-            self._tell_of_edits({each.name: each for each in self._armed}, files)
-        self._armed = files
+        self._dispatcher.arm(
+            {Path(each.name): each.served_trigger for each in files if each.was_ever_good}, time.time()
+        )
+        self.webhooks.arm(served_trigger for each in files for served_trigger in each.served_trigger)
+        if self._served_trigger is not None:
+            self._tell_of_edits({each.name: each for each in self._served_trigger}, files)
+        self._served_trigger = files
 
     def _tell_of_edits(self, before: dict[str, Served], files: list[Served]) -> None:
         for each in files:
             if each is not before.pop(each.name, None):
-                fate = "serving its last good version" if each.stale else "not served"
-                self._log.write(f"{each.name}: {fate}: {each.problem}" if each.problem else f"{each.name}: loaded")
+                outcome = "serving its last good version" if each.stale else "not served"
+                self._log.write(f"{each.name}: {outcome}: {each.problem}" if each.problem else f"{each.name}: loaded")
         for name in before:
             self._log.write(f"{name}: gone, and no longer served")

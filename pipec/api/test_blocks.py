@@ -61,14 +61,14 @@ def run_test(file: Path, test: Test, observer: Observer | None = None) -> Outcom
         project = Project(Path.cwd(), Path(home))
         try:
             with project.store() as store:
-                verdict = try_test(store, test, _on_this_machine(project), observer)
+                result = try_test(store, test, _on_this_machine(project), observer)
         except PipecError as refusal:
             outcome.failure = Failure(Error(refusal.code, refusal.message, "", 0))
         else:
-            outcome.status, outcome.unmet = verdict.status, verdict.unmet
-            outcome.passed = not (verdict.unexpected or verdict.unmet)
-            if not outcome.passed and verdict.status == "failed":
-                outcome.failure = _failure(project, verdict.run_id)
+            outcome.status, outcome.unmet = result.status, result.unmet
+            outcome.passed = not (result.unexpected or result.unmet)
+            if not outcome.passed and result.status == "failed":
+                outcome.failure = _failure(project, result.run_id)
     outcome.seconds = round(time.monotonic() - began, 3)
     return outcome
 

@@ -28,7 +28,7 @@ from pipec_runtime.store.events import Notice
 from pipec_runtime.store.firings import FiringStatus
 from pipec_runtime.triggers.file_arrivals import pattern_of, refusal_of
 from pipec_runtime.triggers.notices import event_for, send
-from pipec_runtime.triggers.trigger import Armed
+from pipec_runtime.triggers.trigger import ServedTrigger
 
 RECENT_FIRINGS = 10
 
@@ -118,8 +118,8 @@ def list_triggers(
     """Only the server can tell a trigger's `problem`, which hangs on its environment. It gives its `confinement`."""
     served, now, found = _served(file), time.time(), []
     with project.store() as store:
-        for armed in served.armed if line is None else _at_line(served, line):
-            id, trigger = armed.id_in(store), armed.trigger
+        for served_trigger in served.served_trigger if line is None else _at_line(served, line):
+            id, trigger = served_trigger.id_in(store), served_trigger.trigger
             on = triggers.is_on(store, id)
             ticks = on and trigger.kind == "schedule"
             found.append(
@@ -127,9 +127,11 @@ def list_triggers(
                     **asdict(trigger),
                     on=on,
                     queued=events.length_of(store, id),
-                    next_tick=armed.time_text(next_tick(trigger.subject, now, trigger.zone)) if ticks else None,
-                    problem=_problem(armed, confinement) if confinement else None,
-                    history=_history(store, armed, most),
+                    next_tick=served_trigger.time_text(next_tick(trigger.subject, now, trigger.zone))
+                    if ticks
+                    else None,
+                    problem=_problem(served_trigger, confinement) if confinement else None,
+                    history=_history(store, served_trigger, most),
                 )
             )
         return Triggers(served.name, triggers.file_is_on(store, store.file_key(served.path)), found)
@@ -140,11 +142,14 @@ def history_of(project: Project, file: Served, line: int, most: int, before: int
         return _history(store, _at_line(file, line)[0], most, before)
 
 
-def source_problem(armed: Armed, confinement: Confinement) -> str | None:
+def source_problem(served_trigger: ServedTrigger, confinement: Confinement) -> str | None:
     """Why none of the trigger's events can reach it."""
-    if armed.trigger.kind == "webhook" and not armed.webhook_secret():
-        return f"every request is refused, since the environment variable `{armed.trigger.secret}` is unset or empty"
-    if armed.trigger.kind == "file" and refusal_of(os.path.join(root := pattern_of(armed).root, "any"), confinement):
+    if served_trigger.trigger.kind == "webhook" and not served_trigger.webhook_secret():
+        variable = served_trigger.trigger.secret
+        return f"every request is refused, since the environment variable `{variable}` is unset or empty"
+    if served_trigger.trigger.kind == "file" and refusal_of(
+        os.path.join(root := pattern_of(served_trigger).root, "any"), confinement
+    ):
         return f"every file is refused, since {root} is hidden or not in a served folder"
     return None
 
@@ -162,9 +167,9 @@ def switch_triggers(project: Project, file: Path | Served, on: bool, line: int |
         else:
             served = _served(file)
             chosen = _at_line(served, line)
-            others = [each.trigger.name for each in served.armed if each not in chosen]
-            for armed in chosen:
-                triggers.switch_one(store, armed.id_in(store), on, others, time.time())
+            others = [each.trigger.name for each in served.served_trigger if each not in chosen]
+            for served_trigger in chosen:
+                triggers.switch_one(store, served_trigger.id_in(store), on, others, time.time())
     return Switched(_name_of(file), on)
 
 
@@ -175,12 +180,12 @@ def clear_queues(project: Project, file: Path | Served, line: int | None = None)
             key = store.file_key(_path_of(file))
             ids = [each for each in events.busy_queues(store) if each.file == key]
         else:
-            ids = [armed.id_in(store) for armed in _at_line(_served(file), line)]
+            ids = [served_trigger.id_in(store) for served_trigger in _at_line(_served(file), line)]
         return Cleared(_name_of(file), sum(events.empty(store, each, "its queue was cleared") for each in ids))
 
 
-def _at_line(served: Served, line: int) -> list[Armed]:
-    found = [each for each in served.armed if each.trigger.line == line]
+def _at_line(served: Served, line: int) -> list[ServedTrigger]:
+    found = [each for each in served.served_trigger if each.trigger.line == line]
     if not found:
         lines = listed(str(each.line) for each in served.triggers)
         advice = f"its triggers' lines are {lines}" if lines else "it has none"
@@ -188,24 +193,24 @@ def _at_line(served: Served, line: int) -> list[Armed]:
     return found
 
 
-def _history(store: Store, armed: Armed, most: int, before: int | None = None) -> list[PastFiring]:
+def _history(store: Store, served_trigger: ServedTrigger, most: int, before: int | None = None) -> list[PastFiring]:
     found = []
-    for each in firings.latest(store, armed.id_in(store), most, before):
+    for each in firings.latest(store, served_trigger.id_in(store), most, before):
         status = each.outcome
         # Its run may have been cleared.
         with suppress(PipecError):
             status = runs.find_run(store, each.run_id).status if each.run_id else None
-        times = armed.time_text(each.time), local_time(each.at)
+        times = served_trigger.time_text(each.time), local_time(each.at)
         found.append(PastFiring(each.number, *times, each.cause, each.status, each.reason, each.run_id, status))
     return found
 
 
-def _problem(armed: Armed, confinement: Confinement) -> str | None:
+def _problem(served_trigger: ServedTrigger, confinement: Confinement) -> str | None:
     try:
-        require_secrets(all_nodes(armed.graph))
+        require_secrets(all_nodes(served_trigger.graph))
     except PipecError as refusal:
         return refusal.message
-    return source_problem(armed, confinement)
+    return source_problem(served_trigger, confinement)
 
 
 def _name_of(file: Path | Served) -> str:

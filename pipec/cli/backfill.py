@@ -19,7 +19,7 @@ from pipec_runtime.triggers.backfill import Tick, run_tick, ticks_to_fill
 app = typer.Typer()
 
 
-class Filled(Struct):
+class BackfilledTick(Struct):
     """`status` is the run's, `skipped` with a `reason`, or in a dry run `run`."""
 
     time: str
@@ -51,19 +51,19 @@ def backfill(
         periods, chosen = periods_of(file, pipeline, start, end, line), project.options(**flags)
         if any(each.end > time.time() + 1 for each in periods):
             console.err.line("note: --to is in the future, and a server will not run again the ticks that run now")
-        done: list[Filled] = []
+        done: list[BackfilledTick] = []
         status = 0
         with project.store() as store:
             for tick in ticks_to_fill(store, periods, again=again):
                 if tick.skipped or is_dry:
                     done.append(_shown(console, tick, "skipped" if tick.skipped else "run"))
                     continue
-                with progress(project, console, tick.armed.graph, quiet=not console.err.is_terminal) as host:
+                with progress(project, console, tick.served_trigger.graph, quiet=not console.err.is_terminal) as host:
                     run = run_tick(store, tick, chosen, host)
                 done.append(_shown(console, tick, run.status, run.run_id))
                 # Later ticks may build on this one, as on a watermark.
                 if status := exit_status(run):
-                    report(project, console, tick.armed.graph, run, None)
+                    report(project, console, tick.served_trigger.graph, run, None)
                     console.err.line("The backfill stopped here. Repeat it to go on: it skips what has completed.")
                     break
         if as_json:
@@ -73,8 +73,10 @@ def backfill(
         raise typer.Exit(status)
 
 
-def _shown(console: Console, tick: Tick, status: str, run_id: str | None = None) -> Filled:
-    filled = Filled(tick.armed.time_text(tick.event.time), tick.armed.trigger.name, status, run_id, tick.skipped)
+def _shown(console: Console, tick: Tick, status: str, run_id: str | None = None) -> BackfilledTick:
+    filled = BackfilledTick(
+        tick.served_trigger.time_text(tick.event.time), tick.served_trigger.trigger.name, status, run_id, tick.skipped
+    )
     if not console.as_json:
         console.out.line(harmless(f"{filled.time}  {status:9}  {run_id or tick.skipped or ''}".rstrip()))
     return filled

@@ -26,8 +26,8 @@ def keep(
     """Protect a run from being cleared."""
     with command_console(as_json) as console:
         run_id = cleanup.keep_run(Project.at(), run, pipeline, not undo)
-        fate = "no longer kept" if undo else "kept"
-        console.show({"run_id": run_id, "kept": not undo}, [f"The run {run_id} is {fate}."])
+        outcome = "no longer kept" if undo else "kept"
+        console.show({"run_id": run_id, "kept": not undo}, [f"The run {run_id} is {outcome}."])
 
 
 @commands.command()

@@ -35,7 +35,7 @@ def serve(
             raise invalid("serving needs FastAPI, uvicorn and more; run `pip install '.[serve]'` in pipec's clone")
         from pipec.api.service import Catalogue, Service
         from pipec.server import app as server
-        from pipec.server.access import Reach
+        from pipec.server.access import ServedProject
         from pipec.server.connections import Listener
         from pipec.server.hosting import access_to, page_address
 
@@ -58,5 +58,5 @@ def serve(
         with Listener(host, port, log) as listener, Service(project, catalogue, log) as service:
             page = page_address(listener, access)
             server.serve(
-                Reach(project, catalogue), service, access, listener, log, ready=lambda: console.out.line(page)
+                ServedProject(project, catalogue), service, access, listener, log, ready=lambda: console.out.line(page)
             )

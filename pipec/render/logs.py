@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from pipec.render.text import Paint, harmless_lines
-from pipec_runtime.history.logs import Piece
+from pipec_runtime.history.logs import LogChunk
 
 
 def log_text(
-    pieces: Iterable[Piece], asked_for: str | None, paint: Paint, *, tries: bool, escape: bool
+    pieces: Iterable[LogChunk], asked_for: str | None, paint: Paint, *, tries: bool, escape: bool
 ) -> Iterator[str]:
     """Each log below a heading, unless only the step `asked_for` has one. `escape` makes it fit for a terminal."""
     heading, line_is_open = None if tries else asked_for, False
@@ -27,7 +27,7 @@ def log_text(
         yield "\n"
 
 
-def log_json(pieces: Iterable[Piece]) -> Iterator[str]:
+def log_json(pieces: Iterable[LogChunk]) -> Iterator[str]:
     """One document, in which each try's pieces are joined without being held."""
     separator = opening = '{"logs": ['
     for (step, attempt, path), of_one_try in groupby(pieces, lambda piece: (piece.step, piece.attempt, piece.path)):

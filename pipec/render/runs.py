@@ -78,8 +78,8 @@ def status_counts(counts: Mapping[StepStatus, int], handled: int = 0, reused: in
     remarks = {"failed": (handled, "handled"), "completed": (reused, "reused")}
     for status in STATUS_STYLES:
         if count := by_name.get(status):
-            among, fate = remarks.get(status, (0, ""))
-            note = f" ({among:,} {fate})" if among else ""
+            among, outcome = remarks.get(status, (0, ""))
+            note = f" ({among:,} {outcome})" if among else ""
             parts.append(f"{f'{count:,}' if parts else counted(count, 'step')} {status}{note}")
     return ", ".join(parts) or "no steps"
 

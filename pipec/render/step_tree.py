@@ -85,17 +85,17 @@ def _item_text(its_pass: str, known: Mapping[str, StepDetails], graph: Graph) ->
 def _summed_rows(others: OtherPasses, indent: str, paint: Paint) -> Iterator[list[str]]:
     """For each step of the body, a line for each fate that it met."""
     yield [paint(indent + counted(len(others.labels), "other pass", "other passes"), "dim"), "", "", ""]
-    for member, fates in others.fates.items():
+    for member, outcomes in others.outcomes.items():
         label = f"{indent}  {harmless(member)}"
-        for fate, count in fates.most_common():
+        for outcome, count in outcomes.most_common():
             remarks = _joined(
-                fate.reason and SKIP_REASONS[fate.reason],
-                fate.port and f"took {fate.port}",
-                fate.retried and "retried",
-                fate.handled and "handled",
-                fate.note,
+                outcome.reason and SKIP_REASONS[outcome.reason],
+                outcome.port and f"took {outcome.port}",
+                outcome.retried and "retried",
+                outcome.handled and "handled",
+                outcome.note,
             )
-            yield [label, paint(fate.status, STATUS_STYLES[fate.status]), f"{count:,}x", remarks]
+            yield [label, paint(outcome.status, STATUS_STYLES[outcome.status]), f"{count:,}x", remarks]
             label = ""
 
 

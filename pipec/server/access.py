@@ -22,7 +22,7 @@ from pipec_runtime.store.runs import StoredRun
 _PAGE = "web page"
 
 
-class Reach(Confinement):
+class ServedProject(Confinement):
     def __init__(self, project: Project, catalogue: Catalogue) -> None:
         super().__init__(catalogue.roots, project.home)
         self.project, self.catalogue = project, catalogue
@@ -75,9 +75,9 @@ class Reach(Confinement):
         return inputs
 
 
-async def _reach_of(request: Request) -> Reach:
-    reach: Reach = request.app.state.reach
-    return reach
+async def _reach_of(request: Request) -> ServedProject:
+    served_project: ServedProject = request.app.state.served_project
+    return served_project
 
 
 async def _project_of(request: Request) -> Project:
@@ -90,5 +90,5 @@ async def _sender_of(request: Request) -> str:
 
 
 Sender = Annotated[str, Depends(_sender_of)]
-Within = Annotated[Reach, Depends(_reach_of)]
+Within = Annotated[ServedProject, Depends(_reach_of)]
 InProject = Annotated[Project, Depends(_project_of)]

@@ -23,7 +23,7 @@ _WHAT = "the value"
 NamedTypes = dict[str, dict[str, Port] | list[str] | str]
 
 
-class Verdict(Struct):
+class FieldCheck(Struct):
     """`problem` says why a value would be refused, and `warnings` what would be ignored in it."""
 
     problem: str | None
@@ -46,17 +46,17 @@ def named_types(types: Iterable[Type]) -> NamedTypes:
     return found
 
 
-def check_values(confinement: Confinement, named: NamedTypes, values: Iterable[tuple[str, str]]) -> list[Verdict]:
+def check_values(confinement: Confinement, named: NamedTypes, values: Iterable[tuple[str, str]]) -> list[FieldCheck]:
     """Each of `values` is a type and JSON text, and is read as a run's input would be."""
     try:
         types = GraphTypes(named)
         typed = [(types.resolve(type), text) for type, text in values]
     except ParseError as error:
         raise invalid(f"cannot read a type: {error.diagnostic.message}") from None
-    return [_verdict(confinement, type, text) for type, text in typed]
+    return [_check_field(confinement, type, text) for type, text in typed]
 
 
-def _verdict(confinement: Confinement, type: Type, text: str) -> Verdict:
+def _check_field(confinement: Confinement, type: Type, text: str) -> FieldCheck:
     warnings: list[str] = []
     problem = None
     try:
@@ -68,7 +68,7 @@ def _verdict(confinement: Confinement, type: Type, text: str) -> Verdict:
         problem = refusal.message
     except (Mismatch, ValueError, RecursionError) as error:
         problem = str(error)
-    return Verdict(problem and _shown(problem), [*map(_shown, warnings)])
+    return FieldCheck(problem and _shown(problem), [*map(_shown, warnings)])
 
 
 def _shown(message: str) -> str:

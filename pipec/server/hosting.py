@@ -15,7 +15,7 @@ from starlette.exceptions import HTTPException
 from pipec.filesystem import invalid
 from pipec.server.connections import Listener
 from pipec.server.errors import handle_refusal
-from pipec.server.middleware import Access, Gate
+from pipec.server.middleware import Access, AccessCheck
 from pipec.server.routing import Route
 from pipec_model.errors import PipecError
 
@@ -59,7 +59,7 @@ def host(
         await run_in_threadpool(each_second)
 
     config = uvicorn.Config(
-        listener.timed(Gate(app, access)),
+        listener.timed(AccessCheck(app, access)),
         # Another event loop would not accept through the listener's own method.
         loop="asyncio",
         interface="asgi3",

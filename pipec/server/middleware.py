@@ -56,7 +56,7 @@ class Access(Struct):
         return secrets.compare_digest(token.encode(), self.token.encode()) and scheme.lower() == "bearer"
 
 
-class Gate:
+class AccessCheck:
     def __init__(self, app: ASGIApp, access: Access) -> None:
         self._app, self._access = app, access
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pipec.api.service import Served
 from pipec.api.triggers import list_triggers, source_problem
 from pipec.render.text import counted
-from pipec.server.access import Reach
+from pipec.server.access import ServedProject
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import all_nodes
 from pipec_runtime.history import pages
@@ -15,20 +15,20 @@ from pipec_runtime.store import Store, runs
 from pipec_runtime.store.runs import StoredRun
 
 
-def introduction(reach: Reach, served: Served) -> Iterator[str]:
+def introduction(served_project: ServedProject, served: Served) -> Iterator[str]:
     if served.problem:
         yield f"{served.name}: not served: {served.problem}"
         return
-    listed = list_triggers(reach.project, served)
+    listed = list_triggers(served_project.project, served)
     line = f"{served.name}: serving {counted(len(served.pipelines), 'pipeline')}"
     if listed.triggers:
         line += f" and {counted(len(listed.triggers), 'trigger')}{'' if listed.on else ', switched off'}"
     ticks = [each.next_tick for each in listed.triggers if each.next_tick]
     yield f"{line}; the next tick is at {min(ticks)}" if ticks else line
-    for armed in served.armed:
-        if problem := source_problem(armed, reach):
-            yield f"{armed}: warning: {problem}"
-    graphs = [*(each.graph for each in served.pipelines.values()), *(each.graph for each in served.armed)]
+    for served_trigger in served.served_trigger:
+        if problem := source_problem(served_trigger, served_project):
+            yield f"{served_trigger}: warning: {problem}"
+    graphs = [*(each.graph for each in served.pipelines.values()), *(each.graph for each in served.served_trigger)]
     for graph in {graph.name: graph for graph in graphs}.values():
         try:
             require_secrets(all_nodes(graph))
@@ -39,8 +39,8 @@ def introduction(reach: Reach, served: Served) -> Iterator[str]:
 class RunLog:
     """It tells of the runs that wait when it is made, but not of those that have ended by then."""
 
-    def __init__(self, store: Store, reach: Reach) -> None:
-        self._reach = reach
+    def __init__(self, store: Store, served_project: ServedProject) -> None:
+        self._served_project = served_project
         self._mark: object = None
         self._told = {_moment(run) for run in runs.all_runs(store) if run.ended_at is not None}
 
@@ -49,8 +49,8 @@ class RunLog:
             return
         at_rest = {_moment(run): run for run in runs.all_runs(store) if run.status not in ("running", "interrupted")}
         for moment, run in reversed(at_rest.items()):
-            if moment not in self._told and self._reach.serves(run):
-                yield f"the run {run.id} of `{run.pipeline}` {_fate(store, run)}"
+            if moment not in self._told and self._served_project.serves(run):
+                yield f"the run {run.id} of `{run.pipeline}` {_outcome(store, run)}"
         self._mark, self._told = mark, set(at_rest)
 
 
@@ -58,7 +58,7 @@ def _moment(run: StoredRun) -> tuple[str, int, str]:
     return run.id, run.attempts, run.status
 
 
-def _fate(store: Store, run: StoredRun) -> str:
+def _outcome(store: Store, run: StoredRun) -> str:
     if run.status == "waiting":
         return f"is waiting; `{command('runs', 'asks', run.id)}` shows for what"
     if run.status == "failed" and (error := runs.values_of(store, run).error):

@@ -70,7 +70,7 @@ class Binder:
     def __init__(self, pipeline: ir.Pipeline, wiring: Wiring, context: Context) -> None:
         self._pipeline, self._wiring, self._context = pipeline, wiring, context
         self.edges: defaultdict[ir.Binding, list[Edge]] = defaultdict(list)
-        self._reader = ir.Ported(name=pipeline.name, span=pipeline.span, file=pipeline.file, doc="")
+        self._reader = ir.WithPorts(name=pipeline.name, span=pipeline.span, file=pipeline.file, doc="")
         self._reader.module, self._reader.constants = pipeline.module, pipeline.constants
         self._scope = Scope(self._reader, context)
 

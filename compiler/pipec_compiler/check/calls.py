@@ -11,16 +11,16 @@ from pipec_grammar.diagnostic import Code, Label
 RECURSIVE_CALL = Code("S0011", "call.recursive")
 
 
-def follow_calls(declarations: Sequence[ir.Task | ir.Pipeline], context: Context) -> list[ir.Ported]:
+def follow_calls(declarations: Sequence[ir.Task | ir.Pipeline], context: Context) -> list[ir.WithPorts]:
     """Gives the pipelines and the calls, each after what it runs, less any that reach themselves.
 
     Imported declarations have been through this already, and cannot lead back here.
     """
-    runners: list[ir.Ported] = [each for each in declarations if isinstance(each, ir.Pipeline) or _runs(each)]
+    runners: list[ir.WithPorts] = [each for each in declarations if isinstance(each, ir.Pipeline) or _runs(each)]
     return _callees_first(runners, context) if any(isinstance(each, ir.Task) for each in runners) else runners
 
 
-def include_callees(runner: ir.Ported, context: Context) -> None:
+def include_callees(runner: ir.WithPorts, context: Context) -> None:
     """What it runs must be complete, arguments included."""
     for inner in _runs(runner):
         context.limits.use_variables(len(inner.reads) + len(inner.writes), runner.span)
@@ -37,7 +37,7 @@ def tasks_inside(call: ir.Task) -> Iterator[ir.Task]:
     return (each for each in found if isinstance(each, ir.Task))
 
 
-def _callees_first(runners: list[ir.Ported], context: Context) -> list[ir.Ported]:
+def _callees_first(runners: list[ir.WithPorts], context: Context) -> list[ir.WithPorts]:
     """Report each group of calls that reach each other, and put the rest in order."""
     index = {runner: number for number, runner in enumerate(runners)}
     calls = {(index[each], index[inner]): None for each in runners for inner in _runs(each) if inner in index}
@@ -56,7 +56,7 @@ def _callees_first(runners: list[ir.Ported], context: Context) -> list[ir.Ported
     return list(TopologicalSorter(callees).static_order())
 
 
-def _report_recursion(chain: list[ir.Ported], context: Context) -> None:
+def _report_recursion(chain: list[ir.WithPorts], context: Context) -> None:
     calls = [each.action for each in chain[:-1] if isinstance(each, ir.Task) and isinstance(each.action, ir.Call)]
     names = [each.name for each in chain if not isinstance(each, ir.PipelineCall)]
     names += names[:1] if isinstance(chain[0], ir.PipelineCall) else []
@@ -66,7 +66,7 @@ def _report_recursion(chain: list[ir.Ported], context: Context) -> None:
     context.report(RECURSIVE_CALL.at(calls[0].span, message, help=help, related=related))
 
 
-def _runs(declaration: ir.Ported) -> Iterable[ir.Ported]:
+def _runs(declaration: ir.WithPorts) -> Iterable[ir.WithPorts]:
     if isinstance(declaration, ir.Pipeline):
         return declaration.members.values()
     if isinstance(declaration, ir.Task) and isinstance(declaration.action, ir.Call):

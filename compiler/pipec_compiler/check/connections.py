@@ -209,7 +209,7 @@ class _Connector:
                     "" if named else f", or write `input.{text}`"
                 )
         if text not in self._near and len(self._near) < MOST_SUGGESTIONS:
-            defined = (each for each, named in context.module.names.items() if isinstance(named, ir.Ported | None))
+            defined = (each for each, named in context.module.names.items() if isinstance(named, ir.WithPorts | None))
             self._near[text] = near_names(
                 text, {INPUT, OUTPUT, *defined, *self._pipeline.nodes} - {text, self._pipeline.name}
             )

@@ -78,7 +78,7 @@ class Context:
         written: Expression,
         names: dict[str, Type],
         expected: Type | None,
-        reader: ir.Ported | None = None,
+        reader: ir.WithPorts | None = None,
         present: frozenset[str] = frozenset(),
     ) -> Checked:
         """It also sees the constants. Those that it reads are noted on its `reader`, or with none, written into it."""
@@ -169,7 +169,7 @@ class Context:
 class Scope:
     """The names that a node's expressions and templates see. It notes on the node the state that they read."""
 
-    def __init__(self, node: ir.Ported, context: Context, names: dict[str, Type] | None = None) -> None:
+    def __init__(self, node: ir.WithPorts, context: Context, names: dict[str, Type] | None = None) -> None:
         """`names` are seen in place of the node's parameters."""
         self.node = node
         self.context = context

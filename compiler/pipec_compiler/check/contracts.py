@@ -46,7 +46,7 @@ class Contract(Struct, frozen=True):
     tolerant: bool = False
 
 
-class Remedies(Struct, frozen=True):
+class ArgumentAdvice(Struct, frozen=True):
     """How to drop, add and rename an argument where it is written. Each may hold `{name}`, and the last `{value}`."""
 
     drop: str
@@ -54,9 +54,9 @@ class Remedies(Struct, frozen=True):
     rename: str = "pass that, as in `with {name} = {value}`"
 
 
-_BY_WITH = Remedies("remove `{name}`", "add `{name} = …` to the `with`")
-_IN_GRAPH = Remedies("remove `{name}`", "add it to `const` or `vars`", "give the argument that name")
-_BY_PARAMETERS = Remedies("list what to pass, using `with`", "declare it as a parameter, or use `with`")
+_BY_WITH = ArgumentAdvice("remove `{name}`", "add `{name} = …` to the `with`")
+_IN_GRAPH = ArgumentAdvice("remove `{name}`", "add it to `const` or `vars`", "give the argument that name")
+_BY_PARAMETERS = ArgumentAdvice("list what to pass, using `with`", "declare it as a parameter, or use `with`")
 
 
 def check_arguments(
@@ -70,12 +70,12 @@ def check_arguments(
         names = Namespace("an argument", context.report, reserved, read=True, tolerate=context.is_graph)
         arguments = [_argument(each, scope, contract) for each in written if names.declare(each.name)]
     if contract and scope.node.sound and (written is None or len(arguments) == len(written)):
-        remedies = _IN_GRAPH if context.is_graph else _BY_PARAMETERS if written is None else _BY_WITH
-        _check_contract(arguments, contract, remedies, context.tolerate if contract.tolerant else context.report)
+        advice = _IN_GRAPH if context.is_graph else _BY_PARAMETERS if written is None else _BY_WITH
+        _check_contract(arguments, contract, advice, context.tolerate if contract.tolerant else context.report)
     return tuple(arguments)
 
 
-def callee_contract(name: Name, callee: ir.Ported) -> Contract:
+def callee_contract(name: Name, callee: ir.WithPorts) -> Contract:
     accepts = {each: Field(port.type, None if port.has_default else UNSET) for each, port in callee.parameters.items()}
     declared = Label(callee.span, f"`{name.text}` is declared here")
     return Contract(f"`{name.text}`", name.span, accepts, related=(declared,))
@@ -142,7 +142,9 @@ def _passed_type(name: Name, scope: Scope) -> Type:
     return UNKNOWN
 
 
-def _check_contract(arguments: Sequence[ir.Argument], contract: Contract, remedies: Remedies, report: Report) -> None:
+def _check_contract(
+    arguments: Sequence[ir.Argument], contract: Contract, advice: ArgumentAdvice, report: Report
+) -> None:
     """Whether the taker has each of the arguments, with that type, and needs no other."""
     taker, accepts = contract.taker, contract.accepts
     given = {argument.name for argument in arguments}
@@ -163,12 +165,12 @@ def _check_contract(arguments: Sequence[ir.Argument], contract: Contract, remedi
         if missing:
             # One argument too many and one too few are a single misnamed one.
             meant = missing.pop(0)
-            help = f"it needs `{meant}`: {remedies.rename.format(name=meant, value=argument.value)}"
+            help = f"it needs `{meant}`: {advice.rename.format(name=meant, value=argument.value)}"
         else:
-            help = f"it takes {listed(accepts) or 'no arguments'}; {remedies.drop.format(name=argument.name)}"
+            help = f"it takes {listed(accepts) or 'no arguments'}; {advice.drop.format(name=argument.name)}"
         refuse(argument.span, message, help)
     if missing:
-        refuse(contract.span, f"{taker} needs {listed(missing)}", remedies.add.format(name=missing[0]))
+        refuse(contract.span, f"{taker} needs {listed(missing)}", advice.add.format(name=missing[0]))
     for argument in arguments:
         accepted = accepts.get(argument.name)
         if accepted and not fits(as_read(argument.type), accepted.type):

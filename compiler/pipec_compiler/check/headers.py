@@ -76,7 +76,7 @@ def _orders_output(pipeline: ir.Pipeline) -> bool:
 
 
 def _ports(
-    fields: Iterable[syntax.Field], what: str, reserved: tuple[str, ...], owner: ir.Ported, context: Context
+    fields: Iterable[syntax.Field], what: str, reserved: tuple[str, ...], owner: ir.WithPorts, context: Context
 ) -> list[tuple[syntax.Field, ir.Port]]:
     """A port whose name is refused stays, with no type, so that the expressions that read it are not blamed."""
     names = Namespace(what, context.report, reserved, read=True)
@@ -89,7 +89,7 @@ def _ports(
     return ports
 
 
-def _type(written: syntax.TypeName, owner: ir.Ported, context: Context) -> Type:
+def _type(written: syntax.TypeName, owner: ir.WithPorts, context: Context) -> Type:
     return resolve_type(written, context.types, context.report, channel=isinstance(owner, ir.Task | ir.Loop))
 
 
@@ -104,7 +104,7 @@ def _with_default(port: ir.Port, field: syntax.Field, context: Context) -> ir.Po
     return structs.replace(port, default=value, default_expression=expression)
 
 
-def _with_output_default(port: ir.Port, field: syntax.Field, owner: ir.Ported, context: Context) -> ir.Port:
+def _with_output_default(port: ir.Port, field: syntax.Field, owner: ir.WithPorts, context: Context) -> ir.Port:
     """For a file the default is its name, and otherwise the value to give when the result lacks the field."""
     if field.default is None or port.type == UNKNOWN:
         return port

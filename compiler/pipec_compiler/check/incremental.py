@@ -19,7 +19,7 @@ from pipec_model.values.types import GENERIC_TYPES, HIDEABLE_TYPES, PLAIN_TYPES,
 _NAMES_DATA = syntax.Import | syntax.TypeDeclaration | syntax.Let
 
 
-class Memory:
+class CheckedDefinitions:
     """`state` is the type that expressions see, and its variables.
 
     `nodes`, `arrows` and `wired` are as the last check connected them.

@@ -7,7 +7,7 @@ from pipec_compiler.check.calls import include_callees
 from pipec_compiler.check.connections import connect
 from pipec_compiler.check.context import Context
 from pipec_compiler.check.frames import check_frame
-from pipec_compiler.check.incremental import Memory
+from pipec_compiler.check.incremental import CheckedDefinitions
 from pipec_compiler.check.kept_wiring import KeptWiring, Wired
 from pipec_compiler.check.unreachable_cases import check_order
 from pipec_compiler.check.urls import check_given
@@ -19,14 +19,14 @@ from pipec_compiler.topology.shape import Shape
 from pipec_compiler.topology.unused import check_answers, check_cleanups
 
 
-def check_pipelines(runners: Sequence[ir.Ported], context: Context, memory: Memory) -> None:
+def check_pipelines(runners: Sequence[ir.WithPorts], context: Context, checked_before: CheckedDefinitions) -> None:
     """`runners` come callees first."""
     module = context.module
     pipelines = [each for each in module.declared if isinstance(each, ir.Pipeline)]
-    earlier, memory.nodes = memory.nodes, {}
-    arrows, memory.arrows = memory.arrows, {}
-    keeping = KeptWiring(memory.wired, context)
-    memory.wired = keeping.kept
+    earlier, checked_before.nodes = checked_before.nodes, {}
+    arrows, checked_before.arrows = checked_before.arrows, {}
+    keeping = KeptWiring(checked_before.wired, context)
+    checked_before.wired = keeping.kept
     shapes: dict[ir.Pipeline, Shape] = {}
     for each in dict.fromkeys([*runners, *pipelines]):
         include_callees(each, context)
@@ -35,11 +35,11 @@ def check_pipelines(runners: Sequence[ir.Ported], context: Context, memory: Memo
         elif isinstance(each, ir.Pipeline):
             members, reported = {}, len(module.diagnostics)
             for use in each.members.items():
-                node = memory.nodes.get(use) or earlier.get(use) or wiring_node(*use, module.file)
-                members[use[0]] = memory.nodes[use] = node
+                node = checked_before.nodes.get(use) or earlier.get(use) or wiring_node(*use, module.file)
+                members[use[0]] = checked_before.nodes[use] = node
             questions = {name for name, member in each.members.items() if _gives_answer(member)}
             if (shape := keeping.restore(each, members, questions)) is None:
-                each.wiring = connect(each, members, context, arrows, memory.arrows)
+                each.wiring = connect(each, members, context, arrows, checked_before.arrows)
                 _analyse(each, shape := Shape(each.wiring), questions, context)
             shapes[each] = shape
             if len(module.diagnostics) == reported:

@@ -44,14 +44,14 @@ def check_python(written: syntax.Script, scope: Scope) -> ir.Run:
     return ir.Run(PYTHON, arguments, Program(text=text.value))
 
 
-def function_module(reference: str, task: ir.Ported, context: Context) -> PythonModule | None:
+def function_module(reference: str, task: ir.WithPorts, context: Context) -> PythonModule | None:
     """The module that a `python from` names, if it is one that can be read here."""
     name = reference.partition(":")[0]
     is_name = all(part.isidentifier() for part in name.split("."))
     return context.python.find(name, _folder(task, context)) if is_name else None
 
 
-def _folder(task: ir.Ported, context: Context) -> Path:
+def _folder(task: ir.WithPorts, context: Context) -> Path:
     return (context.folder / (task.module or "file")).parent
 
 

@@ -31,7 +31,7 @@ class Result(Struct, frozen=True):
     code: Code = BROKEN_CONTRACT
 
 
-def outputs_type(task: ir.Ported) -> Type:
+def outputs_type(task: ir.WithPorts) -> Type:
     """All of a task's or a pipeline's outputs as one value."""
     if task.unnamed:
         return task.outputs[VALUE].type

@@ -51,10 +51,10 @@ def named_pipeline(name: Name, verb: str, who_needs: str, context: Context) -> i
     return named if isinstance(named, ir.Pipeline) and named.sound else None
 
 
-def check_inputs(written: Starter, pipeline: ir.Ported, names: dict[str, Type], context: Context) -> dict[str, str]:
+def check_inputs(written: Starter, pipeline: ir.WithPorts, names: dict[str, Type], context: Context) -> dict[str, str]:
     """The expression for each input that is given. They see only `names`."""
     name = written.pipeline
-    scope = Scope(ir.Ported(name=name.text, span=name.span, file=context.module.file, doc=""), context)
+    scope = Scope(ir.WithPorts(name=name.text, span=name.span, file=context.module.file, doc=""), context)
     scope.names, scope.inlines_constants = dict(names), True
     contract = callee_contract(name, pipeline)
     return {each.name: each.value for each in check_arguments(written.arguments or (), scope, contract)}

@@ -53,7 +53,7 @@ def _lane(pipeline: ir.Pipeline) -> list[str]:
     return [name for name in pipeline.layout.order if name in pipeline.members and name not in pipeline.wiring.parallel]
 
 
-def _uses_signals(nodes: list[ir.Ported]) -> bool:
+def _uses_signals(nodes: list[ir.WithPorts]) -> bool:
     """Signals join nodes where no edge shows it, so a call's further waiting could leave both sides stuck."""
     seen = set(nodes)
     while nodes:
@@ -61,7 +61,7 @@ def _uses_signals(nodes: list[ir.Ported]) -> bool:
             case ir.Task(action=ir.Wait() | ir.Signal()):
                 return True
             case ir.Task(action=ir.Call(callee=callee)):
-                inner: set[ir.Ported] = {callee}
+                inner: set[ir.WithPorts] = {callee}
             case ir.Pipeline(members=members):
                 inner = set(members.values())
             case _:

@@ -70,7 +70,7 @@ def _template(written: syntax.Script, task: ir.Task, names: Names, scopes: Scope
         yield from in_template(text, source.span, names, scopes)
 
 
-def _call(written: syntax.Invoke, task: ir.Task, callee: ir.Ported) -> Iterator[Mention]:
+def _call(written: syntax.Invoke, task: ir.Task, callee: ir.WithPorts) -> Iterator[Mention]:
     if task.returns is None:
         by_name = task.unnamed and len(callee.outputs) > 1
         taken = {name: each for name, each in symbols.named_outputs(callee).items() if by_name or name in task.outputs}

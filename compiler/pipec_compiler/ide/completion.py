@@ -176,7 +176,7 @@ def _in_body(workspace: DraftWorkspace, path: Path, cursor: Cursor) -> list[Offe
     with _scope(workspace, path, cursor) as (subject, names, scopes):
         if line == ["call"]:
             callees = {name: x for name, x in scopes.module.names.items() if isinstance(x, ir.Task | ir.Pipeline)}
-            return declared({name: x for name, x in callees.items() if not runs(x, subject)}, ir.Ported)
+            return declared({name: x for name, x in callees.items() if not runs(x, subject)}, ir.WithPorts)
         if line == ["mock"]:
             return [offer(name, symbol) for name, (symbol, _) in mockable(subject, scopes).items()]
         if (parameters := _next_parameters(cursor, scopes.module, names)) is not None:
@@ -196,7 +196,7 @@ def _scope(workspace: DraftWorkspace, path: Path, cursor: Cursor) -> Iterator[tu
         if not is_test:
             node = module.names.get(cursor.name)
             of = scopes.of_try if line[0] in _OPTIONS else scopes.of_node
-            yield node, of(node) if isinstance(node, ir.Ported) else scopes.everywhere, scopes
+            yield node, of(node) if isinstance(node, ir.WithPorts) else scopes.everywhere, scopes
             return
         subject = module.names.get(cursor.subject)
         mocked = mockable(subject, scopes).get(line[1]) if line[0] == "mock" and len(line) > 1 else None
@@ -209,7 +209,7 @@ def _next_parameters(cursor: Cursor, module: ir.Module, own: Names) -> list[Offe
         return None
     keyword, name, start = cursor.with_list
     takes = {name: symbol for name, symbol in own.items() if symbol.kind == "parameter"}
-    if keyword in ("call", "run") and isinstance(callee := module.names.get(name), ir.Ported):
+    if keyword in ("call", "run") and isinstance(callee := module.names.get(name), ir.WithPorts):
         takes = symbols.parameters(callee)
     elif keyword == "stage" and (spec := symbols.usable_stage(name)):
         takes = symbols.stage_arguments(spec)

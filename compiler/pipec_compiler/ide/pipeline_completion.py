@@ -98,8 +98,8 @@ def _sources(draft: Draft) -> list[Offer]:
     pipeline = scope.pipeline
     variables = [scope.variable(loop) for loop in loops_around(draft.block, pipeline)]
     own = [scope.node(name) for name, made in pipeline.nodes.items() if made.is_named and name not in module.names]
-    usable = {name: x for name, x in module.names.items() if isinstance(x, ir.Ported) and not runs(x, pipeline)}
-    return [Offer(INPUT, "variable"), *offered([*variables, *own]), *declared(usable, ir.Ported)]
+    usable = {name: x for name, x in module.names.items() if isinstance(x, ir.WithPorts) and not runs(x, pipeline)}
+    return [Offer(INPUT, "variable"), *offered([*variables, *own]), *declared(usable, ir.WithPorts)]
 
 
 def _source_ports(scope: PipelineScope, source: str) -> list[Offer]:
@@ -123,7 +123,7 @@ def _targets(draft: Draft, cursor: Cursor) -> list[Offer]:
     offers = []
     for node, input, is_inferred in targets(module, scope.pipeline, draft.block, source, port):
         name, named = node.name, module.names.get(node.name)
-        unused = named if isinstance(named, ir.Ported) else None
+        unused = named if isinstance(named, ir.WithPorts) else None
         symbol = scope.port(name, input, entering=True)
         (offer,) = offered([symbol or symbols.port(unused, node, input, entering=True, is_parameter=True)])
         if cursor.last == ".":

@@ -58,7 +58,7 @@ class _Finder:
                     yield from self._named(Name(source.span(*word.span()), word[0]))
             case _:
                 made = self.module.names.get(written.name.text)
-                if isinstance(made, ir.Ported) and made.span == written.name.span:
+                if isinstance(made, ir.WithPorts) and made.span == written.name.span:
                     yield from self._ported(written, made)
 
     def _named(self, name: Name, local_name: str = "") -> Iterator[Mention]:
@@ -80,7 +80,7 @@ class _Finder:
             yield from self._type(field.type)
             yield from in_expression(field.default, seen, self.scopes)
 
-    def _ported(self, written: _Ported, made: ir.Ported) -> Iterator[Mention]:
+    def _ported(self, written: _Ported, made: ir.WithPorts) -> Iterator[Mention]:
         names, outputs = self.scopes.of_node(made), symbols.named_outputs(made)
         yield from self._named(written.name)
         yield from self._fields(written.parameters, names, self.scopes.everywhere)
@@ -118,7 +118,7 @@ class _Finder:
     def _run(self, written: syntax.Trigger | syntax.Test) -> Iterator[Mention]:
         subject = self.module.names.get(written.pipeline.text)
         yield from self._named(written.pipeline)
-        takes = symbols.parameters(subject) if isinstance(subject, ir.Ported) else {}
+        takes = symbols.parameters(subject) if isinstance(subject, ir.WithPorts) else {}
         if isinstance(written, syntax.Trigger):
             watched = written.subject[-1] if isinstance(written.subject, tuple) else None
             if watched:

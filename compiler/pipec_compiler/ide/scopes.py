@@ -59,15 +59,15 @@ class Scopes:
             self._pipelines[pipeline] = PipelineScope(pipeline)
         return self._pipelines[pipeline]
 
-    def of_try(self, task: ir.Ported) -> Names:
+    def of_try(self, task: ir.WithPorts) -> Names:
         """What `needs`, a length of time or a mock can read."""
         attempt = typed("variable", ATTEMPT, INT, "The number of this try, from 1.")
         return self.constants | _by_name(attempt) | symbols.parameters(task)
 
-    def of_mock(self, task: ir.Ported) -> Names:
+    def of_mock(self, task: ir.WithPorts) -> Names:
         return {"flow": self.everywhere["flow"]} | self.of_try(task)
 
-    def of_node(self, node: ir.Ported) -> Names:
+    def of_node(self, node: ir.WithPorts) -> Names:
         names = self.everywhere | symbols.parameters(node)
         if isinstance(node, ir.Loop) and node.kind == "while":
             names["loop"] = typed("variable", "loop", LOOP, "`loop.index` counts the finished passes.")
@@ -80,8 +80,8 @@ class Scopes:
         return self.constants | _by_name(event)
 
     def of_test(self, subject: ir.Named | None) -> Names:
-        output = self._outputs(subject) if isinstance(subject, ir.Ported) else UNKNOWN
-        home = self.module.declaring(subject) if isinstance(subject, ir.Ported) else self.module
+        output = self._outputs(subject) if isinstance(subject, ir.WithPorts) else UNKNOWN
+        home = self.module.declaring(subject) if isinstance(subject, ir.WithPorts) else self.module
         state = _by_name(*map(symbols.state_variable, home.state.values()))
         return self.constants | _by_name(
             typed("variable", "state", self._record("state", state), "The state variables of the pipeline's file."),
@@ -119,7 +119,7 @@ class Scopes:
     def _result(self, task: ir.Task) -> Type | None:
         return self._outputs(task.action.callee) if isinstance(task.action, ir.Call) else task.action_type
 
-    def _outputs(self, owner: ir.Ported) -> Type:
+    def _outputs(self, owner: ir.WithPorts) -> Type:
         return outputs_type(owner) if owner.unnamed else self._record("outputs", symbols.named_outputs(owner))
 
     def _record(self, name: str, members: Names) -> Record:

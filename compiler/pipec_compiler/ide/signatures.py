@@ -33,7 +33,7 @@ def signatures(workspace: DraftWorkspace, path: Path, offset: int) -> list[Signa
             continue
         given = cursor.arguments(at + 1)
         if cursor.keyword == "pipeline" and line[:1] == ["use"] and at - 2 == cursor.line:
-            if isinstance(named := module.names.get(line[1]), ir.Ported):
+            if isinstance(named := module.names.get(line[1]), ir.WithPorts):
                 return [_of_call(symbols.declared(named), symbols.parameters(named), given)]
             with drafted(workspace, path, cursor) as draft:
                 used = draft.scope.definition(line[1]) if draft else None
@@ -47,7 +47,7 @@ def _of_with(module: ir.Module, cursor: Cursor) -> list[Signature]:
     match cursor.with_list:
         case ("stage", name, start) if spec := symbols.usable_stage(name):
             symbol, parameters = symbols.stage(spec), symbols.stage_arguments(spec)
-        case ("call" | "run", name, start) if isinstance(named := module.names.get(name), ir.Ported):
+        case ("call" | "run", name, start) if isinstance(named := module.names.get(name), ir.WithPorts):
             symbol, parameters = symbols.declared(named), symbols.parameters(named)
         case _:
             return []

@@ -101,11 +101,11 @@ def state_variable(variable: ir.StateVariable) -> Symbol:
     return Symbol("state", variable.name, signature, variable.doc, variable.span, variable.type)
 
 
-def parameters(owner: ir.Ported) -> dict[str, Symbol]:
+def parameters(owner: ir.WithPorts) -> dict[str, Symbol]:
     return {name: _port("parameter", port) for name, port in owner.parameters.items()}
 
 
-def named_outputs(owner: ir.Ported) -> dict[str, Symbol]:
+def named_outputs(owner: ir.WithPorts) -> dict[str, Symbol]:
     """The outputs and cases that the author has named."""
     if isinstance(owner, ir.Switch):
         return {
@@ -121,7 +121,7 @@ def typed(kind: Kind, name: str, type: Type, doc: str = "", span: Span | None = 
     return Symbol(kind, name, f"{name}: {type}", doc, span, type)
 
 
-def port(owner: ir.Ported | None, node: Node, name: str, *, entering: bool, is_parameter: bool) -> Symbol:
+def port(owner: ir.WithPorts | None, node: Node, name: str, *, entering: bool, is_parameter: bool) -> Symbol:
     """A port that the node has: one that its `owner` declares, or else one that it has by its nature."""
     if owner and (found := (parameters(owner) if is_parameter else named_outputs(owner)).get(name)):
         return found

@@ -69,7 +69,7 @@ class Constant(Declared, kw_only=True):
     value: Any = None
 
 
-class Ported(Declared, kw_only=True):
+class WithPorts(Declared, kw_only=True):
     """A definition or a pipeline. `reads` and `writes` include the state that its callees and members touch.
 
     `unnamed` marks `-> T`. With `sound` false its ports are in doubt, and its uses go unchecked. Only a graph
@@ -137,7 +137,7 @@ class Sleep(Struct, frozen=True, tag="sleep"):
 Action = Run | Call | Ask | Wait | Signal | Sleep
 
 
-class Task(Ported, kw_only=True):
+class Task(WithPorts, kw_only=True):
     written: syntax.Task
     # A graph's node may leave its result undeclared, and then any fields may come.
     has_open_result: bool = False
@@ -183,14 +183,14 @@ class PipelineCall(Task, kw_only=True):
         return self.action.callee
 
 
-class Switch(Ported, kw_only=True):
+class Switch(WithPorts, kw_only=True):
     """`cases` gives each case's condition. Its ports are not among `outputs`, as they need not carry a value."""
 
     written: syntax.Switch
     cases: list[tuple[Name, str]] = []
 
 
-class Loop(Ported, kw_only=True):
+class Loop(WithPorts, kw_only=True):
     """`element` enters the body and `end` comes back from it; each is None if it is no value. `outputs` has `done`."""
 
     written: syntax.Loop
@@ -206,7 +206,7 @@ class Loop(Ported, kw_only=True):
 Definition = Task | Switch | Loop
 
 
-class Pipeline(Ported, kw_only=True):
+class Pipeline(WithPorts, kw_only=True):
     """`members` gives the definition of each node that uses one. `nodes` gives the statement of each that has
     arguments, a name of its own or a block, and `block_of` the block that each is in. Nothing is said of the `doubtful`
     names.

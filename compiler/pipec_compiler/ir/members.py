@@ -53,7 +53,7 @@ def with_callees(root: ir.Task | ir.Pipeline) -> list[ir.Task | ir.Pipeline]:
     return list(reach([root], _callees))
 
 
-def runs(runner: ir.Ported, target: ir.Named | None) -> bool:
+def runs(runner: ir.WithPorts, target: ir.Named | None) -> bool:
     """Whether it is the target, or reaches it through uses and calls."""
     callees = with_callees(runner) if isinstance(runner, ir.Task | ir.Pipeline) else []
     return any(target in (callee, *members_of(callee).values()) for callee in callees)

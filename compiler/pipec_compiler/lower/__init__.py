@@ -18,7 +18,7 @@ from pipec_compiler.ir.wiring import Edge, Layout, Node
 from pipec_compiler.lower.blocks import add_statements
 from pipec_compiler.lower.imported import ImportedGraph, located
 from pipec_compiler.lower.names import GraphNames
-from pipec_compiler.lower.nodes import Joints, lower_node
+from pipec_compiler.lower.nodes import NodeEdges, lower_node
 from pipec_compiler.topology import cycles
 from pipec_compiler.topology.shape import Shape
 from pipec_compiler.workspace import Workspace, in_source_order
@@ -114,18 +114,18 @@ def _flow(callee: ir.Task | ir.Pipeline, names: GraphNames) -> nodes.Flow:
         # Alone in its pipeline, it has nothing to clean up after.
         members = {callee.name: structs.replace(callee, always=False)}
         wired, layout, parallel = {}, _alone(callee), set()
-    joints = {name: Joints(name in parallel, layout.alternatives.get(name, [])) for name in members}
+    node_edges = {name: NodeEdges(name in parallel, layout.alternatives.get(name, [])) for name in members}
     if AFTER in callee.outputs:
         # An edge to `output.after` would only order, so this output of a called task is read from the frame.
-        joints[callee.name].outputs[AFTER] = AFTER
+        node_edges[callee.name].outputs[AFTER] = AFTER
     for name in layout.bodies.keys() & members.keys():
-        joints[name].body = layout.bodies[name]
+        node_edges[name].body = layout.bodies[name]
     for name, port in layout.gathers:
         if name != OUTPUT:
-            joints[name].gathers.add(port)
+            node_edges[name].gathers.add(port)
     # An edge needs no variable. Arrows alone keep theirs, since a run resumes only against the graph it began with.
     if not (isinstance(callee, ir.Pipeline) and callee.wiring and not callee.wiring.has_only_arrows):
-        _join_variables([edge for edge in layout.edges if _carries_value(edge, wired)], joints)
+        _join_variables([edge for edge in layout.edges if _carries_value(edge, wired)], node_edges)
     flow = nodes.Flow(
         doc=callee.doc,
         module=names.module(callee.file),
@@ -135,7 +135,7 @@ def _flow(callee: ir.Task | ir.Pipeline, names: GraphNames) -> nodes.Flow:
             for name, port in callee.outputs.items()
         },
         unnamed=callee.unnamed,
-        nodes=[lower_node(name, node, joints[name], names) for name, node in members.items()],
+        nodes=[lower_node(name, node, node_edges[name], names) for name, node in members.items()],
         edges=[edge.in_graph() for edge in layout.edges],
         order=layout.order,
         units=layout.units,
@@ -157,15 +157,15 @@ def _carries_value(edge: Edge, wired: dict[str, Node]) -> bool:
     return edge.input != AFTER
 
 
-def _join_variables(edges: list[Edge], joints: dict[str, Joints]) -> None:
+def _join_variables(edges: list[Edge], node_edges: dict[str, NodeEdges]) -> None:
     """Give each value a variable, which its source writes and its readers consume, unless it is a pipeline's output."""
     variables = [edge.port if edge.source == INPUT else f"{edge.source}.{edge.port}" for edge in edges]
     kept = {variable for edge, variable in zip(edges, variables, strict=True) if edge.target == OUTPUT}
     for edge, variable in zip(edges, variables, strict=True):
         if edge.source != INPUT:
-            joints[edge.source].outputs[edge.port] = variable
+            node_edges[edge.source].outputs[edge.port] = variable
         if variable not in kept:
-            joints[edge.target].consume[variable] = None
+            node_edges[edge.target].consume[variable] = None
 
 
 def _state(

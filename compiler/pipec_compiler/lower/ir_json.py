@@ -8,7 +8,7 @@ from msgspec import to_builtins
 from pipec_compiler import ir
 from pipec_compiler.ir.wiring import Edge, Node, Wiring
 from pipec_compiler.lower.names import GraphNames
-from pipec_compiler.lower.nodes import Joints, lower_node
+from pipec_compiler.lower.nodes import NodeEdges, lower_node
 from pipec_grammar.source import Span
 from pipec_grammar.unparse import unparse
 from pipec_model.graph.nodes import OUTPUT, Constant
@@ -33,7 +33,7 @@ def ir_json(module: ir.Module) -> dict[str, Any]:
         for name, each in module.state.items()
     }
     nodes = [
-        lower_node(name, each, Joints(), names)
+        lower_node(name, each, NodeEdges(), names)
         for name, each in module.names.items()
         if isinstance(each, ir.Definition)
     ]

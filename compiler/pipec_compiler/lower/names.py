@@ -29,17 +29,17 @@ from pipec_model.values.types import (
 )
 
 _Declared = Record | Scalar
-_Named = TypeVar("_Named", _Declared, ir.Ported)
+_Named = TypeVar("_Named", _Declared, ir.WithPorts)
 
 
 class GraphNames:
     """The root file's own records keep their names. Any later one of the same name is numbered, as `Order_2`."""
 
-    def __init__(self, root: ir.Module, callees: Iterable[ir.Ported] = ()) -> None:
+    def __init__(self, root: ir.Module, callees: Iterable[ir.WithPorts] = ()) -> None:
         self._root = root.file
         self._modules: dict[Path, str] = {}
         self._records: _Unique[_Declared] = _Unique([*PLAIN_TYPES, *GENERIC_TYPES])
-        self._callees: _Unique[ir.Ported] = _Unique([])
+        self._callees: _Unique[ir.WithPorts] = _Unique([])
         self._used: list[_Declared] = []
         self._seen: set[_Declared] = set()
         for named in root.names.values():
@@ -60,7 +60,7 @@ class GraphNames:
         line, column = span.source.position(span.start)
         return nodes.Position(file=self.module(file) or self._root.name, line=line, column=column)
 
-    def callee(self, callee: ir.Ported) -> str:
+    def callee(self, callee: ir.WithPorts) -> str:
         return self._callees.name(callee)
 
     def type(self, type: Type) -> str:

@@ -17,7 +17,7 @@ _LIST_LOOPS: dict[str, type[nodes.MapNode | nodes.FilterNode | nodes.ForeachNode
 }
 
 
-class Joints(Struct):
+class NodeEdges(Struct):
     """How a node is joined to the others in one pipeline. `consume` is a set that keeps its order."""
 
     parallel: bool = False
@@ -28,7 +28,7 @@ class Joints(Struct):
     consume: dict[str, None] = {}
 
 
-def lower_node(name: str, node: ir.Definition, joints: Joints, names: GraphNames) -> nodes.Node:
+def lower_node(name: str, node: ir.Definition, node_edges: NodeEdges, names: GraphNames) -> nodes.Node:
     position = names.position(node)
     if isinstance(node, ir.Task) and node.action_span:
         position.action_line = node.action_span.line
@@ -36,11 +36,11 @@ def lower_node(name: str, node: ir.Definition, joints: Joints, names: GraphNames
     common: dict[str, Any] = {
         "id": name,
         "doc": node.doc,
-        "inputs": {each: names.port(port, each in joints.gathers) for each, port in node.parameters.items()},
-        "outputs": joints.outputs,
-        "consume": list(joints.consume),
-        "parallel": joints.parallel,
-        "alternatives": joints.alternatives,
+        "inputs": {each: names.port(port, each in node_edges.gathers) for each, port in node.parameters.items()},
+        "outputs": node_edges.outputs,
+        "consume": list(node_edges.consume),
+        "parallel": node_edges.parallel,
+        "alternatives": node_edges.alternatives,
         "module": names.module(node.file),
         "source": position,
     }
@@ -49,8 +49,8 @@ def lower_node(name: str, node: ir.Definition, joints: Joints, names: GraphNames
     common["first"] = next(iter(node.parameters)) if len(node.parameters) > 1 else None
     if isinstance(node, ir.Switch):
         return nodes.SwitchNode(**common, cases=[nodes.Case(name=case.text, when=when) for case, when in node.cases])
-    end = nodes.Port(type=names.type(node.end), gather=nodes.END in joints.gathers) if node.end else None
-    common |= {"body": joints.body, "end": end}
+    end = nodes.Port(type=names.type(node.end), gather=nodes.END in node_edges.gathers) if node.end else None
+    common |= {"body": node_edges.body, "end": end}
     if node.kind == "while":
         return nodes.WhileNode(**common, condition=node.condition, limit=node.limit, fail_at_limit=node.fail_at_limit)
     return _LIST_LOOPS[node.kind](**common, concurrency=node.concurrency)

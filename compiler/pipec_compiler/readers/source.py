@@ -5,7 +5,7 @@ from typing import Any
 
 from pipec_compiler import ir
 from pipec_compiler.check.context import Context
-from pipec_compiler.check.incremental import Memory
+from pipec_compiler.check.incremental import CheckedDefinitions
 from pipec_compiler.check.names import Namespace, imported_names
 from pipec_grammar import syntax
 from pipec_grammar.expression import Expression, Name
@@ -16,13 +16,13 @@ _Definition = syntax.TypeDeclaration | syntax.Let | syntax.Task | syntax.Switch 
 _CASES = {0: "then", 1: "else_if"}
 
 
-def read_source(imported: Mapping[str, ir.Module], context: Context, memory: Memory) -> None:
+def read_source(imported: Mapping[str, ir.Module], context: Context, checked_before: CheckedDefinitions) -> None:
     """`imported` gives the module for each import path that could be loaded.
 
     A declaration whose name is refused is still checked, but nothing can refer to it.
     """
     module = context.module
-    memory.begin(module.tree, imported, context)
+    checked_before.begin(module.tree, imported, context)
     namespace = Namespace("a declaration", context.report, (INPUT, OUTPUT))
     record_names = Namespace("a type", context.report, (*PLAIN_TYPES, *GENERIC_TYPES))
 
@@ -49,7 +49,7 @@ def read_source(imported: Mapping[str, ir.Module], context: Context, memory: Mem
             for name in written.names:
                 bind(name, None)
         elif isinstance(written, _Definition):
-            module.declared.append(memory.recall(written, written.name.text) or define(written, module))
+            module.declared.append(checked_before.recall(written, written.name.text) or define(written, module))
             bind(written.name, module.declared[-1])
         else:
             module.written.append(written)

@@ -116,13 +116,13 @@ def foreign_statement(context: ErrorContext) -> Diagnostic | None:
         return mistake(span, "`shared` state is persistent already", "write `shared state`", instead="shared")
     if context.in_pipeline and found.text in ("elif", "elsif", "elseif"):
         return mistake(found.span, f"a pipeline has no `{found.text}`", "write `else if`", instead="else if")
-    owner, habits = ("task", _IN_TASK) if context.in_task else ("pipeline", _IN_PIPELINE if context.in_pipeline else {})
+    owner, advice = ("task", _IN_TASK) if context.in_task else ("pipeline", _IN_PIPELINE if context.in_pipeline else {})
     if (
-        found.text in habits
+        found.text in advice
         and context.at(1).text not in ("->", ".")
         and not (context.at(1).text == "=" and "," in context.expected)
     ):
-        return mistake(found.span, f"a {owner} has no `{found.text}`", habits[found.text])
+        return mistake(found.span, f"a {owner} has no `{found.text}`", advice[found.text])
     return None
 
 

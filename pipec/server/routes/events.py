@@ -10,7 +10,7 @@ from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from pipec.api.history import run_id_of
-from pipec.server.access import Reach, Within
+from pipec.server.access import ServedProject, Within
 from pipec.server.routing import Routes
 from pipec_model.errors import PipecError
 from pipec_runtime.history import pages
@@ -26,9 +26,11 @@ routes = Routes()
 
 
 @routes.add("GET /events", gives=_EVENTS)
-def follow_events(request: Request, reach: Within, run: str | None = None) -> StreamingResponse:
+def follow_events(request: Request, served_project: Within, run: str | None = None) -> StreamingResponse:
     """`pipelines`, `runs` (with questions), `triggers` or `state` when that changes; `run` when its steps may have."""
-    changes = _changes(reach, run and run_id_of(reach.project, run, None), request.app.state.is_ending)
+    changes = _changes(
+        served_project, run and run_id_of(served_project.project, run, None), request.app.state.is_ending
+    )
     return _CountedStream(changes, headers={"X-Accel-Buffering": "no"}, media_type=_EVENTS)
 
 
@@ -44,12 +46,14 @@ class _CountedStream(StreamingResponse):
             streams.remove(self)
 
 
-async def _changes(reach: Reach, run_id: str | None, is_ending: Callable[[], bool]) -> AsyncIterator[str]:
+async def _changes(
+    served_project: ServedProject, run_id: str | None, is_ending: Callable[[], bool]
+) -> AsyncIterator[str]:
     """Each event is also sent at the start, so that a reader misses nothing between a look and its stream."""
     known: dict[str, object] = {}
-    with reach.project.store() as store:
+    with served_project.project.store() as store:
         for look in count(1):
-            marks = await run_in_threadpool(_marks, store, reach, run_id)
+            marks = await run_in_threadpool(_marks, store, served_project, run_id)
             for name in marks:
                 if name not in known or known[name] != marks[name]:
                     yield f"event: {name}\ndata: {{}}\n\n"
@@ -61,8 +65,8 @@ async def _changes(reach: Reach, run_id: str | None, is_ending: Callable[[], boo
                 return
 
 
-def _marks(store: Store, reach: Reach, run_id: str | None) -> dict[str, object]:
-    marks: dict[str, object] = {"pipelines": list(reach.catalogue.files)}
+def _marks(store: Store, served_project: ServedProject, run_id: str | None) -> dict[str, object]:
+    marks: dict[str, object] = {"pipelines": list(served_project.catalogue.files)}
     try:
         marks["runs"], marks["state"] = pages.runs_mark(store), pages.state_mark(store)
         marks["triggers"] = pages.triggers_mark(store)

@@ -3,7 +3,7 @@
 from msgspec import Struct, field
 
 from pipec.server.access import Within
-from pipec.server.forms import NamedTypes, Verdict, check_values
+from pipec.server.forms import FieldCheck, NamedTypes, check_values
 from pipec.server.routing import Body, Routes
 
 routes = Routes()
@@ -23,11 +23,11 @@ class Check(Body):
     types: NamedTypes = field(default_factory=dict)
 
 
-class Verdicts(Struct):
-    verdicts: list[Verdict]
+class FieldChecks(Struct):
+    fields: list[FieldCheck]
 
 
 @routes.add("POST /check")
-def check_fields(reach: Within, body: Check) -> Verdicts:
+def check_fields(served_project: Within, body: Check) -> FieldChecks:
     """Whether each value would be taken as an input of its type. Nothing is started or stored."""
-    return Verdicts(check_values(reach, body.types, [(each.type, each.json) for each in body.values]))
+    return FieldChecks(check_values(served_project, body.types, [(each.type, each.json) for each in body.values]))

@@ -13,7 +13,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from pipec.api.triggers import list_triggers
 from pipec.render.text import harmless
-from pipec.server.access import Reach, Within
+from pipec.server.access import ServedProject, Within
 from pipec.server.routing import Routes
 from pipec_runtime.records.run import RunStatus
 from pipec_runtime.store import Store, firings, mail, runs
@@ -25,26 +25,26 @@ routes = Routes()
 
 
 class _Collector(Struct, eq=False):
-    reach: Reach
+    served_project: ServedProject
 
     def collect(self) -> Iterator[Metric]:
-        with self.reach.project.store() as store:
-            yield from _of_runs(store, self.reach)
-            yield from _of_triggers(store, self.reach)
+        with self.served_project.project.store() as store:
+            yield from _of_runs(store, self.served_project)
+            yield from _of_triggers(store, self.served_project)
 
 
 @routes.add("GET /metrics", gives=_FORMAT)
-def read_metrics(reach: Within) -> Response:
+def read_metrics(served_project: Within) -> Response:
     registry = CollectorRegistry()
-    registry.register(_Collector(reach))
+    registry.register(_Collector(served_project))
     return Response(generate_latest(registry), media_type=_FORMAT)
 
 
-def _of_runs(store: Store, reach: Reach) -> Iterator[Metric]:
+def _of_runs(store: Store, served_project: ServedProject) -> Iterator[Metric]:
     stored = runs.all_runs(store)
     counts = Counter((run.pipeline, run.status) for run in stored)
     # An alert needs the series to exist before the first failure does.
-    served = {name for each in reach.catalogue.files for name in each.pipelines}
+    served = {name for each in served_project.catalogue.files for name in each.pipelines}
     held = GaugeMetricFamily("pipec_runs", "The runs that the store holds.", labels=["pipeline", "status"])
     for pipeline in sorted(served | {pipeline for pipeline, _ in counts}):
         for status in get_args(RunStatus):
@@ -64,17 +64,19 @@ def _of_runs(store: Store, reach: Reach) -> Iterator[Metric]:
     yield GaugeMetricFamily("pipec_open_questions", "The questions that wait for an answer.", value=questions)
 
 
-def _of_triggers(store: Store, reach: Reach) -> Iterator[Metric]:
+def _of_triggers(store: Store, served_project: ServedProject) -> Iterator[Metric]:
     broken = GaugeMetricFamily("pipec_file_has_errors", "1 if a served file does not check.", labels=["file"])
     on = GaugeMetricFamily("pipec_trigger_on", "1 unless it is switched off.", labels=_OF_TRIGGER)
     queued = GaugeMetricFamily("pipec_trigger_queued_events", "The events in its queue.", labels=_OF_TRIGGER)
     due = GaugeMetricFamily("pipec_trigger_next_tick_timestamp_seconds", "When it next ticks.", labels=_OF_TRIGGER)
     fired = CounterMetricFamily("pipec_trigger_events", "What came of its events.", labels=[*_OF_TRIGGER, "status"])
-    for served in reach.catalogue.files:
+    for served in served_project.catalogue.files:
         broken.add_metric([harmless(served.name)], served.problem is not None)
-        for armed, listed in zip(served.armed, list_triggers(reach.project, served).triggers, strict=True):
+        for served_trigger, listed in zip(
+            served.served_trigger, list_triggers(served_project.project, served).triggers, strict=True
+        ):
             labels = [harmless(served.name), listed.name, listed.pipeline]
-            totals = firings.totals(store, armed.id_in(store))
+            totals = firings.totals(store, served_trigger.id_in(store))
             on.add_metric(labels, listed.on)
             queued.add_metric(labels, listed.queued)
             if listed.next_tick:

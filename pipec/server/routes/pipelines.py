@@ -8,7 +8,7 @@ from msgspec import Struct
 from pipec.api.diagnostics import Diagnostic
 from pipec.api.service import Served
 from pipec.api.triggers import Listed, list_triggers
-from pipec.server.access import Reach, Within
+from pipec.server.access import ServedProject, Within
 from pipec.server.forms import NamedTypes
 from pipec.server.pictures import Drawing, drawing_of
 from pipec.server.routing import Routes
@@ -54,24 +54,26 @@ class ServedFiles(Struct):
 
 
 @routes.add("GET /pipelines")
-def list_pipelines(reach: Within) -> ServedFiles:
-    with reach.project.store() as store:
+def list_pipelines(served_project: Within) -> ServedFiles:
+    with served_project.project.store() as store:
         latest = latest_runs(store, LAST_RUNS_SHOWN)
-    return ServedFiles([_described(reach, served, latest) for served in reach.catalogue.files])
+    return ServedFiles([_described(served_project, served, latest) for served in served_project.catalogue.files])
 
 
 @routes.add("GET /pipelines/{name}/graph")
-def pipeline_graph(reach: Within, name: str, file: str | None = None) -> Graph:
-    return reach.catalogue.find(name, file).graph_in(Path())
+def pipeline_graph(served_project: Within, name: str, file: str | None = None) -> Graph:
+    return served_project.catalogue.find(name, file).graph_in(Path())
 
 
 @routes.add("GET /pipelines/{name}/picture")
-def pipeline_picture(reach: Within, name: str, file: str | None = None) -> Drawing:
-    return drawing_of(reach.catalogue.find(name, file).graph)
+def pipeline_picture(served_project: Within, name: str, file: str | None = None) -> Drawing:
+    return drawing_of(served_project.catalogue.find(name, file).graph)
 
 
-def _described(reach: Reach, served: Served, latest: dict[tuple[str, str], list[StoredRun]]) -> ServedFile:
-    listed = list_triggers(reach.project, served, reach)
+def _described(
+    served_project: ServedProject, served: Served, latest: dict[tuple[str, str], list[StoredRun]]
+) -> ServedFile:
+    listed = list_triggers(served_project.project, served, served_project)
     file = os.path.realpath(served.path)
     pipelines = [_pipeline(each.graph, latest.get((file, name), [])) for name, each in served.pipelines.items()]
     return ServedFile(

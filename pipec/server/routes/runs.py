@@ -110,10 +110,10 @@ def list_runs(
 
 
 @routes.add("POST /runs", 201)
-def start_run(project: InProject, reach: Within, by: Sender, body: Start) -> Run:
-    compiled = reach.catalogue.find(body.pipeline, body.file)
-    inputs = reach.read_inputs(compiled.graph, body.inputs)
-    options = replace(project.options(**asdict(body.options)), within=tuple(map(str, reach.catalogue.roots)))
+def start_run(project: InProject, served_project: Within, by: Sender, body: Start) -> Run:
+    compiled = served_project.catalogue.find(body.pipeline, body.file)
+    inputs = served_project.read_inputs(compiled.graph, body.inputs)
+    options = replace(project.options(**asdict(body.options)), within=tuple(map(str, served_project.catalogue.roots)))
     return start(project, compiled, inputs, options, Host(elsewhere=True), by=by)
 
 
@@ -127,11 +127,13 @@ def show_run(project: InProject, run: str, steps: bool = True) -> RunDetails:
 
 
 @routes.add("GET /runs/{run}/served")
-def show_service(project: InProject, reach: Within, run: str) -> ServedRun:
+def show_service(project: InProject, served_project: Within, run: str) -> ServedRun:
     with project.store() as store:
         found = find_run(store, run)
-    source = reach.source_of(found)
-    return ServedRun(source.name if source and found.pipeline in source.pipelines else None, reach.refusal_of(found))
+    source = served_project.source_of(found)
+    return ServedRun(
+        source.name if source and found.pipeline in source.pipelines else None, served_project.refusal_of(found)
+    )
 
 
 @routes.add("DELETE /runs/{run}")
@@ -140,20 +142,20 @@ def clear_run(project: InProject, run: str) -> Clearance:
 
 
 @routes.add("POST /runs/{run}/stop")
-def stop_run(project: InProject, reach: Within, by: Sender, run: str, body: Stop) -> Run:
-    return resume.stop_run(project, reach.run(run).id, body.step, by, Host(elsewhere=True))
+def stop_run(project: InProject, served_project: Within, by: Sender, run: str, body: Stop) -> Run:
+    return resume.stop_run(project, served_project.run(run).id, body.step, by, Host(elsewhere=True))
 
 
 @routes.add("POST /runs/{run}/resume")
-def resume_run(project: InProject, reach: Within, run: str, body: Resume) -> Run:
+def resume_run(project: InProject, served_project: Within, run: str, body: Resume) -> Run:
     flags, confirmed = asdict(body.options), body.confirm_non_idempotent
-    return resume.resume_run(project, reach.run(run).id, flags, confirmed, body.step, Host(elsewhere=True))
+    return resume.resume_run(project, served_project.run(run).id, flags, confirmed, body.step, Host(elsewhere=True))
 
 
 @routes.add("POST /runs/{run}/retry")
-def retry_run(project: InProject, reach: Within, run: str, body: Redo) -> Run:
+def retry_run(project: InProject, served_project: Within, run: str, body: Redo) -> Run:
     flags, confirmed = asdict(body.options), body.confirm_non_idempotent
-    return resume.retry_run(project, reach.run(run).id, flags, confirmed, body.first, Host(elsewhere=True))
+    return resume.retry_run(project, served_project.run(run).id, flags, confirmed, body.first, Host(elsewhere=True))
 
 
 @routes.add("POST /runs/{run}/keep")

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from pipec.api import state
-from pipec.server.access import InProject, Reach, Within
+from pipec.server.access import InProject, ServedProject, Within
 from pipec.server.forms import NamedTypes, named_types
 from pipec.server.routing import Body, Routes
 from pipec_model.values.types import Type
@@ -41,39 +41,39 @@ class Reset(Struct):
 
 
 @routes.add("GET /state")
-def list_state(project: InProject, reach: Within) -> State:
+def list_state(project: InProject, served_project: Within) -> State:
     """Of each served file, and of each other file whose variables a served pipeline imports."""
     files = []
-    for name, path in _state_files(reach).items():
+    for name, path in _state_files(served_project).items():
         variables, types, problem = state.describe_state(project, path)
         files.append(FileState(name, variables, problem, named_types(types)))
     return State(files)
 
 
 @routes.add("PUT /state")
-def set_state(project: InProject, reach: Within, body: Assignment) -> state.Variable:
+def set_state(project: InProject, served_project: Within, body: Assignment) -> state.Variable:
     def checked(type: Type) -> Any:
-        reach.check(body.value, type, f"`state.{body.name}`")
+        served_project.check(body.value, type, f"`state.{body.name}`")
         return conformer_on_disk(type)(body.value)
 
-    return state.write_state(project, _path_of(reach, body.file), body.name, checked)
+    return state.write_state(project, _path_of(served_project, body.file), body.name, checked)
 
 
 @routes.add("DELETE /state")
-def reset_state(project: InProject, reach: Within, file: str, name: str | None = None) -> Reset:
+def reset_state(project: InProject, served_project: Within, file: str, name: str | None = None) -> Reset:
     """Forget one stored value, or all of a file's."""
-    return Reset(state.reset_state(project, _path_of(reach, file), name))
+    return Reset(state.reset_state(project, _path_of(served_project, file), name))
 
 
-def _path_of(reach: Reach, file: str) -> Path:
-    return _state_files(reach).get(file) or reach.file(file).path
+def _path_of(served_project: ServedProject, file: str) -> Path:
+    return _state_files(served_project).get(file) or served_project.file(file).path
 
 
-def _state_files(reach: Reach) -> dict[str, Path]:
+def _state_files(served_project: ServedProject) -> dict[str, Path]:
     """By the name that requests give."""
-    served = reach.catalogue.files
+    served = served_project.catalogue.files
     graphs = [(each.graph, each.folder) for file in served for each in file.pipelines.values()]
-    graphs += [(each.graph, each.folder) for file in served for each in file.armed]
+    graphs += [(each.graph, each.folder) for file in served for each in file.served_trigger]
     homes = {
         home_of(graph, folder, key)[0].resolve()
         for graph, folder in graphs

@@ -46,30 +46,30 @@ class History(Struct):
 
 
 @routes.add("PUT /triggers")
-def switch_triggers(project: InProject, reach: Within, body: Switch) -> Switched:
-    return triggers.switch_triggers(project, reach.file(body.file), body.on, body.line)
+def switch_triggers(project: InProject, served_project: Within, body: Switch) -> Switched:
+    return triggers.switch_triggers(project, served_project.file(body.file), body.on, body.line)
 
 
 @routes.add("GET /triggers/history")
 def trigger_history(
-    project: InProject, reach: Within, file: str, line: int, before: Number = None, limit: Limit = 100
+    project: InProject, served_project: Within, file: str, line: int, before: Number = None, limit: Limit = 100
 ) -> History:
     """The newest first. For the next page, give the last `number` as `before`."""
-    return History(triggers.history_of(project, reach.file(file), line, limit, before))
+    return History(triggers.history_of(project, served_project.file(file), line, limit, before))
 
 
 @routes.add("DELETE /triggers/queue")
-def clear_queue(project: InProject, reach: Within, file: str, line: int | None = None) -> Cleared:
+def clear_queue(project: InProject, served_project: Within, file: str, line: int | None = None) -> Cleared:
     """Drop the queued events of the file's triggers, or of the one on that line."""
-    return triggers.clear_queues(project, reach.file(file), line)
+    return triggers.clear_queues(project, served_project.file(file), line)
 
 
 @routes.add("POST /fire")
-def fire_trigger(project: InProject, reach: Within, by: Sender, body: Fire) -> Firings:
-    served, roots = reach.file(body.file), reach.catalogue.roots
+def fire_trigger(project: InProject, served_project: Within, by: Sender, body: Fire) -> Firings:
+    served, roots = served_project.file(body.file), served_project.catalogue.roots
     return Firings(triggers.fire(project, served, body.pipeline, body.data, by, line=body.line, within=roots))
 
 
 @routes.add("POST /messages")
-def send_message(project: InProject, reach: Within, by: Sender, body: Message) -> Firings:
-    return Firings(triggers.send_message(project, body.name, body.data, by, within=reach.catalogue.roots))
+def send_message(project: InProject, served_project: Within, by: Sender, body: Message) -> Firings:
+    return Firings(triggers.send_message(project, body.name, body.data, by, within=served_project.catalogue.roots))

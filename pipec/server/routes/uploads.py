@@ -30,7 +30,7 @@ class Upload(Struct):
     path: str
 
 
-class Room(Struct):
+class UploadRoom(Struct):
     """In bytes: the most that one upload may take, and what all of them have left."""
 
     largest: int
@@ -67,19 +67,19 @@ class UploadSpace:
 
 
 @routes.add("GET /uploads/room")
-def upload_room(reach: Within) -> Room:
+def upload_room(served_project: Within) -> UploadRoom:
     """So that a client need not send a file to learn that it is too large."""
-    return Room(MAX_UPLOAD_BYTES, max(MAX_UPLOADS_BYTES - size_of(reach.uploads), 0))
+    return UploadRoom(MAX_UPLOAD_BYTES, max(MAX_UPLOADS_BYTES - size_of(served_project.uploads), 0))
 
 
 @routes.add("POST /uploads", 201, takes=BYTES)
-async def upload_file(request: Request, reach: Within, name: str) -> Upload:
+async def upload_file(request: Request, served_project: Within, name: str) -> Upload:
     """Store the body as a file, whose path a `File` value may then name."""
     if name in ("", ".", "..") or "/" in name or any(category(each) == "Cc" for each in name):
         raise invalid(f"`name` must be a file's name with no folder or control character, not {quoted(name)}")
     space: UploadSpace = request.app.state.upload_space
     # Nobody can name the file before it is whole, since only the reply tells its folder.
-    uploads = await run_in_threadpool(lambda: reach.uploads)
+    uploads = await run_in_threadpool(lambda: served_project.uploads)
     path, size = uploads / secrets.token_hex(12) / name, 0
     async with space.shared(uploads):
         with refusing(f"store the upload {quoted(name)}"), ExitStack() as unless_whole:

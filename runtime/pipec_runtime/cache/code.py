@@ -92,10 +92,10 @@ class Code:
         return root, imports
 
     def _reached(self, root: Path, files: list[Path]) -> Iterator[tuple[Path, _Module]]:
-        pending, seen = list(files), set()
+        pending, digests = list(files), set()
         while pending:
-            if (path := pending.pop()) not in seen:
-                seen.add(path)
+            if (path := pending.pop()) not in digests:
+                digests.add(path)
                 module = self._module(root, path)
                 pending += module.imports.files
                 yield path, module

@@ -4,9 +4,9 @@ import hashlib
 import os
 from contextlib import suppress
 
-from msgspec import DecodeError, Struct
+from msgspec import DecodeError, Struct, field
 
-from pipec_runtime.cache.key import Key, Seen
+from pipec_runtime.cache.key import Digests, Key
 from pipec_runtime.cache.result import Result, Unusable
 from pipec_runtime.files.clearing import clear_at_once
 from pipec_runtime.files.folders import make_folders, remove
@@ -25,7 +25,7 @@ class _Entry(Struct):
 
     fields: dict[str, object]
     sets: dict[str, object]
-    seen: Seen
+    digests: Digests = field(name="seen")
     folder: str
     format: int = 1
 
@@ -49,7 +49,7 @@ class Cache:
                 if checksum == _checksum(data):
                     entry: _Entry = self._codec.decode(data, _Entry)
                     outcome = Succeeded(entry.fields, entry.sets)
-                    found = Result(outcome, entry.seen, entry.folder, f"{place}/{_FILES}")
+                    found = Result(outcome, entry.digests, entry.folder, f"{place}/{_FILES}")
                     return None if only_released and entry.format > 1 else found
             if os.path.exists(place):
                 raise Unusable("its cached result is damaged")
@@ -66,7 +66,7 @@ class Cache:
         """Gives the folder of the entry's files. Raises `OSError`, also when another run keeps it at that moment."""
         draft, place = new_draft(self._run_folder), f"{self._current}/{CACHE}/{key.digest}"
         own = result.own_files if with_files else []
-        entry = _Entry(result.outcome.fields, result.outcome.sets, result.seen, result.folder, format=2)
+        entry = _Entry(result.outcome.fields, result.outcome.sets, result.digests, result.folder, format=2)
         try:
             os.mkdir(draft)
             entries = share_all(own, result.folder, f"{draft}/{_FILES}", identities)

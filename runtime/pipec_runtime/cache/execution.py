@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from pipec_model.graph import stages
 from pipec_model.graph.fingerprint import digest
 from pipec_runtime.cache.earlier_run import UNRELIABLE
-from pipec_runtime.cache.key import Key, Seen
-from pipec_runtime.cache.lookup import Finder, Look
+from pipec_runtime.cache.key import Digests, Key
+from pipec_runtime.cache.lookup import Lookup, Snapshot
 from pipec_runtime.cache.result import files_in
 from pipec_runtime.cache.temp_folders import TempFolders
 from pipec_runtime.files.clearing import clear_at_once
@@ -32,7 +32,7 @@ class Execution(Struct):
     """A try that is ready for its backend. `reads` are the job's before any was staged."""
 
     reads: Reads
-    look: Look | None
+    snapshot: Snapshot | None
     inputs: Inputs | None = None
     staging: Staging | None = None
     # Its batch job was given other files or code than there are now.
@@ -51,13 +51,13 @@ class _Trust(Struct):
 class Executions:
     """Of one attempt. Any thread may use it."""
 
-    def __init__(self, finder: Finder, run_folder: str, is_resumed: bool) -> None:
-        self.temp_folders = TempFolders(run_folder, finder.identities)
-        self._finder = finder
+    def __init__(self, lookup: Lookup, run_folder: str, is_resumed: bool) -> None:
+        self.temp_folders = TempFolders(run_folder, lookup.identities)
+        self._lookup = lookup
         self._run_folder = run_folder
         self._listings = Listings()
         self._mentions = Mentions(run_folder)
-        self._copies = OwnCopies(finder.identities.work, run_folder, self._listings)
+        self._copies = OwnCopies(lookup.identities.work, run_folder, self._listings)
         self._may_share = is_resumed
         self._nodes_checked: set[int] = set()
         self._trusted: dict[str, list[_Trust]] = {}
@@ -73,11 +73,11 @@ class Executions:
         """Whether a step that takes and gives no `File` has no path of a shared one among its texts either."""
         return not (self._may_share and _may_write(job) and self._mentions.in_values(job.reads.values()))
 
-    def before(self, job: Job, look: Look | None, identities: Identities) -> Execution:
+    def before(self, job: Job, snapshot: Snapshot | None, identities: Identities) -> Execution:
         """Raises `OSError`, or `TooMuch`."""
         node, is_new = job.task.node, job.submitted is None
-        execution = Execution(job.reads, look)
-        typed = self._finder.paths_read(node, job.reads) if look is None else list(look.identities)
+        execution = Execution(job.reads, snapshot)
+        typed = self._lookup.paths_read(node, job.reads) if snapshot is None else list(snapshot.identities)
         if is_new and job.folder_number is not None:
             identities.spend(SMALL)
             identities.note_present(job.folder)
@@ -91,18 +91,18 @@ class Executions:
             in_texts = {step_folder(self._run_folder, each) for each in self._mentions.in_values(job.reads.values())}
             in_texts -= set(map(identities.work.step_folder_of, typed))
             self._copies.take([*typed, *in_texts], identities)
-        if look is not None and job.batch is not None:
-            execution.is_outdated = not _is_as_submitted(job, look.seen)
-        if look is not None:
-            execution.inputs = Inputs(look.identities, identities, self._listings if _may_write(job) else None)
+        if snapshot is not None and job.batch is not None:
+            execution.is_outdated = not _is_as_submitted(job, snapshot.digests)
+        if snapshot is not None:
+            execution.inputs = Inputs(snapshot.identities, identities, self._listings if _may_write(job) else None)
         elif node.isolated:
             execution.inputs = Inputs(_readable(typed, identities), identities, None)
         return execution
 
     def after(self, job: Job, execution: Execution, outcome: Outcome) -> JobEnded:
-        finder, node = self._finder, job.task.node
+        lookup, node = self._lookup, job.task.node
         if _may_write(job) or node.stage == stages.COPY:
-            finder.identities.note_work()
+            lookup.identities.note_work()
         ended = JobEnded(job.step, outcome)
         is_looked_at = isinstance(outcome, Succeeded) or (isinstance(outcome, Failed) and execution.staging is not None)
         change = self._change(job, execution) if is_looked_at else None
@@ -124,13 +124,13 @@ class Executions:
             ended.warning = (
                 "its inputs or code changed after its job was submitted, so its result is not kept for reuse"
             )
-        elif execution.look is not None and execution.inputs is not None:
-            seen, cached = finder.keep(node, execution.reads, execution.look.seen, outcome, job.folder)
-            ended.seen = None if seen is None else to_builtins(seen)
-            self.temp_folders.note_result(ended.seen)
-            if seen is not None and seen.made:
+        elif execution.snapshot is not None and execution.inputs is not None:
+            digests, cached = lookup.keep(node, execution.reads, execution.snapshot.digests, outcome, job.folder)
+            ended.digests = None if digests is None else to_builtins(digests)
+            self.temp_folders.note_result(ended.digests)
+            if digests is not None and digests.made:
                 self.note_shared(job.folder, cached)
-            self._trust(job, execution, execution.inputs.unverified, seen if cached else None)
+            self._trust(job, execution, execution.inputs.unverified, digests if cached else None)
         return ended
 
     def close(self) -> None:
@@ -140,22 +140,22 @@ class Executions:
         self._copies.release()
 
     def _stage(self, job: Job, identities: Identities) -> Staging:
-        subject = self._finder.know(job.task.node).subject
-        staging = Staging(job.folder, subject.files_given(job.reads))
+        keys = self._lookup.facts_of(job.task.node).keys
+        staging = Staging(job.folder, keys.files_given(job.reads))
         for _ in staging.links:
             identities.spend()
         if job.submitted is None:
             staging.make()
-        job.reads = subject.with_files_given(job.reads, lambda path: staging.links.get(path, path))
+        job.reads = keys.with_files_given(job.reads, lambda path: staging.links.get(path, path))
         return staging
 
     def _unstage(self, job: Job, staging: Staging, outcome: Succeeded) -> Succeeded:
         if not staging.links:
             return outcome
-        known = self._finder.know(job.task.node)
-        staging.adopt(files_in(known.subject, outcome, job.folder))
+        facts = self._lookup.facts_of(job.task.node)
+        staging.adopt(files_in(facts.keys, outcome, job.folder))
         # An item that it sent may name a link.
-        if not known.has_channels:
+        if not facts.has_channels:
             staging.remove_unless_named()
         fields, sets, output = _with_texts([outcome.fields, outcome.sets, outcome.output], staging)
         return Succeeded(fields, sets, outcome.warning, output)
@@ -168,18 +168,18 @@ class Executions:
             return None
         is_first = id(job.task.node) not in self._nodes_checked
         self._nodes_checked.add(id(job.task.node))
-        return execution.inputs.change(self._finder.identities, thoroughly=is_first)
+        return execution.inputs.change(self._lookup.identities, thoroughly=is_first)
 
-    def _trust(self, job: Job, execution: Execution, unverified: dict[str, Identity], cached: Seen | None) -> None:
+    def _trust(self, job: Job, execution: Execution, unverified: dict[str, Identity], cached: Digests | None) -> None:
         for path, before in unverified.items():
-            key = self._finder.know(job.task.node).subject.key(execution.reads, cached) if cached else None
+            key = self._lookup.facts_of(job.task.node).keys.key(execution.reads, cached) if cached else None
             self._review(path)
             with self._lock:
                 self._trusted.setdefault(path, []).append(_Trust(before, time.monotonic(), job.folder, key))
 
     def _review(self, path: str, examine: bool = False) -> None:
         """Withdraw the results that trusted a folder, if it has since been found to differ."""
-        identities, now = self._finder.identities, None
+        identities, now = self._lookup.identities, None
         with suppress(OSError):
             now = identities.of(path, roughly=not examine)
         examined_at = time.monotonic() if examine else (identities.examined(path) or (0.0,))[0]
@@ -191,7 +191,7 @@ class Executions:
         for trust in trusts:
             if trust.since <= examined_at and now and now.digest != trust.before.digest:
                 if trust.key is not None:
-                    self._finder.cache.remove(trust.key)
+                    self._lookup.cache.remove(trust.key)
                 with suppress(OSError), open(f"{self._run_folder}/{UNRELIABLE}", "a", encoding="ascii") as file:
                     print(os.path.basename(trust.folder), file=file)
 
@@ -205,9 +205,9 @@ def _readable(paths: list[str], identities: Identities) -> dict[str, Identity]:
     return found
 
 
-def _is_as_submitted(job: Job, seen: Seen) -> bool:
+def _is_as_submitted(job: Job, digests: Digests) -> bool:
     """Note what a new batch job reads, for the process that attaches to it to compare."""
-    note, now = Path(job.backend_folder, "seen"), digest(to_builtins(seen))
+    note, now = Path(job.backend_folder, "seen"), digest(to_builtins(digests))
     if job.submitted is None:
         note.parent.mkdir(exist_ok=True)
         note.write_text(now, encoding="ascii")

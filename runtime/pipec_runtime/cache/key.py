@@ -1,6 +1,6 @@
 """A step's key, in named parts: what the step means, the code behind it, and all that it reads.
 
-A run records only what the disk showed (`Seen`). The rest of a key is worked out from the graph and the step's row
+A run records only what the disk showed (`Digests`). The rest of a key is worked out from the graph and the step's row
 when a later run asks for it, so a step that reads no file pays almost nothing.
 """
 
@@ -33,8 +33,8 @@ _NO_PART_OF_A_KEY = (
 FilesRead = dict[str, list[tuple[str, str, str]]]
 
 
-class Seen(Struct, omit_defaults=True):
-    """`Row.seen`. `made` holds the digest of each file in the step's result, and of its companions.
+class Digests(Struct, omit_defaults=True):
+    """`Row.digests`. `made` holds the digest of each file in the step's result, and of its companions.
 
     Only a graph with `temp` steps needs their `sizes`, which outlive the files.
     """
@@ -62,7 +62,7 @@ class Key(Struct):
         return hashlib.sha256(json.encode(self, order="sorted")).hexdigest()
 
 
-class Subject:
+class NodeKeys:
     """What the keys of one stage node have in common."""
 
     def __init__(self, plan: Plan, node: StageNode, prefix: tuple[str, ...] = ()) -> None:
@@ -108,13 +108,13 @@ class Subject:
 
         return replace(reads, inputs=changed("input", reads.inputs), state=changed("state", reads.state))
 
-    def key(self, reads: Reads, seen: Seen, *, as_written: bool = False) -> Key:
+    def key(self, reads: Reads, digests: Digests, *, as_written: bool = False) -> Key:
         """`as_written` keeps the order of ports and fields in it, as 0.1.0 did."""
         return Key(
             *(self.written_meaning if as_written else self.meaning),
-            seen.code,
+            digests.code,
             {label: self._digest(label, value) for label, value in _named(reads).items()} | self._constants,
-            {label: [(name, content) for _, name, content in files] for label, files in seen.files.items()},
+            {label: [(name, content) for _, name, content in files] for label, files in digests.files.items()},
         )
 
     def _digest(self, label: str, value: Any) -> str:

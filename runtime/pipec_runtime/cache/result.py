@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct, json
 
 from pipec_model.values.conform import with_paths
-from pipec_runtime.cache.key import Seen, Subject
+from pipec_runtime.cache.key import Digests, NodeKeys
 from pipec_runtime.files.clearing import clear
 from pipec_runtime.files.companions import beside, with_declared
 from pipec_runtime.files.identity import Identities, TooMuch, released_digest
@@ -27,39 +27,39 @@ class Result(Struct):
     """
 
     outcome: Succeeded
-    seen: Seen
+    digests: Digests
     folder: str
     kept_in: str
     lacks_files: bool = False
 
     @property
     def own_files(self) -> list[str]:
-        return [path for path in self.seen.made if is_within(path, self.folder)]
+        return [path for path in self.digests.made if is_within(path, self.folder)]
 
 
-def files_in(subject: Subject, outcome: Succeeded, folder: str) -> list[str]:
+def files_in(keys: NodeKeys, outcome: Succeeded, folder: str) -> list[str]:
     """Those that a result names, with their declared companions, and all companions of the step's own.
 
     Raises `OSError`.
     """
     named = [
         path
-        for values, types in ((outcome.fields, subject.field_paths), (outcome.sets, subject.set_paths))
+        for values, types in ((outcome.fields, keys.field_paths), (outcome.sets, keys.set_paths))
         for name, type in types.items()
         for path in with_declared(values.get(name), type)
     ]
     return [*named, *beside(path for path in named if is_within(path, folder))]
 
 
-def restore(result: Result, subject: Subject, seen: Seen, identities: Identities, folder: str | None) -> Result:
+def restore(result: Result, keys: NodeKeys, digests: Digests, identities: Identities, folder: str | None) -> Result:
     """The result as a step with the same key would give it now, with each file verified. Raises `Unusable`.
 
     Its own files are shared into `folder`, or with None stay where they are. A path that it only passed on from an
     input follows that input.
     """
     own = folder or result.kept_in
-    places = _new_places(result, subject, seen, identities.work, own)
-    made, sizes = result.seen.made, result.seen.sizes
+    places = _new_places(result, keys, digests, identities.work, own)
+    made, sizes = result.digests.made, result.digests.sizes
     mine = result.own_files
     for path in sorted(made.keys() - set(mine)):
         if identities.lacks(places[path]):
@@ -71,41 +71,41 @@ def restore(result: Result, subject: Subject, seen: Seen, identities: Identities
     try:
         _bring_own(result, result.kept_in, places, identities, folder)
     except Unusable:
-        if not subject.node.temp or not sizes.keys() >= set(mine):
+        if not keys.node.temp or not sizes.keys() >= set(mine):
             raise
         lacks_files = not _bring_from_first_run(result, places, identities, folder)
     for path in mine if lacks_files else ():
         identities.note_absent(places[path], made[path], sizes[path])
-    now = Seen(
-        seen.code,
-        seen.files,
+    now = Digests(
+        digests.code,
+        digests.files,
         {places[path]: digest for path, digest in made.items()},
         {places[path]: size for path, size in sizes.items()},
     )
-    return Result(_moved(subject, result.outcome, places.__getitem__), now, own, own, lacks_files)
+    return Result(_moved(keys, result.outcome, places.__getitem__), now, own, own, lacks_files)
 
 
-def _new_places(result: Result, subject: Subject, seen: Seen, work: WorkFolders, own: str) -> dict[str, str]:
+def _new_places(result: Result, keys: NodeKeys, digests: Digests, work: WorkFolders, own: str) -> dict[str, str]:
     moves = {
         old[0]: new[0]
-        for label, files in result.seen.files.items()
-        for old, new in zip(files, seen.files[label], strict=True)
+        for label, files in result.digests.files.items()
+        for old, new in zip(files, digests.files[label], strict=True)
     }
     # Files in the store move with every run. Other moved inputs may have led the step to what lay around them.
     left = [old for old, new in moves.items() if old != new and not (work.holding(old) and work.holding(new))]
-    texts = json.encode(_moved(subject, result.outcome, lambda _: ""))
+    texts = json.encode(_moved(keys, result.outcome, lambda _: ""))
     if any(json.encode(f"{folder}/{part}/")[1:-1] in texts for folder in work.all for part in (RUNS, SHARED)):
         raise Unusable("its result names a path in an earlier run's folder, as text")
     if any(json.encode(place)[1:-1] in texts for place in set(map(os.path.dirname, left))):
         raise Unusable("its result names the place that an input has left, as text")
     # What lies beside a step's file goes where that file goes.
     homes = {_stem(old): os.path.dirname(new) for old, new in moves.items() if work.holding(old)}
-    for path in result.seen.made:
+    for path in result.digests.made:
         if home := homes.get(_stem(path)):
             moves.setdefault(path, os.path.join(home, os.path.basename(path)))
     moves[result.folder] = own
     places = {}
-    for path in result.seen.made:
+    for path in result.digests.made:
         followed = _follow(path, moves, work)
         if followed is None and left:
             name = os.path.basename(path)
@@ -124,7 +124,7 @@ def _bring_own(result: Result, source: str, places: dict[str, str], identities: 
                 raise _unusable(error.filename or source, error) from None
         for path in mine:
             place = places[path] if folder else source + path.removeprefix(result.folder)
-            _verify(place, result.seen.made[path], identities)
+            _verify(place, result.digests.made[path], identities)
     except (Unusable, TooMuch):
         if folder:
             clear(folder, identities.work)
@@ -173,9 +173,9 @@ def _follow(path: str, moves: dict[str, str], work: WorkFolders) -> str | None:
     return os.path.normpath(f"{moves[above]}/{path.removeprefix(above)}")
 
 
-def _moved(subject: Subject, outcome: Succeeded, move: Callable[[str], Any]) -> Succeeded:
+def _moved(keys: NodeKeys, outcome: Succeeded, move: Callable[[str], Any]) -> Succeeded:
     fields, sets = (
         values | {name: with_paths(values[name], type, move) for name, type in types.items()}
-        for values, types in ((outcome.fields, subject.field_paths), (outcome.sets, subject.set_paths))
+        for values, types in ((outcome.fields, keys.field_paths), (outcome.sets, keys.set_paths))
     )
     return Succeeded(fields, sets)

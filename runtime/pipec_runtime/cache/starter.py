@@ -10,8 +10,8 @@ from msgspec import to_builtins
 
 from pipec_model.graph.stages import EMPTY
 from pipec_runtime.cache.execution import Execution, Executions
-from pipec_runtime.cache.key import Seen
-from pipec_runtime.cache.lookup import Finder, Look
+from pipec_runtime.cache.key import Digests
+from pipec_runtime.cache.lookup import Lookup, Snapshot
 from pipec_runtime.cache.result import Unusable
 from pipec_runtime.files.identity import Identities, TooMuch
 from pipec_runtime.jobs.job import Backend, Cancelled, Failed, Job, Outcome, Succeeded
@@ -24,56 +24,58 @@ Tell = Callable[[JobEnded], None]
 class Starter:
     """A job that needs much of the disk before it can run first has a thread of its own, which a stop abandons."""
 
-    def __init__(self, finder: Finder, backend: Backend, executions: Executions) -> None:
+    def __init__(self, lookup: Lookup, backend: Backend, executions: Executions) -> None:
         self.temp_folders = executions.temp_folders
-        self._finder = finder
+        self._lookup = lookup
         self._backend = backend
         self._executions = executions
         # The jobs on such a thread. The lock makes handing one to the backend and cancelling it exclusive.
         self._preparing: set[int] = set()
         self._lock = threading.Lock()
         # What a quick look saw of the jobs that have to run.
-        self._looks: dict[int, Look] = {}
+        self._snapshots: dict[int, Snapshot] = {}
 
     def at_once(self, start: Start) -> JobEnded | None:
         """How the job ends, if that takes no effect and little of the disk."""
         job, node = start.job, start.job.task.node
-        known = self._finder.know(node)
+        facts = self._lookup.facts_of(node)
         if job.submitted is not None:
             if os.path.exists(job.batch_script):
                 return None
             job.submitted = None
-        if known.needs_disk:
+        if facts.needs_disk:
             with suppress(TooMuch):
-                found = self._look_up(start, self._finder.identities.quick())
+                found = self._look_up(start, self._lookup.identities.quick())
                 if isinstance(found, JobEnded):
                     return found
                 if found is not None:
-                    self._looks[job.number] = found
+                    self._snapshots[job.number] = found
             return None
-        if not known.has_channels and (reused := self._reused(start, Seen(known.code), self._finder.identities)):
+        if not facts.has_channels and (reused := self._reused(start, Digests(facts.code), self._lookup.identities)):
             return reused
         if start.lacks_files:
             return JobEnded(job.step, Cancelled(), needs_files=True)
         return (
-            JobEnded(job.step, perform(job), seen=known.seen)
-            if node.stage == EMPTY and not known.has_channels and start.fault is None
+            JobEnded(job.step, perform(job), digests=facts.digests)
+            if node.stage == EMPTY and not facts.has_channels and start.fault is None
             else None
         )
 
     def submit(self, start: Start, tell: Tell) -> None:
         """`tell` is called once, from any thread."""
         job, execution = start.job, None
-        look, known = self._looks.pop(job.number, None), self._finder.know(job.task.node)
-        if look is not None:
+        snapshot, facts = self._snapshots.pop(job.number, None), self._lookup.facts_of(job.task.node)
+        if snapshot is not None:
             with suppress(TooMuch, OSError):
-                execution = self._executions.before(job, look, self._finder.identities.quick())
-        if execution or (not known.touches_disk and self._executions.is_plain(job)):
+                execution = self._executions.before(job, snapshot, self._lookup.identities.quick())
+        if execution or (not facts.touches_disk and self._executions.is_plain(job)):
             with self._lock:
                 self._hand_over(start, execution, tell)
         else:
             self._preparing.add(job.number)
-            threading.Thread(target=self._prepare, args=(start, look, tell), name="pipec-files", daemon=True).start()
+            threading.Thread(
+                target=self._prepare, args=(start, snapshot, tell), name="pipec-files", daemon=True
+            ).start()
 
     def cancel(self, job: Job, tell: Tell) -> None:
         with self._lock:
@@ -93,12 +95,12 @@ class Starter:
             self._backend.close()
         self._executions.close()
 
-    def _prepare(self, start: Start, look: Look | None, tell: Tell) -> None:
-        job, identities = start.job, self._finder.identities
+    def _prepare(self, start: Start, snapshot: Snapshot | None, tell: Tell) -> None:
+        job, identities = start.job, self._lookup.identities
         ready: Execution | JobEnded = JobEnded(job.step, Failed("step_failed", "its files could not be prepared"))
         try:
-            is_unseen = look is None and self._finder.know(job.task.node).needs_disk
-            found = self._look_up(start, identities) if is_unseen else look
+            is_unseen = snapshot is None and self._lookup.facts_of(job.task.node).needs_disk
+            found = self._look_up(start, identities) if is_unseen else snapshot
             ready = found if isinstance(found, JobEnded) else self._executions.before(job, found, identities)
         except OSError as error:
             ready = JobEnded(
@@ -123,40 +125,44 @@ class Starter:
             # Telling may start the next job, which needs the lock.
             threading.Thread(target=tell, args=(JobEnded(start.job.step, start.fault),), daemon=True).start()
 
-    def _look_up(self, start: Start, identities: Identities) -> JobEnded | Look | None:
+    def _look_up(self, start: Start, identities: Identities) -> JobEnded | Snapshot | None:
         """How the job ends without running, or else what it is about to read, if that can be told."""
-        job, finder, look = start.job, self._finder, None
+        job, lookup, snapshot = start.job, self._lookup, None
         with suppress(Unusable):
-            look = finder.look_roughly(job.task.node, job.reads, identities)
-            if look.is_rough and self._may_reuse(start) and finder.has_result(job.task.node, job.reads, look.seen):
-                look = finder.look_closely(job.task.node, job.reads, identities)
-            if reused := self._reused(start, look.seen, identities):
+            snapshot = lookup.look_roughly(job.task.node, job.reads, identities)
+            if (
+                snapshot.is_rough
+                and self._may_reuse(start)
+                and lookup.has_result(job.task.node, job.reads, snapshot.digests)
+            ):
+                snapshot = lookup.look_closely(job.task.node, job.reads, identities)
+            if reused := self._reused(start, snapshot.digests, identities):
                 return reused
-        return JobEnded(job.step, Cancelled(), needs_files=True) if start.lacks_files else look
+        return JobEnded(job.step, Cancelled(), needs_files=True) if start.lacks_files else snapshot
 
     def _may_reuse(self, start: Start) -> bool:
-        job, finder = start.job, self._finder
-        return bool(job.task.node.cache or finder.earlier) and not (
-            start.forced or job.submitted or job.folder_number or finder.is_named_by_only(job.step)
+        job, lookup = start.job, self._lookup
+        return bool(job.task.node.cache or lookup.earlier) and not (
+            start.forced or job.submitted or job.folder_number or lookup.is_named_by_only(job.step)
         )
 
-    def _reused(self, start: Start, seen: Seen, identities: Identities) -> JobEnded | None:
-        job, finder, node = start.job, self._finder, start.job.task.node
+    def _reused(self, start: Start, digests: Digests, identities: Identities) -> JobEnded | None:
+        job, lookup, node = start.job, self._lookup, start.job.task.node
         if not self._may_reuse(start):
             return None
         try:
-            result, _ = finder.find(job.step, node, job.reads, seen, start.follows_work, job.folder, identities)
+            result, _ = lookup.find(job.step, node, job.reads, digests, start.follows_work, job.folder, identities)
         except Unusable:
             return None
         if result.lacks_files and not start.may_lack_files:
             identities.note_present(job.folder)
             return None
-        if not (known := finder.know(node)).needs_disk:
-            return JobEnded(job.step, result.outcome, True, known.seen)
-        if result.seen.made:
+        if not (facts := lookup.facts_of(node)).needs_disk:
+            return JobEnded(job.step, result.outcome, True, facts.digests)
+        if result.digests.made:
             self._executions.note_shared(job.folder, result.kept_in if result.kept_in != job.folder else None)
-        ended = JobEnded(job.step, result.outcome, True, to_builtins(result.seen), lacks_files=result.lacks_files)
-        self.temp_folders.note_result(ended.seen)
+        ended = JobEnded(job.step, result.outcome, True, to_builtins(result.digests), lacks_files=result.lacks_files)
+        self.temp_folders.note_result(ended.digests)
         if node.temp and not result.lacks_files:
             # Without the mark, the files merely stay.
             with suppress(OSError):
@@ -164,15 +170,15 @@ class Starter:
         return ended
 
     def _ended(self, execution: Execution | None, tell: Tell, job: Job, outcome: Outcome) -> None:
-        known = self._finder.know(job.task.node)
+        facts = self._lookup.facts_of(job.task.node)
         ended = JobEnded(job.step, outcome)
         try:
             if execution is not None:
                 ended = self._executions.after(job, execution, outcome)
             else:
-                self._finder.identities.note_work()
-            if not known.needs_disk:
-                ended.seen = known.seen
+                self._lookup.identities.note_work()
+            if not facts.needs_disk:
+                ended.digests = facts.digests
             if isinstance(outcome, Succeeded):
                 ended.warning = ended.warning or outcome.warning
         finally:

@@ -32,7 +32,7 @@ class TempFolders:
         current = set()
         for row in past:
             current.add(row.folder_number)
-            self.note_result(row.seen)
+            self.note_result(row.digests)
         for number in absent:
             self._note_absent(step_folder(self._run_folder, number))
         marked = (name.removesuffix(_MARK) for name in os.listdir(self._run_folder) if name.endswith(_MARK))
@@ -43,9 +43,9 @@ class TempFolders:
         """Raises `OSError`."""
         os.close(os.open(folder + _MARK, os.O_CREAT | os.O_WRONLY, 0o666))
 
-    def note_result(self, seen: dict[str, Any] | None) -> None:
-        made = seen.get("made", {}) if seen else {}
-        for path, size in seen.get("sizes", {}).items() if seen else ():
+    def note_result(self, digests: dict[str, Any] | None) -> None:
+        made = digests.get("made", {}) if digests else {}
+        for path, size in digests.get("sizes", {}).items() if digests else ():
             if folder := self._identities.work.step_folder_of(path):
                 self._known[folder][path] = made[path], size
 

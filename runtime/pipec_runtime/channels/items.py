@@ -22,7 +22,7 @@ BATCH = 250
 _T = TypeVar("_T")
 
 
-class Attention:
+class SoleUse:
     """Whether a member that waits on a channel surely does nothing else: only while one thread uses its ends."""
 
     def __init__(self) -> None:
@@ -37,13 +37,13 @@ class Attention:
 class Sender:
     """The member's output. With nothing connected, items are checked and dropped."""
 
-    def __init__(self, job: Job, element: Type, attention: Attention) -> None:
+    def __init__(self, job: Job, element: Type, sole_use: SoleUse) -> None:
         self.element = element
         self.count = 0
         self._ends = job.ends
         self._conform = conformer_on_disk(element)
         self._secrets = Secrets(job.task.secrets) if job.task.secrets else None
-        self._is_sure = attention.is_undivided
+        self._is_sure = sole_use.is_undivided
 
     def send(self, item: Any) -> Any:
         """Send at once, since the next item may be long in coming. Gives the checked item."""
@@ -73,12 +73,12 @@ class Sender:
 class Inflow:
     """One channel input. `fault` keeps the first item that did not fit, whoever catches the error."""
 
-    def __init__(self, ends: Ends | None, name: str, element: Type, attention: Attention) -> None:
+    def __init__(self, ends: Ends | None, name: str, element: Type, sole_use: SoleUse) -> None:
         self.name = name
         self.element = element
         self.fault: StepError | None = None
         self._ends = ends
-        self._attention = attention
+        self._sole_use = sole_use
         self._conform = conformer_on_disk(element)
         self._numbers = count(1)
         self._collected: deque[Any] = deque()
@@ -87,7 +87,7 @@ class Inflow:
         """Wait for items that are not yet checked. None at all means the end."""
         if self._collected:
             return [self._collected.popleft()]
-        return self._ends.take(self.name, most, self._attention.is_undivided()) if self._ends else []
+        return self._ends.take(self.name, most, self._sole_use.is_undivided()) if self._ends else []
 
     def checked(self, item: Any) -> Any:
         number = next(self._numbers)

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from pipec_model.errors import PipecError
 from pipec_runtime.cache.earlier_run import Earlier
 from pipec_runtime.cache.execution import Executions
-from pipec_runtime.cache.lookup import Finder
+from pipec_runtime.cache.lookup import Lookup
 from pipec_runtime.cache.starter import Starter
 from pipec_runtime.driver.clock import Clock
 from pipec_runtime.driver.counts import SharedCounts
@@ -73,18 +73,18 @@ def drive(
     start = start_of(store, run.id, run.started_at, origin, attempt.options.within)
     with store.explaining_faults():
         _remove_unrecorded_folders(start.place.files, attempt.past, store.work_folders())
-    finder = Finder(store, plan, origin, attempt.options, _reused_run(store, origin), run.id)
+    lookup = Lookup(store, plan, origin, attempt.options, _reused_run(store, origin), run.id)
     scheduler = Scheduler(plan, start, attempt.options, this_machine(), attempt.past, run.seconds_worked, attempt.stops)
     scheduler.allow_jobs(backend.capacity)
     journal = Journal(store, run, plan.graph, Path(origin.folder))
-    executions = Executions(finder, start.place.files, is_resumed=bool(attempt.past or origin.given))
+    executions = Executions(lookup, start.place.files, is_resumed=bool(attempt.past or origin.given))
     if has_temp(plan):
         with store.explaining_faults():
             executions.temp_folders.recover(attempt.past.values(), scheduler.absent_folders)
     with ExitStack() as held:
         held.callback(release, start.place)
         held.enter_context(chdir(origin.cwd))
-        starter = held.enter_context(closing(Starter(finder, backend, executions)))
+        starter = held.enter_context(closing(Starter(lookup, backend, executions)))
         counts = SharedCounts(store, run, attempt.options.resources)
         driver = Driver(scheduler, journal, starter, counts, host.clock, host.observer, wake)
         held.enter_context(stopped_by_signals(driver.stop))

@@ -56,8 +56,8 @@ class SharedCounts:
         if not has_changes:
             # Most looks find nothing new, and should not take the write lock.
             claims, owners = self._live_claims()
-            verdicts = self._verdicts(claims, owners)
-            if all(verdict is not None and verdict == self._waiting[each.step][1] for each, verdict in verdicts):
+            decisions = self._decisions(claims, owners)
+            if all(decision is not None and decision == self._waiting[each.step][1] for each, decision in decisions):
                 return []
         with self._store.transaction():
             self._write_changes()
@@ -74,18 +74,18 @@ class SharedCounts:
         self._changes, self._has_old_claims = {}, False
 
     def _decide(self) -> Iterator[CountsDecided]:
-        for claim, verdict in list(self._verdicts(*self._live_claims())):
+        for claim, decision in list(self._decisions(*self._live_claims())):
             number, told = self._waiting[claim.step]
-            if verdict is None:
+            if decision is None:
                 counts.grant_claim(self._store, claim)
                 del self._waiting[claim.step]
-            elif verdict == told:
+            elif decision == told:
                 continue
             else:
-                self._waiting[claim.step] = number, verdict
-            yield CountsDecided(number, verdict)
+                self._waiting[claim.step] = number, decision
+            yield CountsDecided(number, decision)
 
-    def _verdicts(
+    def _decisions(
         self, claims: list[StoredClaim], owners: Mapping[int, StoredRun]
     ) -> Iterator[tuple[StoredClaim, str | None]]:
         """Each waiting claim of this run, with what it waits for, or with None if it may be granted."""

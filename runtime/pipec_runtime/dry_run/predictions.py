@@ -9,8 +9,8 @@ from msgspec import Struct
 from pipec_model.errors import PipecError
 from pipec_model.graph.nodes import StageNode
 from pipec_runtime.cache.earlier_run import Earlier
-from pipec_runtime.cache.key import Seen
-from pipec_runtime.cache.lookup import NOT_CACHED, Finder
+from pipec_runtime.cache.key import Digests
+from pipec_runtime.cache.lookup import NOT_CACHED, Lookup
 from pipec_runtime.cache.result import Unusable
 from pipec_runtime.dry_run.pending import Pending
 from pipec_runtime.jobs.job import Reads, Succeeded
@@ -34,9 +34,9 @@ class DryRun(Struct):
 class Predictor:
     """The cache knows only keys, so what changed for a `cache` task is found in the `recent` runs, newest first."""
 
-    def __init__(self, store: Store, finder: Finder, recent: list[StoredRun]) -> None:
+    def __init__(self, store: Store, lookup: Lookup, recent: list[StoredRun]) -> None:
         self._store = store
-        self._finder = finder
+        self._lookup = lookup
         self._recent = recent
         self._read: dict[str, Earlier] = {}
         # By the folder that its result names: each `temp` step that is reused without its files, and what it reads.
@@ -46,8 +46,8 @@ class Predictor:
         self, prediction: Prediction, node: StageNode, reads: Reads, pending: Pending | None, follows_work: bool
     ) -> Succeeded | None:
         """Fill in the prediction, and give the result if it is reused. `pending` is among what the step reads."""
-        step, finder, earlier = prediction.id, self._finder, self._finder.earlier
-        if finder.is_named_by_only(step):
+        step, lookup, earlier = prediction.id, self._lookup, self._lookup.earlier
+        if lookup.is_named_by_only(step):
             prediction.why = "--only names it"
         elif earlier is None and not node.cache:
             prediction.why = "it has no `cache`, and no run is reused"
@@ -59,12 +59,12 @@ class Predictor:
             )
         else:
             try:
-                seen = finder.look(node, reads)
-                result, prediction.why = finder.find(step, node, reads, seen, follows_work, None)
+                digests = lookup.look(node, reads)
+                result, prediction.why = lookup.find(step, node, reads, digests, follows_work, None)
             except Unusable as unusable:
                 prediction.why = str(unusable)
                 if prediction.why == NOT_CACHED:
-                    prediction.why = self._change_since_last_time(step, node, reads, seen) or NOT_CACHED
+                    prediction.why = self._change_since_last_time(step, node, reads, digests) or NOT_CACHED
             else:
                 prediction.plan = "reuse"
                 if result.lacks_files:
@@ -89,18 +89,18 @@ class Predictor:
 
     def _sure_to_run(self, earlier: Earlier, step: str, node: StageNode, follows_work: bool) -> str | None:
         """A reason that holds whatever the step will read."""
-        known = self._finder.know(node)
-        change = earlier.change_of_meaning(step, known.subject, known.code)
+        known = self._lookup.facts_of(node)
+        change = earlier.change_of_meaning(step, known.keys, known.code)
         return change or ("it is ordered after a step that runs" if follows_work else None)
 
-    def _change_since_last_time(self, step: str, node: StageNode, reads: Reads, seen: Seen) -> str | None:
+    def _change_since_last_time(self, step: str, node: StageNode, reads: Reads, digests: Digests) -> str | None:
         for run in self._recent:
             # The run may be cleared meanwhile.
             with suppress(PipecError):
                 earlier = self._read.get(run.id) or self._read.setdefault(run.id, Earlier(self._store, run))
                 if earlier.has_completed(step):
                     try:
-                        earlier.result(step, node, self._finder.know(node).subject.key(reads, seen), seen)
+                        earlier.result(step, node, self._lookup.facts_of(node).keys.key(reads, digests), digests)
                     except Unusable as unusable:
                         return str(unusable)
                     return None

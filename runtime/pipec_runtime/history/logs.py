@@ -19,7 +19,7 @@ _LEAST_PAUSE = 0.1
 _PAUSE_PER_SECOND_OF_LOOKING = 5
 
 
-class Piece(Struct):
+class LogChunk(Struct):
     """Some of the log of one try, counted from 1, or else that try's traceback."""
 
     step: str
@@ -31,7 +31,7 @@ class Piece(Struct):
 
 def read_logs(
     store: Store, name: str, step: str | None, *, all_tries: bool, follow: bool, errors: str
-) -> Iterator[Piece]:
+) -> Iterator[LogChunk]:
     """With `follow`, until the run stops running. `errors` names the codec's way with bytes that are not UTF-8."""
     run = runs.find_run(store, name)
     logs: dict[int, _Log] = {}
@@ -77,19 +77,19 @@ class _Log:
         self._read = 0
         self._is_done = False
 
-    def news(self, of: LoggedTry, final: bool) -> Iterator[Piece]:
+    def news(self, of: LoggedTry, final: bool) -> Iterator[LogChunk]:
         if self._is_done:
             return
         self._is_done = final
         try:
-            yield from (Piece(of.step, of.attempt, self._path, text) for text in self._texts(final) if text)
+            yield from (LogChunk(of.step, of.attempt, self._path, text) for text in self._texts(final) if text)
         except FileNotFoundError:
             pass
         except OSError as error:
             self._is_done = True
-            yield Piece(of.step, of.attempt, self._path, f"(cannot read {self._path}: {error.strerror})\n")
+            yield LogChunk(of.step, of.attempt, self._path, f"(cannot read {self._path}: {error.strerror})\n")
         if final and of.traceback:
-            yield Piece(of.step, of.attempt, self._path if self._read else None, traceback=of.traceback)
+            yield LogChunk(of.step, of.attempt, self._path if self._read else None, traceback=of.traceback)
 
     def _texts(self, final: bool) -> Iterator[str]:
         with open(self._path, "rb") as file:

@@ -18,7 +18,7 @@ FIRST_INNER_PASSES = 3
 MOST_TROUBLED_STEPS = 20
 
 
-class Fate(Struct, frozen=True, gc=False):
+class StepOutcome(Struct, frozen=True, gc=False):
     """What became of a step, apart from its values and times."""
 
     status: StepStatus
@@ -33,7 +33,7 @@ class OtherPasses(Struct):
     """The passes of one loop that are only summed up, with the fates of each step of its body."""
 
     labels: set[str] = set()
-    fates: dict[str, Counter[Fate]] = {}
+    outcomes: dict[str, Counter[StepOutcome]] = {}
 
 
 class Outline(Struct):
@@ -72,8 +72,8 @@ def outline_of(store: Store, name: str, within: str | None = None) -> Outline:
         summed = others.get(loop) or others.setdefault(loop, OtherPasses())
         summed.labels.add(label)
         member = without_passes(row.id[len(left_out) + 1 :])
-        fates = summed.fates.get(member) or summed.fates.setdefault(member, Counter())
-        fates[Fate(row.status, row.reason, row.port, row.attempts > 1, row.handled, row.note)] += 1
+        outcomes = summed.outcomes.get(member) or summed.outcomes.setdefault(member, Counter())
+        outcomes[StepOutcome(row.status, row.reason, row.port, row.attempts > 1, row.handled, row.note)] += 1
     return Outline(queries.run_details(store, run, kept), others, counts, handled)
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from pipec_runtime.jobs.job import Submission
 from pipec_runtime.jobs.needs import Needs, Usage
@@ -76,7 +76,7 @@ class Row(Struct, omit_defaults=True, gc=False):
     outcome_unknown: bool = False
     reused: bool = False
     # The digests of its code and files, for a later run to compare: as `cache` gives them.
-    seen: dict[str, Any] | None = None
+    digests: dict[str, Any] | None = field(default=None, name="seen")
     # The `temp` folders of other steps that its own files lead to.
     refers: list[int] = []
     remake: Remake | None = None

@@ -9,7 +9,7 @@ from typing import IO, Any
 from pipec_model.graph import nodes
 from pipec_model.graph.nodes import all_nodes
 from pipec_runtime.cache.earlier_run import Earlier
-from pipec_runtime.cache.lookup import Finder
+from pipec_runtime.cache.lookup import Lookup
 from pipec_runtime.driver.attempt import Attempt, Host, start_of
 from pipec_runtime.driver.clock import Clock
 from pipec_runtime.dry_run.predictions import DryRun, Predictor
@@ -83,8 +83,8 @@ def dry_run(
     plan, now = Plan(graph), Clock().now()
     origin, _ = _origin(store, plan, inputs, folder, now, choice)
     earlier = Earlier(store, runs.find_run(store, origin.reuse)) if origin.reuse else None
-    finder = Finder(store, plan, origin, options, earlier)
-    predictor = Predictor(store, finder, runs.all_runs(store, graph.name, _RUNS_SEARCHED_FOR_A_CHANGE))
+    lookup = Lookup(store, plan, origin, options, earlier)
+    predictor = Predictor(store, lookup, runs.all_runs(store, graph.name, _RUNS_SEARCHED_FOR_A_CHANGE))
     return DryRun(graph.name, predict(plan, start_of(store, "", now, origin), options, predictor))
 
 

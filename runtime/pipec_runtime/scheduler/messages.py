@@ -11,7 +11,7 @@ from pipec_runtime.records.run import Error
 
 
 class JobEnded(Struct):
-    """`seen` becomes the step's `Row.seen`, and `warning` its note.
+    """`digests` becomes the step's `Row.digests`, and `warning` its note.
 
     A reused `temp` step may stand in though it `lacks_files`. A job that has to run, but reads such files, is
     cancelled because it `needs_files`. `refers` has those of `Job.temp_inputs` that the job's own files lead to.
@@ -20,7 +20,7 @@ class JobEnded(Struct):
     step: str
     outcome: Outcome
     reused: bool = False
-    seen: dict[str, Any] | None = None
+    digests: dict[str, Any] | None = None
     warning: str | None = None
     lacks_files: bool = False
     needs_files: bool = False

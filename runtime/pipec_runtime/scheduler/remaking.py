@@ -26,7 +26,7 @@ def reopen_makers(wanted: set[int], temp: TempFiles, past: dict[str, Row]) -> li
         if row is None or row.status != "completed":
             continue
         pending += temp.named_in([*(row.arguments or {}).values(), *(row.read or {}).values()]) & temp.absent
-        row.remake = Remake(row.began, row.ended, number, row.result, (row.seen or {}).get("made"))
+        row.remake = Remake(row.began, row.ended, number, row.result, (row.digests or {}).get("made"))
         if row.reused:
             row.attempts, row.reused = row.attempts - 1, False
         around = [past[name] for name in owners_of(row.id) if name in past and past[name].status == "completed"]
@@ -47,5 +47,5 @@ def note_scope(scope: Scope) -> None:
 def is_as_before(row: Row, outcome: Succeeded) -> bool:
     if row.remake is None or row.remake.folder is None:
         return row.remake is not None
-    made = (row.seen or {}).get("made")
+    made = (row.digests or {}).get("made")
     return made is not None and (made, outcome.fields) == (row.remake.made, row.remake.result)

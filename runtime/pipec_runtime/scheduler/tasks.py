@@ -65,7 +65,7 @@ class StageActivity(NodeActivity):
         else:
             if row.last_try is not None:
                 engine.instructions.append(KeepTry(row.position, row.last_try))
-            row.last_try, row.seen = Try(row.began, row.attempts, engine.now), None
+            row.last_try, row.digests = Try(row.began, row.attempts, engine.now), None
             job.folder_number = row.last_try.folder = row.remake.folder if row.remake else None
             if engine.demands is not None:
                 self._give(engine.demands, start, row.last_try)
@@ -120,7 +120,12 @@ class StageActivity(NodeActivity):
         row.last_try.usage = event.usage
         if event.reused:
             row.last_try.job = None
-        row.reused, row.seen, row.note, row.last_try.ended_at = event.reused, event.seen, event.warning, self.engine.now
+        row.reused, row.digests, row.note, row.last_try.ended_at = (
+            event.reused,
+            event.digests,
+            event.warning,
+            self.engine.now,
+        )
         if self._shortfall and not event.reused:
             row.note = "; ".join(filter(None, (self._shortfall, event.warning)))
         self.step.worked = not event.reused

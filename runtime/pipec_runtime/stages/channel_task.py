@@ -3,7 +3,7 @@
 from msgspec.structs import asdict, replace
 
 from pipec_model.graph import stages
-from pipec_runtime.channels.items import Attention, Inflow, Sender, in_background
+from pipec_runtime.channels.items import Inflow, Sender, SoleUse, in_background
 from pipec_runtime.jobs.binding import Binding
 from pipec_runtime.jobs.job import Job, Succeeded, Task
 from pipec_runtime.jobs.process_groups import ProcessGroup
@@ -21,9 +21,9 @@ def member_action(task: Task, binding: Binding, action: Action) -> Action:
     streamed, listed = _uses(task.node.stage, binding)
 
     def act(job: Job, group: ProcessGroup | None) -> Succeeded:
-        attention = Attention()
-        inflows = {name: Inflow(job.ends, name, type, attention) for name, type in binding.channel_inputs.items()}
-        sender = Sender(job, binding.element_sent, attention) if binding.element_sent else None
+        sole_use = SoleUse()
+        inflows = {name: Inflow(job.ends, name, type, sole_use) for name, type in binding.channel_inputs.items()}
+        sender = Sender(job, binding.element_sent, sole_use) if binding.element_sent else None
         for name in inflows.keys() - streamed - listed:
             inflows[name].detach()
         lists: dict[str, list[object]] = {name: [] for name in inflows} | _collect([inflows[name] for name in listed])

@@ -27,7 +27,7 @@ _turn = threading.RLock()
 _holds: dict[tuple[int, int], "_Hold"] = {}
 
 
-class Held:
+class HeldConnection:
     """`connect` gives a connection that has read from the database at `path`."""
 
     def __init__(self, path: Path, connect: Callable[[], sqlite3.Connection]) -> None:

@@ -16,7 +16,7 @@ from msgspec import DecodeError
 from pipec_model.errors import PipecError
 from pipec_runtime.files.work import RUNS, WorkFolders, mark_as_work_folder
 from pipec_runtime.store.codec import DEFAULT_NAME, Codec
-from pipec_runtime.store.connections import Held
+from pipec_runtime.store.connections import HeldConnection
 
 # To change the format, raise this and add `formats/N.sql`, which makes format N out of the one before.
 VERSION = 2
@@ -68,7 +68,7 @@ class Store:
         # It holds every run's lock, and the files of those that had no `work_dir`.
         self.runs_folder = self.home / RUNS
         self._work_dir = work_dir
-        self._held: Held | None = None
+        self._held: HeldConnection | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -214,12 +214,12 @@ class Store:
         if self._held is None:
             self.home.mkdir(parents=True, exist_ok=True)
             with _turn_at(self.home):
-                self._held = Held(self.path, self._connect)
+                self._held = HeldConnection(self.path, self._connect)
         elif not self._held.connection.in_transaction and not self._is_in_place(self._held):
             raise self.unavailable("it was deleted or replaced while in use")
         return self._held.connection
 
-    def _is_in_place(self, held: Held) -> bool:
+    def _is_in_place(self, held: HeldConnection) -> bool:
         """SQLite would go on writing to a deleted file, where nobody could read it."""
         facts = self._stat()
         return facts is not None and (facts.st_dev, facts.st_ino) == held.file

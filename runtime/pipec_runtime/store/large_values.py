@@ -15,7 +15,8 @@ from pipec_runtime.records.row import Row
 from pipec_runtime.store.database import Store
 from pipec_runtime.store.deltas import Delta, delta_from
 
-_VALUE_FIELDS = ("arguments", "read", "result", "seen", "sets", "earlier_sets", "shared_read", "condition_read")
+_VALUE_FIELDS = ("arguments", "read", "result", "digests", "sets", "earlier_sets", "shared_read", "condition_read")
+_RELEASED_NAMES = {"seen": "digests"}
 # A row up to this size is stored as it is.
 _SMALL_ROW = 1024
 # A value of this size is kept apart at once. A smaller one is too, from the lower size up, once so many rows have it.
@@ -77,7 +78,7 @@ class LargeValues:
             row: Row = self._store.decode(data, Row)
             for place, digest in (row.large or {}).items():
                 field, _, name = place.partition(".")
-                getattr(row, field)[name] = value_of(digest)
+                getattr(row, _RELEASED_NAMES.get(field, field))[name] = value_of(digest)
             row.large = None
             return row
 

@@ -38,7 +38,7 @@ class Unmet(Struct):
     problem: str | None = None
 
 
-class Verdict(Struct):
+class TestResult(Struct):
     """`unexpected` says that the run ended badly, and that the test does not allow for it."""
 
     run_id: str
@@ -47,7 +47,7 @@ class Verdict(Struct):
     unmet: list[Unmet]
 
 
-def try_test(store: Store, test: Test, options: Options, observer: Observer | None = None) -> Verdict:
+def try_test(store: Store, test: Test, options: Options, observer: Observer | None = None) -> TestResult:
     """`store` must be the test's own. Relative paths start from the current folder. A refusal raises `PipecError`."""
     folder = Path(test.graph.folder)
     before = {"flow": flow_facts(test.graph.name, "", local_time(time.time()), str(folder))}
@@ -56,13 +56,13 @@ def try_test(store: Store, test: Test, options: Options, observer: Observer | No
     host = Host(observer=observer or Observer(), clock=VirtualClock())
     run = start.start(store, graph, inputs, folder=folder, file=None, options=options, host=host)
     if run.status == "cancelled" or (run.error and run.error.code in (UNMOCKED, MOCK_INVALID)):
-        return Verdict(run.run_id, run.status, unexpected=True, unmet=[])
+        return TestResult(run.run_id, run.status, unexpected=True, unmet=[])
     reads = {name for each in test.expectations for name in compile_expression(each.condition).reads}
     if run.status != "completed" and reads.isdisjoint(("status", "error")):
-        return Verdict(run.run_id, run.status, unexpected=True, unmet=[])
+        return TestResult(run.run_id, run.status, unexpected=True, unmet=[])
     seen = _variables(queries.show_run(store, run.run_id), test.graph)
     unmet = [found for each in test.expectations if (found := _unmet(each, seen))]
-    return Verdict(run.run_id, run.status, unexpected=False, unmet=unmet)
+    return TestResult(run.run_id, run.status, unexpected=False, unmet=unmet)
 
 
 def _values(expressions: Mapping[str, str], variables: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

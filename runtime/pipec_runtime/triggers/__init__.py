@@ -1,6 +1,6 @@
 """Triggers: what starts runs while nobody is there, and keeps those without a process going.
 
-An `Armed` trigger has all that it needs to start a run. Each source of events offers them to the trigger's
+An `ServedTrigger` trigger has all that it needs to start a run. Each source of events offers them to the trigger's
 `TriggerQueue`, in the same transaction that marks them as taken, and an event leaves the queue in the transaction that
 records its run. So a server may be killed at any moment, and each event still starts one run.
 

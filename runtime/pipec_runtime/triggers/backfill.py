@@ -18,13 +18,13 @@ from pipec_runtime.runs import resume, start
 from pipec_runtime.store import Store, events, firings, triggers
 from pipec_runtime.store.events import Event
 from pipec_runtime.store.runs import find_run
-from pipec_runtime.triggers.trigger import Armed
+from pipec_runtime.triggers.trigger import ServedTrigger
 
 
 class Period(Struct):
     """A schedule's ticks from `start` up to but not including `end`."""
 
-    armed: Armed
+    served_trigger: ServedTrigger
     start: float
     end: float
 
@@ -32,7 +32,7 @@ class Period(Struct):
 class Tick(Struct):
     """`skipped` says why it is not to run."""
 
-    armed: Armed
+    served_trigger: ServedTrigger
     event: Event
     skipped: str | None
 
@@ -40,22 +40,22 @@ class Tick(Struct):
 def ticks_to_fill(store: Store, periods: Sequence[Period], *, again: bool) -> Iterator[Tick]:
     """Oldest first. Each is looked up as it is asked for, since a server may run it meanwhile."""
     keys: set[tuple[str, str]] = set()
-    for armed, event in heapq.merge(*map(_events_in, periods), key=lambda each: each[1].time):
+    for served_trigger, event in heapq.merge(*map(_events_in, periods), key=lambda each: each[1].time):
         skipped = None
-        if not armed.wants(event):
+        if not served_trigger.wants(event):
             skipped = "`when` does not hold"
-        elif (key := armed.key_of(event)) and (armed.trigger.name, key) in keys:
+        elif (key := served_trigger.key_of(event)) and (served_trigger.trigger.name, key) in keys:
             skipped = "an earlier tick had the same `key`"
         else:
-            keys.update([(armed.trigger.name, key)] if key else [])
-            if not again and triggers.is_completed(store, armed.id_in(store), event.time):
+            keys.update([(served_trigger.trigger.name, key)] if key else [])
+            if not again and triggers.is_completed(store, served_trigger.id_in(store), event.time):
                 skipped = "it has a completed run"
-        yield Tick(armed, event, skipped)
+        yield Tick(served_trigger, event, skipped)
 
 
 def run_tick(store: Store, tick: Tick, options: Options, host: Host) -> Run:
     """A tick that has an unfinished run gets no second one: that run is resumed if it was interrupted."""
-    armed, event, trigger = tick.armed, tick.event, tick.armed.id_in(store)
+    served_trigger, event, trigger = tick.served_trigger, tick.event, tick.served_trigger.id_in(store)
     cause = f"{event.cause}, backfilled by {current_user()}"
 
     def unfinished() -> str | None:
@@ -71,22 +71,25 @@ def run_tick(store: Store, tick: Tick, options: Options, host: Host) -> Run:
     if earlier := unfinished():
         if find_run(store, earlier).status == "waiting":
             return queries.outcome_of(store, earlier)
-        return resume.resume(store, earlier, resume.Request(rebuild=lambda *_: armed.graph, host=host))
+        return resume.resume(store, earlier, resume.Request(rebuild=lambda *_: served_trigger.graph, host=host))
     return start.start(
         store,
-        armed.graph,
-        armed.inputs(event, store.home),
-        folder=armed.folder,
-        file=armed.source,
+        served_trigger.graph,
+        served_trigger.inputs(event, store.home),
+        folder=served_trigger.folder,
+        file=served_trigger.source,
         options=options,
         host=host,
-        by=f"{armed.trigger.name}, {cause}",
+        by=f"{served_trigger.trigger.name}, {cause}",
         recorded=recorded,
     )
 
 
-def _events_in(period: Period) -> Iterator[tuple[Armed, Event]]:
-    armed = period.armed
-    times = ticks(armed.trigger.subject, math.ceil(period.start) - 1, armed.trigger.zone)
+def _events_in(period: Period) -> Iterator[tuple[ServedTrigger, Event]]:
+    served_trigger = period.served_trigger
+    times = ticks(served_trigger.trigger.subject, math.ceil(period.start) - 1, served_trigger.trigger.zone)
     # As ticks that are caught up, they hold up a server's later ones, and `overlap restart` leaves them alone.
-    return ((armed, armed.tick(time, caught_up=True)) for time in takewhile(lambda time: time < period.end, times))
+    return (
+        (served_trigger, served_trigger.tick(time, caught_up=True))
+        for time in takewhile(lambda time: time < period.end, times)
+    )

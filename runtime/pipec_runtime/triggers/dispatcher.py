@@ -12,7 +12,7 @@ from pipec_runtime.triggers.notices import PATIENCE
 from pipec_runtime.triggers.queues import Server, TriggerQueue
 from pipec_runtime.triggers.recovery import announce_interruptions
 from pipec_runtime.triggers.schedule import Schedule
-from pipec_runtime.triggers.trigger import Armed
+from pipec_runtime.triggers.trigger import ServedTrigger
 
 _EVENTS_PER_TURN = 200
 _TRIM_SECONDS = 60.0
@@ -30,9 +30,9 @@ class Dispatcher:
         self._arrivals: dict[TriggerId, FileArrivals] = {}
         self._next_trim = 0.0
 
-    def arm(self, files: Mapping[Path, Iterable[Armed]], now: float) -> None:
+    def arm(self, files: Mapping[Path, Iterable[ServedTrigger]], now: float) -> None:
         """Serve just these triggers. Those of other files keep their queues, for when they are served again."""
-        made = (TriggerQueue(armed, self._server) for each in files.values() for armed in each)
+        made = (TriggerQueue(served_trigger, self._server) for each in files.values() for served_trigger in each)
         queues = {queue.id: queue for queue in made}
         # A new `on interrupted` trigger is not to hear of the runs that were interrupted before it.
         announce_interruptions(self._store, now)
@@ -40,14 +40,17 @@ class Dispatcher:
             for file in files:
                 self._register(file, queues, now)
             changes = _of_kind("change", queues).items()
-            watch_variables(self._store, {(id.file, q.armed.trigger.subject): q.armed.initial for id, q in changes})
+            watch_variables(
+                self._store,
+                {(id.file, q.served_trigger.trigger.subject): q.served_trigger.initial for id, q in changes},
+            )
         self._queues = queues
         self._schedules = {
             id: Schedule(queue, self._schedules[id].since if id in self._schedules else now)
             for id, queue in _of_kind("schedule", queues).items()
         }
         for id, arrivals in list(self._arrivals.items()):
-            if id not in queues or queues[id].armed is not arrivals.queue.armed:
+            if id not in queues or queues[id].served_trigger is not arrivals.queue.served_trigger:
                 self._arrivals.pop(id).close()
         for id, queue in _of_kind("file", queues).items():
             if id not in self._arrivals:
@@ -60,13 +63,13 @@ class Dispatcher:
     def turn(self, now: float) -> None:
         sources: list[Schedule | FileArrivals] = [*self._schedules.values(), *self._arrivals.values()]
         for source in sources:
-            with self._log.surviving(source.queue.armed):
+            with self._log.surviving(source.queue.served_trigger):
                 source.turn(now)
         for number in events.unread(self._store, _EVENTS_PER_TURN):
             with self._log.surviving("triggers"):
                 self._deliver(number, now)
         for queue in self._served(run_events.triggers_with_events(self._store)):
-            with self._log.surviving(queue.armed):
+            with self._log.surviving(queue.served_trigger):
                 self._offer_run_events(queue)
         for queue in self._served(events.busy_queues(self._store)):
             self._advance(queue)
@@ -112,20 +115,24 @@ class Dispatcher:
         events.answer(store, number, final or _unreceived(notice), final=True)
 
     def _receivers(self, notice: Notice) -> list[TriggerQueue]:
-        queues = [(queue, queue.armed.trigger) for id, queue in self._queues.items() if notice.file in (None, id.file)]
+        queues = [
+            (queue, queue.served_trigger.trigger)
+            for id, queue in self._queues.items()
+            if notice.file in (None, id.file)
+        ]
         if notice.kind != "fire":
             return [queue for queue, each in queues if (each.kind, each.subject) == (notice.kind, notice.subject)]
         chosen = (q for q, each in queues if each.pipeline == notice.subject and notice.line in (None, each.line))
         return list(chosen)[:1]
 
     def _advance(self, queue: TriggerQueue) -> dict[int, Firing]:
-        with self._log.surviving(queue.armed):
+        with self._log.surviving(queue.served_trigger):
             return queue.advance()
         return {}
 
 
 def _of_kind(kind: str, queues: Mapping[TriggerId, TriggerQueue]) -> dict[TriggerId, TriggerQueue]:
-    return {id: queue for id, queue in queues.items() if queue.armed.trigger.kind == kind}
+    return {id: queue for id, queue in queues.items() if queue.served_trigger.trigger.kind == kind}
 
 
 def _unreceived(notice: Notice) -> list[Firing]:

@@ -11,11 +11,11 @@ from pipec_runtime.store import triggers
 from pipec_runtime.store.events import Event
 from pipec_runtime.triggers.file_watcher import Arrival, FileWatcher, Pattern, stamp_of
 from pipec_runtime.triggers.queues import TriggerQueue
-from pipec_runtime.triggers.trigger import Armed
+from pipec_runtime.triggers.trigger import ServedTrigger
 
 
-def pattern_of(armed: Armed) -> Pattern:
-    return Pattern(armed.declared_in.parent, armed.trigger.subject)
+def pattern_of(served_trigger: ServedTrigger) -> Pattern:
+    return Pattern(served_trigger.declared_in.parent, served_trigger.trigger.subject)
 
 
 def refusal_of(path: str, confinement: Confinement) -> str | None:
@@ -36,11 +36,11 @@ class FileArrivals:
     def __init__(self, queue: TriggerQueue) -> None:
         self.queue = queue
         self._store = store = queue.server.store
-        armed, settle = queue.armed, queue.armed.trigger.settle
-        folder, confinement = armed.declared_in.parent, Confinement(queue.server.roots, store.home)
+        served_trigger, settle = queue.served_trigger, queue.served_trigger.trigger.settle
+        folder, confinement = served_trigger.declared_in.parent, Confinement(queue.server.roots, store.home)
         taken = {(os.path.normpath(f"{folder}/{name}"), stamp) for name, stamp in triggers.taken_files(store, queue.id)}
         self._watcher = FileWatcher(
-            pattern_of(armed),
+            pattern_of(served_trigger),
             DEFAULT_SETTLE_SECONDS if settle is None else settle,
             is_taken=lambda path, stamp: (path, stamp) in taken,
             refusal=lambda path: refusal_of(path, confinement),
@@ -52,7 +52,7 @@ class FileArrivals:
     def turn(self, now: float) -> None:
         queue, ready = self.queue, self._watcher.ready
         if problem := self._watcher.problem:
-            queue.server.log.write_seldom(f"{queue.armed}: cannot watch its files: {problem}")
+            queue.server.log.write_seldom(f"{queue.served_trigger}: cannot watch its files: {problem}")
         if ready and (room := queue.room()) > 0:
             arrivals = list(islice(ready.copy(), room))
             with queue.server.transaction():
@@ -66,7 +66,7 @@ class FileArrivals:
         # If it has changed while it waited for room, the watcher will bring it again.
         if stamp_of(arrival.path) != arrival.stamp:
             return
-        name, within = queue.armed.watched_name(arrival.path), [str(root) for root in queue.server.roots]
+        name, within = queue.served_trigger.watched_name(arrival.path), [str(root) for root in queue.server.roots]
         cause = f"{name.encode(errors='backslashreplace').decode()} arrived"
         event = Event(data=arrival.path, time=now, cause=cause, within=within, digest=arrival.digest)
         if arrival.digest is None:

@@ -24,7 +24,7 @@ from pipec_runtime.store.runs import StoredRun, find_run
 from pipec_runtime.store.triggers import TriggerId
 from pipec_runtime.triggers.file_watcher import stamp_of
 from pipec_runtime.triggers.server_log import Log, is_transient, message_of
-from pipec_runtime.triggers.trigger import Armed
+from pipec_runtime.triggers.trigger import ServedTrigger
 
 MAX_QUEUED = 1000
 MAX_CHAIN = 100
@@ -55,11 +55,11 @@ class _Cleared(Exception):
 
 
 class TriggerQueue:
-    def __init__(self, armed: Armed, server: Server) -> None:
-        self.armed = armed
+    def __init__(self, served_trigger: ServedTrigger, server: Server) -> None:
+        self.served_trigger = served_trigger
         self.server = server
-        self.id = armed.id_in(server.store)
-        self.registration = armed.registration(server.store)
+        self.id = served_trigger.id_in(server.store)
+        self.registration = served_trigger.registration(server.store)
         self._store = server.store
         self._asked_to_stop: set[tuple[str, int]] = set()
 
@@ -72,18 +72,20 @@ class TriggerQueue:
 
     def offer(self, event: Event) -> tuple[int | None, Firing]:
         """Queue an event and give its number, or say why not. Call it inside `Server.transaction`."""
-        store, armed, now = self._store, self.armed, time.time()
+        store, served_trigger, now = self._store, self.served_trigger, time.time()
         if not self.is_on():
             which = "the trigger is" if triggers.file_is_on(store, self.id.file) else "the file's triggers are"
             return None, self._firing("no_receiver", reason=f"{which} switched off")
         try:
             refuse_secrets(self.registration.secrets, event.data, "the data")
-            if not armed.wants(event):
+            if not served_trigger.wants(event):
                 return None, self.turn_away(event, "ignored", "`when` does not hold")
-            event = replace(event, key=armed.key_of(event))
+            event = replace(event, key=served_trigger.key_of(event))
             if event.key and triggers.has_had_key(store, self.id, event.key, now):
                 return None, self.turn_away(event, "ignored", "an earlier event had the same `key`")
-            armed.inputs(event, store.home, lambda line: self.server.log.write_seldom(f"{armed}: warning: {line}"))
+            served_trigger.inputs(
+                event, store.home, lambda line: self.server.log.write_seldom(f"{served_trigger}: warning: {line}")
+            )
         except Exception as fault:
             if is_transient(fault):
                 raise
@@ -96,7 +98,7 @@ class TriggerQueue:
 
     def turn_away(self, event: Event, status: FiringStatus, reason: str, number: int | None = None) -> Firing:
         """Record that no run will come of an event. `number` is its place in the queue, if it has one."""
-        store, armed, log = self._store, self.armed, self.server.log
+        store, served_trigger, log = self._store, self.served_trigger, self.server.log
         with self.server.transaction():
             if number is None:
                 firings.add(store, self.id, event.time, event.cause, status, reason=reason)
@@ -104,19 +106,19 @@ class TriggerQueue:
                 events.dequeue(store, number, status, reason=reason)
             if event.is_tick and status != "ignored":
                 message = f"the tick {event.cause} was {status}: {reason}"
-                source = run_events.source_of(armed.graph, armed.folder)
+                source = run_events.source_of(served_trigger.graph, served_trigger.folder)
                 error = Error(f"tick_{status}", message, "", 0)
-                run_events.announce_missed_tick(store, source, armed.graph.name, event, error)
+                run_events.announce_missed_tick(store, source, served_trigger.graph.name, event, error)
             if reason == QUEUE_IS_FULL:
-                log.write_seldom(f"{armed}: dropping events, since {MAX_QUEUED} are queued already")
+                log.write_seldom(f"{served_trigger}: dropping events, since {MAX_QUEUED} are queued already")
             elif status in ("dropped", "refused"):
-                log.write(f"{armed}: {status} an event ({event.cause}): {reason}")
+                log.write(f"{served_trigger}: {status} an event ({event.cause}): {reason}")
         return self._firing(status, reason=reason)
 
     def advance(self) -> dict[int, Firing]:
         """Start what may start now, and tell what came of each event that left the queue."""
         left: dict[int, Firing] = {}
-        overlap = self.armed.trigger.overlap
+        overlap = self.served_trigger.trigger.overlap
         while self.is_on() and len(left) < MAX_PARALLEL:
             unfinished = self._unfinished()
             if not unfinished:
@@ -136,7 +138,7 @@ class TriggerQueue:
 
     def _make_room(self, event: Event) -> str | None:
         """Apply `overlap` and the limits. Gives the reason if the event is to be dropped."""
-        store, overlap = self._store, "queue" if event.caught_up else self.armed.trigger.overlap
+        store, overlap = self._store, "queue" if event.caught_up else self.served_trigger.trigger.overlap
         if event.chain >= MAX_CHAIN:
             return f"{MAX_CHAIN} runs in a row have each fired the next"
         if overlap == "drop" and (events.length_of(store, self.id) or self._unfinished()):
@@ -148,7 +150,9 @@ class TriggerQueue:
         if events.length_of(store, self.id) >= MAX_QUEUED:
             return QUEUE_IS_FULL
         if overlap == "queue" and (run := next((r for r, _ in self._unfinished() if r.status == "waiting"), None)):
-            self.server.log.write_seldom(f"{self.armed}: queued an event behind the run {run.id}, which is waiting")
+            self.server.log.write_seldom(
+                f"{self.served_trigger}: queued an event behind the run {run.id}, which is waiting"
+            )
         return None
 
     def _unfinished(self) -> list[tuple[StoredRun, bool]]:
@@ -158,7 +162,7 @@ class TriggerQueue:
         return [(run, late) for run, late in found if run.ended_at is None and not self.server.is_abandoned(run)]
 
     def _start(self, number: int, event: Event) -> Firing:
-        store, armed = self._store, self.armed
+        store, served_trigger = self._store, self.served_trigger
         if event.is_tick and has_a_run(store, self.id, event.time):
             return self.turn_away(event, "ignored", "`pipec backfill` has run it", number)
         if event.digest and (reason := self._what_became_of_file(event.data, event.digest)):
@@ -172,13 +176,13 @@ class TriggerQueue:
         try:
             run = start.start(
                 store,
-                armed.graph,
-                armed.inputs(event, store.home),
-                folder=armed.folder,
-                file=armed.source,
+                served_trigger.graph,
+                served_trigger.inputs(event, store.home),
+                folder=served_trigger.folder,
+                file=served_trigger.source,
                 options=replace(self.server.options(), within=tuple(event.within or ())),
                 host=Host(elsewhere=True),
-                by=f"{armed.trigger.name}, {event.cause}",
+                by=f"{served_trigger.trigger.name}, {event.cause}",
                 recorded=recorded,
             )
         except _Cleared:
@@ -187,13 +191,13 @@ class TriggerQueue:
             if is_transient(fault):
                 raise
             return self._give_up(number, event, "refused", message_of(fault))
-        self.server.log.write(f"{armed}: started the run {run.run_id} ({event.cause})")
+        self.server.log.write(f"{served_trigger}: started the run {run.run_id} ({event.cause})")
         return self._firing("started", run_id=run.run_id)
 
     def _what_became_of_file(self, path: str, digest: str) -> str | None:
         """A file that changed while its event was queued may be half written, so its run must not read it."""
         stamp = stamp_of(path)
-        if stamp == triggers.stamp_of_taken(self._store, self.id, self.armed.watched_name(path), digest):
+        if stamp == triggers.stamp_of_taken(self._store, self.id, self.served_trigger.watched_name(path), digest):
             return None
         return "the file is gone" if stamp is None else "the file has changed since, and fires once it has settled"
 
@@ -203,12 +207,12 @@ class TriggerQueue:
             if event.key:
                 triggers.forget_key(self._store, self.id, event.key)
             if event.digest:
-                triggers.forget_file(self._store, self.id, self.armed.watched_name(event.data), event.digest)
+                triggers.forget_file(self._store, self.id, self.served_trigger.watched_name(event.data), event.digest)
             return self.turn_away(event, status, reason, number)
 
     def _stop(self, run: StoredRun) -> None:
         """Without waiting for it to end."""
-        by = f"{self.armed.trigger.name}, to restart"
+        by = f"{self.served_trigger.trigger.name}, to restart"
         if run.stopped_by:
             return
         if run.status == "waiting":
@@ -218,8 +222,8 @@ class TriggerQueue:
             self._asked_to_stop.add((run.id, run.attempts))
 
     def _firing(self, status: FiringStatus, run_id: str | None = None, reason: str | None = None) -> Firing:
-        trigger = self.armed.trigger
-        return Firing(status, str(self.armed.file), trigger.name, trigger.pipeline, run_id, reason)
+        trigger = self.served_trigger.trigger
+        return Firing(status, str(self.served_trigger.file), trigger.name, trigger.pipeline, run_id, reason)
 
 
 def has_a_run(store: Store, trigger: TriggerId, tick: float) -> bool:

@@ -35,7 +35,7 @@ class Schedule:
 
     def _offer_due(self, last: float, now: float) -> float:
         """Gives the time up to which the ticks are now dealt with."""
-        queue, catchup = self.queue, self.queue.armed.trigger.catchup
+        queue, catchup = self.queue, self.queue.served_trigger.trigger.catchup
         late = max(self.since, now - LATE_SECONDS)
         lost = min(late, now - catchup) if catchup else late
         if last < lost:
@@ -45,22 +45,26 @@ class Schedule:
             # With `catchup`, a tick that finds the queue full waits here for its turn.
             if tick > now or (catchup and not queue.room()):
                 break
-            queue.offer(queue.armed.tick(tick, caught_up=tick <= late))
+            queue.offer(queue.served_trigger.tick(tick, caught_up=tick <= late))
             last = tick
         return last
 
     def _record_missed(self, after: float, until: float) -> None:
-        queue, armed = self.queue, self.queue.armed
+        queue, served_trigger = self.queue, self.queue.served_trigger
         due = takewhile(lambda tick: tick <= until, self._ticks(after))
         missed = list(islice((tick for tick in due if not has_a_run(self._store, queue.id, tick)), MAX_MISSED + 1))
-        reason = "it is older than `catchup` allows" if armed.trigger.catchup else "no server was running then"
+        reason = "it is older than `catchup` allows" if served_trigger.trigger.catchup else "no server was running then"
         for place, tick in enumerate(missed):
-            rest = f"; the same goes for all later ticks up to {armed.time_text(until)}" if place == MAX_MISSED else ""
-            queue.turn_away(armed.tick(tick), "missed", reason + rest)
+            rest = (
+                f"; the same goes for all later ticks up to {served_trigger.time_text(until)}"
+                if place == MAX_MISSED
+                else ""
+            )
+            queue.turn_away(served_trigger.tick(tick), "missed", reason + rest)
         if missed:
-            period = f"from {armed.time_text(missed[0])} to {armed.time_text(until)}"
-            queue.server.log.write(f"{armed}: missed the ticks {period}; `pipec backfill` can run them")
+            period = f"from {served_trigger.time_text(missed[0])} to {served_trigger.time_text(until)}"
+            queue.server.log.write(f"{served_trigger}: missed the ticks {period}; `pipec backfill` can run them")
 
     def _ticks(self, after: float) -> Iterator[float]:
-        trigger = self.queue.armed.trigger
+        trigger = self.queue.served_trigger.trigger
         return ticks(trigger.subject, after, trigger.zone)

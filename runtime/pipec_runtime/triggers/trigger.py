@@ -29,7 +29,7 @@ from pipec_runtime.store.run_events import source_of
 from pipec_runtime.store.triggers import Registration, TriggerId
 
 
-class Armed(Struct, kw_only=True):
+class ServedTrigger(Struct, kw_only=True):
     """`file` declares the trigger, as the user names it, and `source` the pipeline. `initial` is a watched value's.
 
     The methods that take an event raise `PipecError` if its data does not suit them.

@@ -17,7 +17,7 @@ from pipec_model.values.types import JSON
 from pipec_runtime.runs.reply import checked
 from pipec_runtime.store.events import Event, Firing
 from pipec_runtime.triggers.queues import QUEUE_IS_FULL, Server, TriggerQueue
-from pipec_runtime.triggers.trigger import Armed
+from pipec_runtime.triggers.trigger import ServedTrigger
 
 MAX_WEBHOOK_BYTES = 4 * 2**20
 _UNKNOWABLE = secrets.token_bytes(32)
@@ -47,11 +47,11 @@ class Webhooks:
         self._queues: dict[str, list[TriggerQueue]] = {}
         self._syncs_fully = False
 
-    def arm(self, triggers: Iterable[Armed]) -> None:
+    def arm(self, triggers: Iterable[ServedTrigger]) -> None:
         queues: dict[str, list[TriggerQueue]] = {}
-        for armed in triggers:
-            if armed.trigger.kind == "webhook":
-                queues.setdefault(armed.trigger.subject, []).append(TriggerQueue(armed, self._server))
+        for served_trigger in triggers:
+            if served_trigger.trigger.kind == "webhook":
+                queues.setdefault(served_trigger.trigger.subject, []).append(TriggerQueue(served_trigger, self._server))
         self._queues = queues
         # Faulty settings are told of when a run is refused for them.
         with suppress(PipecError):
@@ -88,7 +88,7 @@ class Webhooks:
     def _opened_by(self, name: str, credentials: Credentials, body: bytes) -> list[TriggerQueue]:
         """An unknown name, an unset secret and a wrong one get the same work and the same refusal."""
         queues = self._queues.get(name, [])
-        keys = [queue.armed.webhook_secret() or _UNKNOWABLE for queue in queues] or [_UNKNOWABLE]
+        keys = [queue.served_trigger.webhook_secret() or _UNKNOWABLE for queue in queues] or [_UNKNOWABLE]
         opened = list(compress(queues, [credentials.prove(key, body) for key in keys]))
         if not opened:
             advice = "send the secret as `Authorization: Bearer SECRET`, or sign the body in `X-Hub-Signature-256`"

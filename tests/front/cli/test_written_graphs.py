@@ -65,13 +65,13 @@ def test_a_graph_keeps_its_pipelines_triggers_and_yields_them_to_its_source(proj
     ]
     catalogue = Catalogue([Path()])
 
-    def armed():
-        return {each.name: len(each.armed) for each in catalogue.files}
+    def served_trigger():
+        return {each.name: len(each.served_trigger) for each in catalogue.files}
 
-    assert armed() == {"built/main.json": 0, "main.pipe": 3} and not catalogue.refresh()
+    assert served_trigger() == {"built/main.json": 0, "main.pipe": 3} and not catalogue.refresh()
     source.unlink()
-    assert catalogue.refresh() and armed() == {"built/main.json": 2}
-    assert catalogue.files[0].armed[1].initial == 3
+    assert catalogue.refresh() and served_trigger() == {"built/main.json": 2}
+    assert catalogue.files[0].served_trigger[1].initial == 3
 
 
 def test_the_schema_is_printed(command):

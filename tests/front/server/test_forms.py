@@ -9,9 +9,9 @@ def test_values_are_checked_one_by_one_and_only_within_reach(tmp_path):
     with serving(tmp_path, {"main.pipe": "task A {} pipeline Main { use A }"}) as server:
         given = [("File", "main.pipe"), ("File", ".server.log"), ("Duration", "soon"), ("Size", "l"), ("Size", "s")]
         values = [{"type": type, "json": json.dumps(value)} for type, value in given] + [{"type": "Json", "json": "{"}]
-        verdicts = server.post("/check", {"types": {"Size": ["s", "m"]}, "values": values}).json["verdicts"]
-        assert [each["problem"] is None for each in verdicts] == [True, False, False, False, True, False]
-        assert "out of reach" in verdicts[1]["problem"]
+        fields = server.post("/check", {"types": {"Size": ["s", "m"]}, "values": values}).json["fields"]
+        assert [each["problem"] is None for each in fields] == [True, False, False, False, True, False]
+        assert "out of reach" in fields[1]["problem"]
         assert server.post("/check", {"values": [{"type": "Size", "json": "1"}]}).refusal == (422, "input_invalid")
 
 

@@ -31,7 +31,7 @@ class Rig:
         self.project.write("main.pipe", PIPELINES + source)
         (served,) = Catalogue([Path("main.pipe")]).files
         assert served.problem is None
-        queues = [TriggerQueue(armed, self.server) for armed in served.armed]
+        queues = [TriggerQueue(served_trigger, self.server) for served_trigger in served.served_trigger]
         triggers.register(self.store, "main.pipe", {each.id.name: each.registration for each in queues}, now)
         return queues
 

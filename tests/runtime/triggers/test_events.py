@@ -28,7 +28,7 @@ HOOK = 'on webhook "w" secret "HOOK_KEY" when event.data.go key event.data.id ru
 def hook(rig, monkeypatch):
     monkeypatch.setenv("HOOK_KEY", KEY)
     (queue,), webhooks = rig.serve(HOOK), Webhooks(rig.server)
-    webhooks.arm([queue.armed])
+    webhooks.arm([queue.served_trigger])
 
     def send(id="a", go=True, name="w", bearer=KEY, signed_with=None):
         body = json.dumps({"id": id, "go": go}).encode()

@@ -89,7 +89,7 @@ def test_caught_up_ticks_run_one_at_a_time(rig):
 
 def test_the_ticks_of_a_trigger_that_was_off_are_not_caught_up(rig):
     first, second = rig.serve(HOURLY.format("catchup 3650d", "") * 2, NOON)
-    main, line = Path("main.pipe"), first.armed.trigger.line
+    main, line = Path("main.pipe"), first.served_trigger.trigger.line
     switch_triggers(here(), main, False)
     switch_triggers(here(), main, True, line)
     assert [each.on for each in list_triggers(here(), main).triggers] == [True, False]

@@ -115,7 +115,7 @@ def test_missed_ticks_are_not_run(project, log):
     catalogue, start = Catalogue([MAIN]), 1_800_000_001
     with Store(Path(".pipec")) as store:
         dispatcher = Dispatcher(queues.Server(store, Log(log.append), Options, lambda _: False, []))
-        dispatcher.arm({MAIN: catalogue.files[0].armed}, start)
+        dispatcher.arm({MAIN: catalogue.files[0].served_trigger}, start)
         counts = []
         for seconds in 58, 59, 60, 3645, 3646, 3660:
             dispatcher.turn(start + seconds)

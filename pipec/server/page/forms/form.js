@@ -79,11 +79,11 @@ async function checkedValue({ shape: { draft, types }, root }, tell) {
 async function askServer({ unsure, mistakes, draft }, types) {
   if (!unsure.length) return [];
   const values = unsure.map(({ field, json }) => ({ type: field.type, json }));
-  /** @type {{ verdicts: { problem: string | null, warnings: string[] }[] }} */
-  const { verdicts } = await call("POST", "/check", { types, values });
+  /** @type {{ fields: { problem: string | null, warnings: string[] }[] }} */
+  const { fields } = await call("POST", "/check", { types, values });
   return unsure.flatMap(({ field: { path, kind } }, index) => {
     // A sheet may well have other columns, but a field that was typed and would be dropped is a slip.
-    const { problem, warnings } = verdicts[index], mistake = problem ?? (kind === "Json" && warnings.join("\n"));
+    const { problem, warnings } = fields[index], mistake = problem ?? (kind === "Json" && warnings.join("\n"));
     if (!mistake) return warnings;
     mistakes.set(path, capitalised(mistake));
     // The upload may have been cleared since, so the file is sent again next time.

@@ -23,7 +23,7 @@ from pipec_runtime.backends.dask.connection import Connection
 from pipec_runtime.backends.dask.scheduler_plugin import ENDED, PRINTED, WITHDRAWN, WORKERS, Workers
 from pipec_runtime.backends.dask.transport import QueueWire, open_wires
 from pipec_runtime.backends.dask.worker_agent import run_job
-from pipec_runtime.cache.key import Subject
+from pipec_runtime.cache.key import NodeKeys
 from pipec_runtime.channels.remote import relay
 from pipec_runtime.jobs.job import Cancelled, Failed, Job, Outcome, StepError
 from pipec_runtime.jobs.logs import Log
@@ -106,7 +106,7 @@ class DaskBackend:
         if not busyness:
             return False
         if job.task.key not in self._touches_files:
-            self._touches_files[job.task.key] = Subject(self._plan, job.task.node).touches_files
+            self._touches_files[job.task.key] = NodeKeys(self._plan, job.task.node).touches_files
         work.worker = min(busyness, key=busyness.__getitem__)
         self._load[work.worker] += 1
         pickled = pickle.dumps(replace(job, ends=None))

@@ -9,7 +9,7 @@ from pipec.api.cleanup import clear_runs
 from pipec.api.service import Catalogue
 from pipec.api.state import set_state
 from pipec.server.access import Reach
-from pipec.server.maintenance import Upkeep
+from pipec.server.maintenance import Maintenance
 
 SOURCE = """
     persistent state chosen: File? = null
@@ -20,8 +20,8 @@ SOURCE = """
 """
 
 
-def upkeep(log):
-    return Upkeep(Reach(here(), Catalogue([Path()])), log.append)
+def maintained(log):
+    return Maintenance(Reach(here(), Catalogue([Path()])), log.append)
 
 
 def test_the_log_opens_with_what_is_served_and_what_will_fail(project):
@@ -29,7 +29,7 @@ def test_the_log_opens_with_what_is_served_and_what_will_fail(project):
     project.write(
         "main.pipe", 'task T { shell "true" secret "NO_SUCH_KEY" }\npipeline P { use T }\non schedule "0 2 * * *" run P'
     )
-    upkeep(log := [])
+    maintained(log := [])
     broken, serving, warning = log
     assert broken.startswith("broken.pipe: not served: broken.pipe:1:")
     assert serving.startswith("main.pipe: serving 1 pipeline and 1 trigger; the next tick is at ")
@@ -39,12 +39,12 @@ def test_the_log_opens_with_what_is_served_and_what_will_fail(project):
 def test_each_end_and_wait_is_logged_once(project):
     project.write("main.pipe", SOURCE)
     pipec.run("main.pipe", {"file": "main.pipe"}, pipeline="Taking")
-    keeper = upkeep(log := [])
+    maintenance = maintained(log := [])
     run = pipec.run("main.pipe", pipeline="Asking").run_id
-    keeper.turn()
+    maintenance.turn()
     pipec.answer(run, value=True)
-    keeper.turn()
-    keeper.turn()
+    maintenance.turn()
+    maintenance.turn()
     assert log[1:] == [
         f"the run {run} of `Asking` is waiting; `pipec runs asks {run}` shows for what",
         f"the run {run} of `Asking` completed",
@@ -53,7 +53,7 @@ def test_each_end_and_wait_is_logged_once(project):
 
 def test_an_upload_stays_while_it_is_new_or_named(project):
     def left_after_a_sweep():
-        upkeep([]).turn()
+        maintained([]).turn()
         return {folder.name for folder in Path(".pipec/uploads").iterdir()}
 
     project.write("main.pipe", SOURCE)
