@@ -65,3 +65,14 @@ def test_the_runs_carry_on(stored):
     # The first pass had finished, and `Print` is in the cache.
     assert stored.lines("effects") == ["sweep", "stamp pears", "lorry", "lorry", "sweep"]
     assert finish(pipec.run("main.pipe")) == note(3, 4.5)
+
+
+@pytest.mark.parametrize("kept", sorted(RELEASES.glob("*/press.tar.gz")), ids=lambda path: path.parent.name)
+def test_blocks_shared_files_and_shared_state_carry_on(kept, project):
+    subprocess.run(["tar", "-xzf", kept], check=True)
+    assert pipec.answer("last", value=True).outputs == {"total": 2 * 9003, "days": 40}
+    for times, file in enumerate(["main.pipe", "graph.json"], start=3):
+        run = pipec.run(file, {"batches": "batches.csv"})
+        assert [step.reused for step in run.steps if step.node in ("Press", "Fill")] == [True] * 4
+        assert pipec.answer(run.run_id, value=True).outputs == {"total": times * 9003, "days": 40}
+    assert not (project / "effects").exists()
