@@ -28,11 +28,11 @@ def digest(plain_data: Any) -> str:
     return hashlib.sha256(json.encode(plain_data)).hexdigest()
 
 
-def meaning(value: Any, as_written: bool = False) -> Any:
+def meaning(value: Any, as_written: bool = False, without: tuple[str, ...] = ()) -> Any:
     """Plain data. Fields at their default are left out, so that adding one to the format changes no fingerprint.
 
     The order of ports, record fields and arguments is left out too, unless `as_written`, as in the keys of 0.1.0. The
-    order inside a literal always stays.
+    order inside a literal always stays. `without` names more fields to leave out, of the value itself.
     """
     if isinstance(value, str):
         return value
@@ -44,7 +44,7 @@ def meaning(value: Any, as_written: bool = False) -> Any:
     if not isinstance(value, Part):
         return value
     found: dict[str, Any] = {"type": tag} if (tag := value.__struct_config__.tag) else {}
-    for name, attribute, default in _fields_of(type(value)):
+    for name, attribute, default in _fields_of(type(value), without):
         if (field := getattr(value, attribute)) != default and not isinstance(field, Position):
             if isinstance(field, dict) and not as_written and attribute not in _LITERALS:
                 field = dict(sorted(field.items()))
@@ -87,10 +87,10 @@ def _syntax(node: Any) -> Any:
 
 
 @cache
-def _fields_of(kind: type[Part]) -> list[tuple[str, str, Any]]:
+def _fields_of(kind: type[Part], without: tuple[str, ...]) -> list[tuple[str, str, Any]]:
     """Each one's name in JSON, its attribute and its default."""
     return sorted(
         (each.encode_name, each.name, each.default if each.default_factory is NODEFAULT else each.default_factory())
         for each in fields(kind)
-        if each.name not in _WITHOUT_MEANING
+        if each.name not in _WITHOUT_MEANING and each.encode_name not in without
     )

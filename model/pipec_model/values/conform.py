@@ -124,6 +124,8 @@ def paths_in(value: Any, type: Type) -> Iterator[str]:
 
 
 def typed_paths_in(value: Any, type: Type) -> list[tuple[str, Type]]:
+    if isinstance(value, str) and is_path(type):
+        return [(value, type)]
     found: list[tuple[str, Type]] = []
     if value is not None and holds_paths(type):
         _converter(type)(value, _Walk(lambda path, its_type: found.append((path, its_type))))
@@ -132,6 +134,8 @@ def typed_paths_in(value: Any, type: Type) -> list[tuple[str, Type]]:
 
 def with_paths(value: Any, type: Type, change: Callable[[str], Any]) -> Any:
     """A conformed value with each `File` and `Dir` in it changed."""
+    if isinstance(value, str) and is_path(type):
+        return change(value)
     return _converter(type)(value, _Walk(lambda path, _: change(path))) if holds_paths(type) else value
 
 

@@ -140,7 +140,7 @@ class NodeKeys:
 
     def _meaning(self, as_written: bool) -> tuple[str, str]:
         node, ordered = self.node, list if as_written else sorted
-        declared = {name: value for name, value in meaning(node, as_written).items() if name not in _NO_PART_OF_A_KEY}
+        declared = meaning(node, as_written, without=(*_NO_PART_OF_A_KEY, "inputs", "outputs"))
         program = declared.pop("program", None)
         declared["inputs"] = ordered((name, port.type) for name, port in node.inputs.items())
         declared["outputs"] = {

@@ -93,16 +93,13 @@ def _new_places(result: Result, keys: NodeKeys, digests: Digests, work: WorkFold
     }
     # Files in the store move with every run. Other moved inputs may have led the step to what lay around them.
     left = [old for old, new in moves.items() if old != new and not (work.holding(old) and work.holding(new))]
-    texts = json.encode(_moved(keys, result.outcome, lambda _: ""))
-    if any(json.encode(f"{folder}/{part}/")[1:-1] in texts for folder in work.all for part in (RUNS, SHARED)):
-        raise Unusable("its result names a path in an earlier run's folder, as text")
-    if any(json.encode(place)[1:-1] in texts for place in set(map(os.path.dirname, left))):
-        raise Unusable("its result names the place that an input has left, as text")
-    # What lies beside a step's file goes where that file goes.
-    homes = {_stem(old): os.path.dirname(new) for old, new in moves.items() if work.holding(old)}
-    for path in result.digests.made:
-        if home := homes.get(_stem(path)):
-            moves.setdefault(path, os.path.join(home, os.path.basename(path)))
+    _refuse_stale_texts(json.encode(_moved(keys, result.outcome, lambda _: "")), left, work)
+    if others := [path for path in result.digests.made if not is_within(path, result.folder)]:
+        # What lies beside a step's file goes where that file goes.
+        homes = {_stem(old): os.path.dirname(new) for old, new in moves.items() if work.holding(old)}
+        for path in others:
+            if home := homes.get(_stem(path)):
+                moves.setdefault(path, os.path.join(home, os.path.basename(path)))
     moves[result.folder] = own
     places = {}
     for path in result.digests.made:
@@ -112,6 +109,16 @@ def _new_places(result: Result, keys: NodeKeys, digests: Digests, work: WorkFold
             raise Unusable(f"its result {name} may belong with {left[0]}, which is no longer the input")
         places[path] = followed or path
     return places
+
+
+def _refuse_stale_texts(texts: bytes, left: list[str], work: WorkFolders) -> None:
+    """`texts` is a result's JSON without its files, and `left` are the inputs that have moved."""
+    if b"/" not in texts:
+        return
+    if any(json.encode(f"{folder}/{part}/")[1:-1] in texts for folder in work.all for part in (RUNS, SHARED)):
+        raise Unusable("its result names a path in an earlier run's folder, as text")
+    if any(json.encode(place)[1:-1] in texts for place in set(map(os.path.dirname, left))):
+        raise Unusable("its result names the place that an input has left, as text")
 
 
 def _bring_own(result: Result, source: str, places: dict[str, str], identities: Identities, folder: str | None) -> None:
@@ -167,9 +174,8 @@ def _follow(path: str, moves: dict[str, str], work: WorkFolders) -> str | None:
     while above not in moves:
         if above in work.all:
             raise Unusable(f"its result {os.path.basename(path)} belongs to another step of an earlier run")
-        if above == os.path.dirname(above):
+        if above == (above := os.path.dirname(above)):
             return None
-        above = os.path.dirname(above)
     return os.path.normpath(f"{moves[above]}/{path.removeprefix(above)}")
 
 
