@@ -83,6 +83,9 @@ def _syntax(node: Any) -> Any:
     if isinstance(node, ast.JoinedStr):
         parts["values"] = [each for each in node.values if not isinstance(each, ast.Constant) or each.value]
     parts.pop("kind", None)
+    if not parts.get("is_lazy"):
+        # From Python 3.15, every import has this field.
+        parts.pop("is_lazy", None)
     return type(node).__name__, {name: _syntax(part) for name, part in sorted(parts.items()) if part not in (None, [])}
 
 

@@ -92,10 +92,10 @@ class Code:
         return root, imports
 
     def _reached(self, root: Path, files: list[Path]) -> Iterator[tuple[Path, _Module]]:
-        pending, digests = list(files), set()
+        pending, visited = list(files), set()
         while pending:
-            if (path := pending.pop()) not in digests:
-                digests.add(path)
+            if (path := pending.pop()) not in visited:
+                visited.add(path)
                 module = self._module(root, path)
                 pending += module.imports.files
                 yield path, module

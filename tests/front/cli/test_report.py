@@ -86,7 +86,7 @@ def test_an_unknown_run_is_refused(command):
 
 def test_memory_and_cpu_stand_beside_what_was_asked_for(report):
     page = report("""
-        task Hold { shell 'text=$(head -c 20000000 /dev/zero | tr "\\\\0" x)' needs memory = 1GB }
+        task Hold { shell 'text=$(head -c 20000000 /dev/zero | tr "\\\\0" x); sleep 0.3' needs memory = 1GB }
         pipeline Main { use Hold }
     """)
     (used,) = re.findall(r"([\d.]+) MB of 1.0 GB", rows(page)["Hold"])

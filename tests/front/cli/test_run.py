@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import pipec
 from driving import COMMAND, here, needs_an_ascii_path
 from pipec.api import history
-from pipec.api.outputs import Held, places
+from pipec.api.outputs import OutputFile, places
 
 FAILING = """
     task Name -> Text { return "ledger" }
@@ -114,7 +114,7 @@ MADE = st.lists(st.tuples(st.sampled_from(["/1", "/2", "/3"]), NAMES), max_size=
 @given(st.dictionaries(st.sampled_from(["p", "q", "../r"]), MADE))
 def test_every_output_gets_a_place_of_its_own(made):
     by_port = {
-        port: [Held((str(at),), name, Path(step, *name)) for at, (step, name) in enumerate(files)]
+        port: [OutputFile((str(at),), name, Path(step, *name)) for at, (step, name) in enumerate(files)]
         for port, files in made.items()
     }
     found = places(by_port)

@@ -8,7 +8,7 @@ from driving import here
 from pipec.api.cleanup import clear_runs
 from pipec.api.service import Catalogue
 from pipec.api.state import set_state
-from pipec.server.access import Reach
+from pipec.server.access import ServedProject
 from pipec.server.maintenance import Maintenance
 
 SOURCE = """
@@ -21,7 +21,7 @@ SOURCE = """
 
 
 def maintained(log):
-    return Maintenance(Reach(here(), Catalogue([Path()])), log.append)
+    return Maintenance(ServedProject(here(), Catalogue([Path()])), log.append)
 
 
 def test_the_log_opens_with_what_is_served_and_what_will_fail(project):

@@ -4,12 +4,13 @@ import hashlib
 import io
 import json
 import shutil
+import subprocess
 import tarfile
 import zipfile
 
 import pytest
 
-from tools import require_programs
+from tools import require, require_programs
 
 
 @pytest.fixture(scope="session")
@@ -65,6 +66,8 @@ def channel(tmp_path_factory, monkeypatch):
 def root(project):
     """A root folder with bash and a few tools."""
     require_programs("bwrap", "bash-static", "busybox")
+    is_dynamic = subprocess.run(["ldd", shutil.which("busybox")], capture_output=True).returncode == 0
+    require(["a static busybox"] if is_dynamic else [])
     folder = project / "image"
     (folder / "usr/bin").mkdir(parents=True)
     (folder / "bin").symlink_to("usr/bin")
