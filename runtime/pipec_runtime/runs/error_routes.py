@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pipec_model.graph import stages
 from pipec_model.graph.nodes import ERROR, Flow, Graph, StageNode, all_edges, branch_of
 from pipec_runtime.records.row import Row
-from pipec_runtime.records.step_ids import node_of
+from pipec_runtime.records.step_ids import node_of, owners_of
 
 # The node and port behind each connection into a node.
 _Sources = dict[str, list[tuple[str, str]]]
@@ -20,9 +20,10 @@ def failures_passed_on(graph: Graph, past: dict[str, Row], failed: list[Row]) ->
     for flow in (graph, *graph.pipelines.values()):
         sources |= dict.fromkeys(map(id, flow.nodes), _sources_in(flow))
     found: dict[str, Row] = {}
-    pending, lists = list(failed), _lists_in(past)
+    pending, lists, causes = list(failed), _lists_in(past), _failures_inside(past)
     while pending:
         row = pending.pop()
+        pending += causes.pop(row.id, [])
         node = node_of(graph, row.id)
         if isinstance(node, StageNode) and node.stage == stages.FAIL:
             new = [each for each in _errors_taken(row, sources[id(node)], past, lists) if each.id not in found]
@@ -48,6 +49,15 @@ def _lists_in(past: dict[str, Row]) -> _Lists:
             scope = scope.rpartition("/")[0]
             lists[scope, row.node].append(row)
     return lists
+
+
+def _failures_inside(past: dict[str, Row]) -> dict[str | None, list[Row]]:
+    """By a loop or call, the steps that failed it. One of them may be a `fail` task too."""
+    inside: dict[str | None, list[Row]] = defaultdict(list)
+    for row in past.values():
+        if row.status == "failed" and not row.handled:
+            inside[next(owners_of(row.id), None)].append(row)
+    return inside
 
 
 def _errors_taken(start: Row, sources: _Sources, past: dict[str, Row], lists: _Lists) -> Iterator[Row]:

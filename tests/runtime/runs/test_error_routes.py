@@ -10,6 +10,8 @@ TASKS = """
     task Rethrow(problem: Error) { fail "{{ problem.message }}" }
     task Stop { fail "stopped" }
     pipeline Inner { use Work }
+    pipeline Guarded { use Work use Rethrow(Work.error) }
+    pipeline Middle { use Guarded() }
 """
 
 
@@ -22,6 +24,8 @@ TASKS = """
         ("use Work if Work.error.attempts > 0 { use Stop }", ["work 0"]),
         ("for n in [1, 2] { use Work(n) use Rethrow(Work.error) }", ["work 2"]),
         ("use Inner() use Rethrow(Inner.error)", ["work 0"]),
+        ("use Guarded() use Rethrow(Guarded.error)", ["work 0"]),
+        ("use Middle() use Alert(Middle.error) use Alert.ok -> Stop", ["work 0"]),
         (
             "for n in [1, 2, 3] { use Work(n) let failed = Work.error } if size(failed) > 0 { use Stop }",
             ["work 2", "work 3"],
