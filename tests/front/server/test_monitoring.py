@@ -68,11 +68,12 @@ def test_events_show_in_the_history_and_the_metrics_and_a_signal_finds_its_run(s
 
 
 def test_health_needs_no_token_and_follows_the_store(server):
-    def health():
-        with server.open("GET", "/healthz", headers={"Authorization": None}) as reply:
+    def health(method="GET"):
+        with server.open(method, "/healthz", headers={"Authorization": None}) as reply:
             return reply.status, reply.read()
 
     assert health() == (200, b'{"ok":true}')
+    assert health("HEAD") == (200, b"")
     store = server.project / ".pipec/runs.sqlite"
     store.rename(server.project / ".aside")
     store.write_text("no database")
