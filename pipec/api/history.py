@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
+from msgspec import json
 from msgspec.structs import asdict
 
 from pipec.api.times import read_time
@@ -16,12 +16,13 @@ from pipec.project import Project
 from pipec_grammar.diagnostic import listed
 from pipec_model.graph.nodes import Graph
 from pipec_runtime.history import logs, queries, summary
-from pipec_runtime.records.run import RunDetails, RunStatus, RunSummary, StepDetails
+from pipec_runtime.records.run import RunDetails, RunStatus, RunSummary
 from pipec_runtime.records.step_ids import is_within
 from pipec_runtime.runs.reply import Question, open_questions
 from pipec_runtime.store import runs as stored
 from pipec_runtime.store.steps import Steps
 
+_PIECE_BYTES = 1 << 16
 STEPS_PER_BATCH = 1_000
 
 
@@ -74,11 +75,8 @@ def has_live_jobs(project: Project, run: str) -> bool:
         return Steps(store, stored.find_run(store, run).number).has_live_jobs()
 
 
-@contextmanager
-def reading_run(
-    project: Project, run: str, step: str | None
-) -> Iterator[tuple[dict[str, Any], Iterator[list[StepDetails]]]]:
-    """What `show_run` gives, as the run's own fields and batches of its steps."""
+def run_as_json(project: Project, run: str, step: str | None = None) -> Iterator[bytes]:
+    """What `show_run` gives, in pieces, since each step may repeat a large value. The first piece may be refused."""
     with project.store() as store:
         found = stored.find_run(store, run)
         rows = queries.rows_of(store, found, step)
@@ -86,7 +84,19 @@ def reading_run(
         first = list(islice(rows, STEPS_PER_BATCH if found.ended_at else None))
         batches = chain([first], iter(lambda: list(islice(rows, STEPS_PER_BATCH)), []))
         fields = asdict(queries.run_details(store, found, ()))
-        yield fields, (queries.step_details(store, found, batch) for batch in batches)
+        del fields["steps"]
+        piece, separator = bytearray(_one_line(fields).removesuffix(b"}") + b', "steps": ['), b""
+        for details in chain.from_iterable(queries.step_details(store, found, batch) for batch in batches):
+            piece += separator + _one_line(details)
+            separator = b", "
+            if len(piece) >= _PIECE_BYTES:
+                yield bytes(piece)
+                piece.clear()
+        yield bytes(piece + b"]}")
+
+
+def _one_line(value: object) -> bytes:
+    return json.format(json.encode(value), indent=0)
 
 
 def id_and_graph(project: Project, run: str) -> tuple[str, Graph]:

@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -77,16 +76,6 @@ class Stream:
     def json(self, value: Any) -> None:
         """JSON on one line, or indented for a terminal."""
         self.document(json_text(value, self.is_terminal) + "\n")
-
-    def json_in_batches(self, fields: dict[str, Any], key: str, batches: Iterable[list[Any]]) -> None:
-        """As `json` of the fields and one more, a long list, without holding all of it."""
-        if self.file.isatty():
-            return self.json(fields | {key: list(chain.from_iterable(batches))})
-        self.write(json_text(fields | {key: []}).removesuffix("]}"))
-        # One by one, since each may repeat a large value that they share.
-        for index, item in enumerate(chain.from_iterable(batches)):
-            self.write((", " if index else "") + json_text(item))
-        return self.line("]}")
 
     def error(self, message: str) -> None:
         self.line(f"{self.paint('error', 'red')}: " + "\n".join(harmless_lines(message)))

@@ -60,9 +60,12 @@ def show(
     with command_console(as_json) as console:
         project = Project.at()
         run = history.run_id_of(project, run, pipeline)
-        if as_json:
-            with history.reading_run(project, run, step) as (fields, batches):
-                console.out.json_in_batches(fields, "steps", batches)
+        if as_json and console.out.file.isatty():
+            console.out.json(history.show_run(project, run, step))
+        elif as_json:
+            for piece in history.run_as_json(project, run, step):
+                console.out.write(piece.decode())
+            console.out.write("\n")
         elif step is None:
             outline = history.outline_of(project, run)
             console.out.lines(run_lines(outline, history.graph_of(project, run), console.out.paint))

@@ -48,7 +48,12 @@ def shortened(text: str, most: int) -> str:
 
 
 def value_text(value: Any, most: int = 200) -> str:
-    return harmless(shortened(json.dumps(value, ensure_ascii=False), most))
+    """Only its start is encoded, since every pass of a loop may show the same huge value."""
+    text = ""
+    for piece in json.JSONEncoder(ensure_ascii=False).iterencode(value[:most] if isinstance(value, str) else value):
+        if len(text := text + piece) > most:
+            break
+    return harmless(shortened(text, most))
 
 
 def path_text(path: str | Path) -> str:

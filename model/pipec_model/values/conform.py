@@ -108,7 +108,8 @@ class Literals:
 def to_python(type: Type) -> Callable[[Any], Any]:
     """A function that gives a step its own copy of a conformed value, with `Path`, `datetime` and `timedelta` in it."""
     if not has_python_form(type):
-        return _copy
+        # On plain data, this is a deep copy.
+        return msgspec.to_builtins
     convert = _converter(type)
     return lambda value: convert(value, _Walk(lambda path, _: Path(path), on_time=lambda time: time.to_python()))
 
@@ -435,14 +436,6 @@ _JSON_KINDS: dict[type, _Converter] = {
     list: _list_of(_json, JSON),
     dict: _map_of(_json, JSON),
 }
-
-
-def _copy(value: Any) -> Any:
-    if type(value) is list:
-        return [_copy(item) for item in value]
-    if type(value) is dict:
-        return {key: _copy(item) for key, item in value.items()}
-    return value
 
 
 def _key(key: str | int) -> str:

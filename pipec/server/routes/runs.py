@@ -1,8 +1,10 @@
 """Starting, listing and controlling runs. Each gets a process of its own."""
 
+from itertools import chain
 from typing import Annotated, Any
 
 from fastapi import Query
+from fastapi.responses import StreamingResponse
 from msgspec import Struct, defstruct, field
 from msgspec.structs import asdict, replace
 
@@ -117,11 +119,12 @@ def start_run(project: InProject, served_project: Within, by: Sender, body: Star
     return start(project, compiled, inputs, options, Host(elsewhere=True), by=by)
 
 
-@routes.add("GET /runs/{run}")
-def show_run(project: InProject, run: str, steps: bool = True) -> RunDetails:
+@routes.add("GET /runs/{run}", gives=RunDetails)
+def show_run(project: InProject, run: str, steps: bool = True) -> RunDetails | StreamingResponse:
     """`steps=false` leaves the steps out, which is far quicker for a large run."""
     if steps:
-        return history.show_run(project, run)
+        pieces = history.run_as_json(project, run)
+        return StreamingResponse(chain([next(pieces)], pieces), media_type="application/json")
     with project.store() as store:
         return run_details(store, find_run(store, run), [])
 
