@@ -33,7 +33,7 @@ from pipec_grammar.source import Span
 from pipec_grammar.unparse import unparse
 from pipec_model.values.cel import literals, messages
 from pipec_model.values.cel.functions import ARITHMETIC, FUNCTIONS, KEYED_MACROS, ORDERED, macro_variable, resolve_call
-from pipec_model.values.cel.literals import Typed, as_float, side_by_side, takes_hint
+from pipec_model.values.cel.literals import Typed, as_float, beside_choices, side_by_side, takes_hint
 from pipec_model.values.cel.matching import field_type, item_type, result_type
 from pipec_model.values.cel.operands import check_call, check_comparison
 from pipec_model.values.cel.paths import known_present, paths_read
@@ -295,6 +295,7 @@ class Checker(Struct, frozen=True):
         present = required(first)
         beside = without_shapes(present) if takes_hint(node.right) or present in READERS else None
         second, right = self.infer(node.right, beside if hint in (None, JSON) else hint)
+        _, (second, right) = beside_choices([(first, left), (second, right)])
         result = second if first == NULL else common_type(present, second)
         if hint and result in (None, JSON) and accepts(hint, present) and accepts(hint, required(second)):
             result = nullable(hint) if isinstance(second, Nullable) else hint
@@ -310,7 +311,8 @@ class Checker(Struct, frozen=True):
         if strict and hint and required(hint) not in (JSON, UNKNOWN):
             (first, then), (second, otherwise) = yes.expect(node.then, hint), no.expect(node.otherwise, hint)
         else:
-            (first, then), (second, otherwise) = side_by_side((yes, node.then), (no, node.otherwise), hint)
+            branches = side_by_side((yes, node.then), (no, node.otherwise), hint)
+            (first, then), (second, otherwise) = beside_choices(list(branches))
         result = common_type(first, second) or (hint if strict or hint in (JSON, UNKNOWN) else None)
         if result is None:
             message = f"one branch is `{first}` and the other is `{second}`"

@@ -62,6 +62,8 @@ def _typed_elements(
     typed = [checker.expect(each, expected) if expected else checker.infer(each) for each in nodes]
     if expected is None and {required(found) for found, _ in typed} - {NULL} == {INT, FLOAT}:
         typed = [as_float(tree) or (found, tree) for found, tree in typed]
+    if container is ListOf:
+        typed = beside_choices(typed)
     element = element_type([found for found, _ in typed])
     if expected and (element == JSON or not accepts(expected, element)):
         element = expected
@@ -171,6 +173,17 @@ def as_text(checker: Checker, node: Literal, text: str, hint: Type | None) -> Ty
         problem, _, help = str(error).rpartition("; ") if "; " in str(error) else (str(error), "", "correct it")
         return checker.refuse(node, WRONG_TYPE.at(node.span, problem, help=help))
     return hint, Call(node.span, None, Name(node.span, READERS[hint]), (node,))
+
+
+def beside_choices(alternatives: list[Typed]) -> list[Typed]:
+    """Text that is written out beside a value of a choice type has that type too, if it is one of the choices."""
+    choice = next((each for found, _ in alternatives if isinstance(each := required(found), Choice)), None)
+    if choice is None:
+        return alternatives
+    return [
+        (choice if isinstance(tree, Literal) and tree.value in choice.choices else found, tree)
+        for found, tree in alternatives
+    ]
 
 
 def as_float(node: Expression) -> Typed | None:

@@ -22,6 +22,7 @@ from pipec_model.values.types import (
     Choice,
     FileType,
     ListOf,
+    MapOf,
     Nullable,
     Record,
     Shape,
@@ -75,6 +76,8 @@ def unknown_field(span: Span, name: str, owner: Type) -> Diagnostic:
     help = f"it has {listed(fields)}" if fields else "it has no fields"
     if is_path(owner):
         help = "it reads as the text of its path, and has `.name()`, `.stem()`, `.parent()` and `.bytes()`"
+    if isinstance(owner, ListOf) and isinstance(required(owner.element), Record | MapOf):
+        help = f"it is a list, so read the field of each element: `.map(each, each.{name})`"
     if owner in (INT, FLOAT) and name in UNITS:
         help = f"write a number and its unit together, as in `2{name}`"
     if not fields and f".{name}" in FUNCTIONS and span.text == name:
