@@ -38,6 +38,7 @@ from pipec_model.values.types import (
     FLOW,
     INT,
     JSON,
+    LOOP,
     TEXT,
     UNKNOWN,
     Channel,
@@ -191,7 +192,7 @@ class Binder:
         scope.names |= dict.fromkeys(resolved.unknown, UNKNOWN)
         scope.names |= {path: type or UNKNOWN for path, type in read_types.items()}
         if isinstance(made, ir.For) and each.input == KEY:
-            scope.names[made.variable.text] = node.gives(ITEM) or UNKNOWN
+            scope.names |= {made.variable.text: node.gives(ITEM) or UNKNOWN, "loop": LOOP}
         self._reader.reads = set()
         type: Type
         if each.input is None:

@@ -57,7 +57,7 @@ class Resolved(Struct):
 
 
 class Place(Struct):
-    """Where an expression stands. A key sees its loop's `variable`, and a graph's edges may give it `aliases`."""
+    """Where an expression stands. A key sees its loop's `variable` and index. A graph's edges give `aliases`."""
 
     statement: Span
     block: ir.Block | None
@@ -110,7 +110,7 @@ class Resolver:
                 return replace(given, span=parts[length - 1].span)
         loops = list(loops_around(place.block, self._pipeline)) if place.block else []
         found: ir.Read | Diagnostic | None = None
-        if root in (place.variable, "state", "flow"):
+        if root in (place.variable, "state", "flow") or (place.variable and path[:2] == ("loop", INDEX)):
             resolved.others.add(root)
             return None
         if loops and (loop := next((each for each in loops if each.variable.text == root), None)):

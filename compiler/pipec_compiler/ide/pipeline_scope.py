@@ -73,7 +73,7 @@ class PipelineScope:
         for name in wanted:
             if name in variables:
                 found[name] = self.variable(variables[name])
-            elif name == "loop" and next(loops_around(position.block, self.pipeline), None):
+            elif name == "loop" and loops:
                 found[name] = typed("variable", name, LOOP, "`loop.index` numbers the innermost `for`'s passes from 0.")
             elif name in self._parameters and (name == INPUT or name not in self._nodes):
                 found[name] = self._parameters[name]

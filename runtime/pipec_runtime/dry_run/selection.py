@@ -79,6 +79,7 @@ class Selection:
             return is_selected_loop or (is_redone and wants_a_value)
 
         self.nodes = self._closure(choice.until, lambda _: True) | self._closure(choice.only, is_worked_out)
+        self.nodes |= {name for name in self._planned if self._only_keeps_an_error(name)}
         from_input = [edge for edges in self._entering.values() for edge in edges if edge.source == INPUT]
         needed = {edge.port for edge in from_input if edge.target == OUTPUT or edge.target in self.nodes}
         self.unneeded = {edge.port for edge in from_input} - needed
@@ -163,6 +164,14 @@ class Selection:
                 if edge.source != INPUT and is_needed and follows(edge):
                     pending.append((edge.source, edge.port not in BODY_PORTS))
         return {name for name, _ in found}
+
+    def _only_keeps_an_error(self, name: str) -> bool:
+        """Such a `let` needs no further work, and without it one bad item would stop a partial run of the others."""
+        edges = self._entering[name]
+        if not (isinstance(self._planned[name].node, LetNode) and any(edge.port == ERROR for edge in edges)):
+            return False
+        around = filter(None, [self._loop_of.get(name), self._branch_of.get(name, (None,))[0]])
+        return self.nodes >= {*around, *(edge.source for edge in edges)} and all(edge.port != DONE for edge in edges)
 
     def _needs_end(self, name: str) -> bool:
         """A `while` cannot go on without the value of each pass."""

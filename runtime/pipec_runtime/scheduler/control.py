@@ -58,7 +58,7 @@ def keys_of(
     """What stands between the brackets in the id of each pass."""
     numbers: dict[str, int] = {}
     for number, item in enumerate(items):
-        key.variables[node.variable] = item
+        key.variables |= {node.variable: item, "loop": {INDEX: number}}
         value = value_of(key)
         if type(value) not in (str, int):
             problem = f"{key.argument.label} must be a Text or Int, but for item {number} it is {describe(value)}"

@@ -70,6 +70,29 @@ def test_only_a_node_inside_a_loop_takes_each_pass_s_values_from_another_run(pro
     assert [fates(run)[f"w[{word}]/Second"] for word in ("b", "new")] == ["branch_not_taken", "not_selected"]
 
 
+@pytest.mark.parametrize("flag", ["until", "only"])
+def test_a_bad_item_does_not_stop_a_partial_run(project, flag):
+    source = """
+        task Share(n: Int) -> Int { return 6 / n } task Next(n: Int) -> Int { return n }
+        pipeline Main -> (good: List<Int>, bad: List<Text>) {
+            for n in [0, 2] { use Share(n) use Next(Share) let failed = Share.error.step let late = Next.error }
+            return {"good": Share, "bad": failed}
+        }
+    """
+    run = project.run(source, **{flag: "Share"})
+    assert (run.status, run.outputs) == ("completed", {"good": [3], "bad": ["n[0]/Share"]})
+    assert fates(run)["n[1]/Next"] == fates(run)["n[1]/late"] == "not_selected"
+
+
+def test_a_key_reads_the_index_of_its_own_loop(project):
+    run = project.run("""
+        pipeline Main {
+            for row in [["a", "a"]] key loop.index + 1 { for w in row key w + string(loop.index) { let x = w } }
+        }
+    """)
+    assert list(fates(run))[-2:] == ["row[1]/w[a0]/x", "row[1]/w[a1]/x"]
+
+
 def test_only_a_reader_of_a_list(project, first):
     assert project.run(only="Last", reuse="last").outputs == {"last": first.outputs["last"]}
     assert project.run(inputs={"Last.word": "typed"}, only="Last").outputs == {"last": "typed."}
