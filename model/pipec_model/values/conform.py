@@ -1,13 +1,14 @@
 """Data where it enters: checked against a type, and copied as plain JSON data."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterator
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache, lru_cache
 from math import isfinite, isnan
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import UNSET
@@ -51,6 +52,7 @@ from pipec_model.values.types import (
 )
 
 MAX_LITERAL_ELEMENTS = 2_000_000
+_LONG_LIST = 1000
 
 
 class Mismatch(Exception):
@@ -73,17 +75,20 @@ class Mismatch(Exception):
 
 
 @lru_cache(maxsize=4096)
-def conformer(type: Type, on_path: Callable[[str, Type], Any] | None = None) -> Callable[[Any], Any]:
+def conformer(
+    type: Type, on_path: Callable[[str, Type], Any] | None = None, *, unchanging: bool = False
+) -> Callable[[Any], Any]:
     """A function that gives a value as plain data of this type, or raises `Mismatch`.
 
     It does not look at the disk. A path stays as written, or becomes what `on_path` makes of it and its type.
+    If no code of the user's can reach the values, they are `unchanging`, and a long list that recurs is checked once.
     """
     convert, on_path = _converter(type), on_path or _as_written
     if required(type) in _SCALARS:
         # A scalar leaves its walk as it was, and making one would be most of the cost of a channel's item.
         idle = _Walk(on_path)
         return lambda value: convert(value, idle)
-    return lambda value: convert(value, _Walk(on_path))
+    return lambda value: convert(value, _Walk(on_path, unchanging=unchanging))
 
 
 class Literals:
@@ -145,12 +150,33 @@ def holds_paths(type: Type) -> bool:
     return any(map(is_path, parts(type)))
 
 
+class _CheckedList(NamedTuple):
+    """What a converter made of a list at some depth, and what that added to the walk's counts."""
+
+    given: list[Any]
+    converter: object
+    depth: int
+    result: list[Any]
+    elements: int
+    characters: int
+
+
+_checked_lists: deque[_CheckedList] = deque(maxlen=8)
+
+
 class _Walk:
     """One pass over a value: what it does with paths and times, and how far it has gone."""
 
-    __slots__ = ("characters", "depth", "elements", "most", "on_path", "on_time")
+    __slots__ = ("characters", "depth", "elements", "most", "on_path", "on_time", "unchanging")
 
-    def __init__(self, on_path: Callable[[str, Type], Any], most: int = 0, on_time: Callable[[Any], Any] = str) -> None:
+    def __init__(
+        self,
+        on_path: Callable[[str, Type], Any],
+        most: int = 0,
+        on_time: Callable[[Any], Any] = str,
+        unchanging: bool = False,
+    ) -> None:
+        self.unchanging = unchanging
         self.on_path = on_path
         self.on_time = on_time
         self.most = most or MAX_ELEMENTS
@@ -315,7 +341,22 @@ def _list_of(element: _Converter, expected: Type) -> _Converter:
         walk.depth -= 1
         return result
 
-    return convert
+    def convert_once(value: Any, walk: _Walk) -> Any:
+        if not walk.unchanging or type(value) is not list or len(value) < _LONG_LIST:
+            return convert(value, walk)
+        elements, characters = walk.elements, walk.characters
+        for known in _checked_lists.copy():
+            fits = elements + known.elements <= walk.most and characters + known.characters <= MAX_CHARACTERS
+            if known.given is value and known.converter is convert and known.depth == walk.depth and fits:
+                walk.elements, walk.characters = elements + known.elements, characters + known.characters
+                return known.result
+        result = convert(value, walk)
+        counts = walk.elements - elements, walk.characters - characters
+        _checked_lists.append(_CheckedList(value, convert, walk.depth, result, *counts))
+        return result
+
+    # A file may be gone by the next time.
+    return convert if holds_paths(expected) else convert_once
 
 
 def _map_of(element: _Converter, expected: Type) -> _Converter:

@@ -19,9 +19,9 @@ class MissingCompanion(Mismatch):
     pass
 
 
-def conformer_on_disk(type: Type) -> Callable[[Any], Any]:
+def conformer_on_disk(type: Type, *, unchanging: bool = False) -> Callable[[Any], Any]:
     """A function that gives a value as plain data of this type, or raises `Mismatch`."""
-    return conformer(type, _existing)
+    return conformer(type, _existing, unchanging=unchanging)
 
 
 @contextmanager

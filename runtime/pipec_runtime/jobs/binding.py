@@ -172,7 +172,7 @@ class Binding:
             self._computed_arguments[name] = compile_expression(text), check
 
     def _bind_result(self, types: GraphTypes) -> None:
-        result = self._node.result
+        result, is_computed = self._node.result, self._node.returns is not None
         self._check_whole: Callable[[Any], Any] | None = None
         self._defaults: list[str] = []
         self.result_types: dict[str, Type]
@@ -181,13 +181,13 @@ class Binding:
             self.result_types = dict.fromkeys(wanted, JSON)
         elif isinstance(result, str):
             self.result_types = {VALUE: types.resolve(result)}
-            self._check_whole = checker(self.result_types[VALUE], "the result")
+            self._check_whole = checker(self.result_types[VALUE], "the result", unchanging=is_computed)
         else:
             self.result_types = {name: types.resolve(port.type) for name, port in result.items()}
             self._defaults = [
                 name for name, port in result.items() if port.has_default and not is_file(self.result_types[name])
             ]
-        self._ports = OutputPorts(self.result_types)
+        self._ports = OutputPorts(self.result_types, unchanging=is_computed)
 
 
 # By the identity of the node, which its binding keeps alive.

@@ -29,9 +29,9 @@ class TypedPort:
         self._label = label
         self._constants = constants or {}
 
-    def check(self, value: Any, label: str = "") -> Any:
+    def check(self, value: Any, label: str = "", *, unchanging: bool = False) -> Any:
         try:
-            return conformer_on_disk(self.type)(value)
+            return conformer_on_disk(self.type, unchanging=unchanging)(value)
         except Mismatch as mismatch:
             code: StepErrorCode = "output_missing" if isinstance(mismatch, MissingCompanion) else "type_mismatch"
             raise StepError(code, f"{label or f'{self._label} `{self.name}`'}: {mismatch}") from None

@@ -32,8 +32,10 @@ class Fields(Struct):
 class OutputPorts:
     """Takes the declared fields of a result, checked, and drops the others."""
 
-    def __init__(self, types: Mapping[str, Type]) -> None:
-        self._checks = {name: checker(type, f"the output `{name}`") for name, type in types.items()}
+    def __init__(self, types: Mapping[str, Type], *, unchanging: bool = False) -> None:
+        self._checks = {
+            name: checker(type, f"the output `{name}`", unchanging=unchanging) for name, type in types.items()
+        }
         self._required = [name for name, type in types.items() if not isinstance(type, Nullable)]
 
     def take(self, fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -43,9 +45,9 @@ class OutputPorts:
         return {name: check(fields.get(name)) for name, check in self._checks.items()}
 
 
-def checker(type: Type, what: str) -> Callable[[Any], Any]:
+def checker(type: Type, what: str, *, unchanging: bool = False) -> Callable[[Any], Any]:
     """Conforms a value to `type`, or fails the step with a message about `what`."""
-    conform = conformer_on_disk(type)
+    conform = conformer_on_disk(type, unchanging=unchanging)
 
     def check(value: Any) -> Any:
         try:

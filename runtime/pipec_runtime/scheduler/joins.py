@@ -108,7 +108,8 @@ def computed_value(run: RunState, scope: Scope, step: str, inlet: Inlet) -> tupl
 def checked(inlet: Inlet, value: Any) -> Any:
     """What a port is given, as the port's type has it."""
     if type(value) not in (list, dict) or inlet.checked[0] is not value:
-        inlet.checked = value, inlet.port.check(value, inlet.argument.label if inlet.argument else "")
+        label = inlet.argument.label if inlet.argument else ""
+        inlet.checked = value, inlet.port.check(value, label, unchanging=True)
     return inlet.checked[1]
 
 
