@@ -138,23 +138,37 @@ def compile_served(path: Path, load: Loader) -> Served:
         compiled = compile_file(path, None, load)
         graph, folder = compiled.graph, compiled.folder
         pipelines, found = {graph.name: compiled}, compiled.diagnostics
+        names = [trigger.name for trigger in graph.triggers]
         for trigger in graph.triggers:
             initial = graph.state[trigger.subject].initial if trigger.kind == "change" else None
             served_trigger.append(
                 ServedTrigger(
-                    trigger=trigger, file=path, graph=graph, folder=folder, source=compiled.file, initial=initial
+                    trigger=trigger,
+                    file=path,
+                    graph=graph,
+                    folder=folder,
+                    source=compiled.file,
+                    names_in_file=names,
+                    initial=initial,
                 )
             )
     else:
         workspace, found = checked_workspace(path, load)
         module = workspace.module(path)
         pipelines = {name: compile_pipeline(workspace, path, name) for name in module.pipelines}
+        names = [trigger.name for trigger, _ in module.triggers]
         for trigger, pipeline in module.triggers:
             run = pipelines.get(trigger.pipeline) or compile_pipeline(workspace, pipeline.file, pipeline.name)
             initial = module.state[trigger.subject].initial if trigger.kind == "change" else None
             served_trigger.append(
                 ServedTrigger(
-                    trigger=trigger, file=path, graph=run.graph, folder=run.folder, source=run.file, initial=initial
+                    trigger=trigger,
+                    file=path,
+                    graph=run.graph,
+                    folder=run.folder,
+                    source=run.file,
+                    names_in_file=names,
+                    initial=initial,
                 )
             )
     if isinstance(load, RecordingLoader):

@@ -122,10 +122,11 @@ class Service:
         files = self._catalogue.files
         if files is self._served_trigger:
             return
-        self._dispatcher.arm(
-            {Path(each.name): each.served_trigger for each in files if each.was_ever_good}, time.time()
-        )
-        self.webhooks.arm(served_trigger for each in files for served_trigger in each.served_trigger)
+        with self.webhooks.paused():
+            self._dispatcher.arm(
+                {Path(each.name): each.served_trigger for each in files if each.was_ever_good}, time.time()
+            )
+            self.webhooks.arm(served_trigger for each in files for served_trigger in each.served_trigger)
         if self._served_trigger is not None:
             self._tell_of_edits({each.name: each for each in self._served_trigger}, files)
         self._served_trigger = files

@@ -167,7 +167,7 @@ def switch_triggers(project: Project, file: Path | Served, on: bool, line: int |
         else:
             served = _served(file)
             chosen = _at_line(served, line)
-            others = [each.trigger.name for each in served.served_trigger if each not in chosen]
+            others = [each.id_in(store).name for each in served.served_trigger if each not in chosen]
             for served_trigger in chosen:
                 triggers.switch_one(store, served_trigger.id_in(store), on, others, time.time())
     return Switched(_name_of(file), on)

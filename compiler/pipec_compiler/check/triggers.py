@@ -12,7 +12,7 @@ from pipec_compiler.check.starts import check_inputs, named_pipeline, started_pi
 from pipec_grammar import syntax
 from pipec_grammar.diagnostic import Label, listed
 from pipec_grammar.expression import Expression, Name
-from pipec_model.graph.triggers import RUN_EVENTS, Overlap, Trigger, data_type, event_type
+from pipec_model.graph.triggers import RUN_EVENTS, Overlap, Trigger, data_type, event_type, trigger_name
 from pipec_model.schedules import schedule_problem, zone_names
 from pipec_model.values.codes import INVALID_TEXT, UNKNOWN_NAME
 from pipec_model.values.types import BOOL, UNKNOWN, Record, Type
@@ -32,7 +32,7 @@ def check_triggers(declarations: Iterable[syntax.Declaration], context: Context)
         when, key = _text(written.when, names, BOOL, context), _text(written.key, names, None, context)
         overlap = _check_overlap(written.overlap, context)
         if pipeline := started_pipeline(written, context):
-            name = _name_of(written)
+            name = trigger_name(_event_text(written), when, written.pipeline.text)
             alike[name] += 1
             trigger = Trigger(
                 name=name if alike[name] == 1 else f"{name} ({alike[name]})",
@@ -62,11 +62,11 @@ def event_of(kind: str, subject: str, module: ir.Module) -> Record:
     return event_type(variable.type if variable else UNKNOWN)
 
 
-def _name_of(written: syntax.Trigger) -> str:
+def _event_text(written: syntax.Trigger) -> str:
     subject = written.subject
     event = ".".join(each.text for each in subject) if isinstance(subject, tuple) else f'"{subject.value}"'
     zone = f' zone "{written.zone.value}"' if written.zone else ""
-    return f"on {written.kind} {event}{zone} run {written.pipeline.text}"
+    return f"{written.kind} {event}{zone}"
 
 
 def _text(written: Expression | None, names: dict[str, Type], expected: Type | None, context: Context) -> str | None:

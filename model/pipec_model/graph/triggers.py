@@ -1,5 +1,6 @@
 """An `on` declaration as data, and what its expressions can read. Expressions are CEL text."""
 
+import re
 from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
@@ -34,6 +35,18 @@ class Trigger(Struct, kw_only=True, forbid_unknown_fields=True):
     overlap: Overlap = "queue"  #: What happens to an event while an earlier run is under way.
     line: int = 0  #: Where it is declared.
     doc: str = ""  #: Documentation.
+
+
+def trigger_name(event: str, when: str | None, pipeline: str) -> str:
+    """`when` is part of it, since often nothing else tells two triggers apart. Those still alike get a number."""
+    condition = "" if when is None else f" when {' '.join(when.split())}"
+    return f"on {event}{condition} run {pipeline}"
+
+
+def event_and_pipeline(name: str) -> str:
+    """What a trigger's name has in common with the one that it had before its `when` was edited."""
+    found = re.fullmatch(r'(on \w+ (?:".*?"|\S+)(?: zone "\S+")?)(?: when .*)?( run \S+)(?: \(\d+\))?', name)
+    return found[1] + found[2] if found else name
 
 
 def event_type(data: Type) -> Record:

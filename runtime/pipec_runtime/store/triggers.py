@@ -1,10 +1,11 @@
 """What is remembered of each trigger: that it is served, its switch, and the ticks, keys and files that it has had."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
+from pipec_model.graph.triggers import event_and_pipeline
 from pipec_runtime.store.database import Store
 
 KEY_SECONDS = 30 * 24 * 3600
@@ -34,6 +35,27 @@ def number_of(store: Store, trigger: TriggerId) -> int:
     store.write("INSERT OR IGNORE INTO triggers (file, name) VALUES (?, ?)", trigger.file, trigger.name)
     number: int = store.query(f"SELECT {NUMBER}", trigger.file, trigger.name)[0][0]
     return number
+
+
+def former_names(store: Store, file: str, names: Sequence[str]) -> dict[str, str]:
+    """Of the file's triggers `names`, those whose `when` was edited, each with the name that the store still has."""
+    statement = "SELECT name FROM triggers WHERE file = ? ORDER BY served_since IS NULL, number"
+    stored = [name for (name,) in store.query(statement, file)]
+    gone, former = [name for name in stored if name not in names], {}
+    for name in names:
+        alike = (each for each in gone if event_and_pipeline(each) == event_and_pipeline(name))
+        if name not in stored and (old := next(alike, None)):
+            former[name] = old
+            gone.remove(old)
+    return former
+
+
+def follow_edits(store: Store, file: str, names: Sequence[str]) -> None:
+    """Store each trigger under its present name. Only the server may, since it holds on to the names."""
+    with store.transaction():
+        for name, old in former_names(store, file, names).items():
+            for table, column in ("triggers", "name"), ("events", "trigger"), ("triggered_runs", "trigger"):
+                store.write(f"UPDATE {table} SET {column} = ? WHERE file = ? AND {column} = ?", name, file, old)
 
 
 def register(store: Store, file: str, served: Mapping[str, Registration], now: float) -> None:

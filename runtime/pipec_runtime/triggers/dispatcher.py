@@ -1,8 +1,9 @@
 """Gives each source of events, and each queue, its turn. It waits for nothing, and each turn is given the time."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from pipec_model.graph.triggers import event_and_pipeline
 from pipec_runtime.store import events, firings, run_events, triggers
 from pipec_runtime.store.events import Firing, Notice
 from pipec_runtime.store.triggers import TriggerId
@@ -30,13 +31,15 @@ class Dispatcher:
         self._arrivals: dict[TriggerId, FileArrivals] = {}
         self._next_trim = 0.0
 
-    def arm(self, files: Mapping[Path, Iterable[ServedTrigger]], now: float) -> None:
+    def arm(self, files: Mapping[Path, Sequence[ServedTrigger]], now: float) -> None:
         """Serve just these triggers. Those of other files keep their queues, for when they are served again."""
-        made = (TriggerQueue(served_trigger, self._server) for each in files.values() for served_trigger in each)
-        queues = {queue.id: queue for queue in made}
         # A new `on interrupted` trigger is not to hear of the runs that were interrupted before it.
         announce_interruptions(self._store, now)
         with self._server.transaction():
+            for file, served in files.items():
+                triggers.follow_edits(self._store, self._store.file_key(file), [each.trigger.name for each in served])
+            made = (TriggerQueue(served_trigger, self._server) for each in files.values() for served_trigger in each)
+            queues = {queue.id: queue for queue in made}
             for file in files:
                 self._register(file, queues, now)
             changes = _of_kind("change", queues).items()
@@ -45,8 +48,9 @@ class Dispatcher:
                 {(id.file, q.served_trigger.trigger.subject): q.served_trigger.initial for id, q in changes},
             )
         self._queues = queues
+        since = {(id.file, event_and_pipeline(id.name)): each.since for id, each in self._schedules.items()}
         self._schedules = {
-            id: Schedule(queue, self._schedules[id].since if id in self._schedules else now)
+            id: Schedule(queue, since.get((id.file, event_and_pipeline(id.name)), now))
             for id, queue in _of_kind("schedule", queues).items()
         }
         for id, arrivals in list(self._arrivals.items()):

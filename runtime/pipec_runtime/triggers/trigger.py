@@ -26,13 +26,14 @@ from pipec_runtime.records.signal_keys import signal_key
 from pipec_runtime.store import Store
 from pipec_runtime.store.events import Event
 from pipec_runtime.store.run_events import source_of
-from pipec_runtime.store.triggers import Registration, TriggerId
+from pipec_runtime.store.triggers import Registration, TriggerId, former_names
 
 
 class ServedTrigger(Struct, kw_only=True):
     """`file` declares the trigger, as the user names it, and `source` the pipeline. `initial` is a watched value's.
 
-    The methods that take an event raise `PipecError` if its data does not suit them.
+    `names_in_file` are those of all the file's triggers. The methods that take an event raise `PipecError` if its
+    data does not suit them.
     """
 
     trigger: Trigger
@@ -40,6 +41,7 @@ class ServedTrigger(Struct, kw_only=True):
     graph: Graph
     folder: Path
     source: Path | None
+    names_in_file: list[str]
     initial: Any = None
 
     def __str__(self) -> str:
@@ -52,7 +54,9 @@ class ServedTrigger(Struct, kw_only=True):
         return source_of(self.graph, self.folder) if is_graph else self.file.parent.resolve() / self.file.name
 
     def id_in(self, store: Store) -> TriggerId:
-        return TriggerId(store.file_key(self.file), self.trigger.name)
+        """After an edit of its `when`, it has its former name until a server has seen that edit."""
+        file, name = store.file_key(self.file), self.trigger.name
+        return TriggerId(file, former_names(store, file, self.names_in_file).get(name, name))
 
     def registration(self, store: Store) -> Registration:
         trigger, watched = self.trigger, None

@@ -5,8 +5,8 @@ import hmac
 import secrets
 import threading
 import time
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import compress
 
 from msgspec import Struct, json
@@ -57,6 +57,12 @@ class Webhooks:
         with suppress(PipecError):
             self._syncs_fully = self._server.options().sync == "full"
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Requests wait meanwhile, so that none is queued under a name that an edit takes away."""
+        with self._lock:
+            yield
+
     def close(self) -> None:
         """A later request opens the store again."""
         with self._lock:
@@ -67,11 +73,14 @@ class Webhooks:
 
         Raises `PipecError`, and then nothing is queued, so the sender may try again.
         """
-        server, queues = self._server, self._opened_by(name, credentials, body)
+        server, armed = self._server, self._queues
+        queues = self._opened_by(name, credentials, body)
         event = Event(
             data=_data_of(body), time=time.time(), cause="sent to the webhook", within=list(map(str, server.roots))
         )
         with self._lock:
+            if self._queues is not armed:
+                queues = self._opened_by(name, credentials, body)
             if self._syncs_fully:
                 server.store.survive_power_loss()
             with server.transaction():

@@ -139,6 +139,28 @@ def test_edits_and_switches(project, serve, log):
         reaches((3, "completed"))
 
 
+def test_a_trigger_keeps_its_queue_and_switch_when_its_condition_or_its_neighbours_change(project, serve, log):
+    def trigger(when, n):
+        return f'on message "m" when {when} run Hold with n = {n}\n'
+
+    def listed():
+        return [(each.queued, each.on) for each in list_triggers(here(), MAIN).triggers]
+
+    with serve(HOLD + trigger("event.data < 5", "event.data")):
+        assert send(1, 2) == ["started", "queued"]
+        switch_triggers(here(), MAIN, False, line=list_triggers(here(), MAIN).triggers[0].line)
+    project.write("main.pipe", HOLD + trigger("event.data < 6", "event.data"))
+    assert listed() == [(1, False)]
+    with serve():
+        project.write("main.pipe", HOLD + trigger("event.data > 9", "0") + trigger("event.data < 6", "event.data"))
+        logged(log, "main.pipe: loaded")
+        assert listed() == [(0, True), (1, False)]
+        switch_triggers(here(), MAIN, True)
+        reaches((1, "waiting"))
+        pipec.signal("go", key=1)
+        reaches((1, "completed"), (2, "waiting"))
+
+
 def test_a_deadline_wakes_its_run(project, serve):
     assert project.run('task Ask -> Bool { ask "Well?" timeout 1s }\npipeline Main { use Ask }').status == "waiting"
     with serve():
