@@ -88,10 +88,14 @@ class Webhooks:
                 # One trigger's refusal stays in its history. With several, the others must not keep the event.
                 if len(firings) > 1 and any(each.reason == QUEUE_IS_FULL for each in firings):
                     raise _busy(QUEUE_IS_FULL)
-        if firings[0].reason == QUEUE_IS_FULL or all(each.status == "no_receiver" for each in firings):
-            raise _busy(str(firings[0].reason))
-        if all(each.status == "refused" for each in firings):
-            raise PipecError("input_invalid", str(firings[0].reason))
+        if firings[0].reason == QUEUE_IS_FULL:
+            raise _busy(QUEUE_IS_FULL)
+        # That one trigger ignores the event must not hide that the one it was meant for did not take it.
+        reasons = {each.status: str(each.reason) for each in reversed(firings) if each.status != "ignored"}
+        if reasons.keys() == {"refused"}:
+            raise PipecError("input_invalid", reasons["refused"])
+        if "no_receiver" in reasons and reasons.keys() <= {"no_receiver", "refused"}:
+            raise _busy(reasons["no_receiver"])
         return firings
 
     def _opened_by(self, name: str, credentials: Credentials, body: bytes) -> list[TriggerQueue]:

@@ -51,6 +51,21 @@ def test_a_sender_without_the_secret_learns_nothing_and_leaves_nothing(rig, hook
     assert rig.history(queue) == []
 
 
+def test_a_trigger_that_ignores_a_webhook_does_not_hide_that_another_could_not_take_it(rig, monkeypatch):
+    monkeypatch.setenv("HOOK_KEY", KEY)
+    served, webhooks = rig.serve(HOOK.replace("when ", "when !") + HOOK), Webhooks(rig.server)
+    webhooks.arm(queue.served_trigger for queue in served)
+
+    def refusal(body):
+        with pytest.raises(pipec.PipecError) as raised:
+            webhooks.receive("w", Credentials(f"Bearer {KEY}".encode(), b""), body)
+        return raised.value.code
+
+    assert refusal(b'{"go": true}') == "input_invalid"
+    triggers.switch_one(rig.store, served[1].id, False, (), 0.0)
+    assert refusal(b'{"go": true, "id": "a"}') == "server_busy"
+
+
 def test_when_comes_before_key_and_a_key_lasts_thirty_days(rig, hook, monkeypatch):
     queue, send = hook
     assert [send(go=False), send(), send(bearer="", signed_with=KEY)] == ["ignored", "queued", "ignored"]
