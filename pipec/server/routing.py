@@ -45,9 +45,10 @@ class Route(Struct):
     def add_to(self, app: FastAPI) -> None:
         # Other programs add parameters of their own to the address of a webhook or a probe.
         checks = [Depends(self._refuse_unknown_parameters)] if self.is_api else []
-        # Many uptime monitors probe with HEAD.
-        methods = ["GET", "HEAD"] if self.method == "GET" and not self.is_api else [self.method]
-        app.add_api_route(self.path, self._endpoint(), methods=methods, dependencies=checks)
+        app.add_api_route(self.path, self._endpoint(), methods=[self.method], dependencies=checks)
+        if self.method == "GET" and not self.is_api:
+            # Many uptime monitors probe with HEAD.
+            app.add_api_route(self.path, self._endpoint(), methods=["HEAD"], include_in_schema=False)
 
     def _endpoint(self) -> Handler:
         """A plain handler runs on a thread, and so does the encoding of what it gives."""
