@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import date, timedelta
 from itertools import chain, islice
 from pathlib import Path
 from typing import get_args
@@ -36,7 +36,7 @@ def runs(
     pipeline: str | None = None,
     *,
     status: RunStatus | None = None,
-    since: str | datetime | None = None,
+    since: str | date | timedelta | None = None,
     limit: int | None = None,
 ) -> list[RunSummary]:
     """The stored runs, the newest first: at most `limit`, of that pipeline and status.
@@ -50,7 +50,7 @@ def list_runs(
     project: Project,
     pipeline: str | None = None,
     status: str | None = None,
-    since: str | datetime | None = None,
+    since: str | date | timedelta | None = None,
     limit: int | None = None,
 ) -> list[RunSummary]:
     if status not in (None, *get_args(RunStatus)):

@@ -2,7 +2,7 @@
 
 import time
 from contextlib import suppress
-from datetime import datetime
+from datetime import date, datetime, timedelta
 
 from pipec.filesystem import invalid
 from pipec_grammar.literals import parse_duration
@@ -10,10 +10,12 @@ from pipec_model.schedules import zone_named
 from pipec_model.values.data import quoted
 
 
-def read_time(given: str | datetime, what: str, zone: str | None = None) -> float:
+def read_time(given: str | date | timedelta, what: str, zone: str | None = None) -> float:
     """ISO 8601, `now`, or a duration, for that long ago. A time with no offset is in `zone`, or else is local."""
+    if isinstance(given, timedelta):
+        return time.time() - given.total_seconds()
     with suppress(ValueError, OverflowError):
-        moment = datetime.fromisoformat(given) if isinstance(given, str) else given
+        moment = given if isinstance(given, datetime) else datetime.fromisoformat(str(given))
         seconds = moment.replace(tzinfo=moment.tzinfo or zone_named(zone)).timestamp()
         # Ticks are worked out around it, and that must stay within the years that Python has.
         if 1000 <= moment.year <= 9000:

@@ -1,4 +1,5 @@
 import time
+from datetime import date, timedelta
 
 import pipec
 from driving import here
@@ -31,3 +32,9 @@ def test_runs_are_found_by_id_input_date_and_file(project):
         (run,), total = find_runs(store, RunQuery(status="completed"), 2, 1)
         assert (total, inputs_preview(store, run)) == (3, "n=1 units=[1 item] sheet=main.pipe dry=false")
         assert sorted(run.id for runs in latest_runs(store, 1).values() for run in runs) == [second, twin]
+
+
+def test_runs_are_listed_since_a_date_or_a_timedelta(project):
+    project.run("task One -> Int { return 1 }\npipeline Main { use One }")
+    given = timedelta(hours=1), timedelta(0), date(2020, 1, 1), date(8000, 1, 1)
+    assert [len(pipec.runs(since=each)) for each in given] == [1, 0, 1, 0]
