@@ -9,21 +9,28 @@ So nothing waits for the store while it holds a count, and runs cannot deadlock.
 
 from collections import Counter
 from itertools import count
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from msgspec.structs import replace
 
 from pipec_runtime.jobs.job import Failed
-from pipec_runtime.scheduler.messages import CountsDecided, ReturnCounts, TakeCounts
+from pipec_runtime.options import Options
+from pipec_runtime.records.row import Row
+from pipec_runtime.scheduler.messages import CountsDecided, Instruction, ReturnCounts, TakeCounts
 from pipec_runtime.scheduler.resource_admission import ResourceAdmission
 from pipec_runtime.scheduler.tree import Claim, Step, StepState, Turn
 
-if TYPE_CHECKING:
-    from pipec_runtime.scheduler.engine import Engine
+
+class _Engine(Protocol):
+    options: Options
+    instructions: list[Instruction]
+
+    def record(self, row: Row) -> None: ...
+    def queue(self, step: Step) -> None: ...
 
 
 class Claims:
-    def __init__(self, engine: "Engine", admission: ResourceAdmission) -> None:
+    def __init__(self, engine: _Engine, admission: ResourceAdmission) -> None:
         self._engine, self._admission = engine, admission
         self._numbers = count()
         # Those with no cover, by their numbers.
