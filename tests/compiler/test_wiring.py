@@ -295,6 +295,24 @@ def test_checking_an_argument_again_does_not_change_it(value):
     assert graph_bytes(validated(graph)[0]) == graph_bytes(graph)
 
 
+@pytest.mark.parametrize(("value", "found"), [("a", ["T0016"]), ("a.sort()", []), ("kept", [])])
+def test_a_list_has_its_gaps_under_another_name(value, found):
+    loop = "for x in xs { if x > 1 { let a = x } let kept = a ?? null }"
+    assert codes(main(f"{loop} let b = {value} let c = b return c[0]")) == found
+
+
+@pytest.mark.parametrize(
+    ("body", "advice"),
+    [
+        ("for x in xs { use Add(x) } use Sum(xs) use Add -> Sum.after return Sum", "`use x.ok -> Sum.after`"),
+        ('use Plots("points.csv") return Plots', "`stage SheetStage`"),
+    ],
+)
+def test_advice_fits_what_was_meant(body, advice):
+    (found,) = check(main(body) + "task Plots(points: List<Point>) -> Int { return size(points) }")
+    assert advice in found.help
+
+
 def test_an_allowance_covers_a_block():
     body = "// pipec: allow T0016\nfor y in xs { for x in xs { if x > 1 { let a = x } } let b = a[0] } return 1"
     assert codes(main(body)) == [] and len(try_source(main(body))) == 2

@@ -5,7 +5,7 @@ from collections import defaultdict
 from pipec_compiler.ir.wiring import Edge
 from pipec_compiler.topology.shape import Shape
 from pipec_grammar.diagnostic import Code, Diagnostic, Label, Report
-from pipec_model.graph.nodes import BODY_PORTS, END, INPUT, ITEM, START
+from pipec_model.graph.nodes import AFTER, BODY_PORTS, END, ERROR, INPUT, ITEM, START
 from pipec_model.values.types import JSON, Channel, required
 
 MISSING_ENTRY = Code("L0001", "subgraph.missing_entry_edge")
@@ -119,6 +119,8 @@ def _crosses(shape: Shape, edge: Edge, loop: str) -> Diagnostic:
         help = f"a pass gives its result to `{loop}.end`, and what follows the loop takes `{loop}.done`"
         if not shape.nodes[loop].is_declared_loop:
             help = f"read it in an argument or a `return`, where `{edge.source}` is a list; or move the target inside"
+            if edge.input == AFTER and edge.port != ERROR:
+                help = f"to wait for all the passes, write `use {loop}.ok -> {edge.target}.after`"
     else:
         message = f"the channel `{edge.shown}` enters the body of `{loop}`, where every pass would need it again"
         help = "make the channel the loop's first parameter, or collect it into a list before the loop"

@@ -122,6 +122,8 @@ def wrong_type(span: Span, expected: Type, found: Type) -> Diagnostic:
         help = f"convert it with `string({text})`" + ", or with `format`" * (given == TIME)
     elif wanted in _CONVERSIONS and given in _CONVERSIONS:
         help = f"convert it with `{_CONVERSIONS[wanted]}({text})`, or change the declared type"
+    elif isinstance(wanted, ListOf) and isinstance(wanted.element, Record) and (given == TEXT or is_path(given)):
+        help = "a path is read as a sheet only when it is given as an input; here, read it with `stage SheetStage`"
     elif wanted == BOOL:
         help = f"only `true` and `false` are conditions; compare it, as in `{text} != …`"
     else:
