@@ -3,6 +3,7 @@
 from pipec_compiler.ir.wiring import Node
 from pipec_grammar.diagnostic import Code, Diagnostic, Report, listed
 from pipec_grammar.source import Span
+from pipec_model.graph.nodes import AFTER, ERROR, OK
 
 UNKNOWN_NODE = Code("T0002", "graph.unknown_task")
 UNKNOWN_PORT = Code("T0005", "graph.unknown_port")
@@ -38,4 +39,7 @@ def _no_such_port(name: str, side: str, port: str, span: Span, ports: list[str],
     if on_other_side:
         other = "input" if side == "output" else "output"
         return UNKNOWN_PORT.at(span, message, help=f"`{port}` is an {other} of `{name}`: is the connection reversed?")
-    return UNKNOWN_PORT.unknown(span, message, port, ports, help=f"use {listed(ports, 'or')}")
+    help = f"use {listed(ports, 'or')}"
+    if {AFTER, OK, ERROR}.issuperset(ports):
+        help = f"declare `{port}` as an {side} of `{name}`, or {help}"
+    return UNKNOWN_PORT.unknown(span, message, port, ports, help=help)

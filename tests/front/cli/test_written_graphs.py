@@ -56,6 +56,37 @@ def test_a_mistake_in_a_dict_is_named_by_its_path(project, node, path):
     assert refused.value.message == str(found)
 
 
+def computed(type, expression):
+    return {"type": type, "value.$": expression}
+
+
+@pytest.mark.parametrize(
+    ("node", "port", "read", "value"),
+    [
+        ({"type": "stage", "stage": "JinjaStage", "program": {"text": "hi"}}, "value", "a", "hi"),
+        ({"type": "stage", "stage": "TemplateStage", "arguments": {"const": {"template": "hi"}}}, "value", "a", "hi"),
+        ({"type": "signal", "signal": "unheard"}, "value", "a.value", False),
+        ({"type": "call", "pipeline": "Pair"}, "y", "dyn(a).y", 2),
+    ],
+)
+def test_a_node_that_declares_no_result_gives_its_own_outputs(project, node, port, read, value):
+    pair = {"outputs": {"x": computed("Int", "1"), "y": computed("Int", "2")}, "nodes": []}
+    graph = {"format": "pipec.graph/1", "name": "G", "pipelines": {"Pair": pair}, "nodes": [node | {"id": "a"}]}
+    by_edge = {"outputs": {"v": {"type": "Json"}}, "edges": [{"from": "a", "port": port, "to": "output", "input": "v"}]}
+    assert pipec.run(graph | by_edge).outputs == {"v": value}
+    assert pipec.run(graph | {"outputs": {"v": computed("Json", read)}}).outputs == {"v": value}
+
+
+def test_the_condition_of_a_written_if_needs_no_edges(project):
+    nodes = [
+        {"id": "if", "type": "switch", "cases": [{"name": "big", "when": "n > 3", "body": ["a"]}]},
+        {"id": "a", "type": "let", "inputs": {"value": computed("Int", "n")}},
+    ]
+    ports = {"inputs": {"n": {"type": "Int"}}, "outputs": {"v": computed("Int", "a ?? 0")}}
+    graph = {"format": "pipec.graph/1", "name": "G", "nodes": nodes, **ports}
+    assert [pipec.run(graph, {"n": n}).outputs["v"] for n in (3, 4)] == [0, 4]
+
+
 def test_a_graph_keeps_its_pipelines_triggers_and_yields_them_to_its_source(project, command):
     source = project.write("main.pipe", NIGHTLY)
     assert command("build", "main.pipe", "-o", "built/main.json").status == 0

@@ -19,6 +19,7 @@ from pipec_model.graph.nodes import CONCURRENCY, ITEM, ITEMS, KEY, OTHERWISE, VA
 def read_statement(node: nodes.Node, id: Name, here: Origin, fed: set[str]) -> ir.Node:
     """`fed` are the nodes that an edge with `as` enters. Anything but a `Use` needs no definition."""
     made: ir.Node
+    has_branches = isinstance(node, nodes.SwitchNode) and bool(node.otherwise or any(x.body for x in node.cases))
     if isinstance(node, nodes.LetNode):
         made = ir.Let(span=id.span, name=id)
         _read_types(made, node, [VALUE], here)
@@ -35,7 +36,7 @@ def read_statement(node: nodes.Node, id: Name, here: Origin, fed: set[str]) -> i
             here.refuse(
                 INVALID_DECLARATION, "a `for` has neither `end` nor `first`", "read a node of its body with `as`"
             )
-    elif isinstance(node, nodes.SwitchNode) and node.cases and not node.inputs and node.id in fed:
+    elif isinstance(node, nodes.SwitchNode) and node.cases and not node.inputs and (node.id in fed or has_branches):
         made = ir.If(span=id.span, name=id)
         cases = Namespace("a case", here.all.context.report, RESERVED_OUTPUTS)
         for number, case in enumerate(node.cases):
@@ -43,9 +44,7 @@ def read_statement(node: nodes.Node, id: Name, here: Origin, fed: set[str]) -> i
                 made.bindings.append(ir.Binding(name, here.at("cases", number).expression(case, "when", wired=True)))
     else:
         made = ir.Use(span=id.span, name=id, definition=None if node.uses is None else here.at("uses").name(node.uses))
-    if isinstance(node, nodes.SwitchNode) and (
-        node.otherwise or isinstance(made, ir.If) or any(x.body for x in node.cases)
-    ):
+    if isinstance(node, nodes.SwitchNode) and (has_branches or isinstance(made, ir.If)):
         made.blocks = [ir.Block(made, port) for port in (*(case.name for case in node.cases), OTHERWISE)]
     if not isinstance(made, ir.Use) and (node.outputs or node.consume or node.expose):
         help = "remove `outputs`, `consume` and `expose`: an edge carries its value"

@@ -12,7 +12,7 @@ from pipec_compiler.topology.shape import Shape
 from pipec_grammar.diagnostic import listed
 from pipec_model.graph import nodes
 from pipec_model.graph.decode_errors import MALFORMED
-from pipec_model.graph.nodes import END, OTHERWISE, OUTPUT
+from pipec_model.graph.nodes import AFTER, END, OK, OTHERWISE, OUTPUT
 from pipec_model.values.types import UNKNOWN, resolve_type
 
 _LEAVE_OUT = "correct it, or leave it out to have it worked out"
@@ -35,6 +35,21 @@ def apply_layout(flow: nodes.Flow, pipeline: ir.Pipeline, here: Origin) -> None:
     _apply_gathers(OUTPUT, flow.outputs, layout, here.at("outputs"))
     for number, node in enumerate(flow.nodes):
         _apply_to_node(node, pipeline.members.get(node.id), layout, members, here.at("nodes", number))
+    _name_undeclared_results(flow, pipeline)
+
+
+def _name_undeclared_results(flow: nodes.Flow, pipeline: ir.Pipeline) -> None:
+    """The runtime takes the ports of a node with no `result` from the keys of its `outputs`."""
+    # With `as`, an edge from `ok` brings all the ports as a record.
+    carried = {
+        (edge.source, edge.port) for edge in flow.edges if edge.alias or (edge.port != OK and edge.input != AFTER)
+    }
+    for node in flow.nodes:
+        task = pipeline.members.get(node.id)
+        if isinstance(node, nodes.TaskNode) and isinstance(task, ir.Task) and node.result is None:
+            for port in task.outputs:
+                if task.has_open_result or (node.id, port) in carried or (node.id, OK) in carried:
+                    node.outputs.setdefault(port, f"{node.id}.{port}")
 
 
 def _apply_to_node(
@@ -50,9 +65,6 @@ def _apply_to_node(
         node.otherwise = _as_listed(node.otherwise, layout.branches.get((name, OTHERWISE), []))
     elif isinstance(node, nodes.ForNode):
         node.body = _as_listed(node.body or [], layout.bodies[name])
-    elif isinstance(definition, ir.Task) and definition.has_open_result:
-        # The runtime takes the ports of an undeclared result from these keys.
-        node.outputs |= {port: f"{name}.{port}" for port in definition.outputs if port not in node.outputs}
     if isinstance(node, nodes.LoopNode) and isinstance(definition, ir.Loop):
         _apply_end(node, definition, here.at("end"))
         _apply_gathers(name, {END: node.end} if node.end else {}, layout, here)
