@@ -112,6 +112,15 @@ def refuse_replacing(outputs: Iterable[Path | None], inputs: Iterable[Path | Non
         taken[real] = path
 
 
+def stamp_of(path: Path) -> object:
+    """Something that changes whenever the file does. None if the file is absent."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 def is_graph_file(path: Path) -> bool:
     return path.suffix.lower() == GRAPH_SUFFIX
 

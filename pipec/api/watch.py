@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from pipec.api.compile import find_files
-from pipec.filesystem import Loader
+from pipec.filesystem import Loader, stamp_of
 from pipec_compiler.check.python import MODULE_MISSING
 from pipec_grammar.diagnostic import Diagnostic
 from pipec_model.errors import PipecError
@@ -34,7 +34,7 @@ class RecordingLoader(Loader):
 
     def record(self, path: Path) -> None:
         if path not in self.stamps:
-            self.stamps[path] = _stamp(path)
+            self.stamps[path] = stamp_of(path)
 
     def record_missing_modules(self, diagnostics: Iterable[Diagnostic]) -> None:
         """A Python module that was not found was never asked for by its path."""
@@ -47,7 +47,7 @@ class RecordingLoader(Loader):
     def is_out_of_date(self) -> bool:
         if self._missing_modules:
             importlib.invalidate_caches()
-        has_changed = any(_stamp(path) != stamp for path, stamp in self.stamps.items())
+        has_changed = any(stamp_of(path) != stamp for path, stamp in self.stamps.items())
         return has_changed or any(locate_module(name, folder) for name, folder in self._missing_modules)
 
 
@@ -78,11 +78,3 @@ class Watch:
             return find_files(self._paths)
         except PipecError:
             return None
-
-
-def _stamp(path: Path) -> object:
-    try:
-        status = path.stat()
-    except (OSError, ValueError):
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,13 +1,12 @@
 """The file that is being edited: what it holds now, and what was done to it. Nothing else here writes a file."""
 
 import hashlib
-import os
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from pipec.filesystem import Loader, files_under, invalid, refusing, write_file
+from pipec.filesystem import Loader, files_under, invalid, refusing, stamp_of, write_file
 from pipec_compiler.edit.operations import Operation, Rename, perform
 from pipec_compiler.workspace import Workspace
 from pipec_grammar.diagnostic import Edit
@@ -55,7 +54,7 @@ class Document:
         if data != self.data:
             self._done.clear()
             self._undone.clear()
-        if (data, trouble) != (self.data, self.trouble) or any(_stamp(x) != y for x, y in self._stamps.items()):
+        if (data, trouble) != (self.data, self.trouble) or any(stamp_of(x) != y for x, y in self._stamps.items()):
             self.trouble = trouble
             self._hold(data, self._workspace_of(data))
 
@@ -126,7 +125,7 @@ class Document:
 
         def load(path: Path) -> bytes:
             if path != self.path:
-                stamps.setdefault(path, _stamp(path))
+                stamps.setdefault(path, stamp_of(path))
             return contents(path)
 
         self._stamps = stamps
@@ -146,10 +145,3 @@ class Document:
         with suppress(OSError):
             return files_under(folder)
         return sorted(self.path.parent.glob("*.pipe"))
-
-
-def _stamp(path: Path) -> object:
-    with suppress(OSError, ValueError):
-        status = os.stat(path)
-        return status.st_ino, status.st_size, status.st_mtime_ns
-    return None

@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 from msgspec import Struct
 
-from pipec.filesystem import SOURCE_SUFFIX, read_bounded
+from pipec.filesystem import SOURCE_SUFFIX, read_bounded, stamp_of
 from pipec_compiler.check.paths import identity
 from pipec_compiler.ide.drafts import DraftWorkspace
 
@@ -68,7 +68,7 @@ class Documents:
 
     def follow_disk(self) -> bool:
         """Forget the files that have changed, come or gone since they were read, and say whether there were any."""
-        changed = [path for path, stamp in self._stamps.items() if _stamp(path) != stamp]
+        changed = [path for path, stamp in self._stamps.items() if stamp_of(path) != stamp]
         for path in changed:
             del self._stamps[path]
             self.workspace.invalidate(path)
@@ -83,17 +83,9 @@ class Documents:
         self._read.add(identity(path))
         if buffer := self.buffer(path):
             return buffer.text.encode(errors="surrogatepass")
-        self._stamps.setdefault(path, _stamp(path))
+        self._stamps.setdefault(path, stamp_of(path))
         if path.exists() and not path.is_file():
             # A half-typed path may name a pipe or a device, and reading it would stop the server.
             raise OSError(errno.EINVAL, "it is not a regular file")
         with path.open("rb") as file:
             return read_bounded(file)
-
-
-def _stamp(path: Path) -> object:
-    try:
-        status = os.stat(path)
-    except (OSError, ValueError):
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
