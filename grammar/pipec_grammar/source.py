@@ -99,6 +99,10 @@ class Span(Struct, frozen=True, eq=False, gc=False):
         return self.source.text[self.start : self.end]
 
     @property
+    def text_on_one_line(self) -> str:
+        return " ".join(self.text.split())
+
+    @property
     def line(self) -> int:
         return self.source.position(self.start)[0]
 

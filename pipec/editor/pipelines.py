@@ -154,9 +154,9 @@ def _summary(draft: Draft, name: str, kind: str) -> str:
     definition, statement = draft.pipeline.members.get(name), draft.statement(name)
     match statement:
         case syntax.Let(value=value):
-            return f"= {_one_line(value.span)}"
+            return f"= {value.span.text_on_one_line}"
         case syntax.For(items=items):
-            return f"in {_one_line(items.span)}"
+            return f"in {items.span.text_on_one_line}"
         case syntax.If():
             return f"{len(statement.branches)} branches" if statement.branches[1:] else "1 branch"
     if definition is None:
@@ -218,17 +218,13 @@ def _shown(type: Type | None) -> str:
     return "" if type is None or UNKNOWN in parts(type) else str(type)
 
 
-def _one_line(span: Span) -> str:
-    return " ".join(span.text.split())
-
-
 def _title(body: Body) -> str:
     match body.owner:
         case syntax.For(variable=variable, items=items, parallel=parallel):
-            return f"{'parallel ' * parallel}for {variable.text} in {_one_line(items.span)}"
+            return f"{'parallel ' * parallel}for {variable.text} in {items.span.text_on_one_line}"
         case syntax.Branch(condition=condition):
             is_first = body.holder is not None and body.holder.span.start == body.owner.span.start
-            return f"{'else ' * (not is_first)}if {_one_line(condition.span)}" if condition else "else"
+            return f"{'else ' * (not is_first)}if {condition.span.text_on_one_line}" if condition else "else"
         case syntax.Parallel():
             return "parallel"
     return ""

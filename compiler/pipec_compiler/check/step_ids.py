@@ -37,7 +37,7 @@ def _fault(step: str, pipeline: ir.Task | ir.Pipeline, mocked: Container[tuple[i
         assert found
         name, key = found.groups()
         nodes: dict[str, object] = {**(owner.nodes if isinstance(owner, ir.Pipeline) else {}), **members_of(owner)}
-        node, loop_of = nodes.get(name), loops_around(owner)
+        node, loop_of = nodes.get(name), innermost_loops(owner)
         if node is None:
             nearest = nearest_name(name, nodes)
             return f"did you mean `{nearest}`?" if nearest else f"`{owner.name}` has {listed(nodes) or 'no nodes'}"
@@ -74,7 +74,7 @@ def has_key(node: object) -> bool:
     return isinstance(node, ir.For) and any(each.input and each.input.text == KEY for each in node.bindings)
 
 
-def loops_around(owner: ir.Task | ir.Pipeline) -> Mapping[str, str]:
+def innermost_loops(owner: ir.Task | ir.Pipeline) -> Mapping[str, str]:
     bodies = owner.layout.bodies if isinstance(owner, ir.Pipeline) and owner.layout else {}
     return {member: loop for loop, body in bodies.items() for member in body}
 

@@ -115,18 +115,14 @@ def _statements(body: Iterable[syntax.PipelineStatement]) -> Iterator[Entry]:
             case syntax.Let(name=name):
                 yield Entry("variable", name.text, "let", name.span, span)
             case syntax.For(variable=variable):
-                inner, detail = tuple(_statements(statement.body)), f"in {_one_line(statement.items.span)}"
+                inner, detail = tuple(_statements(statement.body)), f"in {statement.items.span.text_on_one_line}"
                 yield Entry("block", f"for {variable.text}", detail, variable.span, span, inner)
             case syntax.If(branches=branches):
                 for number, branch in enumerate(branches):
                     keyword = "else" if branch.condition is None else "else if" if number else "if"
-                    detail = _one_line(branch.condition.span) if branch.condition else ""
+                    detail = branch.condition.span.text_on_one_line if branch.condition else ""
                     start = branch.span.source.span(branch.span.start, branch.span.start)
                     yield Entry("block", keyword, detail, start, branch.span, tuple(_statements(branch.body)))
-
-
-def _one_line(span: Span) -> str:
-    return " ".join(span.text.split())
 
 
 def _fields(kind: Kind, fields: Iterable[syntax.Field]) -> tuple[Entry, ...]:

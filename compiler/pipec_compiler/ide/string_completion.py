@@ -6,7 +6,7 @@ from typing import get_args
 
 from pipec_compiler import ir
 from pipec_compiler.check import paths
-from pipec_compiler.check.step_ids import has_key, loops_around
+from pipec_compiler.check.step_ids import has_key, innermost_loops
 from pipec_compiler.ide.completion_items import Offer
 from pipec_compiler.ide.cursor import Cursor
 from pipec_compiler.ide.drafts import DraftWorkspace
@@ -43,7 +43,7 @@ def steps(subject: ir.Named | None, typed: str) -> list[Offer]:
     owner = path[-1][0]
     loop = path[-2][1]["name"] if path[1:] and path[-2][0] is owner else None
     nodes: dict[str, object] = {**(owner.nodes if isinstance(owner, ir.Pipeline) else {}), **members_of(owner)}
-    around, offers = loops_around(owner), []
+    around, offers = innermost_loops(owner), []
     for name in (name for name in nodes if around.get(name) == loop):
         offers.append(Offer(name, "node", replaces=len(begun)))
         if isinstance(nodes[name], ir.For | ir.Loop):

@@ -78,7 +78,7 @@ def declared(named: ir.Named) -> Symbol:
         signature = f"let {named.name}: {named.type} = {value}"
         return Symbol("constant", named.name, signature, named.doc, named.span, named.type)
     if isinstance(named, ir.RecordDeclaration):
-        signature = " ".join(named.written.span.text.split())
+        signature = named.written.span.text_on_one_line
         if isinstance(named.type, Record):
             signature = f"type {named.name} {{ {_fields(named.type.fields.items())} }}"
         return Symbol("record", named.name, signature, named.doc, named.span, named.type)
