@@ -64,7 +64,6 @@ class Store:
         leads_nowhere = os.path.islink(home) and not os.path.exists(home)
         self.home = Path(os.path.abspath(home) if leads_nowhere else os.path.realpath(home))
         self.path = self.home / "runs.sqlite"
-        self._path_text = str(self.path)
         # It holds every run's lock, and the files of those that had no `work_dir`.
         self.runs_folder = self.home / RUNS
         self._work_dir = work_dir
@@ -202,7 +201,7 @@ class Store:
 
     def _stat(self) -> os.stat_result | None:
         try:
-            return os.stat(self._path_text)
+            return os.stat(self.path)
         except FileNotFoundError:
             return None
 

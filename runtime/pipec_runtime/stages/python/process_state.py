@@ -28,9 +28,7 @@ class _Surroundings:
         with self._lock:
             if not self._steps:
                 # This is the dict behind `os.environ`, and is a hundred times quicker to copy and compare.
-                self._environment = posix.environ.copy()
-                if not self._has_routers():
-                    self._routers = route_streams()
+                self._environment, self._routers = posix.environ.copy(), route_streams()
             self._steps[streams] = job.task.place
         job_token, streams_token = current_job.set(job), current_streams.set(streams)
         try:
@@ -61,13 +59,9 @@ class _Surroundings:
             for streams in [streams for streams, its_place in self._steps.items() if its_place == place]:
                 self._forget(streams)
 
-    def _has_routers(self) -> bool:
-        return bool(self._routers) and self._routers.items() <= vars(sys).items()
-
     def _forget(self, streams: StepStreams) -> None:
         if self._steps.pop(streams, None) and not self._steps:
-            if not self._has_routers():
-                vars(sys).update(self._routers)
+            vars(sys).update(self._routers)
             if posix.environ != self._environment:
                 _carry_over(posix.environ, self._environment, os.environb)
 
